@@ -1,0 +1,1 @@
+//! Selection: filter, partition, runs and keyed reduction.

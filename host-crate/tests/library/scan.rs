@@ -1,0 +1,1 @@
+//! Prefix sums, minima and maxima.

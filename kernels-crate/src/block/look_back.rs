@@ -1,0 +1,1 @@
+//! A tile learns the total of the tiles before it.

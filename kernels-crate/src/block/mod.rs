@@ -1,0 +1,80 @@
+//! Collectives of one block of `WARPS` warps. Every thread of the block must reach the same call.
+
+pub mod look_back;
+pub mod rank;
+
+use crate::simt::shared::SharedArray;
+use crate::simt::thread::{sync_threads, thread_idx_x};
+use crate::simt::warp::{Shuffle, WARP_SIZE, lane_id};
+use crate::warp;
+
+/// The index of this thread's warp in its block.
+#[inline(always)]
+pub fn warp_index() -> usize {
+    thread_idx_x() as usize / WARP_SIZE
+}
+
+/// Merges `values` pairwise, as [`warp::reduce`] does across lanes. `N` is a power of two.
+#[inline(always)]
+pub fn merge_pairwise<T: Copy, const N: usize>(mut values: [T; N], merge: impl Fn(T, T) -> T) -> T {
+    const { assert!(N.is_power_of_two()) };
+    for level in 1..=N.ilog2() {
+        for pair in 0..N >> level {
+            values[pair] = merge(values[2 * pair], values[2 * pair + 1]);
+        }
+    }
+    values[0]
+}
+
+/// Merges the threads' values pairwise, in the order of [`warp::reduce`]. One barrier.
+///
+/// Thread 0 gets the result, and the others `None`.
+///
+/// # Safety
+/// The block has `WARPS` warps, and a barrier stands between this and any other use of `totals`.
+#[inline(always)]
+pub unsafe fn reduce<T: Shuffle, const WARPS: usize>(
+    value: T,
+    totals: SharedArray<T, WARPS>,
+    merge: impl Fn(T, T) -> T + Copy,
+) -> Option<T> {
+    let total = warp::reduce(value, merge);
+    if lane_id() == 0 {
+        // SAFETY: each warp writes its own place.
+        unsafe { totals.write(warp_index(), total) };
+    }
+    sync_threads();
+    // SAFETY: every place was written before the barrier.
+    (thread_idx_x() == 0)
+        .then(|| merge_pairwise(unsafe { totals.as_ptr().cast::<[T; WARPS]>().read() }, merge))
+}
+
+/// Gives each thread the merge of the values of all threads before it, which is `identity` for
+/// the first, and the merge of the whole block. One barrier.
+///
+/// # Safety
+/// As for [`reduce`].
+#[inline(always)]
+pub unsafe fn exclusive_scan<T: Shuffle, const WARPS: usize>(
+    value: T,
+    identity: T,
+    totals: SharedArray<T, WARPS>,
+    merge: impl Fn(T, T) -> T + Copy,
+) -> (T, T) {
+    let through_this_lane = warp::inclusive_scan(value, merge);
+    if lane_id() as usize == WARP_SIZE - 1 {
+        // SAFETY: each warp writes its own place.
+        unsafe { totals.write(warp_index(), through_this_lane) };
+    }
+    sync_threads();
+    let (mut before, mut total) = (identity, identity);
+    for warp in 0..WARPS {
+        if warp == warp_index() {
+            before = total;
+        }
+        // SAFETY: every place was written before the barrier.
+        total = merge(total, unsafe { totals.read(warp) });
+    }
+    let earlier_lanes = crate::simt::warp::warp_shuffle_up(through_this_lane, 1);
+    (if lane_id() == 0 { before } else { merge(before, earlier_lanes) }, total)
+}

@@ -1,0 +1,1 @@
+//! Ranks the digits of a tile.

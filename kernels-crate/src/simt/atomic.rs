@@ -1,0 +1,1 @@
+//! Atomic updates of shared and device memory.

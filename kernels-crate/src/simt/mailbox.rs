@@ -1,0 +1,1 @@
+//! Words that one block publishes while others watch.

@@ -1,0 +1,95 @@
+//! Device memory: wide accesses, and counters that blocks share.
+
+/// Elements that one thread loads or stores at once.
+pub const GROUP: usize = 4;
+
+macro_rules! aligned {
+    ($($name:ident = $bytes:literal),*) => {$(
+        #[derive(Clone, Copy)]
+        #[repr(C, align($bytes))]
+        struct $name<T>([T; GROUP]);
+    )*};
+}
+aligned!(Align4 = 4, Align8 = 8, Align16 = 16);
+
+/// The alignment that [`load_group`] and [`store_group`] need for elements of `size` bytes.
+pub const fn group_alignment(size: usize) -> usize {
+    if size < 4 { GROUP * size } else { 16 }
+}
+
+/// Loads a group with as few instructions as its width allows.
+///
+/// # Safety
+/// `first` points to [`GROUP`] readable elements, aligned to [`group_alignment`].
+#[inline(always)]
+pub unsafe fn load_group<T: Copy>(first: *const T) -> [T; GROUP] {
+    // SAFETY: the caller's contract; each wrapper has the group's size.
+    unsafe {
+        match size_of::<T>() {
+            1 => first.cast::<Align4<T>>().read().0,
+            2 => first.cast::<Align8<T>>().read().0,
+            _ => first.cast::<Align16<T>>().read().0,
+        }
+    }
+}
+
+/// Stores a group with as few instructions as its width allows.
+///
+/// # Safety
+/// `first` points to [`GROUP`] writable elements, aligned to [`group_alignment`].
+#[inline(always)]
+pub unsafe fn store_group<T: Copy>(first: *mut T, group: [T; GROUP]) {
+    // SAFETY: the caller's contract; each wrapper has the group's size.
+    unsafe {
+        match size_of::<T>() {
+            1 => first.cast::<Align4<T>>().write(Align4(group)),
+            2 => first.cast::<Align8<T>>().write(Align8(group)),
+            _ => first.cast::<Align16<T>>().write(Align16(group)),
+        }
+    }
+}
+
+/// The same pointer, marked for the assembler as one into device memory.
+///
+/// A pointer inside a kernel's argument could be to any kind of memory, and each access through
+/// it would have to find out which.
+///
+/// # Safety
+/// `pointer` is to device or pinned memory, not to shared memory or the stack.
+#[inline(always)]
+pub unsafe fn global<T>(pointer: *mut T) -> *mut T {
+    let marked;
+    // SAFETY: converts an address there and back.
+    unsafe {
+        ptx!(
+            "cvta.to.global.u64 {0}, {1}; cvta.global.u64 {0}, {0};",
+            out(reg64) marked,
+            in(reg64) pointer,
+            options(pure, readonly, nostack),
+        )
+    };
+    marked
+}
+
+/// Counts an arrival at `counter`, and tells whether it is the last of `expected`.
+///
+/// The last to arrive sees what the others wrote before they did, and leaves the counter at zero
+/// for the next launch.
+///
+/// # Safety
+/// `counter` is in device memory, and was zero before the first arrival.
+#[inline(always)]
+pub unsafe fn arrives_last(counter: *mut u32, expected: u32) -> bool {
+    let earlier: u32;
+    // SAFETY: the caller's contract.
+    unsafe {
+        ptx!(
+            "atom.acq_rel.gpu.global.inc.u32 {}, [{}], {};",
+            out(reg32) earlier,
+            in(reg64) counter,
+            in(reg32) expected - 1,
+            options(nostack),
+        )
+    };
+    earlier == expected - 1
+}

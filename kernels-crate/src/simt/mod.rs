@@ -1,0 +1,55 @@
+//! The GPU as one thread sees it. All inline PTX lives here.
+//!
+//! Names follow `cuda_std` where it has one.
+
+#![cfg_attr(not(target_arch = "nvptx64"), allow(unused, reason = "operands of `ptx!`"))]
+
+/// `asm!` on the GPU. On the host, where kernels are only type-checked, it panics.
+macro_rules! ptx {
+    ($($arguments:tt)*) => {{
+        #[cfg(target_arch = "nvptx64")]
+        core::arch::asm!($($arguments)*);
+        #[cfg(not(target_arch = "nvptx64"))]
+        $crate::simt::not_on_a_gpu()
+    }};
+}
+
+pub mod atomic;
+pub mod digits;
+pub mod hole;
+pub mod mailbox;
+pub mod memory;
+pub mod shared;
+pub mod thread;
+pub mod warp;
+
+/// Defines a kernel's entry point in the PTX module `$module`; elsewhere it defines nothing.
+///
+/// The kernel takes one `repr(C)` argument and passes it to `$body`, an `unsafe fn` whose
+/// contract the kernel's launcher upholds.
+#[allow(unused_macros, reason = "only the PTX modules use it")]
+macro_rules! entry_point {
+    ($module:literal, $name:expr, $arguments:ty, $body:expr) => {
+        #[cfg(ptx_module = $module)]
+        const _: () = {
+            #[unsafe(export_name = $name)]
+            unsafe extern "ptx-kernel" fn entry(arguments: $arguments) {
+                // SAFETY: the launcher upholds the body's contract.
+                unsafe { $body(&arguments) }
+            }
+        };
+    };
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+unsafe fn not_on_a_gpu() -> ! {
+    panic!("this function runs only in a GPU kernel")
+}
+
+/// Stops the launch; the host sees an error at its next wait.
+#[cfg(target_arch = "nvptx64")]
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
+    // SAFETY: `trap` ends the kernel and touches nothing.
+    unsafe { core::arch::asm!("trap;", options(noreturn)) }
+}

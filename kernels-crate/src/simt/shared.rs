@@ -1,0 +1,77 @@
+//! Memory that the threads of a block share.
+
+use core::marker::PhantomData;
+
+/// `N` values in shared memory, made by [`shared_array!`](crate::shared_array).
+///
+/// It starts with no defined content, and threads reach it at the same time, so access is
+/// `unsafe`: an index is below `N`, a read follows a write, and a barrier stands between two
+/// threads' accesses to one value unless both are reads.
+pub struct SharedArray<T, const N: usize> {
+    start: *mut T,
+    values: PhantomData<[T; N]>,
+}
+
+impl<T, const N: usize> Clone for SharedArray<T, N> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T, const N: usize> Copy for SharedArray<T, N> {}
+
+impl<T: Copy, const N: usize> SharedArray<T, N> {
+    /// Declares the array. Inlining gives each place that calls this an array of its own.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn declare() -> Self {
+        const { assert!(align_of::<T>() <= 16) };
+        let start;
+        // SAFETY: declares storage and takes its address.
+        unsafe {
+            ptx!(
+                "{{ .shared .align 16 .b8 array[{}]; cvta.shared.u64 {}, array; }}",
+                const size_of::<[T; N]>(),
+                out(reg64) start,
+                options(nomem, nostack),
+            )
+        };
+        Self { start, values: PhantomData }
+    }
+
+    /// The address of the first value, aligned to 16 bytes.
+    #[inline(always)]
+    pub fn as_ptr(self) -> *mut T {
+        self.start
+    }
+
+    /// The value at `index`.
+    ///
+    /// # Safety
+    /// See the type.
+    #[inline(always)]
+    pub unsafe fn read(self, index: usize) -> T {
+        // SAFETY: the caller's contract.
+        unsafe { self.start.add(index).read() }
+    }
+
+    /// Sets the value at `index`.
+    ///
+    /// # Safety
+    /// See the type.
+    #[inline(always)]
+    pub unsafe fn write(self, index: usize, value: T) {
+        // SAFETY: the caller's contract.
+        unsafe { self.start.add(index).write(value) }
+    }
+}
+
+/// Declares a [`SharedArray`]: `shared_array![f32; 256]`.
+///
+/// Declare it once, before any branch, and pass it to the code that needs it.
+#[macro_export]
+macro_rules! shared_array {
+    ($type:ty; $len:expr) => {
+        $crate::simt::shared::SharedArray::<$type, { $len }>::declare()
+    };
+}

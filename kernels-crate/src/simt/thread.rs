@@ -1,0 +1,63 @@
+//! A thread's place in the launch, and the barriers of its block.
+
+macro_rules! special_registers {
+    ($($(#[$doc:meta])* $name:ident = $register:literal;)*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        pub fn $name() -> u32 {
+            let value;
+            // SAFETY: reads a register that is constant for the thread.
+            unsafe {
+                ptx!(
+                    concat!("mov.u32 {}, %", $register, ";"),
+                    out(reg32) value,
+                    options(pure, nomem, nostack),
+                )
+            };
+            value
+        }
+    )*};
+}
+pub(super) use special_registers;
+
+special_registers! {
+    /// The thread's index in its block.
+    thread_idx_x = "tid.x";
+    /// The thread's row in a two-dimensional block.
+    thread_idx_y = "tid.y";
+    /// The block's index in the grid.
+    block_idx_x = "ctaid.x";
+    /// The block's row in a two-dimensional grid.
+    block_idx_y = "ctaid.y";
+    /// Threads in a row of the block.
+    block_dim_x = "ntid.x";
+    /// Rows of threads in the block.
+    block_dim_y = "ntid.y";
+    /// Blocks in a row of the grid.
+    grid_dim_x = "nctaid.x";
+    /// Rows of blocks in the grid.
+    grid_dim_y = "nctaid.y";
+}
+
+/// The thread's index among all threads of a one-dimensional launch.
+#[inline(always)]
+pub fn index_1d() -> usize {
+    block_idx_x() as usize * block_dim_x() as usize + thread_idx_x() as usize
+}
+
+/// Waits for the other threads of the block, and makes their earlier writes visible.
+///
+/// Every thread of the block that has not returned must reach the same call.
+#[inline(always)]
+pub fn sync_threads() {
+    // SAFETY: a barrier touches no memory.
+    unsafe { ptx!("bar.sync 0;", options(nostack)) }
+}
+
+/// Orders this thread's memory accesses before the call ahead of those after it, as every other
+/// thread of the device sees them.
+#[inline(always)]
+pub fn device_fence() {
+    // SAFETY: a fence touches no memory.
+    unsafe { ptx!("fence.acq_rel.gpu;", options(nostack)) }
+}
