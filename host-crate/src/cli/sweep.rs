@@ -1,0 +1,12 @@
+//! `breakeven sweep`.
+
+use anyhow::{Result, bail};
+
+use crate::output::Output;
+
+#[derive(clap::Args)]
+pub struct Arguments {}
+
+pub fn run(_: Arguments, _: Output) -> Result<()> {
+    bail!("`sweep` is not written yet")
+}

@@ -1,0 +1,1 @@
+//! `bench`, `sweep`, `report` and `devices`.
