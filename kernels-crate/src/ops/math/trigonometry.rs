@@ -1,0 +1,97 @@
+//! Sine, cosine, tangent and the angle of a point.
+
+use super::angle::Angle;
+use super::real::{Polynomial, Real, select};
+use super::{abs, copysign, fma};
+
+/// `sin r = r + r³ SIN(r²)`, to 2^-27 and 2^-57.
+///
+/// This and the next two hold up to 0.83 in `f32`, whose 2/π is coarse, and to π/4 in `f64`.
+#[rustfmt::skip]
+const SIN: Polynomial = Polynomial {
+    single: &[-0.1666665, 0.008331838, -0.0001947335],
+    double: &[
+        -0.1666666666666663, 0.00833333333332184, -0.00019841269829358541, 2.7557313538515225e-6,
+        -2.505073438671892e-8, 1.5895432860860547e-10,
+    ],
+};
+
+/// `cos r = 1 + r² COS(r²)`, to 2^-32 and 2^-63.
+#[rustfmt::skip]
+const COS: Polynomial = Polynomial {
+    single: &[-0.5, 0.041666638, -0.0013886951, 2.4392224e-5],
+    double: &[
+        -0.5, 0.041666666666666595, -0.0013888888888873335, 2.4801587288995184e-5,
+        -2.755731421442887e-7, 2.0875704974262422e-9, -1.1358724520365114e-11,
+    ],
+};
+
+/// `tan r = r + r³ TAN(r²)`, to 2^-28 and 2^-56.
+#[rustfmt::skip]
+const TAN: Polynomial = Polynomial {
+    single: &[
+        0.33333373, 0.13331863, 0.054149278, 0.020830018, 0.011980294, -0.0013238498, 0.005054362,
+    ],
+    double: &[
+        0.3333333333333278, 0.13333333333414266, 0.05396825392677774, 0.02186948960735244,
+        0.008863219177437712, 0.0035922890294422, 0.0014547579272159246, 0.0005950660907125268,
+        0.00022237295411850946, 0.00013654460466517443, -2.6418928245832192e-5,
+        8.948712133368434e-5, -4.48975525827541e-5, 2.0868781762503942e-5,
+    ],
+};
+
+/// `atan t = t + t³ ATAN(t²)` up to 1, to 2^-25 and 2^-57.
+#[rustfmt::skip]
+const ATAN: Polynomial = Polynomial {
+    single: &[
+        -0.33333153, 0.1999377, -0.14211047, 0.10666015, -0.07552316, 0.043213867, -0.01636958,
+        0.0029211938,
+    ],
+    double: &[
+        -0.3333333333333307, 0.1999999999995178, -0.14285714282590223, 0.11111111007403199,
+        -0.09090907008813993, 0.07692279899966456, -0.06666404507868759, 0.058805302821615696,
+        -0.05253528786965376, 0.047223548845815505, -0.04219260067221706, 0.03664348587876476,
+        -0.02990625100481849, 0.02198768273138664, -0.013903135462668014, 0.007198271366496527,
+        -0.0028858036439737057, 0.0008316266274468395, -0.00015222536651586911,
+        1.3231398615321558e-5,
+    ],
+};
+
+#[inline(always)]
+pub fn sin_cos<T: Real>(Angle { quarter_turns, high, .. }: Angle<T>) -> (T, T) {
+    let square = high * high;
+    // Adding 0 to the cube costs nothing, and is what keeps the sine of -0 negative.
+    let sin = fma(SIN.at(square), fma(high, square, T::of(0.0)), high);
+    let cos = fma(COS.at(square), square, T::of(1.0));
+    let is_odd = T::is_top_set(quarter_turns << (T::WIDTH - 1));
+    let half_turn = quarter_turns << (T::WIDTH - 2);
+    (select(is_odd, cos, sin).flip_sign(half_turn), select(is_odd, -sin, cos).flip_sign(half_turn))
+}
+
+#[inline(always)]
+pub fn tan<T: Real>(Angle { quarter_turns, high, low }: Angle<T>) -> T {
+    let square = high * high;
+    let tail = fma(TAN.at(square), high * square, fma(low, square, low));
+    // Only the sign of a zero is in doubt.
+    let tan = copysign(high + tail, high);
+    select(T::is_top_set(quarter_turns << (T::WIDTH - 1)), T::of(-1.0) / tan, tan)
+}
+
+#[inline(always)]
+pub fn atan2<T: Real>(y: T, x: T) -> T {
+    // Two numbers whose exact product is π/2 to ten more bits than either has.
+    let (factor, cofactor) = (T::pick(1.022, 1.107), T::pick(1.5369828, 1.4189668715401054));
+    let (zero, one) = (T::of(0.0), T::of(1.0));
+
+    let (rise, run) = (abs(y), abs(x));
+    let is_steep = rise > run;
+    let slope = select(is_steep, run, rise) / select(is_steep, rise, run);
+    // Two zeros or two infinities have an angle, but no quotient.
+    let slope = select(rise == run, select(run == zero, zero, one), slope);
+    let square = slope * slope;
+    let from_axis = fma(ATAN.at(square), slope * square, slope);
+
+    let axis = select(is_steep, factor, select(x.has_sign(), factor + factor, zero));
+    let from_axis = select(is_steep, -from_axis, from_axis).flip_sign(x.bits());
+    copysign(fma(axis, cofactor, from_axis), y)
+}
