@@ -1,0 +1,132 @@
+//! NIfTI's two ways of placing a volume: the sform, a matrix, and the qform, a rotation.
+
+use std::array::from_fn;
+
+use crate::volume::Geometry;
+use crate::volume::geometry::{Vector, determinant, dot, scaled, unit};
+
+const METRES: i64 = 1;
+const MILLIMETRES: i64 = 2;
+const MICROMETRES: i64 = 3;
+
+/// The code of a form that gives the scanner's coordinates.
+const SCANNER: i64 = 1;
+
+/// The fields of a header that place its voxels in space and time, in the file's own units.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Forms {
+    /// The handedness of the qform, known as qfac, and then the step along each axis.
+    pub pixdim: [f64; 8],
+    pub units: i64,
+    pub time_offset: f64,
+    pub qform_code: i64,
+    /// The last three components. The first follows from them.
+    pub quaternion: Vector,
+    pub qform_origin: Vector,
+    pub sform_code: i64,
+    pub sform_rows: [f64; 12],
+}
+
+impl Forms {
+    /// The sform if there is one, else the qform, else just the spacing.
+    pub fn geometry(self, shape: &[usize], warnings: &mut Vec<String>) -> Option<Geometry> {
+        let mut stated = |name: &str, code: i64, form: Option<Geometry>| {
+            if code > 0 && form.is_none() {
+                warnings.push(format!("the {name} gives voxels no volume, and is ignored"));
+            }
+            form.filter(|_| code > 0)
+        };
+        let sform = stated("sform", self.sform_code, self.sform());
+        let qform = stated("qform", self.qform_code, self.qform());
+        if let (Some(sform), Some(qform)) = (&sform, &qform)
+            && let Some(gap) = sform.disagreement(qform, shape)
+        {
+            warnings
+                .push(format!("sform and qform disagree by up to {gap:.3} mm; using the sform"));
+        }
+        let spacing = from_fn(|axis| match axis < shape.len() {
+            true => self.pixdim[axis + 1].abs() * self.millimetres_per_unit(),
+            false => 1.0,
+        });
+        let geometry = sform.or(qform).or_else(|| Geometry::from_spacing(spacing))?;
+        Some(Geometry { forms: Some(Box::new(self)), ..geometry })
+    }
+
+    fn millimetres_per_unit(&self) -> f64 {
+        match self.units & 7 {
+            METRES => 1e3,
+            MICROMETRES => 1e-3,
+            _ => 1.0,
+        }
+    }
+
+    fn in_millimetres(&self, steps: [Vector; 3], origin: Vector) -> Option<Geometry> {
+        let convert = |vector| scaled(vector, self.millimetres_per_unit());
+        Geometry::from_ras(steps.map(convert), convert(origin))
+    }
+
+    fn sform(&self) -> Option<Geometry> {
+        let column = |column: usize| from_fn(|row| self.sform_rows[4 * row + column]);
+        self.in_millimetres(from_fn(column), column(3))
+    }
+
+    fn qform(&self) -> Option<Geometry> {
+        // Near a half turn, the rounding of the stored components would swamp the first.
+        let (a, [b, c, d]) = match 1.0 - dot(self.quaternion, self.quaternion) {
+            rest if rest < 1e-7 => (0.0, unit(self.quaternion)),
+            rest => (rest.sqrt(), self.quaternion),
+        };
+        let directions = [
+            [a * a + b * b - c * c - d * d, 2.0 * (b * c + a * d), 2.0 * (b * d - a * c)],
+            [2.0 * (b * c - a * d), a * a + c * c - b * b - d * d, 2.0 * (c * d + a * b)],
+            [2.0 * (b * d + a * c), 2.0 * (c * d - a * b), a * a + d * d - b * b - c * c],
+        ];
+        let [qfac, i, j, k, ..] = self.pixdim;
+        let [i, j, k] = [i, j, k].map(|step| if step == 0.0 { 1.0 } else { step.abs() });
+        let spacing = [i, j, if qfac < 0.0 { -k } else { k }];
+        let steps = from_fn(|axis| scaled(directions[axis], spacing[axis]));
+        self.in_millimetres(steps, self.qform_origin)
+    }
+
+    /// The forms that `geometry` was read from, or else new ones that say the same.
+    pub fn describing(geometry: Option<&Geometry>) -> Self {
+        let mut forms = Self { pixdim: [1.0; 8], ..Self::default() };
+        let Some(geometry) = geometry else { return forms };
+        if let Some(original) = &geometry.forms {
+            return Self::clone(original);
+        }
+        forms.units = MILLIMETRES;
+        forms.pixdim[1..4].copy_from_slice(&geometry.spacing());
+        if geometry.is_only_spacing() {
+            return forms;
+        }
+        forms.sform_code = SCANNER;
+        forms.sform_rows.copy_from_slice(geometry.affine()[..3].as_flattened());
+
+        // A qform cannot say that axes are sheared, as those of a tilted gantry are.
+        let [i, j, k] = geometry.steps.map(unit);
+        if [dot(i, j), dot(j, k), dot(k, i)].iter().all(|cosine| cosine.abs() < 1e-4) {
+            let qfac = determinant([i, j, k]).signum();
+            forms.pixdim[0] = qfac;
+            forms.qform_code = SCANNER;
+            forms.quaternion = quaternion([i, j, scaled(k, qfac)]);
+            forms.qform_origin = geometry.origin;
+        }
+        forms
+    }
+}
+
+/// The last three components of the quaternion that turns the axes to `i`, `j` and `k`.
+fn quaternion([i, j, k]: [Vector; 3]) -> Vector {
+    // Row n is the quaternion times four times its nth component. The longest is the most exact.
+    let rows = [
+        [1.0 + i[0] + j[1] + k[2], j[2] - k[1], k[0] - i[2], i[1] - j[0]],
+        [j[2] - k[1], 1.0 + i[0] - j[1] - k[2], i[1] + j[0], k[0] + i[2]],
+        [k[0] - i[2], i[1] + j[0], 1.0 - i[0] + j[1] - k[2], j[2] + k[1]],
+        [i[1] - j[0], k[0] + i[2], j[2] + k[1], 1.0 - i[0] - j[1] + k[2]],
+    ];
+    let longest = (1..4).fold(0, |best, n| if rows[n][n] > rows[best][best] { n } else { best });
+    let [a, rest @ ..] = rows[longest];
+    // Readers take the first component to be positive.
+    scaled(rest, a.signum() / (a * a + dot(rest, rest)).sqrt())
+}

@@ -1,0 +1,162 @@
+//! Finding and unpacking the elements that a header describes.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::error::{bad, refuse};
+use crate::volume::buffer::{Buffer, Bytes};
+use crate::volume::{Array, Encoding, Grid};
+
+/// The longest header, and the most that may be skipped in a compressed stream.
+pub(super) const MAX_HEADER: usize = 16 << 20;
+
+/// Maps an ordinary file. Anything else might never end, or block when it is opened.
+pub(super) fn map(path: &Path) -> io::Result<Bytes> {
+    if !fs::metadata(path)?.is_file() {
+        refuse!("is a device, a pipe or a folder, where an ordinary file is needed");
+    }
+    Bytes::map(&File::open(path)?)
+}
+
+/// Maps the file that goes with `header`, and lies beside it unless `name` is absolute.
+pub(super) fn map_beside(header: &Path, name: impl AsRef<Path>) -> io::Result<Bytes> {
+    let path = header.with_file_name("").join(name);
+    map(&path).map_err(|error| io::Error::new(error.kind(), format!("needs {path:?}: {error}")))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Compression {
+    None,
+    Gzip,
+    Zlib,
+    Bzip2,
+}
+
+impl Compression {
+    pub fn unpack<'a>(self, packed: &'a [u8]) -> Box<dyn Read + 'a> {
+        match self {
+            Self::None => Box::new(packed),
+            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
+            Self::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(packed)),
+            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(packed)),
+        }
+    }
+
+    /// `Gzip` if `file` begins as gzip does, and otherwise `plain`.
+    pub fn gzip_or(plain: Self, file: &[u8]) -> Self {
+        if file.starts_with(&[0x1f, 0x8b]) { Self::Gzip } else { plain }
+    }
+}
+
+/// Where the elements start, once unpacked.
+#[derive(Clone, Copy)]
+pub(super) enum Start {
+    After(usize),
+    /// As late as they can.
+    AtEnd,
+}
+
+impl Start {
+    /// Text headers give -1 for data that lies at the end.
+    pub fn from_skip(skip: i64) -> io::Result<Self> {
+        match usize::try_from(skip) {
+            Ok(skip) => Ok(Self::After(skip)),
+            Err(_) if skip == -1 => Ok(Self::AtEnd),
+            Err(_) => refuse!("cannot skip {skip} bytes"),
+        }
+    }
+}
+
+/// Bytes that hold an array's elements.
+pub(super) struct Payload {
+    pub bytes: Bytes,
+    pub compression: Compression,
+    pub start: Start,
+}
+
+impl Payload {
+    pub fn load(self, grid: Grid, encoding: Encoding) -> io::Result<Array> {
+        let Self { bytes, compression, start } = self;
+        let len = grid.len() * encoding.width();
+        if compression == Compression::None {
+            let skip = match start {
+                Start::After(skip) => skip,
+                Start::AtEnd => bytes.len().saturating_sub(len),
+            };
+            return in_place(&bytes.skip(skip), grid, encoding);
+        }
+        if compression != Compression::Bzip2 {
+            check_deflated_size(bytes.len(), len)?;
+        }
+        let discard = |stream: &mut dyn Read, most: usize| {
+            io::copy(&mut stream.take(most as u64), &mut io::sink()).map_err(damaged)
+        };
+        let skip = match start {
+            Start::After(skip) => skip,
+            Start::AtEnd => {
+                let all = discard(&mut compression.unpack(&bytes), len + MAX_HEADER + 1)?;
+                (all as usize).saturating_sub(len)
+            }
+        };
+        if skip > MAX_HEADER {
+            refuse!("the data starts past the limit of {} MiB for a header", MAX_HEADER >> 20);
+        }
+        let mut stream = compression.unpack(&bytes);
+        discard(&mut stream, skip)?;
+        from_stream(&mut stream, grid, encoding)
+    }
+}
+
+/// Refuses a claim of `len` bytes that no deflate stream of `packed` bytes could make good.
+pub(super) fn check_deflated_size(packed: usize, len: usize) -> io::Result<()> {
+    // At best two bits stand for 258 bytes.
+    if len / 1032 > packed { Err(cut_short(len)) } else { Ok(()) }
+}
+
+/// The array whose elements are the rest of `stream`.
+pub(super) fn from_stream(
+    stream: &mut dyn Read,
+    grid: Grid,
+    encoding: Encoding,
+) -> io::Result<Array> {
+    let len = grid.len() * encoding.width();
+    let buffer = Buffer::read(stream, len).map_err(damaged)?.ok_or_else(|| cut_short(len))?;
+    // Reading on to the end is also what tests the checksum.
+    if stream.read(&mut [0]).map_err(damaged)? > 0 {
+        refuse!("the compressed data runs past the {len} bytes that the header declares");
+    }
+    Ok(Array::from_bytes(grid, Bytes::new(buffer), encoding))
+}
+
+fn in_place(bytes: &Bytes, grid: Grid, encoding: Encoding) -> io::Result<Array> {
+    let (len, held) = (grid.len() * encoding.width(), bytes.len());
+    if held < len {
+        refuse!("is cut short: the header declares {len} bytes of data, and there are {held}");
+    }
+    let mut array = if bytes.as_ptr().addr().is_multiple_of(encoding.width()) {
+        Array::from_bytes(grid, bytes.slice(0..len), encoding)
+    } else {
+        from_stream(&mut &bytes[..len], grid, encoding)?
+    };
+    if held > len {
+        let extra = held - len;
+        array.warnings.push(format!("{extra} bytes after the declared data are ignored"));
+    }
+    Ok(array)
+}
+
+fn cut_short(len: usize) -> io::Error {
+    bad(format!("is cut short: it holds less than the {len} bytes of data that it declares"))
+}
+
+/// Explains a decompressor's error, and lets the system's own through.
+pub(super) fn damaged(error: io::Error) -> io::Error {
+    use io::ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
+    match error.kind() {
+        InvalidData | InvalidInput | UnexpectedEof => {
+            bad(format!("the compressed data is damaged ({error})"))
+        }
+        _ => error,
+    }
+}

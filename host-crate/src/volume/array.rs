@@ -1,0 +1,165 @@
+//! Elements on a grid, kept as their file stores them.
+
+use std::fmt;
+
+use super::buffer::{Bytes, Elements, numbers_in};
+use super::{Grid, Order, Result, invalid, reorder};
+use crate::{Dtype, Element};
+
+/// How one element is stored.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Encoding {
+    /// The type of the element once it is decoded.
+    pub dtype: Dtype,
+    /// Whether an `f32` is stored as a 16-bit float.
+    pub half: bool,
+    /// Whether the byte order is not this machine's.
+    pub swapped: bool,
+}
+
+impl Encoding {
+    pub fn native(dtype: Dtype) -> Self {
+        Self { dtype, half: false, swapped: false }
+    }
+
+    pub fn new(dtype: Dtype, big_endian: bool) -> Self {
+        let swapped = dtype.size() > 1 && big_endian != cfg!(target_endian = "big");
+        Self { swapped, ..Self::native(dtype) }
+    }
+
+    /// Bytes in one stored element.
+    pub fn width(self) -> usize {
+        if self.half { 2 } else { self.dtype.size() }
+    }
+}
+
+/// What a file's stored numbers mean: `stored * slope + intercept`, in `f64`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Scale {
+    /// Finite and never 0. If it is negative, larger stored numbers mean smaller values.
+    pub slope: f64,
+    /// Finite.
+    pub intercept: f64,
+}
+
+impl Scale {
+    /// `None` for a scale that changes nothing, and for a slope of 0 or NaN, by which files say
+    /// that they have none.
+    pub(crate) fn stated(slope: f64, intercept: f64) -> Option<Self> {
+        let intercept = if intercept.is_finite() { intercept } else { 0.0 };
+        let scales = slope.is_finite() && slope != 0.0 && (slope, intercept) != (1.0, 0.0);
+        scales.then_some(Self { slope, intercept })
+    }
+}
+
+/// Elements of a type known at run time, on a [`Grid`].
+///
+/// The elements stay as their file stores them, and where possible in the file. Clones share them.
+#[derive(Clone)]
+pub struct Array {
+    grid: Grid,
+    bytes: Bytes,
+    encoding: Encoding,
+    pub(crate) scale: Option<Scale>,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Array {
+    /// An array of `elements`, which lie in the grid's order.
+    ///
+    /// # Errors
+    /// If the grid has another number of elements.
+    pub fn new<T: Element>(grid: Grid, elements: Vec<T>) -> Result<Self> {
+        grid.check_len(elements.len())?;
+        Ok(Self::from_bytes(grid, Bytes::new(Elements(elements)), Encoding::native(T::DTYPE)))
+    }
+
+    /// `bytes` must fill the grid, and be aligned.
+    pub(crate) fn from_bytes(grid: Grid, bytes: Bytes, encoding: Encoding) -> Self {
+        assert_eq!(bytes.len(), grid.len() * encoding.width());
+        Self { grid, bytes, encoding, scale: None, warnings: Vec::new() }
+    }
+
+    /// The shape, order and geometry.
+    pub fn grid(&self) -> &Grid {
+        &self.grid
+    }
+
+    /// The type of the values: `f64` if there is a [`scale`](Self::scale), and else the stored type.
+    pub fn dtype(&self) -> Dtype {
+        if self.scale.is_some() { Dtype::F64 } else { self.stored_dtype() }
+    }
+
+    /// The type of the elements before any scaling. 16-bit floats count as `f32`.
+    pub fn stored_dtype(&self) -> Dtype {
+        self.encoding.dtype
+    }
+
+    /// The file's slope and intercept, unless they change nothing.
+    pub fn scale(&self) -> Option<Scale> {
+        self.scale
+    }
+
+    /// What was odd about the file, though not enough to refuse it.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The elements before any scaling, if they lie in memory as numbers of type `T`. Bools, 16-bit
+    /// floats and numbers of the other byte order do not.
+    pub fn stored_slice<T: Element>(&self) -> Option<&[T]> {
+        let plain = self.encoding == Encoding::native(T::DTYPE) && T::DTYPE != Dtype::Bool;
+        plain.then(|| numbers_in(&self.bytes))
+    }
+
+    /// One volume of an array with more than three axes: `[i, j, k, index]`. Frames on further axes
+    /// are counted with the fourth fastest. Any other array is its own frame 0.
+    ///
+    /// # Errors
+    /// If there is no such frame.
+    pub fn frame(&self, index: usize) -> Result<Self> {
+        let (shape, frames) = (self.grid.shape(), self.grid.frames());
+        if index >= frames {
+            return Err(invalid(format!(
+                "there is no frame {index}: the shape {shape:?} has {frames}, counted from 0"
+            )));
+        }
+        let (strides, spatial) = (self.grid.strides(), shape.len().min(3));
+        let (mut start, mut rest) = (0, index);
+        for (len, stride) in shape.iter().zip(&strides).skip(spatial) {
+            start += rest % len * stride;
+            rest /= len;
+        }
+        let grid = Grid::new(&shape[..spatial], self.grid.order())?;
+        self.view(grid.with_geometry(self.grid.geometry().cloned()), start, &strides[..spatial])
+    }
+
+    /// The same array with its elements in `order`. They are copied only if they have to move.
+    ///
+    /// # Errors
+    /// If there is no room for the copy.
+    pub fn in_order(&self, order: Order) -> Result<Self> {
+        self.view(self.grid.clone().with_order(order), 0, &self.grid.strides())
+    }
+
+    /// The array on `grid` whose first element is at `start`, with neighbours `strides` apart.
+    pub(crate) fn view(&self, grid: Grid, start: usize, strides: &[usize]) -> Result<Self> {
+        let width = self.encoding.width();
+        let rest = self.bytes.skip(start * width);
+        let bytes = if grid.has_strides(strides) {
+            rest.slice(0..grid.len() * width)
+        } else {
+            Bytes::new(reorder::gather(&rest, width, strides, &grid)?)
+        };
+        Ok(Self { grid, bytes, ..self.clone() })
+    }
+}
+
+impl fmt::Debug for Array {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (formatter.debug_struct("Array").field("grid", &self.grid))
+            .field("stored_dtype", &self.stored_dtype())
+            .field("scale", &self.scale)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,199 @@
+//! Where an array's bytes live: in the file itself, in memory, or in a scratch file.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
+use std::ops::{Deref, DerefMut, Range};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use memmap2::{Mmap, MmapMut, MmapOptions};
+
+use crate::Element;
+
+/// Bytes that all buffers together may still take of ordinary memory. Beyond that they lie in
+/// scratch files, whose pages the system can drop.
+static MEMORY_LEFT: AtomicUsize = AtomicUsize::new(256 << 20);
+
+/// Writable bytes, aligned for any element.
+#[derive(Debug)]
+pub(crate) struct Buffer {
+    map: MmapMut,
+    /// What this has taken from [`MEMORY_LEFT`].
+    charged: usize,
+}
+
+impl Buffer {
+    pub fn zeroed(len: usize) -> io::Result<Self> {
+        Self::in_memory(len).unwrap_or_else(|| {
+            tempfile::tempfile().and_then(|file| Self::in_file(&file, 0, len)).map_err(in_scratch)
+        })
+    }
+
+    /// The next `len` bytes of `source`, or `None` if it ends sooner. Space is taken only as bytes
+    /// arrive, so a false `len` costs nothing.
+    pub fn read(source: &mut dyn Read, len: usize) -> io::Result<Option<Self>> {
+        let mut source = source.take(len as u64);
+        if let Some(buffer) = Self::in_memory(len) {
+            let mut buffer = buffer?;
+            return match source.read_exact(&mut buffer) {
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(None),
+                result => result.map(|()| Some(buffer)),
+            };
+        }
+        let file = tempfile::tempfile().map_err(in_scratch)?;
+        let mut writer = BufWriter::with_capacity(1 << 20, &file);
+        match io::copy(&mut source, &mut writer).and_then(|_| writer.flush()) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(None),
+            Err(error) if error.raw_os_error().is_some() => Err(in_scratch(error)),
+            Err(error) => Err(error),
+            Ok(()) if source.limit() > 0 => Ok(None),
+            Ok(()) => Self::in_file(&file, 0, len).map(Some),
+        }
+    }
+
+    /// The `len` bytes from `start` on of a file that has no name, which grows to hold them.
+    pub fn in_file(file: &File, start: usize, len: usize) -> io::Result<Self> {
+        reserve(file, (start + len) as u64)?;
+        // SAFETY: a file with no name cannot be opened, so nothing else changes it.
+        let map = unsafe { MmapOptions::new().offset(start as u64).len(len).map_mut(file) }?;
+        Ok(Self { map, charged: 0 })
+    }
+
+    fn in_memory(len: usize) -> Option<io::Result<Self>> {
+        MEMORY_LEFT.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(len)).ok()?;
+        let map = MmapMut::map_anon(len).inspect_err(|_| _ = MEMORY_LEFT.fetch_add(len, Relaxed));
+        Some(map.map(|map| Self { map, charged: len }))
+    }
+}
+
+fn in_scratch(error: io::Error) -> io::Error {
+    let folder = std::env::temp_dir();
+    let advice = "set TMPDIR to a folder with room";
+    io::Error::new(error.kind(), format!("no scratch space in {folder:?}: {error}; {advice}"))
+}
+
+/// Claims the disk space now: a write through a mapping can report a full disk only by a signal.
+#[cfg(target_os = "linux")]
+fn reserve(file: &File, len: u64) -> io::Result<()> {
+    use std::os::fd::AsRawFd;
+    let len = len.try_into().map_err(|_| io::ErrorKind::FileTooLarge)?;
+    // SAFETY: the descriptor is open, and no memory is passed.
+    match unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, len) } {
+        0 => Ok(()),
+        code => Err(io::Error::from_raw_os_error(code)),
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn reserve(file: &File, len: u64) -> io::Result<()> {
+    file.set_len(len)
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        MEMORY_LEFT.fetch_add(self.charged, Relaxed);
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.map
+    }
+}
+
+impl DerefMut for Buffer {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.map
+    }
+}
+
+/// Read-only bytes that are cheap to clone and to slice.
+#[derive(Clone)]
+pub(crate) struct Bytes {
+    owner: Arc<dyn Deref<Target = [u8]> + Send + Sync>,
+    range: Range<usize>,
+}
+
+impl Bytes {
+    pub fn new(owner: impl Deref<Target = [u8]> + Send + Sync + 'static) -> Self {
+        Self { range: 0..owner.len(), owner: Arc::new(owner) }
+    }
+
+    pub fn map(file: &File) -> io::Result<Self> {
+        // SAFETY: the mapping is only read, as types for which any bits are a value. `io::read`
+        // states that other programs must leave the file alone; our own outputs replace a file
+        // and never write into it.
+        unsafe { Mmap::map(file) }.map(Self::new)
+    }
+
+    pub fn slice(&self, range: Range<usize>) -> Self {
+        assert!(range.start <= range.end && range.end <= self.len());
+        let start = self.range.start;
+        Self { owner: self.owner.clone(), range: start + range.start..start + range.end }
+    }
+
+    /// Everything after the first `count` bytes.
+    pub fn skip(&self, count: usize) -> Self {
+        self.slice(count.min(self.len())..self.len())
+    }
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.owner[self.range.clone()]
+    }
+}
+
+/// A `Vec` of elements, seen as bytes.
+pub(crate) struct Elements<T>(pub Vec<T>);
+
+impl<T: Element> Deref for Elements<T> {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        bytes_of(&self.0)
+    }
+}
+
+pub(crate) fn bytes_of<T: Element>(elements: &[T]) -> &[u8] {
+    // SAFETY: no element type has padding.
+    unsafe { std::slice::from_raw_parts(elements.as_ptr().cast(), size_of_val(elements)) }
+}
+
+/// `bytes` as numbers. They must be aligned, and `T` must not be `bool`.
+pub(crate) fn numbers_in<T: Element>(bytes: &[u8]) -> &[T] {
+    assert!(T::DTYPE != crate::Dtype::Bool && bytes.as_ptr().cast::<T>().is_aligned());
+    // SAFETY: the bytes are aligned, and any bits are a value of every element type but `bool`.
+    unsafe { std::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len() / size_of::<T>()) }
+}
+
+/// Zeroed room for elements of one type.
+#[derive(Debug)]
+pub(crate) struct Room {
+    buffer: Buffer,
+    dtype: crate::Dtype,
+}
+
+impl Room {
+    /// `buffer` must be zeroed.
+    pub fn new(buffer: Buffer, dtype: crate::Dtype) -> Self {
+        Self { buffer, dtype }
+    }
+
+    pub fn as_mut_slice<T: Element>(&mut self) -> &mut [T] {
+        assert_eq!(T::DTYPE, self.dtype, "the elements are of another type");
+        let (start, len) = (self.buffer.as_mut_ptr().cast::<T>(), self.buffer.len());
+        assert!(start.is_aligned());
+        // SAFETY: the bytes are aligned, began as zeros, which are a value of every element type,
+        // and have since been written only as `T`.
+        unsafe { std::slice::from_raw_parts_mut(start, len / size_of::<T>()) }
+    }
+
+    pub fn into_buffer(self) -> Buffer {
+        self.buffer
+    }
+}

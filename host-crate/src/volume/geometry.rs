@@ -1,0 +1,137 @@
+//! Where the voxels of a volume lie.
+
+use std::array::from_fn;
+
+use super::{Result, invalid};
+use crate::io::nifti::Forms;
+
+/// A matrix, row by row, that takes the index `[i, j, k, 1]` to a position `[x, y, z, 1]`.
+pub type Affine = [[f64; 4]; 4];
+
+pub(crate) type Vector = [f64; 3];
+
+/// The map from a volume's first three indices to positions in millimetres.
+///
+/// Positions are RAS: x grows to the patient's right, y to the front and z to the head. The
+/// coordinates of a file that names no anatomical space are taken as LPS, as ITK takes them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Geometry {
+    /// The step that each index makes.
+    pub(crate) steps: [Vector; 3],
+    pub(crate) origin: Vector,
+    pub(crate) anatomical: bool,
+    /// What a NIfTI file said, so that a NIfTI output can say the same.
+    pub(crate) forms: Option<Box<Forms>>,
+}
+
+impl Geometry {
+    /// The geometry with this map from indices to RAS millimetres.
+    ///
+    /// # Errors
+    /// If the matrix is not finite, or its voxels have no volume.
+    pub fn new(affine: Affine) -> Result<Self> {
+        let column = |column: usize| from_fn(|row| affine[row][column]);
+        Self::from_ras(from_fn(column), column(3))
+            .ok_or_else(|| invalid(format!("the affine {affine:?} gives voxels no volume")))
+    }
+
+    pub(crate) fn from_ras(steps: [Vector; 3], origin: Vector) -> Option<Self> {
+        let geometry = Self { steps, origin, anatomical: true, forms: None };
+        let usable = geometry.voxel_mm3().is_normal() && origin.iter().all(|x| x.is_finite());
+        usable.then_some(geometry)
+    }
+
+    pub(crate) fn from_lps(steps: [Vector; 3], origin: Vector) -> Option<Self> {
+        Self::from_ras(steps.map(swap_lps_and_ras), swap_lps_and_ras(origin))
+    }
+
+    /// The geometry of a file that gives only the size of its voxels.
+    pub(crate) fn from_spacing(spacing: Vector) -> Option<Self> {
+        Self::from_lps(diagonal(spacing), [0.0; 3]).map(|geometry| geometry.named(false))
+    }
+
+    pub(crate) fn named(self, anatomical: bool) -> Self {
+        Self { anatomical, ..self }
+    }
+
+    /// The map from indices to RAS millimetres.
+    pub fn affine(&self) -> Affine {
+        let [i, j, k] = self.steps;
+        // Adding zero turns -0, which mirroring leaves behind, into 0.
+        let row = |row: usize| [i[row], j[row], k[row], self.origin[row]].map(|x| x + 0.0);
+        [row(0), row(1), row(2), [0.0, 0.0, 0.0, 1.0]]
+    }
+
+    /// Whether the file said how the patient lies, rather than just how large the voxels are.
+    pub fn is_anatomical(&self) -> bool {
+        self.anatomical
+    }
+
+    /// Millimetres between neighbours along each axis.
+    pub fn spacing(&self) -> [f64; 3] {
+        self.steps.map(length)
+    }
+
+    pub(crate) fn voxel_mm3(&self) -> f64 {
+        determinant(self.steps).abs()
+    }
+
+    /// Whether the spacing says all that there is to say.
+    pub(crate) fn is_only_spacing(&self) -> bool {
+        !self.anatomical
+            && self.origin == [0.0; 3]
+            && self.steps.map(swap_lps_and_ras) == diagonal(self.spacing())
+    }
+
+    /// How far apart, in millimetres, the two put some voxel of `shape`, if that is more than a
+    /// hundredth of a voxel. Less comes from rounding in headers.
+    pub(crate) fn disagreement(&self, other: &Self, shape: &[usize]) -> Option<f64> {
+        let gap_at = |corner: usize| {
+            let moved = (0..3).filter(|axis| corner >> axis & 1 == 1);
+            let gap = moved.fold(difference(self.origin, other.origin), |gap, axis| {
+                let count = shape.get(axis).map_or(0, |len| len.saturating_sub(1).max(1)) as f64;
+                difference(gap, scaled(difference(other.steps[axis], self.steps[axis]), count))
+            });
+            length(gap)
+        };
+        let gap = (0..8).map(gap_at).fold(0.0, f64::max);
+        let voxel = self.spacing().into_iter().fold(f64::INFINITY, f64::min);
+        (gap > voxel / 100.0).then_some(gap)
+    }
+}
+
+pub(crate) fn swap_lps_and_ras([x, y, z]: Vector) -> Vector {
+    [-x, -y, z]
+}
+
+pub(crate) fn diagonal(values: Vector) -> [Vector; 3] {
+    from_fn(|axis| from_fn(|row| if row == axis { values[axis] } else { 0.0 }))
+}
+
+pub(crate) fn scaled(a: Vector, factor: f64) -> Vector {
+    a.map(|x| x * factor)
+}
+
+pub(crate) fn difference(a: Vector, b: Vector) -> Vector {
+    from_fn(|axis| a[axis] - b[axis])
+}
+
+pub(crate) fn dot(a: Vector, b: Vector) -> f64 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+pub(crate) fn cross(a: Vector, b: Vector) -> Vector {
+    [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
+}
+
+pub(crate) fn length(a: Vector) -> f64 {
+    dot(a, a).sqrt()
+}
+
+pub(crate) fn unit(a: Vector) -> Vector {
+    scaled(a, 1.0 / length(a))
+}
+
+pub(crate) fn determinant([a, b, c]: [Vector; 3]) -> f64 {
+    dot(cross(a, b), c)
+}
