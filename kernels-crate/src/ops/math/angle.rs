@@ -30,7 +30,7 @@ pub struct Angle<T: Real> {
 /// Whether `x` is beyond the reach of [`Angle::near`].
 #[inline(always)]
 pub fn is_far<T: Real>(x: T) -> bool {
-    abs(x) > T::pick(1e6, 1e12)
+    abs(x) > T::pick(262_144.0, 1e12)
 }
 
 impl<T: Real> Angle<T> {
@@ -38,7 +38,7 @@ impl<T: Real> Angle<T> {
     #[inline(always)]
     pub fn near(x: T) -> Self {
         // Each piece is rounded down, so that all have one sign and -0 comes through.
-        let first_piece = -T::pick(1.5707963, FRAC_PI_2);
+        let first_piece = -T::pick(const { (FRAC_PI_2 as f32).next_down() }, FRAC_PI_2);
         let second_piece = -T::pick(7.5497894e-8, 6.123233995736765e-17);
         let third_piece = -T::pick(5.3903025e-15, 1.0828566739219139e-32);
 

@@ -5,7 +5,7 @@ use core::ops::{Add, Div, Mul, Neg, Sub};
 use crate::element::Element;
 
 macro_rules! exact_operations {
-    ($($(#[$doc:meta])* $name:ident($($argument:ident),*) = $gpu:ident::$method:ident;)*) => {
+    ($($(#[$doc:meta])* $name:ident($($argument:ident),*) = $home:ident::$method:ident;)*) => {
         /// `f32` or `f64`. The free functions of this module are the short way to call these.
         pub trait Float:
             Element
@@ -26,10 +26,10 @@ macro_rules! exact_operations {
             }
         )*
 
-        exact_operations!(@implement f32; $($name($($argument),*) = $gpu::$method;)*);
-        exact_operations!(@implement f64; $($name($($argument),*) = $gpu::$method;)*);
+        exact_operations!(@for f32; $($name($($argument),*) = $home::$method;)*);
+        exact_operations!(@for f64; $($name($($argument),*) = $home::$method;)*);
     };
-    (@implement $type:ident; $($name:ident($($argument:ident),*) = $gpu:ident::$method:ident;)*) => {
+    (@for $type:ident; $($name:ident($($argument:ident),*) = $home:ident::$method:ident;)*) => {
         const _: () = {
             // Without `std`, most of these are not methods yet.
             #[cfg(target_arch = "nvptx64")]
@@ -41,7 +41,7 @@ macro_rules! exact_operations {
             impl Float for $type {$(
                 #[inline(always)]
                 fn $name($($argument: Self),*) -> Self {
-                    $gpu::$method($($argument),*)
+                    $home::$method($($argument),*)
                 }
             )*}
         };

@@ -9,7 +9,7 @@ use core::f64::consts::LN_2;
 use super::exponential::{
     EXP, PowerOfTwo, clamp_for_exp, ln_2_low, or_special_log, split, split_normal,
 };
-use super::real::{Real, exact_product, exact_sum, horner, select};
+use super::real::{Real, exact_product, exact_sum, polynomial, select};
 use super::{abs, fma, trunc};
 
 /// `log(1 + f) = f + f² SHORT_LOG(f)` for `1 + f` from √½ to √2, to 2^-35.
@@ -54,10 +54,11 @@ pub fn pow<T: Real>(x: T, y: T) -> T {
 #[inline(always)]
 fn short_power<T: Real>(x: T, y: T) -> T {
     let (exponent, fraction) = split_normal(x.widen());
-    let log = fma(exponent, LN_2, fma(horner(SHORT_LOG, fraction), fraction * fraction, fraction));
+    let log =
+        fma(exponent, LN_2, fma(polynomial(SHORT_LOG, fraction), fraction * fraction, fraction));
     let product = y.widen() * or_special_log(x.widen(), log);
     let (power, rest, _) = PowerOfTwo::near_exp(product.at_least(-105.0).at_most(89.0));
-    T::of(power.times_in_range(fma(fma(horner(SHORT_EXP, rest), rest, 1.0), rest, 1.0)))
+    T::of(power.times_in_range(fma(fma(polynomial(SHORT_EXP, rest), rest, 1.0), rest, 1.0)))
 }
 
 /// For `f64`, working in pairs of `f64`.
@@ -97,5 +98,5 @@ fn long_log(x: f64) -> (f64, f64) {
     let (sum, first_error) = exact_sum(whole, s + s);
     let (sum, second_error) = exact_sum(sum, cubic);
     let low = (first_error + second_error) + (fma(exponent, ln_2_low(), whole_low) + low);
-    exact_sum(sum, fma(horner(LONG_LOG, square), cube * square, low))
+    exact_sum(sum, fma(polynomial(LONG_LOG, square), cube * square, low))
 }

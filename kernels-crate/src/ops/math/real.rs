@@ -125,16 +125,24 @@ pub struct Polynomial {
 impl Polynomial {
     #[inline(always)]
     pub fn at<T: Real>(&self, x: T) -> T {
-        horner(T::pick_list(self.single, self.double), x)
+        polynomial(T::pick_list(self.single, self.double), x)
     }
 }
 
 /// The value at `x` of the polynomial with these coefficients, constant term first.
 #[inline(always)]
-pub fn horner<T: Real>(coefficients: &[T], x: T) -> T {
-    let degree = coefficients.len() - 1;
-    let mut sum = coefficients[degree];
-    for power in (0..degree).rev() {
+pub fn polynomial<T: Real>(coefficients: &[T], x: T) -> T {
+    let mut power = coefficients.len() - 1;
+    let mut sum = coefficients[power];
+    // A long chain of dependent steps stalls a CPU, so the small terms go two at a time.
+    if power > 8 {
+        while power > 3 {
+            power -= 2;
+            sum = fma(sum, x * x, fma(coefficients[power + 1], x, coefficients[power]));
+        }
+    }
+    while power > 0 {
+        power -= 1;
         sum = fma(sum, x, coefficients[power]);
     }
     sum

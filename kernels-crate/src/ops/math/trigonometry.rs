@@ -1,15 +1,15 @@
 //! Sine, cosine, tangent and the angle of a point.
 
 use super::angle::Angle;
-use super::real::{Polynomial, Real, select};
+use super::real::{Polynomial, Real, exact_sum, select};
 use super::{abs, copysign, fma};
 
 /// `sin r = r + r³ SIN(r²)`, to 2^-27 and 2^-57.
 ///
-/// This and the next two hold up to 0.83 in `f32`, whose 2/π is coarse, and to π/4 in `f64`.
+/// This and the next two hold up to 0.797 in `f32`, whose 2/π is coarse, and to π/4 in `f64`.
 #[rustfmt::skip]
 const SIN: Polynomial = Polynomial {
-    single: &[-0.1666665, 0.008331838, -0.0001947335],
+    single: &[-0.16666654, 0.008332101, -0.00019506691],
     double: &[
         -0.1666666666666663, 0.00833333333332184, -0.00019841269829358541, 2.7557313538515225e-6,
         -2.505073438671892e-8, 1.5895432860860547e-10,
@@ -19,18 +19,18 @@ const SIN: Polynomial = Polynomial {
 /// `cos r = 1 + r² COS(r²)`, to 2^-32 and 2^-63.
 #[rustfmt::skip]
 const COS: Polynomial = Polynomial {
-    single: &[-0.5, 0.041666638, -0.0013886951, 2.4392224e-5],
+    single: &[-0.5, 0.041666646, -0.0013887291, 2.4428755e-5],
     double: &[
         -0.5, 0.041666666666666595, -0.0013888888888873335, 2.4801587288995184e-5,
         -2.755731421442887e-7, 2.0875704974262422e-9, -1.1358724520365114e-11,
     ],
 };
 
-/// `tan r = r + r³ TAN(r²)`, to 2^-28 and 2^-56.
+/// `tan r = r + r³ TAN(r²)`, to 2^-29 and 2^-56.
 #[rustfmt::skip]
 const TAN: Polynomial = Polynomial {
     single: &[
-        0.33333373, 0.13331863, 0.054149278, 0.020830018, 0.011980294, -0.0013238498, 0.005054362,
+        0.33333355, 0.13332473, 0.054081857, 0.021167248, 0.01113765, -0.00029756012, 0.004569177,
     ],
     double: &[
         0.3333333333333278, 0.13333333333414266, 0.05396825392677774, 0.02186948960735244,
@@ -72,9 +72,12 @@ pub fn sin_cos<T: Real>(Angle { quarter_turns, high, .. }: Angle<T>) -> (T, T) {
 pub fn tan<T: Real>(Angle { quarter_turns, high, low }: Angle<T>) -> T {
     let square = high * high;
     let tail = fma(TAN.at(square), high * square, fma(low, square, low));
-    // Only the sign of a zero is in doubt.
-    let tan = copysign(high + tail, high);
-    select(T::is_top_set(quarter_turns << (T::WIDTH - 1)), T::of(-1.0) / tan, tan)
+    let (tan, tan_low) = exact_sum(high, tail);
+    // A quarter turn later it is -1 / tan, refined by one step of Newton's method.
+    let rough = T::of(-1.0) / tan;
+    let turned = fma(rough, fma(rough, tan_low, fma(rough, tan, T::of(1.0))), rough);
+    // The sum has lost the sign of -0.
+    select(T::is_top_set(quarter_turns << (T::WIDTH - 1)), turned, copysign(tan, high))
 }
 
 #[inline(always)]

@@ -1,0 +1,208 @@
+//! The elementary functions, against the platform's own in `f64`.
+
+use std::f64::consts::{FRAC_PI_2, LN_2};
+
+use kernels::ops::math::{self, double, single};
+use kernels::ops::random;
+
+/// Where the special cases are, and where the functions change from one form to another.
+#[rustfmt::skip]
+const EDGES: &[f64] = &[
+    0.0, 5e-324, f64::MIN_POSITIVE, 1e-45, f32::MIN_POSITIVE as f64, 0.5, 0.625, 1.0, 2.0, 2.5, 3.0,
+    4.0, 6.0, 20.0, 128.0 * LN_2, 149.0 * LN_2, 1024.0 * LN_2, 1074.0 * LN_2, 262_144.0,
+    16_777_215.0, 1e12, 9_007_199_254_740_991.0, f32::MAX as f64, f64::MAX, f64::INFINITY, f64::NAN,
+];
+
+/// Numbers spread evenly from `low` to `high`, in random order.
+fn between(low: f64, high: f64, seed: u64) -> impl Iterator<Item = f64> {
+    (0..).map(move |at| low + (high - low) * random::uniform::<f64>(random::bits(seed, at)))
+}
+
+/// A function's value, put together from its three parts. The easy part is tried on every argument.
+macro_rules! whole {
+    ($module:ident::{$is_hard:ident, $easy:ident, $hard:ident}($($x:ident),*)) => {{
+        let easy = $module::$easy($($x),*);
+        if $module::$is_hard($($x),*) { $module::$hard($($x),*) } else { easy }
+    }};
+}
+
+macro_rules! accuracy_tests {
+    ($name:ident, $module:ident, $T:ty, $Bits:ty, $samples:expr) => {
+        mod $name {
+            use super::*;
+
+            const SAMPLES: usize = $samples;
+
+            fn edges() -> impl Iterator<Item = $T> {
+                let around = |x: $T| [x.next_down(), x, x.next_up()];
+                EDGES.iter().flat_map(move |&x| around(x as $T)).flat_map(|x| [x, -x])
+            }
+
+            /// Bit patterns at an odd stride, from the first to the last.
+            fn patterns() -> impl Iterator<Item = $T> {
+                let stride = (<$Bits>::MAX / SAMPLES as $Bits) | 1;
+                (0..SAMPLES as $Bits).map(move |at| <$T>::from_bits(at.wrapping_mul(stride)))
+            }
+
+            fn arguments(reach: f64) -> impl Iterator<Item = $T> {
+                let usual = between(-reach, reach, 1).take(SAMPLES).map(|x| x as $T);
+                edges().chain(patterns()).chain(usual)
+            }
+
+            /// Adds the angles that lose the most bits when quarter turns are taken out.
+            fn angles() -> impl Iterator<Item = $T> {
+                let every_small = (1..170_000).map(f64::from);
+                let large = between(17.0, 42.0, 2).take(50_000).map(|bits| bits.exp2().round());
+                let worst = [16_367_173.0 * 2_f64.powi(72)];
+                let multiples = every_small.chain(large).map(|turns| turns * FRAC_PI_2);
+                arguments(3e5).chain(multiples.chain(worst).map(|x| x as $T))
+            }
+
+            fn pairs() -> impl Iterator<Item = ($T, $T)> {
+                let any = (0..).map(|at| <$T>::from_bits(random::bits(3, at) as $Bits));
+                let usual = between(-9.0, 9.0, 4).zip(between(-9.0, 9.0, 5)).take(SAMPLES);
+                let special = edges().flat_map(|x| edges().map(move |y| (x, y)));
+                special.chain(patterns().zip(any)).chain(usual.map(|(x, y)| (x as $T, y as $T)))
+            }
+
+            /// Zeros, infinities, NaNs and signs must match whatever the bound.
+            #[track_caller]
+            fn assert_within(ulps: f64, found: $T, exact: f64, case: impl std::fmt::Debug) {
+                let nearest = exact as $T;
+                let is_close = if nearest.is_nan() {
+                    found.is_nan()
+                } else if nearest.is_infinite() || exact == 0.0 {
+                    found.to_bits() == nearest.to_bits()
+                } else {
+                    let binade = f64::from_bits(exact.to_bits() & f64::INFINITY.to_bits());
+                    let ulp = binade.max(<$T>::MIN_POSITIVE as f64) * <$T>::EPSILON as f64;
+                    found.is_sign_negative() == nearest.is_sign_negative()
+                        && (found as f64 - exact).abs() <= ulps * ulp
+                };
+                assert!(is_close, "{case:?} gives {found:e}, not {exact:e}");
+            }
+
+            #[test]
+            fn sin_and_cos() {
+                for x in angles() {
+                    let (sin, cos) =
+                        whole!($module::{sin_cos_is_hard, sin_cos_easy, sin_cos_hard}(x));
+                    assert_within(2.0, sin, (x as f64).sin(), ("sin", x));
+                    assert_within(2.0, cos, (x as f64).cos(), ("cos", x));
+                }
+            }
+
+            #[test]
+            fn tan() {
+                for x in angles() {
+                    let found = whole!($module::{tan_is_hard, tan_easy, tan_hard}(x));
+                    assert_within(2.0, found, (x as f64).tan(), x);
+                }
+            }
+
+            #[test]
+            fn exp() {
+                for x in arguments(1.1 * (<$T>::MAX as f64).ln()) {
+                    let found = whole!($module::{exp_is_hard, exp_easy, exp_hard}(x));
+                    assert_within(2.0, found, (x as f64).exp(), x);
+                }
+            }
+
+            #[test]
+            fn log() {
+                for x in arguments(3.0) {
+                    let found = whole!($module::{log_is_hard, log_easy, log_hard}(x));
+                    assert_within(2.0, found, (x as f64).ln(), x);
+                }
+            }
+
+            #[test]
+            fn tanh() {
+                for x in arguments(3.0) {
+                    let found = whole!($module::{tanh_is_hard, tanh_easy, tanh_hard}(x));
+                    assert_within(2.0, found, (x as f64).tanh(), x);
+                }
+            }
+
+            #[test]
+            fn erf() {
+                for x in arguments(6.5) {
+                    let found = whole!($module::{erf_is_hard, erf_easy, erf_hard}(x));
+                    assert_within(2.0, found, libm::erf(x as f64), x);
+                }
+            }
+
+            #[test]
+            fn atan2() {
+                for (y, x) in pairs() {
+                    let found = whole!($module::{atan2_is_hard, atan2_easy, atan2_hard}(y, x));
+                    assert_within(2.0, found, (y as f64).atan2(x as f64), (y, x));
+                }
+            }
+
+            #[test]
+            fn fmod_is_exact() {
+                for (x, y) in pairs().step_by(7).chain(pairs().take(edges().count().pow(2))) {
+                    let found = whole!($module::{fmod_is_hard, fmod_easy, fmod_hard}(x, y));
+                    assert_within(0.0, found, x as f64 % y as f64, (x, y));
+                }
+            }
+
+            #[test]
+            fn pow() {
+                // Results near both ends of the range magnify the logarithm's error the most.
+                let reach = 1.1 * (<$T>::MAX as f64).ln();
+                let extreme = between(0.5, 2.0, 6).zip(between(-reach, reach, 7)).take(SAMPLES);
+                let extreme = extreme.map(|(x, log)| (x as $T, (log / x.ln()) as $T));
+                let whole_exponents = pairs().map(|(x, y)| (x, y.round()));
+                for (x, y) in pairs().chain(whole_exponents).chain(extreme) {
+                    let found = whole!($module::{pow_is_hard, pow_easy, pow_hard}(x, y));
+                    // C leaves signalling NaNs open, and only here would they matter.
+                    let quiet = |x: $T| if x.is_nan() { f64::NAN } else { x as f64 };
+                    assert_within(2.0, found, quiet(x).powf(quiet(y)), (x, y));
+                }
+            }
+
+            #[test]
+            fn whole_powers_that_fit_are_exact() {
+                let fits = |power: &i128| power.abs() <= 1 << <$T>::MANTISSA_DIGITS;
+                for (base, exponent) in (-4096..=4096).flat_map(|x| (0..54).map(move |y| (x, y))) {
+                    if let Some(exact) = i128::checked_pow(base, exponent).filter(fits) {
+                        let (x, y) = (base as $T, exponent as $T);
+                        let found = whole!($module::{pow_is_hard, pow_easy, pow_hard}(x, y));
+                        assert_eq!(found, exact as $T, "{base} to the power {exponent}");
+                    }
+                }
+            }
+        }
+    };
+}
+
+accuracy_tests!(of_f32, single, f32, u32, 400_000);
+accuracy_tests!(of_f64, double, f64, u64, 100_000);
+
+/// Some platforms are 8 ULP off here, so the right values come from 2000-bit arithmetic.
+#[test]
+fn the_f64_nearest_to_a_quarter_turn_keeps_its_precision() {
+    let x = 6_381_956_970_095_103.0 * 2_f64.powi(797);
+    assert_eq!(double::sin_cos_hard(x), (1.0, -4.687165924254628e-19));
+    assert_eq!(double::tan_hard(x), -2.133485385753704e18);
+}
+
+#[test]
+fn every_half_precision_number_converts_exactly() {
+    for bits in 0..=u16::MAX {
+        let fraction = f32::from(bits & 0x3ff) / 1024.0;
+        let size = match i32::from(bits >> 10 & 31) {
+            0 => fraction / 16384.0,
+            31 if fraction == 0.0 => f32::INFINITY,
+            31 => {
+                assert!(math::half_to_float(bits).is_nan());
+                continue;
+            }
+            exponent => (1.0 + fraction) * 2_f32.powi(exponent - 15),
+        };
+        let exact = if bits >> 15 == 1 { -size } else { size };
+        assert_eq!(math::half_to_float(bits).to_bits(), exact.to_bits(), "{bits:#x}");
+    }
+}
