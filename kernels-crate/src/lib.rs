@@ -30,8 +30,10 @@ pub mod element;
 pub mod ops;
 
 pub mod block;
+pub mod fused;
 pub mod warp;
 
+pub mod elementwise;
 pub mod histogram;
 pub mod keyed;
 pub mod scan;

@@ -1,0 +1,217 @@
+//! The skeletons that map and reduce, for any number of inputs, outputs and reductions.
+
+use core::marker::PhantomData;
+
+use crate::fused::{Extent, Rows};
+use crate::ops::fold::{Fold, LANES, Partial, TILE};
+use crate::simt::hole;
+use crate::simt::memory::{self, GROUP};
+use crate::simt::thread::{block_idx_x, grid_dim_x, thread_idx_x};
+use crate::simt::warp::{Shuffle, WARP_SIZE, lane_id, sync_warp, warp_shuffle_idx};
+use crate::{block, shared_array, warp};
+
+/// Threads in a block of either skeleton.
+pub const THREADS: usize = 256;
+const WARPS: usize = THREADS / WARP_SIZE;
+
+/// Elements that a block of [`map`] handles for each row.
+pub const MAP_ROW: usize = THREADS * GROUP;
+/// Elements that a block of [`reduce`] handles: a tile for each warp.
+pub const REDUCE_BLOCK: usize = WARPS * TILE;
+
+/// Children of a [`Node`]: as many as a warp merges at once.
+const FAN_IN: usize = WARP_SIZE * GROUP;
+const _: () = assert!(LANES == WARP_SIZE * GROUP);
+
+/// Stores the expressions' results.
+///
+/// # Safety
+/// The arrays hold the extent, and there is a block for each `ROWS * MAP_ROW` elements.
+#[inline(always)]
+pub unsafe fn map<const ROWS: usize>(extent: &Extent) {
+    let first = block_idx_x() as usize * ROWS * MAP_ROW + thread_idx_x() as usize * GROUP;
+    // SAFETY: the caller's contract; threads have different rows.
+    unsafe { Rows::<ROWS>::evaluate(extent, first, MAP_ROW).emit() }
+}
+
+/// The arguments of [`reduce`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Reduce {
+    /// The elements to reduce.
+    pub extent: Extent,
+    /// [`nodes_for`] nodes for each reduction, with their counters at zero, as a launch leaves them.
+    pub trees: *mut Node,
+    /// Room for each reduction's result.
+    pub results: *mut Partial,
+}
+
+/// Where up to [`FAN_IN`] blocks, or nodes of the level below, leave their results.
+#[repr(C)]
+pub struct Node {
+    children: [Partial; FAN_IN],
+    arrivals: u32,
+}
+
+/// Nodes in the tree over `blocks` blocks.
+#[inline(always)]
+pub fn nodes_for(mut blocks: usize) -> usize {
+    let mut nodes = 0;
+    while blocks > 1 {
+        blocks = blocks.div_ceil(FAN_IN);
+        nodes += blocks;
+    }
+    nodes
+}
+
+/// Reduces the expressions in the order that [`fold`](crate::ops::fold) fixes, in one launch, and
+/// stores those that have an output.
+///
+/// # Safety
+/// The arrays hold the extent, the other arguments are as [`Reduce`] says, and there is a block
+/// for each `REDUCE_BLOCK` elements.
+#[inline(always)]
+pub unsafe fn reduce<const ROWS: usize>(&Reduce { extent, trees, results }: &Reduce) {
+    let tile = (block_idx_x() as usize * WARPS + block::warp_index()) * TILE;
+    let end = extent.len.min(tile + TILE);
+    let mut first = tile + lane_id() as usize * GROUP;
+    while first < end {
+        // SAFETY: the caller's contract; threads have different rows.
+        unsafe { Rows::<ROWS>::evaluate(&extent, first, LANES).emit() };
+        first += ROWS * LANES;
+    }
+    // SAFETY: the caller's contract; every thread gets here.
+    unsafe { hole::finish(trees.cast(), results.cast()) }
+}
+
+/// A partial result of which only the words in use pass between lanes.
+struct State<F>(Partial, PhantomData<F>);
+
+impl<F> Clone for State<F> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<F> Copy for State<F> {}
+
+impl<F: Fold> Shuffle for State<F> {
+    #[inline(always)]
+    fn map_pieces(self, exchange: impl Fn(u32) -> u32 + Copy) -> Self {
+        let word = |word| if word < F::WORDS { self.0[word].map_pieces(exchange) } else { 0 };
+        Self(core::array::from_fn(word), PhantomData)
+    }
+}
+
+impl<F: Fold> State<F> {
+    #[inline(always)]
+    fn of(neighbours: [Partial; GROUP]) -> Self {
+        Self(block::merge_pairwise(neighbours, F::merge), PhantomData)
+    }
+
+    #[inline(always)]
+    fn merge(self, later: Self) -> Self {
+        Self(F::merge(self.0, later.0), PhantomData)
+    }
+}
+
+/// Merges one reduction's lanes across the launch, and writes the result.
+///
+/// Each block leaves its total in a node. The block that completes a node merges it and carries
+/// that total up a level, so none ever waits, and the order does not depend on which came last.
+///
+/// # Safety
+/// Every thread of the launch calls this; `tree` and `result` are one reduction's, of [`Reduce`].
+#[inline(always)]
+pub unsafe fn finish<F: Fold>(lanes: [Partial; GROUP], tree: *mut Node, result: *mut Partial) {
+    let totals = shared_array![State<F>; WARPS];
+    // SAFETY: the block has `WARPS` warps, and nothing else uses `totals`.
+    let total = unsafe { block::reduce(State::<F>::of(lanes), totals, State::merge) };
+    if block::warp_index() > 0 {
+        return;
+    }
+    let mut total = total.map_or([0; 3], |total| total.0);
+    let (mut level, mut index, mut count) = (tree, block_idx_x() as usize, grid_dim_x() as usize);
+    while count > 1 {
+        let children = FAN_IN.min(count - index / FAN_IN * FAN_IN);
+        // SAFETY: the tree has this node. Each child has one writer, and is read only by the
+        // last to arrive, after all have been written.
+        unsafe {
+            let node = level.add(index / FAN_IN);
+            let first_child = (&raw mut (*node).children).cast::<Partial>();
+            let last = lane_id() == 0 && {
+                first_child.add(index % FAN_IN).write(total);
+                memory::arrives_last(&raw mut (*node).arrivals, children as u32)
+            };
+            if !warp_shuffle_idx(last, 0) {
+                return;
+            }
+            sync_warp();
+            let read = |child| if child < children { first_child.add(child).read() } else { [0; 3] };
+            let mine = core::array::from_fn(|child| read(lane_id() as usize * GROUP + child));
+            total = warp::reduce(State::<F>::of(mine), State::merge).0;
+            (index, count) = (index / FAN_IN, count.div_ceil(FAN_IN));
+            level = level.add(count);
+        }
+    }
+    if lane_id() == 0 {
+        // SAFETY: one thread of the launch gets here.
+        unsafe { result.write(total) };
+    }
+}
+
+entry_point!("elementwise", "map_1", Extent, map::<1>);
+entry_point!("elementwise", "map_2", Extent, map::<2>);
+entry_point!("elementwise", "map_4", Extent, map::<4>);
+entry_point!("elementwise", "reduce_1", Reduce, reduce::<1>);
+entry_point!("elementwise", "reduce_2", Reduce, reduce::<2>);
+entry_point!("elementwise", "reduce_4", Reduce, reduce::<4>);
+entry_point!("elementwise", "reduce_8", Reduce, reduce::<8>);
+
+/// The pasted functions of each fold.
+#[cfg(ptx_module = "ops")]
+mod pasted {
+    use super::*;
+    use crate::ops::fold::{FirstGreatest, FloatSum, Greatest, IntegerSum, Moments};
+
+    #[inline(always)]
+    unsafe fn take_partial() -> Partial {
+        // SAFETY: the host passes a partial result next.
+        unsafe { [hole::take(), hole::take(), hole::take()] }
+    }
+
+    /// Takes a lane's state, a word, the group's position, the lane and, if `RAGGED`, the end.
+    #[inline(always)]
+    unsafe fn absorb<F: Fold, const RAGGED: bool>() {
+        // SAFETY: the host passes these operands.
+        unsafe {
+            let (partial, word) = (take_partial(), hole::take());
+            let position = hole::take::<u64>() + hole::take::<u64>();
+            let exists = !RAGGED || position < hole::take();
+            hole::give(if exists { F::absorb(partial, word, position) } else { partial });
+        }
+    }
+
+    /// Takes the trees, the results, the reduction's number and the state of each lane.
+    #[inline(always)]
+    unsafe fn finish_one<F: Fold>() {
+        // SAFETY: the host passes these operands, and the rest is the hole's contract.
+        unsafe {
+            let trees = memory::global(hole::take::<u64>() as *mut Node);
+            let results = memory::global(hole::take::<u64>() as *mut Partial);
+            let number = hole::take::<u64>() as usize;
+            let lanes = [take_partial(), take_partial(), take_partial(), take_partial()];
+            let tree = trees.add(number * nodes_for(grid_dim_x() as usize));
+            finish::<F>(lanes, tree, results.add(number));
+        }
+    }
+
+    macro_rules! for_each_fold {
+        ($($fold:ident),*) => {$(
+            crate::pasted_function!(concat!("absorb_", stringify!($fold)), absorb::<$fold, false>);
+            crate::pasted_function!(concat!("absorb_ragged_", stringify!($fold)), absorb::<$fold, true>);
+            crate::pasted_function!(concat!("finish_", stringify!($fold)), finish_one::<$fold>);
+        )*};
+    }
+    for_each_fold!(FloatSum, IntegerSum, Greatest, FirstGreatest, Moments);
+}

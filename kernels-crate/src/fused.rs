@@ -1,0 +1,197 @@
+//! How a skeleton evaluates the expression that the host pastes into it.
+//!
+//! A thread works on `ROWS` groups of [`GROUP`] neighbouring elements. It loads all of them before
+//! it computes on any, so that the loads overlap, and the expression appears once for each row.
+//!
+//! ```ignore
+//! let rows = Rows::<4>::evaluate(&extent, first, stride);
+//! let items: [[f32; GROUP]; 4] = rows.values::<f32, 0>();
+//! ```
+
+use crate::element::Element;
+use crate::simt::hole;
+use crate::simt::memory::{self, GROUP};
+
+/// The elements that one launch evaluates an expression on.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Extent {
+    /// How many there are.
+    pub len: usize,
+    /// The index in the whole job of the first.
+    pub position: usize,
+    /// How many of them wide accesses may reach: `len`, or 0 if some array is misaligned.
+    pub aligned_len: usize,
+}
+
+/// Runs `$body` for each constant `$row` below `$rows`; a hole must know its row.
+macro_rules! for_each_row {
+    ($row:ident < $rows:ident => $body:expr) => {
+        const { assert!($rows <= 12) };
+        for_each_row!($row, $rows, $body; 0 1 2 3 4 5 6 7 8 9 10 11);
+    };
+    ($row:ident, $rows:ident, $body:expr; $($number:literal)*) => {$({
+        const $row: usize = $number;
+        if $row < $rows {
+            $body;
+        }
+    })*};
+}
+
+/// A thread's rows of the expression, computed. Row `r` starts at `first + r * stride`.
+///
+/// The values live in registers that the host declares, so only the latest `Rows` is valid.
+pub struct Rows<const ROWS: usize> {
+    extent: Extent,
+    first: usize,
+    stride: usize,
+    whole: bool,
+}
+
+impl<const ROWS: usize> Rows<ROWS> {
+    /// Loads and computes the rows. Elements past the extent's end hold arbitrary values.
+    ///
+    /// # Safety
+    /// The kernel's inputs hold the extent, and `first` and `stride` are multiples of [`GROUP`].
+    #[inline(always)]
+    pub unsafe fn evaluate(extent: &Extent, first: usize, stride: usize) -> Self {
+        let whole = first + (ROWS - 1) * stride + GROUP <= extent.aligned_len;
+        let rows = Self { extent: *extent, first, stride, whole };
+        // SAFETY: wide loads only where every group is aligned and inside the extent.
+        unsafe {
+            if whole {
+                for_each_row!(ROW < ROWS => hole::load::<ROW>(rows.index(ROW)));
+            } else {
+                for_each_row!(ROW < ROWS => hole::load_ragged::<ROW>(rows.index(ROW), extent.len));
+            }
+            for_each_row!(ROW < ROWS => hole::compute::<ROW>(rows.position(ROW)));
+        }
+        rows
+    }
+
+    /// The index in the launch of the first element of `row`.
+    #[inline(always)]
+    pub fn index(&self, row: usize) -> usize {
+        self.first + row * self.stride
+    }
+
+    /// Whether every element of the rows is known to lie inside the extent.
+    #[inline(always)]
+    pub fn is_whole(&self) -> bool {
+        self.whole
+    }
+
+    #[inline(always)]
+    fn position(&self, row: usize) -> usize {
+        self.extent.position + self.index(row)
+    }
+
+    /// The values of the expression's result number `RESULT`.
+    ///
+    /// # Safety
+    /// That result exists, and its type is `T`, or has `T`'s size if `T` is not `bool`.
+    #[inline(always)]
+    pub unsafe fn values<T: Element, const RESULT: usize>(&self) -> [[T; GROUP]; ROWS] {
+        let mut values = [[T::default(); GROUP]; ROWS];
+        // SAFETY: the caller's contract; `evaluate` has computed the rows.
+        for_each_row!(ROW < ROWS => values[ROW % ROWS] = unsafe { hole::values::<T, RESULT, ROW>() });
+        values
+    }
+
+    /// Stores the results that have an output, and absorbs those that have a reduction.
+    ///
+    /// # Safety
+    /// The kernel's outputs hold the extent, and no other thread has these rows.
+    #[inline(always)]
+    pub unsafe fn emit(&self) {
+        let (len, end) = (self.extent.len, self.extent.position + self.extent.len);
+        // SAFETY: as for the loads.
+        unsafe {
+            if self.whole {
+                for_each_row!(ROW < ROWS => hole::store::<ROW>(self.index(ROW)));
+                for_each_row!(ROW < ROWS => hole::absorb::<ROW>(self.position(ROW)));
+            } else {
+                for_each_row!(ROW < ROWS => hole::store_ragged::<ROW>(self.index(ROW), len));
+                for_each_row!(ROW < ROWS => hole::absorb_ragged::<ROW>(self.position(ROW), end));
+            }
+        }
+    }
+}
+
+/// The pasted functions that move a group between memory and registers, and number its elements.
+#[cfg_attr(not(ptx_module = "ops"), allow(dead_code))]
+mod access {
+    use super::*;
+
+    /// Takes an array and an index, and gives the element's address.
+    #[inline(always)]
+    unsafe fn take_address<T>() -> (*mut T, usize) {
+        // SAFETY: the host passes these two operands first, and the array is not in shared memory.
+        unsafe {
+            let (array, index) = (hole::take::<u64>() as *mut T, hole::take::<u64>() as usize);
+            (memory::global(array).wrapping_add(index), index)
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn take_group<T: Element>() -> [T; GROUP] {
+        // SAFETY: the host passes a group next.
+        unsafe { [hole::take(), hole::take(), hole::take(), hole::take()] }
+    }
+
+    #[inline(always)]
+    unsafe fn load<T: Element>() {
+        // SAFETY: the contract of the hole of this name.
+        hole::give(unsafe { memory::load_group(take_address::<T>().0) });
+    }
+
+    #[inline(always)]
+    unsafe fn load_ragged<T: Element>() {
+        // SAFETY: the contract of the hole of this name.
+        unsafe {
+            let ((first, index), len) = (take_address::<T>(), hole::take::<u64>() as usize);
+            let read = |lane| if index + lane < len { first.add(lane).read() } else { T::default() };
+            hole::give::<T, GROUP>(core::array::from_fn(read));
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store<T: Element>() {
+        // SAFETY: the contract of the hole of this name.
+        unsafe { memory::store_group(take_address::<T>().0, take_group()) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_ragged<T: Element>() {
+        // SAFETY: the contract of the hole of this name.
+        unsafe {
+            let ((first, index), len) = (take_address::<T>(), hole::take::<u64>() as usize);
+            for (lane, value) in take_group::<T>().into_iter().enumerate() {
+                if index + lane < len {
+                    first.add(lane).write(value);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn positions() {
+        // SAFETY: the host passes the position of the group's first element.
+        let first = unsafe { hole::take::<u64>() };
+        hole::give::<u64, GROUP>(core::array::from_fn(|lane| first + lane as u64));
+    }
+
+    #[cfg(ptx_module = "ops")]
+    const _: () = {
+        macro_rules! for_each_size {
+            ($($function:ident),*) => {$(
+                crate::pasted_function!(concat!(stringify!($function), "_1"), $function::<u8>);
+                crate::pasted_function!(concat!(stringify!($function), "_2"), $function::<u16>);
+                crate::pasted_function!(concat!(stringify!($function), "_4"), $function::<u32>);
+                crate::pasted_function!(concat!(stringify!($function), "_8"), $function::<u64>);
+            )*};
+        }
+        for_each_size!(load, load_ragged, store, store_ragged);
+        crate::pasted_function!("positions", positions);
+    };
+}

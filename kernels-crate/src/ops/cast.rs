@@ -1,0 +1,36 @@
+//! Conversion between element types.
+
+use crate::element::{Dtype, Element};
+
+/// Converts as Rust's `as` does: integers wrap, and floats saturate, with NaN giving 0.
+/// A number becomes `true` unless it is zero.
+#[inline(always)]
+pub fn cast<A: Element, B: Element>(value: A) -> B {
+    macro_rules! convert {
+        ($wide:expr) => {
+            B::from_word(match const { B::DTYPE } {
+                Dtype::Bool => (value != A::default()).to_word(),
+                Dtype::U8 => ($wide as u8).to_word(),
+                Dtype::I8 => ($wide as i8).to_word(),
+                Dtype::U16 => ($wide as u16).to_word(),
+                Dtype::I16 => ($wide as i16).to_word(),
+                Dtype::U32 => ($wide as u32).to_word(),
+                Dtype::I32 => ($wide as i32).to_word(),
+                Dtype::U64 => ($wide as u64).to_word(),
+                Dtype::I64 => ($wide as i64).to_word(),
+                Dtype::F32 => ($wide as f32).to_word(),
+                Dtype::F64 => ($wide as f64).to_word(),
+            })
+        };
+    }
+    let word = value.to_word();
+    match const { A::DTYPE } {
+        Dtype::F32 => convert!(f32::from_word(word)),
+        Dtype::F64 => convert!(f64::from_word(word)),
+        Dtype::I8 => convert!(i8::from_word(word)),
+        Dtype::I16 => convert!(i16::from_word(word)),
+        Dtype::I32 => convert!(i32::from_word(word)),
+        Dtype::I64 => convert!(i64::from_word(word)),
+        Dtype::Bool | Dtype::U8 | Dtype::U16 | Dtype::U32 | Dtype::U64 => convert!(word),
+    }
+}

@@ -1,0 +1,149 @@
+//! Reductions, and the one order in which every device works through them.
+//!
+//! Element `i` belongs to tile `i / TILE` and to lane `i % LANES`. Each lane of a tile absorbs its
+//! elements in turn. The lanes of all tiles, in order, are then the leaves of a perfect binary
+//! tree that is merged pairwise. So any aligned run of 2^k tiles can be reduced on its own, on any
+//! device, without changing a bit of the result.
+
+/// Elements in a tile.
+pub const TILE: usize = 2048;
+/// Lanes in a tile.
+pub const LANES: usize = 128;
+
+/// The state of a reduction over some of the elements. All zeros stands for none of them.
+pub type Partial = [u64; 3];
+
+/// A reduction of 64-bit words; an expression first brings its elements into that form.
+pub trait Fold {
+    /// How many words of a [`Partial`] it uses. The others stay zero.
+    const WORDS: usize;
+
+    /// The state after one more element, which comes after those already absorbed.
+    fn absorb(partial: Partial, word: u64, position: u64) -> Partial;
+
+    /// The state of two runs of elements together.
+    fn merge(earlier: Partial, later: Partial) -> Partial;
+}
+
+/// The sum of `f64`s: `[sum]`.
+pub struct FloatSum;
+
+impl Fold for FloatSum {
+    const WORDS: usize = 1;
+
+    #[inline(always)]
+    fn absorb([sum, ..]: Partial, word: u64, _: u64) -> Partial {
+        [(f64::from_bits(sum) + f64::from_bits(word)).to_bits(), 0, 0]
+    }
+
+    #[inline(always)]
+    fn merge(earlier: Partial, later: Partial) -> Partial {
+        Self::absorb(earlier, later[0], 0)
+    }
+}
+
+/// The wrapping sum of 64-bit integers: `[sum]`.
+pub struct IntegerSum;
+
+impl Fold for IntegerSum {
+    const WORDS: usize = 1;
+
+    #[inline(always)]
+    fn absorb([sum, ..]: Partial, word: u64, _: u64) -> Partial {
+        [sum.wrapping_add(word), 0, 0]
+    }
+
+    #[inline(always)]
+    fn merge(earlier: Partial, later: Partial) -> Partial {
+        Self::absorb(earlier, later[0], 0)
+    }
+}
+
+/// The greatest word: `[word]`.
+pub struct Greatest;
+
+impl Fold for Greatest {
+    const WORDS: usize = 1;
+
+    #[inline(always)]
+    fn absorb([greatest, ..]: Partial, word: u64, _: u64) -> Partial {
+        [greatest.max(word), 0, 0]
+    }
+
+    #[inline(always)]
+    fn merge(earlier: Partial, later: Partial) -> Partial {
+        Self::absorb(earlier, later[0], 0)
+    }
+}
+
+/// The greatest word and where it first stands: `[word, !position]`.
+pub struct FirstGreatest;
+
+impl Fold for FirstGreatest {
+    const WORDS: usize = 2;
+
+    #[inline(always)]
+    fn absorb(partial: Partial, word: u64, position: u64) -> Partial {
+        Self::merge(partial, [word, !position, 0])
+    }
+
+    #[inline(always)]
+    fn merge([a, a_earliness, _]: Partial, [b, b_earliness, _]: Partial) -> Partial {
+        let b_wins = (b > a) | (b == a) & (b_earliness > a_earliness);
+        [a.max(b), if b_wins { b_earliness } else { a_earliness }, 0]
+    }
+}
+
+/// `[count, mean, sum of squared deviations]` of `f64`s, by Welford's and Chan's updates, which
+/// lose nothing when the mean is far larger than the spread.
+pub struct Moments;
+
+impl Fold for Moments {
+    const WORDS: usize = 3;
+
+    #[inline(always)]
+    fn absorb(partial: Partial, word: u64, _: u64) -> Partial {
+        let ([count, mean, squares], x) = (partial.map(f64::from_bits), f64::from_bits(word));
+        let new_mean = mean + (x - mean) / (count + 1.0);
+        [count + 1.0, new_mean, squares + (x - mean) * (x - new_mean)].map(f64::to_bits)
+    }
+
+    #[inline(always)]
+    fn merge(earlier: Partial, later: Partial) -> Partial {
+        let ([a_count, a_mean, a_squares], [b_count, b_mean, b_squares]) =
+            (earlier.map(f64::from_bits), later.map(f64::from_bits));
+        if b_count == 0.0 {
+            return earlier;
+        }
+        let (count, step) = (a_count + b_count, b_mean - a_mean);
+        let shift = step * (b_count / count);
+        [count, a_mean + shift, a_squares + b_squares + step * a_count * shift].map(f64::to_bits)
+    }
+}
+
+/// A [`Fold`] as a run-time value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "each variant is the type of the same name")]
+pub enum FoldKind {
+    FloatSum,
+    IntegerSum,
+    Greatest,
+    FirstGreatest,
+    Moments,
+}
+
+/// Evaluates `$body` with `$F` naming the [`Fold`] of a run-time [`FoldKind`].
+#[macro_export]
+macro_rules! with_fold {
+    ($kind:expr, $F:ident => $body:expr) => {
+        $crate::with_fold!(@each $kind, $F, $body; FloatSum IntegerSum Greatest FirstGreatest Moments)
+    };
+    (@each $kind:expr, $F:ident, $body:expr; $($fold:ident)*) => {
+        match $kind {
+            $($crate::ops::fold::FoldKind::$fold => {
+                type $F = $crate::ops::fold::$fold;
+                $body
+            })*
+        }
+    };
+}

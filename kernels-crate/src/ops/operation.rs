@@ -1,0 +1,135 @@
+//! What an operation on elements is, so that both devices can run any of them.
+
+use crate::element::{Dtype, Element};
+use crate::simt::hole;
+
+/// A function on elements.
+///
+/// Where a few arguments need far more work than the rest, they are *hard*. The CPU then runs
+/// [`easy`](Self::easy) on vectors and redoes the hard elements, and the GPU branches to a call.
+pub trait Operation {
+    /// The name of its pasted function in the PTX.
+    const NAME: &'static str;
+    /// A tuple of one to four elements.
+    type Operands: Operands;
+    /// An element, or a pair of them.
+    type Results: Results;
+
+    /// The result, unless the operands are hard. It never panics.
+    fn easy(operands: Self::Operands) -> Self::Results;
+
+    /// Whether these operands need [`hard`](Self::hard).
+    #[inline(always)]
+    fn is_hard(_: Self::Operands) -> bool {
+        false
+    }
+
+    /// The result for hard operands.
+    #[inline(always)]
+    fn hard(operands: Self::Operands) -> Self::Results {
+        Self::easy(operands)
+    }
+}
+
+/// The result of an operation on any operands.
+#[inline(always)]
+pub fn apply<O: Operation>(operands: O::Operands) -> O::Results {
+    #[cold]
+    #[inline(never)]
+    fn hard<O: Operation>(operands: O::Operands) -> O::Results {
+        O::hard(operands)
+    }
+    let easy = O::easy(operands);
+    if O::is_hard(operands) { hard::<O>(operands) } else { easy }
+}
+
+/// The body of an operation's pasted function.
+///
+/// # Safety
+/// It is the whole body, and the host passes operands of the operation's types.
+#[doc(hidden)]
+#[inline(always)]
+pub unsafe fn paste<O: Operation>() {
+    // SAFETY: the caller's contract.
+    apply::<O>(unsafe { O::Operands::take() }).give();
+}
+
+/// The operands of an [`Operation`]: a tuple of one to four elements.
+pub trait Operands: Copy {
+    /// The type of each.
+    const DTYPES: &'static [Dtype];
+
+    /// Element `index` of each array.
+    ///
+    /// # Safety
+    /// Each operand's array has its type, and holds that element.
+    #[doc(hidden)]
+    unsafe fn read(arrays: [*const u8; 4], index: usize) -> Self;
+
+    /// The operands of a pasted function.
+    ///
+    /// # Safety
+    /// As for [`hole::take`].
+    #[doc(hidden)]
+    unsafe fn take() -> Self;
+}
+
+macro_rules! tuples {
+    ($(($($position:literal $T:ident),*))*) => {$(
+        impl<$($T: Element),*> Operands for ($($T,)*) {
+            const DTYPES: &'static [Dtype] = &[$($T::DTYPE),*];
+
+            #[inline(always)]
+            unsafe fn read(arrays: [*const u8; 4], index: usize) -> Self {
+                // SAFETY: the caller's contract.
+                unsafe { ($(*arrays[$position].cast::<$T>().add(index),)*) }
+            }
+
+            #[inline(always)]
+            unsafe fn take() -> Self {
+                // SAFETY: the caller's contract.
+                unsafe { ($(hole::take::<$T>(),)*) }
+            }
+        }
+    )*};
+}
+tuples!((0 A) (0 A, 1 B) (0 A, 1 B, 2 C) (0 A, 1 B, 2 C, 3 D));
+
+/// The results of an [`Operation`]: an element, or a pair of them.
+pub trait Results: Copy {
+    /// The type of each.
+    type Element: Element;
+    /// How many there are.
+    const COUNT: usize;
+
+    /// The results; a lone one twice.
+    #[doc(hidden)]
+    fn pair(self) -> [Self::Element; 2];
+
+    /// Hands them over as those of a pasted function.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn give(self) {
+        hole::give(self.pair());
+    }
+}
+
+impl<T: Element> Results for T {
+    type Element = T;
+    const COUNT: usize = 1;
+
+    #[inline(always)]
+    fn pair(self) -> [T; 2] {
+        [self, self]
+    }
+}
+
+impl<T: Element> Results for (T, T) {
+    type Element = T;
+    const COUNT: usize = 2;
+
+    #[inline(always)]
+    fn pair(self) -> [T; 2] {
+        self.into()
+    }
+}

@@ -1,0 +1,364 @@
+//! The built-in operations: one table makes their pasted functions and finds them for the CPU.
+
+use super::math::{self, double, single};
+use super::{Operation, cast, random};
+use crate::element::{Dtype, Element};
+
+/// A built-in operation on elements. Its operands share one type, unless it says otherwise.
+///
+/// Integer overflow wraps, and an integer division by zero gives 0, as does its remainder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Op {
+    /// `a + b`.
+    Add,
+    /// `a - b`.
+    Sub,
+    /// `a * b`.
+    Mul,
+    /// `a / b`; integers round towards zero.
+    Div,
+    /// `a % b`, with the sign of `a`.
+    Rem,
+    /// `a / b` rounded down, as NumPy's `//`.
+    FloorDiv,
+    /// The remainder with the sign of `b`, as NumPy's `%`.
+    Modulo,
+    /// `-a`.
+    Neg,
+    /// The magnitude.
+    Abs,
+    /// The lesser. NaN spreads, and -0 is less than +0.
+    Min,
+    /// The greater. NaN spreads, and -0 is less than +0.
+    Max,
+    /// `a` to the power `b`. For integers, a negative power rounds towards zero.
+    Pow,
+    /// `a & b`.
+    And,
+    /// `a | b`.
+    Or,
+    /// `a ^ b`.
+    Xor,
+    /// `!a`.
+    Not,
+    /// `a << b`; 0 if `b` is negative or at least the width.
+    Shl,
+    /// `a >> b`; 0 or -1 if `b` is negative or at least the width.
+    Shr,
+    /// `a == b`.
+    Eq,
+    /// `a != b`.
+    Ne,
+    /// `a < b`.
+    Lt,
+    /// `a <= b`.
+    Le,
+    /// `a > b`.
+    Gt,
+    /// `a >= b`.
+    Ge,
+    /// `if mask { a } else { b }`, of a `bool` and two elements.
+    Select,
+    /// The square root.
+    Sqrt,
+    /// Rounds down.
+    Floor,
+    /// Rounds up.
+    Ceil,
+    /// Rounds towards zero.
+    Trunc,
+    /// Rounds to the nearest integer, ties to even.
+    Round,
+    /// `a * b + c` with one rounding.
+    Fma,
+    /// Whether `a` is NaN.
+    IsNan,
+    /// The sine.
+    Sin,
+    /// The cosine.
+    Cos,
+    /// The tangent.
+    Tan,
+    /// e to the power `a`.
+    Exp,
+    /// The natural logarithm.
+    Log,
+    /// The hyperbolic tangent.
+    Tanh,
+    /// The error function.
+    Erf,
+    /// The angle of the point `(b, a)`.
+    Atan2,
+    /// An integer with its bytes in the other order.
+    SwapBytes,
+    /// The `f32` equal to the half-precision float whose bits are the `u16` `a`.
+    HalfToFloat,
+    /// [`Element::to_key`]: greatest for the maximum and for NaN.
+    #[doc(hidden)]
+    MaxKey,
+    /// The complement of the key, so greatest for the minimum, and again for NaN.
+    #[doc(hidden)]
+    MinKey,
+    /// A uniform element from a `u64` seed and a `u64` index.
+    #[doc(hidden)]
+    Random,
+}
+
+/// Code that is generic over the [`Operation`], for [`visit`] to call.
+pub trait Visitor {
+    /// What it returns.
+    type Output;
+
+    /// Runs it for `O`.
+    fn visit<O: Operation>(self) -> Self::Output;
+}
+
+/// The lesser element. NaN spreads, and -0 is less than +0.
+#[inline(always)]
+pub fn minimum<T: Element>(a: T, b: T) -> T {
+    // Equal floats differ at most in the sign bit of a zero.
+    let tie = T::from_word(a.to_word() | b.to_word());
+    let unequal = if (a < b) | a.is_nan() { a } else { b };
+    if T::DTYPE.is_float() && a == b { tie } else { unequal }
+}
+
+/// The greater element. NaN spreads, and -0 is less than +0.
+#[inline(always)]
+pub fn maximum<T: Element>(a: T, b: T) -> T {
+    let tie = T::from_word(a.to_word() & b.to_word());
+    let unequal = if (a > b) | a.is_nan() { a } else { b };
+    if T::DTYPE.is_float() && a == b { tie } else { unequal }
+}
+
+/// Whether a truncated division's `remainder` is on the other side of zero from the `divisor`.
+#[inline(always)]
+fn rounded_up<T: Element>(remainder: T, divisor: T) -> bool {
+    let zero = T::default();
+    (remainder != zero) & ((remainder < zero) != (divisor < zero))
+}
+
+#[inline(always)]
+fn integer_power<T: Element>(base: T, exponent: T, multiply: impl Fn(T, T) -> T) -> T {
+    let (zero, one) = (T::default(), T::from_word(1));
+    if exponent < zero && !matches!(cast::<T, i64>(base), -1 | 1) {
+        return zero;
+    }
+    let (mut power, mut square, mut bits) = (one, base, exponent.to_word());
+    while bits != 0 {
+        if bits & 1 != 0 {
+            power = multiply(power, square);
+        }
+        (square, bits) = (multiply(square, square), bits >> 1);
+    }
+    power
+}
+
+/// NumPy's `divmod` of floats, given their C remainder.
+macro_rules! floored {
+    ($a:ident, $b:ident, $remainder:expr) => {{
+        let remainder: T = $remainder;
+        let step = rounded_up(remainder, $b);
+        let inexact = ($a - remainder) / $b - if step { 1.0 } else { 0.0 };
+        let below = math::floor(inexact);
+        let quotient = if inexact - below > 0.5 { below + 1.0 } else { below };
+        let quotient = if inexact == 0.0 { T::copysign(0.0, $a / $b) } else { quotient };
+        let modulo = if step { remainder + $b } else { remainder };
+        (if $b == 0.0 { $a / $b } else { quotient }, if remainder == 0.0 { T::copysign(0.0, $b) } else { modulo })
+    }};
+}
+
+/// Calls `$then!(TYPE, …)` for each type of a class.
+macro_rules! for_each_type {
+    (all, $($rest:tt)*) => { for_each_type!([bool u8 i8 u16 i16 u32 i32 u64 i64 f32 f64], $($rest)*) };
+    (bits, $($rest:tt)*) => { for_each_type!([bool u8 i8 u16 i16 u32 i32 u64 i64], $($rest)*) };
+    (integers, $($rest:tt)*) => { for_each_type!([u8 i8 u16 i16 u32 i32 u64 i64], $($rest)*) };
+    (signed, $($rest:tt)*) => { for_each_type!([i8 i16 i32 i64], $($rest)*) };
+    (unsigned, $($rest:tt)*) => { for_each_type!([u8 u16 u32 u64], $($rest)*) };
+    (floats, $($rest:tt)*) => { for_each_type!([f32 f64], $($rest)*) };
+    ([$($type:ident)*], $then:ident! $arguments:tt) => {{ $($then!($type, $arguments);)* }};
+}
+
+/// The module of elementary functions for a type.
+macro_rules! precision {
+    (f32) => { use single as precision; };
+    (f64) => { use double as precision; };
+    ($other:ident) => {};
+}
+
+/// Defines one operation for one type, and returns its visit if `$dtype` is that type.
+macro_rules! define {
+    ($type:ident, (
+        $dtype:ident, $visitor:ident, $name:expr,
+        |$($operand:ident: $operand_type:ty),*| -> $results:ty { $easy:expr }
+        $(if $is_hard:block $hard:block)?
+    )) => {
+        if $dtype == <$type>::DTYPE {
+            #[allow(dead_code, reason = "some rows name their types outright")]
+            type T = $type;
+            precision!($type);
+            struct Row;
+            define!(@impl ($($operand,)*), ($($operand_type,)*), $results, concat!($name, "_", stringify!($type)), $easy $(, $is_hard, $hard)?);
+            return Some($visitor.visit::<Row>());
+        }
+    };
+    (@impl $pattern:pat, $operands:ty, $results:ty, $name:expr, $easy:expr $(, $is_hard:block, $hard:block)?) => {
+        impl Operation for Row {
+            const NAME: &'static str = $name;
+            type Operands = $operands;
+            type Results = $results;
+
+            #[inline(always)]
+            fn easy($pattern: $operands) -> $results { $easy }
+            $(
+                #[inline(always)]
+                fn is_hard($pattern: $operands) -> bool $is_hard
+
+                #[inline(always)]
+                fn hard($pattern: $operands) -> $results $hard
+            )?
+        }
+        #[cfg(ptx_module = "ops")]
+        crate::pasted_function!($name, super::paste::<Row>);
+    };
+}
+
+/// Visits the operation `op` on the type `dtype`, if there is one.
+///
+/// [`Op::Sin`] gives the sine and the cosine, which share most of their work; so does [`Op::Cos`].
+#[allow(unused_imports, clippy::bool_comparison, clippy::useless_conversion, reason = "a row serves many types")]
+pub fn visit<V: Visitor>(op: Op, dtype: Dtype, visitor: V) -> Option<V::Output> {
+    macro_rules! table {
+        ($($name:ident $(| $alias:ident)? { $($class:tt: [$($row:tt)*])* })*) => {
+            match op {$(
+                Op::$name $(| Op::$alias)? => {
+                    $(for_each_type!($class, define!(dtype, visitor, stringify!($name), $($row)*));)*
+                }
+            )*}
+        };
+    }
+    table! {
+        Add {
+            integers: [|a: T, b: T| -> T { a.wrapping_add(b) }]
+            floats: [|a: T, b: T| -> T { a + b }]
+        }
+        Sub {
+            integers: [|a: T, b: T| -> T { a.wrapping_sub(b) }]
+            floats: [|a: T, b: T| -> T { a - b }]
+        }
+        Mul {
+            integers: [|a: T, b: T| -> T { a.wrapping_mul(b) }]
+            floats: [|a: T, b: T| -> T { a * b }]
+        }
+        Div {
+            integers: [|a: T, b: T| -> T { if b == 0 { 0 } else { a.wrapping_div(b) } }]
+            floats: [|a: T, b: T| -> T { a / b }]
+        }
+        Rem {
+            integers: [|a: T, b: T| -> T { a.checked_rem(b).unwrap_or(0) }]
+            floats: [|a: T, b: T| -> T { precision::fmod_easy(a, b) }
+                if { precision::fmod_is_hard(a, b) } { precision::fmod_hard(a, b) }]
+        }
+        FloorDiv {
+            integers: [|a: T, b: T| -> T {
+                if b == 0 { 0 } else { a.wrapping_div(b) - T::from(rounded_up(a.wrapping_rem(b), b)) }
+            }]
+            floats: [|a: T, b: T| -> T { floored!(a, b, precision::fmod_easy(a, b)).0 }
+                if { precision::fmod_is_hard(a, b) } { floored!(a, b, precision::fmod_hard(a, b)).0 }]
+        }
+        Modulo {
+            integers: [|a: T, b: T| -> T {
+                a.checked_rem(b).map_or(0, |rest| if rounded_up(rest, b) { rest + b } else { rest })
+            }]
+            floats: [|a: T, b: T| -> T { floored!(a, b, precision::fmod_easy(a, b)).1 }
+                if { precision::fmod_is_hard(a, b) } { floored!(a, b, precision::fmod_hard(a, b)).1 }]
+        }
+        Neg {
+            integers: [|a: T| -> T { a.wrapping_neg() }]
+            floats: [|a: T| -> T { -a }]
+        }
+        Abs {
+            signed: [|a: T| -> T { a.wrapping_abs() }]
+            unsigned: [|a: T| -> T { a }]
+            floats: [|a: T| -> T { a.abs() }]
+        }
+        Min { all: [|a: T, b: T| -> T { minimum(a, b) }] }
+        Max { all: [|a: T, b: T| -> T { maximum(a, b) }] }
+        Pow {
+            integers: [|a: T, b: T| -> T { integer_power(a, b, T::wrapping_mul) }]
+            floats: [|a: T, b: T| -> T { precision::pow_easy(a, b) }
+                if { precision::pow_is_hard(a, b) } { precision::pow_hard(a, b) }]
+        }
+        And { bits: [|a: T, b: T| -> T { a & b }] }
+        Or { bits: [|a: T, b: T| -> T { a | b }] }
+        Xor { bits: [|a: T, b: T| -> T { a ^ b }] }
+        Not { bits: [|a: T| -> T { !a }] }
+        Shl { integers: [|a: T, b: T| -> T { a.unbounded_shl(b.to_word().min(64) as u32) }] }
+        Shr { integers: [|a: T, b: T| -> T { a.unbounded_shr(b.to_word().min(64) as u32) }] }
+        Eq { all: [|a: T, b: T| -> bool { a == b }] }
+        Ne { all: [|a: T, b: T| -> bool { a != b }] }
+        Lt { all: [|a: T, b: T| -> bool { a < b }] }
+        Le { all: [|a: T, b: T| -> bool { a <= b }] }
+        Gt { all: [|a: T, b: T| -> bool { a > b }] }
+        Ge { all: [|a: T, b: T| -> bool { a >= b }] }
+        Select { all: [|mask: bool, a: T, b: T| -> T { if mask { a } else { b } }] }
+        Sqrt { floats: [|a: T| -> T { math::sqrt(a) }] }
+        Floor { floats: [|a: T| -> T { math::floor(a) }] }
+        Ceil { floats: [|a: T| -> T { math::ceil(a) }] }
+        Trunc { floats: [|a: T| -> T { math::trunc(a) }] }
+        Round { floats: [|a: T| -> T { math::round_ties_even(a) }] }
+        Fma { floats: [|a: T, b: T, c: T| -> T { math::fma(a, b, c) }] }
+        IsNan { floats: [|a: T| -> bool { a.is_nan() }] }
+        Sin | Cos {
+            floats: [|a: T| -> (T, T) { precision::sin_cos_easy(a) }
+                if { precision::sin_cos_is_hard(a) } { precision::sin_cos_hard(a) }]
+        }
+        Tan {
+            floats: [|a: T| -> T { precision::tan_easy(a) }
+                if { precision::tan_is_hard(a) } { precision::tan_hard(a) }]
+        }
+        Exp {
+            floats: [|a: T| -> T { precision::exp_easy(a) }
+                if { precision::exp_is_hard(a) } { precision::exp_hard(a) }]
+        }
+        Log {
+            floats: [|a: T| -> T { precision::log_easy(a) }
+                if { precision::log_is_hard(a) } { precision::log_hard(a) }]
+        }
+        Tanh {
+            floats: [|a: T| -> T { precision::tanh_easy(a) }
+                if { precision::tanh_is_hard(a) } { precision::tanh_hard(a) }]
+        }
+        Erf {
+            floats: [|a: T| -> T { precision::erf_easy(a) }
+                if { precision::erf_is_hard(a) } { precision::erf_hard(a) }]
+        }
+        Atan2 {
+            floats: [|a: T, b: T| -> T { precision::atan2_easy(a, b) }
+                if { precision::atan2_is_hard(a, b) } { precision::atan2_hard(a, b) }]
+        }
+        SwapBytes { integers: [|a: T| -> T { a.swap_bytes() }] }
+        HalfToFloat { [u16]: [|a: T| -> f32 { math::half_to_float(a) }] }
+        MaxKey { all: [|a: T| -> u64 { a.to_key() }] }
+        MinKey { all: [|a: T| -> u64 { if Element::is_nan(a) { u64::MAX } else { !a.to_key() } }] }
+        Random { all: [|seed: u64, index: u64| -> T { random::uniform(random::bits(seed, index)) }] }
+    }
+    None
+}
+
+/// Visits the operation that [`cast`]s from one type to another.
+#[allow(unused_imports, reason = "a row serves many types")]
+pub fn visit_cast<V: Visitor>(from: Dtype, to: Dtype, visitor: V) -> Option<V::Output> {
+    macro_rules! cast_to {
+        ($to:ident, ()) => {
+            if to == <$to>::DTYPE {
+                for_each_type!(
+                    all,
+                    define!(from, visitor, concat!("As_", stringify!($to)), |a: T| -> $to { cast(a) })
+                );
+            }
+        };
+    }
+    for_each_type!(all, cast_to!());
+    None
+}
