@@ -147,7 +147,8 @@ pub unsafe fn finish<F: Fold>(lanes: [Partial; GROUP], tree: *mut Node, result: 
                 return;
             }
             sync_warp();
-            let read = |child| if child < children { first_child.add(child).read() } else { [0; 3] };
+            let read =
+                |child| if child < children { first_child.add(child).read() } else { [0; 3] };
             let mine = core::array::from_fn(|child| read(lane_id() as usize * GROUP + child));
             total = warp::reduce(State::<F>::of(mine), State::merge).0;
             (index, count) = (index / FAN_IN, count.div_ceil(FAN_IN));

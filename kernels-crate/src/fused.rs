@@ -150,7 +150,8 @@ mod access {
         // SAFETY: the contract of the hole of this name.
         unsafe {
             let ((first, index), len) = (take_address::<T>(), hole::take::<u64>() as usize);
-            let read = |lane| if index + lane < len { first.add(lane).read() } else { T::default() };
+            let read =
+                |lane| if index + lane < len { first.add(lane).read() } else { T::default() };
             hole::give::<T, GROUP>(core::array::from_fn(read));
         }
     }

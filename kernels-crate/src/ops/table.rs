@@ -164,7 +164,10 @@ macro_rules! floored {
         let quotient = if inexact - below > 0.5 { below + 1.0 } else { below };
         let quotient = if inexact == 0.0 { T::copysign(0.0, $a / $b) } else { quotient };
         let modulo = if step { remainder + $b } else { remainder };
-        (if $b == 0.0 { $a / $b } else { quotient }, if remainder == 0.0 { T::copysign(0.0, $b) } else { modulo })
+        (
+            if $b == 0.0 { $a / $b } else { quotient },
+            if remainder == 0.0 { T::copysign(0.0, $b) } else { modulo },
+        )
     }};
 }
 
@@ -181,8 +184,12 @@ macro_rules! for_each_type {
 
 /// The module of elementary functions for a type.
 macro_rules! precision {
-    (f32) => { use single as precision; };
-    (f64) => { use double as precision; };
+    (f32) => {
+        use single as precision;
+    };
+    (f64) => {
+        use double as precision;
+    };
     ($other:ident) => {};
 }
 
@@ -226,7 +233,12 @@ macro_rules! define {
 /// Visits the operation `op` on the type `dtype`, if there is one.
 ///
 /// [`Op::Sin`] gives the sine and the cosine, which share most of their work; so does [`Op::Cos`].
-#[allow(unused_imports, clippy::bool_comparison, clippy::useless_conversion, reason = "a row serves many types")]
+#[allow(
+    unused_imports,
+    clippy::bool_comparison,
+    clippy::useless_conversion,
+    reason = "a row serves many types"
+)]
 pub fn visit<V: Visitor>(op: Op, dtype: Dtype, visitor: V) -> Option<V::Output> {
     macro_rules! table {
         ($($name:ident $(| $alias:ident)? { $($class:tt: [$($row:tt)*])* })*) => {
@@ -354,7 +366,9 @@ pub fn visit_cast<V: Visitor>(from: Dtype, to: Dtype, visitor: V) -> Option<V::O
             if to == <$to>::DTYPE {
                 for_each_type!(
                     all,
-                    define!(from, visitor, concat!("As_", stringify!($to)), |a: T| -> $to { cast(a) })
+                    define!(from, visitor, concat!("As_", stringify!($to)), |a: T| -> $to {
+                        cast(a)
+                    })
                 );
             }
         };
