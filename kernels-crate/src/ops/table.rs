@@ -1,6 +1,6 @@
 //! The built-in operations: one table makes their pasted functions and finds them for the CPU.
 
-use super::math::{self, double, single};
+use super::math;
 use super::{Operation, cast, random};
 use crate::element::{Dtype, Element};
 
@@ -183,12 +183,12 @@ macro_rules! for_each_type {
 }
 
 /// The module of elementary functions for a type.
-macro_rules! precision {
+macro_rules! import_precision {
     (f32) => {
-        use single as precision;
+        use super::math::single as precision;
     };
     (f64) => {
-        use double as precision;
+        use super::math::double as precision;
     };
     ($other:ident) => {};
 }
@@ -203,7 +203,7 @@ macro_rules! define {
         if $dtype == <$type>::DTYPE {
             #[allow(dead_code, reason = "some rows name their types outright")]
             type T = $type;
-            precision!($type);
+            import_precision!($type);
             struct Row;
             define!(@impl ($($operand,)*), ($($operand_type,)*), $results, concat!($name, "_", stringify!($type)), $easy $(, $is_hard, $hard)?);
             return Some($visitor.visit::<Row>());
