@@ -98,7 +98,8 @@ impl<F> Copy for State<F> {}
 impl<F: Fold> Shuffle for State<F> {
     #[inline(always)]
     fn map_pieces(self, exchange: impl Fn(u32) -> u32 + Copy) -> Self {
-        let word = |word: usize| if word < F::WORDS { self.0[word].map_pieces(exchange) } else { 0 };
+        let word =
+            |word: usize| if word < F::WORDS { self.0[word].map_pieces(exchange) } else { 0 };
         Self(core::array::from_fn(word), PhantomData)
     }
 }

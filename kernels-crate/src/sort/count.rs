@@ -1,0 +1,99 @@
+//! The first kernel of a sort: one read of the keys counts the digits of every place.
+
+use super::column::Column;
+use super::order::{Code, Order};
+use crate::block::exclusive_scan;
+use crate::block::rank::DIGITS;
+use crate::shared_array;
+use crate::simt::atomic;
+use crate::simt::memory::{arrives_last, global};
+use crate::simt::thread::{block_idx_x, grid_dim_x, sync_threads, thread_idx_x};
+use crate::simt::warp::{WARP_SIZE, lane_id};
+
+/// Threads in a block of the counting kernel: one for each digit.
+pub const COUNT_THREADS: usize = DIGITS;
+const ITEMS: usize = 16;
+/// Keys that a block of the counting kernel takes at a time.
+pub const COUNT_TILE: usize = COUNT_THREADS * ITEMS;
+
+/// The argument of the counting kernels. No block may get 2^32 keys or more.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Count {
+    /// The keys.
+    pub keys: Column,
+    /// How many there are.
+    pub len: usize,
+    /// What makes codes of them.
+    pub order: Order,
+    /// A row of [`DIGITS`] zeros for each byte of a key. They become the index at which each
+    /// digit's keys start, once sorted by that byte.
+    pub starts: *mut u64,
+    /// A zero, which is left so.
+    pub finished_blocks: *mut u32,
+}
+
+/// # Safety
+/// The launch is as [`Count`] describes, and `C` is the type that holds its keys.
+#[inline(always)]
+pub unsafe fn count<C: Code>(arguments: &Count) {
+    let Count { keys, len, order, .. } = *arguments;
+    // A digit has a row of 32 counters, one in each bank; column `c` counts for place
+    // `c % size_of::<C>()`. Each lane takes the places in an order of its own, so that the lanes
+    // of a warp are always in different banks, whatever the keys.
+    let counters = shared_array![u32; DIGITS * WARP_SIZE];
+    let totals = shared_array![u64; COUNT_THREADS / WARP_SIZE];
+    let is_last = shared_array![bool; 1];
+    let (thread, places) = (thread_idx_x() as usize, size_of::<C>());
+
+    // SAFETY: barriers part the clearing, the atomic counting and the reading of the counters.
+    // Loads stop at `len`, and `starts` has a row for each byte of a key.
+    unsafe {
+        for row in 0..WARP_SIZE {
+            counters.write(row * COUNT_THREADS + thread, 0);
+        }
+        sync_threads();
+
+        let tally = |key: C| {
+            let code = order.clamp(order.encode(key));
+            for step in 0..places as u32 {
+                let column = lane_id() ^ step;
+                let row = code.digit(column % places as u32) as usize;
+                atomic::add_u32(counters.as_ptr().add(column as usize).add(row * WARP_SIZE), 1);
+            }
+        };
+        let mut first = block_idx_x() as usize * COUNT_TILE;
+        while first + COUNT_TILE <= len {
+            keys.load::<C, ITEMS, COUNT_THREADS>(first + thread, None).into_iter().for_each(tally);
+            first += grid_dim_x() as usize * COUNT_TILE;
+        }
+        for index in (first + thread..len).step_by(COUNT_THREADS) {
+            tally(keys.load::<C, 1, 1>(index, None)[0]);
+        }
+        sync_threads();
+
+        let starts = |place: usize| global(arguments.starts).add(place * DIGITS + thread);
+        for step in 0..places {
+            let column = lane_id() as usize ^ step;
+            let copies = (0..WARP_SIZE).step_by(places).map(|copy| column ^ copy);
+            let count: u32 = copies.map(|column| counters.read(thread * WARP_SIZE + column)).sum();
+            if count != 0u32 && column % places < keys.width as usize {
+                atomic::add_u64(starts(column % places), count.into());
+            }
+        }
+
+        sync_threads();
+        if thread == 0 {
+            is_last.write(0, arrives_last(arguments.finished_blocks, grid_dim_x()));
+        }
+        sync_threads();
+        if is_last.read(0) {
+            for place in 0..keys.width as usize {
+                let (start, _) =
+                    exclusive_scan(starts(place).read_volatile(), 0, totals, |a, b| a + b);
+                starts(place).write(start);
+                sync_threads();
+            }
+        }
+    }
+}

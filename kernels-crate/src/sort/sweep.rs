@@ -1,0 +1,170 @@
+//! One pass of the sort: each block moves a tile of keys, and their values, to where one byte of
+//! the keys puts them.
+
+use core::array::from_fn;
+
+use super::chain::Link;
+use super::column::Column;
+use super::order::{Code, Order};
+use crate::block::rank::{DIGITS, Ranking};
+use crate::block::warp_index;
+use crate::shared_array;
+use crate::simt::atomic;
+use crate::simt::memory::global;
+use crate::simt::thread::{grid_dim_x, sync_threads, thread_idx_x};
+use crate::simt::warp::{WARP_SIZE, lane_id, warp_shuffle_idx};
+
+const WARPS: usize = 8;
+/// Threads in a block of a sweep kernel.
+pub const SWEEP_THREADS: usize = WARPS * WARP_SIZE;
+/// Items that a thread takes out of shared memory before it stores them.
+const BATCH: usize = 8;
+
+/// An array before and after a pass. The two do not overlap.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Route {
+    /// What is read.
+    pub from: Column,
+    /// What is written.
+    pub to: Column,
+}
+
+/// The argument of the sweep kernels. A launch has a block for each tile, and fewer than 2^30 keys.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Sweep {
+    /// The keys.
+    pub keys: Route,
+    /// The values that go with them.
+    pub values: Route,
+    /// Elements in each array.
+    pub len: usize,
+    /// The index at which this launch's first tile starts. Its last tiles may lie past `len`.
+    pub first: usize,
+    /// For each digit, the index that this launch's first key with it goes to.
+    pub starts: *mut u64,
+    /// Receives the `starts` of a launch that goes on where this one ends.
+    pub next_starts: *mut u64,
+    /// [`WINDOW`](super::WINDOW) rows of [`DIGITS`] words, and then a row for each tile.
+    pub table: *mut u32,
+    /// The counter that hands out tiles.
+    pub tickets: *mut u32,
+    /// What makes codes of the keys.
+    pub order: Order,
+    /// How many launches, all of this size, have used `table` and `tickets` since they were zero.
+    pub launch: u32,
+    /// The byte to sort by.
+    pub place: u32,
+    /// Whether `keys.from` holds the keys themselves, rather than their codes.
+    pub encode: bool,
+    /// Whether `keys.to` is to hold the keys themselves.
+    pub decode: bool,
+}
+
+/// Keys are held as `K` and values, if there are `PAIRS`, as `V`; `Wider` is the wider of the two.
+///
+/// # Safety
+/// The launch is as [`Sweep`] describes, with tiles of `ITEMS` keys for each thread.
+#[inline(always)]
+pub unsafe fn sweep<K: Code, V: Code, Wider: Code, const PAIRS: bool, const ITEMS: usize>(
+    arguments: &Sweep,
+) {
+    const { assert!(ITEMS.is_multiple_of(BATCH)) };
+    let Sweep { keys, values, order, place, .. } = *arguments;
+    let (thread, threads) = (thread_idx_x() as usize, SWEEP_THREADS as u32);
+    // The tile in sorted order: first its keys, and then its values.
+    let sorted = shared_array![[Wider; ITEMS]; SWEEP_THREADS];
+    let sorted_digits = PAIRS.then(|| shared_array![[u8; ITEMS]; SWEEP_THREADS]);
+    // For each digit, what turns a rank in the tile into an index in the output.
+    let shifts = shared_array![usize; DIGITS];
+    let ticket = shared_array![u32; 1];
+
+    // SAFETY: a barrier ends each step that writes shared memory before the next step reads it.
+    // Ranks are below the tile's length, and with their shifts they are below `len`.
+    unsafe {
+        // Tiles go to blocks in the order that they start, so none waits for one that has not.
+        if thread == 0 {
+            let drawn = atomic::add_u32(global(arguments.tickets), 1);
+            ticket.write(0, drawn - arguments.launch * grid_dim_x());
+        }
+        let ranking = Ranking::<WARPS>::start(sorted);
+        sync_threads();
+        let tile = ticket.read(0);
+        let first = arguments.first + tile as usize * SWEEP_THREADS * ITEMS;
+        let len = arguments.len.saturating_sub(first).min(SWEEP_THREADS * ITEMS) as u32;
+        let own = (warp_index() * WARP_SIZE * ITEMS) as u32 + lane_id();
+        let available = (len < threads * ITEMS as u32).then(|| len.saturating_sub(own));
+
+        let mut codes = keys.from.load::<K, ITEMS, WARP_SIZE>(first + own as usize, available);
+        if arguments.encode {
+            codes = codes.map(|key| order.encode(key));
+        }
+        if let Some(available) = available {
+            // What fills up a short tile has the last digit and the last places, so it ranks last.
+            let filler = K::from_word(0xff << (8 * place));
+            let is_real = |item| ((item * WARP_SIZE) as u32) < available;
+            codes = from_fn(|item| if is_real(item) { codes[item] } else { filler });
+        }
+
+        let run = ranking.count(codes.into_iter().map(|code| order.clamp(code).digit(place)));
+        let link = Link::new(arguments.table, arguments.launch, tile, thread);
+        if let Some(run) = run {
+            link.post(run.len);
+        }
+        sync_threads();
+
+        // The shuffle hides that these are the digits just counted. Working them out again is
+        // cheaper than the register that each would otherwise be kept in.
+        let ceiling = warp_shuffle_idx(order.clamp(K::from_word(u64::MAX)), 0);
+        let digit_of = |code: K| code.min(ceiling).digit(place);
+        let sorted_codes = sorted.as_ptr().cast::<K>();
+        let ranks = codes.map(|code| {
+            let rank = ranking.next(digit_of(code)) as usize;
+            sorted_codes.add(rank).write(code);
+            rank
+        });
+        let own_values =
+            PAIRS.then(|| values.from.load::<V, ITEMS, WARP_SIZE>(first + own as usize, available));
+
+        if let Some(run) = run {
+            let start = global(arguments.starts).add(thread).read();
+            let start = start + u64::from(link.resolve(run.len));
+            shifts.write(thread, (start as usize).wrapping_sub(run.start as usize));
+            if tile == grid_dim_x() - 1 {
+                global(arguments.next_starts).add(thread).write(start + u64::from(run.len));
+            }
+        }
+        sync_threads();
+
+        let digit_at = |rank| sorted_digits.map(|all| all.as_ptr().cast::<u8>().add(rank as usize));
+        let code_at = |rank: u32| {
+            let code = sorted_codes.add(rank as usize).read();
+            let digit = digit_of(code);
+            digit_at(rank).inspect(|kept| kept.write(digit as u8));
+            (shifts.read(digit as usize), code)
+        };
+        if keys.to.holds::<K>() && !arguments.decode {
+            keys.to.scatter_as::<K, K, BATCH>(threads, len, code_at);
+        } else {
+            let order = if arguments.decode { order } else { Order::new(K::DTYPE, false) };
+            keys.to.scatter::<K, BATCH>(threads, len, |rank| {
+                let (shift, code) = code_at(rank);
+                (shift, order.decode(code))
+            });
+        }
+
+        if let Some(own_values) = own_values {
+            let sorted_values = sorted.as_ptr().cast::<V>();
+            sync_threads();
+            for (rank, value) in ranks.into_iter().zip(own_values) {
+                sorted_values.add(rank).write(value);
+            }
+            sync_threads();
+            values.to.scatter::<V, BATCH>(threads, len, |rank| {
+                let digit = digit_at(rank).map_or(0, |kept| kept.read());
+                (shifts.read(digit.into()), sorted_values.add(rank as usize).read())
+            });
+        }
+    }
+}
