@@ -1,11 +1,36 @@
 //! GPU array computing in pure Rust that counts the copies.
+//!
+//! An [`Engine`] runs lazy [`Expr`]essions and Thrust's algorithms on the CPU, the GPU or both,
+//! whichever finishes first with start-up and transfers counted, and the result has the same bits
+//! wherever it ran. No CUDA toolkit is needed, and without a GPU everything runs on the CPU.
+//!
+//! ```
+//! use breakeven::{Engine, input};
+//!
+//! let engine = Engine::new();
+//! let phases: Vec<f32> = (0..1000).map(|step| step as f32).collect();
+//! let x = input(&phases);
+//! let total = engine.sum(x.sin().square() + x.cos().square())?; // one pass, no temporary array
+//! assert!((total - 1000.0).abs() < 1e-3);
+//! # Ok::<(), breakeven::Error>(())
+//! ```
 
-pub use kernels::element::{Dtype, Element};
-pub use kernels::with_dtype;
+#![allow(dead_code, unused_imports)] // TEMPORARY, until every algorithm has landed
+
+#[macro_use]
+mod tuning;
 
 mod cpu;
+mod driver;
 mod engine;
+mod error;
+mod expr;
 mod gpu;
+mod memory;
+mod parallel;
+mod plan;
+mod record;
+mod totals;
 
 #[cfg(feature = "bench")]
 pub mod bench;
@@ -16,3 +41,25 @@ pub mod mesh;
 pub mod report;
 #[cfg(feature = "files")]
 pub mod volume;
+
+pub use driver::DeviceInfo;
+pub use engine::histogram::*;
+pub use engine::keyed::*;
+pub use engine::scan::*;
+pub use engine::select::*;
+pub use engine::sort::*;
+pub use engine::surface::*;
+pub use engine::{Answers, Engine, EngineBuilder};
+pub use error::{Error, NoGpu, Result};
+pub use expr::{
+    AnyExpr, Bits, Comparand, Expr, Float, Integer, IntoExpr, Job, Number, Reduction, Ticket,
+    index, input, random,
+};
+pub use kernels::element::{Dtype, Element};
+pub use kernels::ops::Op;
+pub use kernels::with_dtype;
+pub use memory::{
+    DeviceSlice, DeviceSliceMut, DeviceVec, PinnedVec, Source, Target, batch, batch_mut,
+};
+pub use plan::{Basis, CpuProfile, Explanation, GpuProfile, Machine, Placement, Prediction};
+pub use record::{Phase, Profile, Span, Track, Transfer};

@@ -5,6 +5,7 @@ use core::fmt::{self, Debug, Display};
 /// An element type as a run-time value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "each variant is the Rust type of the same name")]
+#[repr(u8)]
 pub enum Dtype {
     Bool,
     U8,

@@ -6,7 +6,7 @@ use crate::fused::{Extent, Rows};
 use crate::ops::fold::{Fold, LANES, Partial, TILE};
 use crate::simt::hole;
 use crate::simt::memory::{self, GROUP};
-use crate::simt::thread::{block_idx_x, grid_dim_x, thread_idx_x};
+use crate::simt::thread::{block_idx_x, grid_dim_x, keep_loop_rolled, thread_idx_x};
 use crate::simt::warp::{Shuffle, WARP_SIZE, lane_id, sync_warp, warp_shuffle_idx};
 use crate::{block, shared_array, warp};
 
@@ -76,6 +76,7 @@ pub unsafe fn reduce<const ROWS: usize>(&Reduce { extent, trees, results }: &Red
     let end = extent.len.min(tile + TILE);
     let mut first = tile + lane_id() as usize * GROUP;
     while first < end {
+        keep_loop_rolled();
         // SAFETY: the caller's contract; threads have different rows.
         unsafe { Rows::<ROWS>::evaluate(&extent, first, LANES).emit() };
         first += ROWS * LANES;

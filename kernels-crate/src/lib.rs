@@ -16,7 +16,8 @@
 #![no_std]
 #![cfg_attr(
     target_arch = "nvptx64",
-    feature(abi_ptx, asm_experimental_arch, core_float_math),
+    feature(abi_ptx, abi_unadjusted, asm_experimental_arch, core_float_math, link_llvm_intrinsics),
+    allow(internal_features, reason = "only an intrinsic can name a kind of memory"),
     allow(unused_features, reason = "each PTX module uses some of them")
 )]
 

@@ -9,8 +9,13 @@ use crate::conda;
 const TARGET: &str = "nvptx64-nvidia-cuda";
 const LIBRARY_SOURCE: &str = "lib/rustlib/src/rust/library";
 
-/// A loop over a small array that is not fully unrolled puts the array in local memory.
-const RUSTFLAGS: [&str; 2] = ["-Ctarget-cpu=sm_75", "-Cllvm-args=-unroll-threshold=4000"];
+const RUSTFLAGS: [&str; 3] = [
+    "-Ctarget-cpu=sm_75",
+    // A loop over a small array that is not fully unrolled puts the array in local memory.
+    "-Cllvm-args=-unroll-threshold=4000",
+    // `simt` states which kind of memory a pointer is to, in assumptions that this pass would drop.
+    "-Cllvm-args=-opt-disable=drop-unnecessary-assumes",
+];
 
 /// Given in full, so that nothing depends on the crate's own manifest or on the calling build.
 const PROFILE: [&str; 10] = [

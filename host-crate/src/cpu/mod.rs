@@ -1,8 +1,18 @@
-//! The CPU back end.
+//! The CPU back end. It never names the GPU's.
 
+pub(crate) mod elementwise;
 pub(crate) mod histogram;
 pub(crate) mod keyed;
 pub(crate) mod scan;
 pub(crate) mod select;
 pub(crate) mod sort;
 pub(crate) mod surface;
+
+mod evaluator;
+mod fold;
+mod loops;
+mod vectors;
+
+pub(crate) use evaluator::{BLOCK, Block, Evaluator};
+pub(crate) use loops::block_fn;
+pub(crate) use vectors::vectorized;

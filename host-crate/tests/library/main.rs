@@ -1,5 +1,9 @@
 //! The library, through its public interface.
 
+#[macro_use]
+mod support;
+
+mod elementwise;
 mod files;
 mod harness;
 mod histogram;

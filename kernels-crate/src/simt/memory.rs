@@ -49,7 +49,7 @@ pub unsafe fn store_group<T: Copy>(first: *mut T, group: [T; GROUP]) {
     }
 }
 
-/// The same pointer, marked for the assembler as one into device memory.
+/// The same pointer, marked for the compiler as one into device memory.
 ///
 /// A pointer inside a kernel's argument could be to any kind of memory, and each access through
 /// it would have to find out which.
@@ -58,7 +58,7 @@ pub unsafe fn store_group<T: Copy>(first: *mut T, group: [T; GROUP]) {
 /// `pointer` is to device or pinned memory, not to shared memory or the stack.
 #[inline(always)]
 pub unsafe fn global<T>(pointer: *mut T) -> *mut T {
-    let marked;
+    let marked: *mut T;
     // SAFETY: converts an address there and back.
     unsafe {
         ptx!(
@@ -67,6 +67,11 @@ pub unsafe fn global<T>(pointer: *mut T) -> *mut T {
             in(reg64) pointer,
             options(pure, readonly, nostack),
         )
+    };
+    #[cfg(target_arch = "nvptx64")]
+    // SAFETY: the caller's contract.
+    unsafe {
+        core::hint::assert_unchecked(super::is_global(marked.cast()))
     };
     marked
 }

@@ -41,6 +41,14 @@ macro_rules! entry_point {
     };
 }
 
+#[cfg(target_arch = "nvptx64")]
+unsafe extern "unadjusted" {
+    #[link_name = "llvm.nvvm.isspacep.shared"]
+    fn is_shared(pointer: *const u8) -> bool;
+    #[link_name = "llvm.nvvm.isspacep.global"]
+    fn is_global(pointer: *const u8) -> bool;
+}
+
 #[cfg(not(target_arch = "nvptx64"))]
 unsafe fn not_on_a_gpu() -> ! {
     panic!("this function runs only in a GPU kernel")

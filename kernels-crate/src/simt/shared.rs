@@ -26,7 +26,7 @@ impl<T: Copy, const N: usize> SharedArray<T, N> {
     #[inline(always)]
     pub fn declare() -> Self {
         const { assert!(align_of::<T>() <= 16) };
-        let start;
+        let start: *mut T;
         // SAFETY: declares storage and takes its address.
         unsafe {
             ptx!(
@@ -35,6 +35,11 @@ impl<T: Copy, const N: usize> SharedArray<T, N> {
                 out(reg64) start,
                 options(nomem, nostack),
             )
+        };
+        #[cfg(target_arch = "nvptx64")]
+        // SAFETY: it was declared there. Knowing so, the compiler uses the cheaper instructions.
+        unsafe {
+            core::hint::assert_unchecked(super::is_shared(start.cast()))
         };
         Self { start, values: PhantomData }
     }

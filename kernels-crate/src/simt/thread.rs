@@ -61,3 +61,14 @@ pub fn device_fence() {
     // SAFETY: a fence touches no memory.
     unsafe { ptx!("fence.acq_rel.gpu;", options(nostack)) }
 }
+
+/// At the top of a loop's body, keeps the assembler from unrolling it. Kernels are assembled at
+/// run time, so a loop that is seldom run is not worth the wait. On the host it does nothing.
+#[inline(always)]
+pub fn keep_loop_rolled() {
+    #[cfg(target_arch = "nvptx64")]
+    // SAFETY: a hint touches no memory.
+    unsafe {
+        ptx!(".pragma \"nounroll\";", options(nomem, nostack))
+    }
+}

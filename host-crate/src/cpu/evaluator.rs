@@ -1,0 +1,307 @@
+//! Runs a program a block at a time, so that its intermediate values never leave the first cache.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::{ptr, slice};
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{loops, vectorized};
+use crate::expr::{BlockFn, Pass, Program, Step, Value};
+use crate::memory::{Array, host};
+use crate::{Dtype, Element, with_dtype};
+
+/// The most elements in a block.
+pub const BLOCK: usize = 1024;
+
+/// Room for a block of any type. The extra line spreads the buffers over the cache's sets.
+#[derive(Clone)]
+#[repr(C, align(64))]
+struct Buffer([u64; BLOCK + host::LINE / 8]);
+
+thread_local! {
+    /// The buffers of this thread's latest evaluator, for the next.
+    static SPARE: Cell<Vec<Buffer>> = const { Cell::new(Vec::new()) };
+}
+
+/// What a step does for each block.
+enum Action<'p> {
+    /// Points the value into an array that is read or written where it lies.
+    Follow {
+        value: Value,
+        array: *mut u8,
+        size: usize,
+        is_input: bool,
+    },
+    /// Copies an input that is in pieces, or that an output is about to overwrite.
+    Gather(Value, &'p Array<'p>),
+    Count(Value),
+    Apply {
+        run: BlockFn,
+        operands: [Value; 4],
+        step: usize,
+    },
+}
+
+/// One thread's means to compute a pass over host arrays.
+pub struct Evaluator<'p> {
+    pass: &'p Pass<'p>,
+    actions: SmallVec<[Action<'p>; 12]>,
+    /// Where each value of the current block is.
+    places: SmallVec<[*mut u8; 24]>,
+    /// The outputs that no step writes straight into.
+    copies: SmallVec<[(Value, &'p Array<'p>); 2]>,
+    streaming: bool,
+    prefetching: bool,
+    buffers: Vec<Buffer>,
+}
+
+/// The results for some neighbouring elements.
+pub struct Block<'e> {
+    /// Their indices.
+    pub range: Range<usize>,
+    program: &'e Program,
+    places: &'e [*mut u8],
+}
+
+impl Block<'_> {
+    /// The pass's result `number`, as its own type or as another number type of that size.
+    pub fn result<T: Element>(&self, number: usize) -> &[T] {
+        let (value, dtype) = self.program.results[number];
+        assert!(dtype == T::DTYPE || (dtype.size() == size_of::<T>() && T::DTYPE != Dtype::Bool));
+        // SAFETY: the value has been computed, and its bits are elements of `T`.
+        unsafe { slice::from_raw_parts(self.places[value.index()].cast(), self.range.len()) }
+    }
+
+    /// The words of the pass's fold `number`.
+    pub(super) fn words(&self, number: usize) -> &[u64] {
+        let (value, _) = self.program.folds[number];
+        // SAFETY: the value has been computed, and a fold's has 64 bits.
+        unsafe { slice::from_raw_parts(self.places[value.index()].cast(), self.range.len()) }
+    }
+}
+
+impl<'p> Evaluator<'p> {
+    /// None of the pass's arrays is on the device.
+    pub fn new(pass: &'p Pass<'p>) -> Self {
+        assert!(pass.arrays().all(|(array, _)| !array.is_on_device()));
+        let bytes = |arrays: &[Array<'_>]| arrays.iter().map(Array::bytes).sum::<usize>();
+        let mut this = Self {
+            pass,
+            actions: SmallVec::new(),
+            places: smallvec![ptr::null_mut(); 2 * pass.program.steps.len()],
+            copies: SmallVec::new(),
+            // An update has just read the lines that it writes.
+            streaming: bytes(&pass.outputs) >= host::STREAMING_BYTES
+                && pass.updated.is_empty()
+                && tune!("BE_STREAM", 1) == 1,
+            prefetching: bytes(&pass.inputs) >= tune!("BE_PREFETCH_KB", 4096) << 10,
+            buffers: SPARE.take(),
+        };
+        let direct = this.choose_direct_outputs();
+        this.plan_actions(&direct);
+        this
+    }
+
+    /// The values that their step writes straight into an output.
+    fn choose_direct_outputs(&mut self) -> SmallVec<[Value; 2]> {
+        let mut direct = SmallVec::new();
+        for (output, &(value, dtype)) in self.pass.outputs.iter().zip(&self.pass.program.results) {
+            let computed = matches!(self.pass.program.steps[value.step()], Step::Apply(..));
+            match output.host_address() {
+                Some(array) if computed && !self.streaming && !direct.contains(&value) => {
+                    direct.push(value);
+                    self.actions.push(Action::Follow {
+                        value,
+                        array,
+                        size: dtype.size(),
+                        is_input: false,
+                    });
+                }
+                _ => self.copies.push((value, output)),
+            }
+        }
+        direct
+    }
+
+    fn plan_actions(&mut self, direct: &[Value]) {
+        let pass = self.pass;
+        let mut buffered = SmallVec::<[Value; 24]>::new();
+        let mut gathers = self.actions.len();
+        for (number, step) in pass.program.steps.iter().enumerate() {
+            let value = Value::new(number, 0);
+            match step {
+                &Step::Input(input, dtype) => {
+                    let (array, updated) =
+                        (&pass.inputs[usize::from(input)], pass.updated.contains(&input.into()));
+                    match array.host_address() {
+                        Some(array) if !updated => {
+                            self.actions.push(Action::Follow {
+                                value,
+                                array,
+                                size: dtype.size(),
+                                is_input: true,
+                            });
+                            continue;
+                        }
+                        _ if updated => {
+                            self.actions.insert(gathers, Action::Gather(value, array));
+                            gathers += 1;
+                        }
+                        _ => self.actions.push(Action::Gather(value, array)),
+                    }
+                }
+                Step::Scalar(..) => {}
+                Step::Index => self.actions.push(Action::Count(value)),
+                Step::Apply(callee, given) => {
+                    let operands = std::array::from_fn(|position| given[position % given.len()]);
+                    self.actions.push(Action::Apply {
+                        run: loops::find(*callee),
+                        operands,
+                        step: number,
+                    });
+                }
+            }
+            let results = (0..step.results().1).map(|result| Value::new(number, result));
+            buffered.extend(results.filter(|value| !direct.contains(value)));
+        }
+        self.assign_buffers(&buffered);
+    }
+
+    /// Gives each of `values`, which are in order, a buffer that no living value has.
+    fn assign_buffers(&mut self, values: &[Value]) {
+        let (pass, program) = (self.pass, &self.pass.program);
+        let mut last_use: SmallVec<[usize; 24]> =
+            (0..self.places.len()).map(|index| index / 2).collect();
+        for (number, step) in program.steps.iter().enumerate() {
+            if let Step::Apply(_, operands) = step {
+                operands.iter().for_each(|operand| last_use[operand.index()] = number);
+            }
+        }
+        let kept = program
+            .results
+            .iter()
+            .map(|result| result.0)
+            .chain(program.folds.iter().map(|fold| fold.0));
+        kept.for_each(|value| last_use[value.index()] = usize::MAX);
+
+        // For each buffer, the last step that uses it.
+        let mut busy_until = SmallVec::<[usize; 24]>::new();
+        let mut assigned = SmallVec::<[usize; 24]>::new();
+        for &value in values {
+            // Scalars are filled once, and updated inputs before any step: theirs are never shared.
+            let own = match program.steps[value.step()] {
+                Step::Input(input, _) => pass.updated.contains(&input.into()),
+                ref step => matches!(step, Step::Scalar(..)),
+            };
+            let free = busy_until.iter().position(|&until| !own && until < value.step());
+            let buffer = free.unwrap_or(busy_until.len());
+            busy_until.resize(busy_until.len().max(buffer + 1), 0);
+            busy_until[buffer] = if own { usize::MAX } else { last_use[value.index()] };
+            assigned.push(buffer);
+        }
+
+        if self.buffers.len() < busy_until.len() {
+            self.buffers.resize(busy_until.len(), Buffer([0; _]));
+        }
+        let first = self.buffers.as_mut_ptr();
+        for (&value, buffer) in values.iter().zip(assigned) {
+            let place = first.wrapping_add(buffer);
+            self.places[value.index()] = place.cast();
+            if let Step::Scalar(scalar, dtype) = program.steps[value.step()] {
+                let (word, len) = (pass.scalars[usize::from(scalar)], pass.len.min(BLOCK));
+                // SAFETY: the buffer exists, and has room for a block of any type.
+                with_dtype!(dtype, T => unsafe { slice::from_raw_parts_mut(place.cast(), len) }.fill(T::from_word(word)));
+            }
+        }
+    }
+
+    /// Computes `range` block by block, and shows each block to `visit`. The pass has no outputs.
+    pub fn for_each_block(&mut self, range: Range<usize>, visit: impl FnMut(&Block<'_>)) {
+        assert!(self.pass.outputs.is_empty());
+        // SAFETY: nothing is written.
+        unsafe { self.run(range, visit) }
+    }
+
+    /// As [`for_each_block`](Self::for_each_block), and stores the outputs.
+    ///
+    /// # Safety
+    /// Nobody else uses this range of the outputs.
+    pub unsafe fn run(&mut self, range: Range<usize>, mut visit: impl FnMut(&Block<'_>)) {
+        assert!(range.end <= self.pass.len);
+        // Blocks begin where the first output's cache lines do, so that streaming stores fill each.
+        let output = self.pass.outputs.first();
+        let lead = output.and_then(|output| {
+            Some(output.host_address()?.addr() % host::LINE / output.dtype.size())
+        });
+        let block = tune!("BE_BLOCK", 512);
+        let mut start = range.start;
+        while start < range.end {
+            let end = range.end.min(start + block - (start + lead.unwrap_or(0)) % block);
+            // SAFETY: the caller's contract, and the block lies inside the arrays.
+            unsafe { self.compute(start..end) };
+            visit(&Block { range: start..end, program: &self.pass.program, places: &self.places });
+            start = end;
+        }
+        if self.streaming {
+            host::end_streaming();
+        }
+    }
+
+    unsafe fn compute(&mut self, block: Range<usize>) {
+        let (places, len) = (&mut self.places[..], block.len());
+        // SAFETY: the caller's contract. Each step's operands come before it, and its results have
+        // places that no living value shares.
+        unsafe {
+            for action in &self.actions {
+                match *action {
+                    Action::Follow { value, array, size, is_input } => {
+                        places[value.index()] = array.add(block.start * size);
+                        if is_input && self.prefetching {
+                            host::prefetch(
+                                array.wrapping_add((block.start + tune!("BE_AHEAD", 1024)) * size),
+                                len * size,
+                            );
+                        }
+                    }
+                    Action::Gather(value, array) => {
+                        array.gather(block.clone(), places[value.index()])
+                    }
+                    Action::Count(value) => {
+                        let indices =
+                            slice::from_raw_parts_mut(places[value.index()].cast::<u64>(), len);
+                        vectorized(
+                            #[inline(always)]
+                            || {
+                                indices
+                                    .iter_mut()
+                                    .zip(block.start as u64..)
+                                    .for_each(|(place, index)| *place = index)
+                            },
+                        );
+                    }
+                    Action::Apply { run, operands, step } => {
+                        let results = [0, 1].map(|result| places[Value::new(step, result).index()]);
+                        run(
+                            operands.map(|operand| places[operand.index()].cast_const()),
+                            results,
+                            len,
+                        );
+                    }
+                }
+            }
+            for &(value, output) in &self.copies {
+                output.scatter(block.clone(), places[value.index()], self.streaming);
+            }
+        }
+    }
+}
+
+impl Drop for Evaluator<'_> {
+    fn drop(&mut self) {
+        const MOST_SPARE: usize = 64;
+        if self.buffers.len() <= MOST_SPARE {
+            let _ = SPARE.try_with(|spare| spare.set(std::mem::take(&mut self.buffers)));
+        }
+    }
+}

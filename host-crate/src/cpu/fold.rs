@@ -1,0 +1,100 @@
+//! A reduction on one thread, with a tile's lanes side by side in vectors.
+
+use kernels::ops::fold::{Fold, FoldKind, LANES, Partial, TILE};
+use kernels::with_fold;
+
+use super::vectorized;
+use crate::totals::Tree;
+
+/// Reduces aligned runs of tiles, whose elements arrive in order.
+pub struct Reducer {
+    fold: FoldKind,
+    /// Each word of the state, for all lanes of the current tile.
+    lanes: [[u64; LANES]; 3],
+    /// The index after the last element absorbed.
+    next: usize,
+    tiles: Tree,
+}
+
+impl Reducer {
+    pub fn new(fold: FoldKind) -> Self {
+        Self { fold, lanes: [[0; LANES]; 3], next: 0, tiles: Tree::new(fold) }
+    }
+
+    /// Absorbs `words`, the first of which has the index `start`.
+    pub fn absorb(&mut self, start: usize, words: &[u64]) {
+        self.next = start;
+        with_fold!(self.fold, F => vectorized(#[inline(always)] || self.absorb_as::<F>(words)));
+    }
+
+    /// The total of the run, after which another may begin.
+    pub fn take(&mut self) -> Partial {
+        if !self.next.is_multiple_of(TILE) {
+            with_fold!(self.fold, F => vectorized(#[inline(always)] || self.close_tile::<F>()));
+        }
+        self.tiles.take()
+    }
+
+    #[inline(always)]
+    fn absorb_as<F: Fold>(&mut self, mut words: &[u64]) {
+        while !words.is_empty() {
+            let first_lane = self.next % LANES;
+            let (row, rest) = words.split_at(words.len().min(LANES - first_lane));
+            // A row of known length needs no loop for its remainder.
+            match <&[u64; LANES]>::try_from(row) {
+                Ok(whole) => absorb_row::<F>(&mut self.lanes, 0, whole, self.next),
+                Err(_) => absorb_row::<F>(&mut self.lanes, first_lane, row, self.next),
+            }
+            self.next += row.len();
+            if self.next.is_multiple_of(TILE) {
+                self.close_tile::<F>();
+            }
+            words = rest;
+        }
+    }
+
+    #[inline(always)]
+    fn close_tile<F: Fold>(&mut self) {
+        let start = (self.next - 1) / TILE * TILE;
+        let used = (self.next - start).min(LANES).next_power_of_two();
+        let mut width = used;
+        while width > 1 {
+            width /= 2;
+            for pair in 0..width.min(LANES / 2) {
+                let merged = F::merge(
+                    lane::<F>(&self.lanes, 2 * pair),
+                    lane::<F>(&self.lanes, 2 * pair + 1),
+                );
+                set_lane::<F>(&mut self.lanes, pair, merged);
+            }
+        }
+        self.tiles.push(start, lane::<F>(&self.lanes, 0));
+        self.lanes[..F::WORDS].iter_mut().for_each(|word| word[..used].fill(0));
+    }
+}
+
+#[inline(always)]
+fn absorb_row<F: Fold>(
+    lanes: &mut [[u64; LANES]; 3],
+    first_lane: usize,
+    row: &[u64],
+    start: usize,
+) {
+    for (offset, &word) in row.iter().enumerate() {
+        let state = F::absorb(lane::<F>(lanes, first_lane + offset), word, (start + offset) as u64);
+        set_lane::<F>(lanes, first_lane + offset, state);
+    }
+}
+
+#[inline(always)]
+fn lane<F: Fold>(lanes: &[[u64; LANES]; 3], lane: usize) -> Partial {
+    let word = |word: usize| if word < F::WORDS { lanes[word][lane] } else { 0 };
+    [word(0), word(1), word(2)]
+}
+
+#[inline(always)]
+fn set_lane<F: Fold>(lanes: &mut [[u64; LANES]; 3], lane: usize, state: Partial) {
+    for word in 0..F::WORDS {
+        lanes[word][lane] = state[word];
+    }
+}

@@ -1,0 +1,64 @@
+//! Each operation as a vectorised loop over a block.
+
+use kernels::ops::{Operands, Operation, Results, Visitor};
+
+use super::vectorized;
+use crate::expr::{BlockFn, Callee};
+
+/// The loop of an operation.
+pub fn find(callee: Callee) -> BlockFn {
+    struct Find;
+    impl Visitor for Find {
+        type Output = BlockFn;
+
+        fn visit<O: Operation>(self) -> BlockFn {
+            block_fn::<O>
+        }
+    }
+    match callee {
+        Callee::Custom(custom) => custom.on_cpu,
+        builtin => builtin.visit(Find).expect("an expression holds only operations that exist"),
+    }
+}
+
+/// Takes the easy path for every element, with no branch, and then redoes the hard ones.
+///
+/// # Safety
+/// Each operand's array holds `len` elements of its type, each result's has room for as many, and
+/// no result's overlaps another array.
+pub unsafe fn block_fn<O: Operation>(operands: [*const u8; 4], results: [*mut u8; 2], len: usize) {
+    // SAFETY: the caller's contract.
+    let any_hard = vectorized(
+        #[inline(always)]
+        move || unsafe {
+            let mut any_hard = false;
+            for index in 0..len {
+                let arguments = O::Operands::read(operands, index);
+                any_hard |= O::is_hard(arguments);
+                write(results, index, O::easy(arguments));
+            }
+            any_hard
+        },
+    );
+    for index in (0..len).take_while(|_| any_hard) {
+        // SAFETY: the caller's contract.
+        unsafe {
+            let arguments = O::Operands::read(operands, index);
+            if O::is_hard(arguments) {
+                write(results, index, O::hard(arguments));
+            }
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn write<R: Results>(arrays: [*mut u8; 2], index: usize, results: R) {
+    let [first, second] = results.pair();
+    // SAFETY: the contract of `block_fn`.
+    unsafe {
+        *arrays[0].cast::<R::Element>().add(index) = first;
+        if R::COUNT > 1 {
+            *arrays[1].cast::<R::Element>().add(index) = second;
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Vector instructions, chosen when the program runs.
+
+/// Runs `work` compiled for the widest vectors that this processor has.
+///
+/// Only code inlined into it gains: mark the closure, and what it calls, `#[inline(always)]`.
+#[inline(always)]
+pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    match *x86::LEVEL {
+        // SAFETY: the processor has every feature that the function enables.
+        x86::Level::Avx512 => return unsafe { x86::with_avx512(work) },
+        // SAFETY: likewise.
+        x86::Level::Avx2 => return unsafe { x86::with_avx2(work) },
+        x86::Level::Baseline => {}
+    }
+    work()
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::sync::LazyLock;
+
+    pub enum Level {
+        Avx512,
+        Avx2,
+        Baseline,
+    }
+
+    macro_rules! levels {
+        ($($level:ident, $function:ident: [$($feature:tt)*];)*) => {
+            pub static LEVEL: LazyLock<Level> = LazyLock::new(|| {
+                $(if $(is_x86_feature_detected!($feature))&&* {
+                    return Level::$level;
+                })*
+                Level::Baseline
+            });
+
+            $(
+                $(#[target_feature(enable = $feature)])*
+                pub fn $function<R>(work: impl FnOnce() -> R) -> R {
+                    work()
+                }
+            )*
+        };
+    }
+
+    levels! {
+        Avx512, with_avx512: ["avx512f" "avx512bw" "avx512dq" "avx512vl" "bmi1" "bmi2" "lzcnt" "popcnt"];
+        Avx2, with_avx2: ["avx2" "fma" "bmi1" "bmi2" "lzcnt" "popcnt"];
+    }
+}

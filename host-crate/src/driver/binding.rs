@@ -1,0 +1,155 @@
+//! Defines the `cu*` symbols that cust links against, and forwards them to the driver's library,
+//! opened on first use. So one binary starts on machines with and without a driver.
+
+use std::cell::Cell;
+use std::ffi::{c_char, c_void};
+use std::sync::OnceLock;
+
+use cust::error::CudaResult;
+use cust::sys::{
+    CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUmodule, CUresult, CUstream,
+};
+use libloading::Library;
+
+use crate::error::{Error, NoGpu, Result, meaning};
+
+const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+
+pub const SUCCESS: u32 = 0;
+pub const OUT_OF_MEMORY: u32 = 2;
+pub const NO_DEVICE: u32 = 100;
+pub const NOT_READY: u32 = 600;
+const UNKNOWN: u32 = 999;
+
+thread_local! {
+    /// This thread's latest failure, in full: cust keeps neither the call nor a code it does not know.
+    static FAILURE: Cell<Option<Error>> = const { Cell::new(None) };
+}
+
+macro_rules! driver_functions {
+    ($(fn $name:ident($($argument:ident: $type:ty),*);)*) => {
+        /// The driver's functions, each returning a `CUresult`. An old driver lacks some.
+        #[derive(Default)]
+        #[expect(non_snake_case, reason = "the driver's own names")]
+        pub struct Table {
+            $(pub $name: Option<unsafe extern "C" fn($($type),*) -> u32>,)*
+        }
+
+        impl Table {
+            fn of(library: &'static Library) -> Self {
+                // SAFETY: the signatures are the driver's, and the library is never closed.
+                unsafe { Self { $($name: library.get(stringify!($name)).ok().map(|found| *found),)* } }
+            }
+        }
+
+        $(
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn $name($($argument: $type),*) -> u32 {
+                // SAFETY: the caller upholds the contract of the driver's function.
+                forward(stringify!($name), |table| Some(unsafe { table.$name?($($argument),*) }))
+            }
+        )*
+    };
+}
+
+driver_functions! {
+    fn cuInit(flags: u32);
+    fn cuDriverGetVersion(version: *mut i32);
+    fn cuDeviceGetCount(count: *mut i32);
+    fn cuDeviceGet(device: *mut CUdevice, ordinal: i32);
+    fn cuDeviceGetName(name: *mut c_char, len: i32, device: CUdevice);
+    fn cuDeviceTotalMem_v2(bytes: *mut usize, device: CUdevice);
+    fn cuDeviceGetAttribute(value: *mut i32, attribute: u32, device: CUdevice);
+    fn cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
+    fn cuDevicePrimaryCtxRelease_v2(device: CUdevice);
+    fn cuCtxSetCurrent(context: CUcontext);
+    fn cuCtxSynchronize();
+    fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
+    fn cuMemAlloc_v2(address: *mut CUdeviceptr, bytes: usize);
+    fn cuMemFree_v2(address: CUdeviceptr);
+    fn cuMemHostRegister_v2(host: *mut c_void, bytes: usize, flags: u32);
+    fn cuMemHostUnregister(host: *mut c_void);
+    fn cuMemHostGetDevicePointer_v2(address: *mut CUdeviceptr, host: *mut c_void, flags: u32);
+    fn cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, bytes: usize, stream: CUstream);
+    fn cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, bytes: usize, stream: CUstream);
+    fn cuMemcpyDtoDAsync_v2(to: CUdeviceptr, from: CUdeviceptr, bytes: usize, stream: CUstream);
+    fn cuMemsetD8Async(to: CUdeviceptr, byte: u8, bytes: usize, stream: CUstream);
+    fn cuStreamCreate(stream: *mut CUstream, flags: u32);
+    fn cuStreamDestroy_v2(stream: CUstream);
+    fn cuStreamSynchronize(stream: CUstream);
+    fn cuStreamQuery(stream: CUstream);
+    fn cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: u32);
+    fn cuEventCreate(event: *mut CUevent, flags: u32);
+    fn cuEventDestroy_v2(event: CUevent);
+    fn cuEventRecord(event: CUevent, stream: CUstream);
+    fn cuEventSynchronize(event: CUevent);
+    fn cuEventElapsedTime(milliseconds: *mut f32, start: CUevent, end: CUevent);
+    fn cuModuleLoadDataEx(
+        module: *mut CUmodule, image: *const c_void, count: u32, options: *mut u32,
+        values: *mut *mut c_void
+    );
+    fn cuModuleUnload(module: CUmodule);
+    fn cuModuleGetFunction(function: *mut CUfunction, module: CUmodule, name: *const c_char);
+    fn cuFuncSetAttribute(function: CUfunction, attribute: u32, value: i32);
+    fn cuLaunchKernel(
+        function: CUfunction, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32,
+        block_z: u32, shared_bytes: u32, stream: CUstream, parameters: *mut *mut c_void,
+        extra: *mut *mut c_void
+    );
+}
+
+fn table() -> Result<&'static Table, NoGpu> {
+    #[cfg(test)]
+    if let Some(table) = super::fake::table() {
+        return table;
+    }
+    static TABLE: OnceLock<Option<Table>> = OnceLock::new();
+    let open = || {
+        // SAFETY: the driver's initialisers ask nothing of the program that loads it.
+        let library = unsafe { Library::new(LIBRARY) }.ok()?;
+        Some(Table::of(Box::leak(Box::new(library))))
+    };
+    TABLE.get_or_init(open).as_ref().ok_or(NoGpu::NoDriver(LIBRARY))
+}
+
+fn forward(call: &'static str, invoke: impl FnOnce(&Table) -> Option<u32>) -> u32 {
+    let (failure, code) =
+        match table().and_then(|table| invoke(table).ok_or(NoGpu::OldDriver(call))) {
+            Ok(SUCCESS) => return SUCCESS,
+            Ok(code) => (Error::Driver { call, code }, code),
+            Err(missing) => (missing.into(), UNKNOWN),
+        };
+    // While the thread ends, there is nobody left to ask.
+    let _ = FAILURE.try_with(|latest| latest.set(Some(failure)));
+    // cust reads the code as an enum, so it must not see one that is newer than it.
+    if meaning(code).is_some() { code } else { UNKNOWN }
+}
+
+/// What a call into cust returns.
+pub trait Outcome {
+    type Value;
+
+    /// The value, or the failure that this thread has just met.
+    fn checked(self) -> Result<Self::Value>;
+}
+
+impl<T> Outcome for CudaResult<T> {
+    type Value = T;
+
+    fn checked(self) -> Result<T> {
+        self.map_err(|_| latest_failure())
+    }
+}
+
+impl Outcome for CUresult {
+    type Value = ();
+
+    fn checked(self) -> Result<()> {
+        if self == Self::CUDA_SUCCESS { Ok(()) } else { Err(latest_failure()) }
+    }
+}
+
+fn latest_failure() -> Error {
+    let latest = FAILURE.try_with(Cell::take).ok().flatten();
+    latest.unwrap_or(Error::Driver { call: "library", code: UNKNOWN })
+}

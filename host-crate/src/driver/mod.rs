@@ -1,0 +1,20 @@
+//! The CUDA driver: the only module that names cust.
+//!
+//! [`binding`] is the raw layer. The rest is fallible and owning: every call is checked, and every
+//! handle keeps its [`Context`] alive and is released on drop.
+
+mod binding;
+mod context;
+mod device_memory;
+#[cfg(test)]
+pub mod fake;
+mod module;
+mod pinned_memory;
+mod pool;
+mod stream;
+
+pub use context::{Context, DeviceInfo, devices};
+pub use device_memory::{DeviceBlock, DevicePool};
+pub use module::{Kernel, Module, Shape};
+pub use pinned_memory::{PinnedBlock, PinnedPool, advise_huge_pages, pinned_address};
+pub use stream::{Event, Stream};

@@ -1,0 +1,171 @@
+//! Compiled PTX, and the launching of its kernels.
+
+use std::ffi::{CStr, CString, c_void};
+use std::ptr;
+use std::sync::Arc;
+
+use cust::sys::{self, CUfunction, CUfunction_attribute, CUjit_option, CUmodule};
+
+use super::{Context, Stream};
+use crate::{Error, Result};
+
+/// Shared memory that a kernel may use without asking.
+const FREE_SHARED_BYTES: u32 = 48 << 10;
+
+/// How many threads a launch has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    pub(crate) grid: [usize; 3],
+    pub(crate) block: [usize; 3],
+    shared_bytes: u32,
+}
+
+impl Shape {
+    /// A row of `blocks` blocks of `threads` threads each.
+    pub fn new(blocks: usize, threads: usize) -> Self {
+        Self::in_3d([blocks, 1, 1], [threads, 1, 1])
+    }
+
+    /// A `grid` of blocks, each a `block` of threads, as `[x, y, z]`.
+    pub fn in_3d(grid: [usize; 3], block: [usize; 3]) -> Self {
+        Self { grid, block, shared_bytes: 0 }
+    }
+
+    /// The same, with `bytes` of dynamic shared memory for each block.
+    #[must_use]
+    pub fn with_shared_bytes(self, bytes: u32) -> Self {
+        Self { shared_bytes: bytes, ..self }
+    }
+}
+
+/// PTX that the driver has compiled.
+pub struct Module {
+    context: Arc<Context>,
+    raw: CUmodule,
+}
+
+// SAFETY: the driver lets any thread use a module.
+unsafe impl Send for Module {}
+// SAFETY: and several at once.
+unsafe impl Sync for Module {}
+
+impl Module {
+    /// Compiles `ptx` and finds its kernel `name`.
+    pub fn compile(context: &Arc<Context>, ptx: &str, name: &str) -> Result<Kernel> {
+        let refused = |cause: String| Error::Kernel { name: name.to_owned(), cause };
+        let text = |text| CString::new(text).map_err(|_| refused("its text holds a NUL".into()));
+        let (ptx, symbol) = (text(ptx)?, text(name)?);
+
+        let mut log = [0_u8; 2048];
+        let mut options = [
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+        ];
+        let mut values = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
+        let mut raw = ptr::null_mut();
+        // SAFETY: the text ends in a NUL, and each option has its value.
+        let loaded = context.call(|| unsafe {
+            sys::cuModuleLoadDataEx(
+                &mut raw,
+                ptx.as_ptr().cast(),
+                2,
+                options.as_mut_ptr(),
+                values.as_mut_ptr(),
+            )
+        });
+        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+        loaded.map_err(|error| blame(name, error, log.trim()))?;
+
+        let module = Self { context: context.clone(), raw };
+        let mut function = ptr::null_mut();
+        // SAFETY: the module is alive, and the name ends in a NUL.
+        let found = context
+            .call(|| unsafe { sys::cuModuleGetFunction(&mut function, raw, symbol.as_ptr()) });
+        found.map_err(|error| blame(name, error, ""))?;
+        Ok(Kernel { module, function, name: name.into() })
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // Its kernel may still be queued. If the wait fails, the context is dead, and so is that.
+        let _ = self.context.synchronize();
+        // SAFETY: the last use.
+        self.context.clean_up(|| unsafe { sys::cuModuleUnload(self.raw) });
+    }
+}
+
+/// Puts a kernel's name on the driver's refusal.
+fn blame(name: &str, error: Error, detail: &str) -> Error {
+    let Error::Driver { .. } = error else { return error };
+    Error::Kernel {
+        name: name.to_owned(),
+        cause: format!("{error}\n{detail}").trim_end().to_owned(),
+    }
+}
+
+/// An entry point that is ready to launch.
+pub struct Kernel {
+    module: Module,
+    function: CUfunction,
+    name: Arc<str>,
+}
+
+// SAFETY: the driver lets any thread launch a function.
+unsafe impl Send for Kernel {}
+// SAFETY: and several at once.
+unsafe impl Sync for Kernel {}
+
+impl Kernel {
+    pub fn name(&self) -> &Arc<str> {
+        &self.name
+    }
+
+    /// Queues a launch. The driver copies the parameters before this returns.
+    ///
+    /// # Safety
+    /// There is a pointer to a value for each parameter, and the kernel's own contract holds
+    /// until it has run.
+    pub unsafe fn launch(
+        &self,
+        stream: &Stream,
+        shape: Shape,
+        parameters: &[*const c_void],
+    ) -> Result<()> {
+        // The driver refuses a size that had to be cut down to this.
+        let narrow = |sizes: [usize; 3]| sizes.map(|size| u32::try_from(size).unwrap_or(u32::MAX));
+        let ([grid_x, grid_y, grid_z], [x, y, z]) = (narrow(shape.grid), narrow(shape.block));
+        let (function, shared, context) = (self.function, shape.shared_bytes, &self.module.context);
+        let launch = || {
+            if shared > FREE_SHARED_BYTES {
+                let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+                // SAFETY: the function is alive.
+                context.call(|| unsafe {
+                    sys::cuFuncSetAttribute(function, limit, shared.cast_signed())
+                })?;
+            }
+            let (parameters, extra) = (parameters.as_ptr().cast_mut().cast(), ptr::null_mut());
+            // SAFETY: the caller's contract; the driver only reads the parameters.
+            context.call(|| unsafe {
+                sys::cuLaunchKernel(
+                    function,
+                    grid_x,
+                    grid_y,
+                    grid_z,
+                    x,
+                    y,
+                    z,
+                    shared,
+                    stream.raw(),
+                    parameters,
+                    extra,
+                )
+            })
+        };
+        launch().map_err(|error| {
+            let Shape { grid, block, .. } = shape;
+            let detail = format!("The launch had {grid:?} blocks of {block:?} threads, and {shared} bytes of dynamic shared memory.");
+            blame(&self.name, error, &detail)
+        })
+    }
+}

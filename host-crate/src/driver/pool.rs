@@ -1,0 +1,100 @@
+//! Blocks of memory that wait to be used again.
+
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+
+/// Idle blocks, up to a limit on their bytes. Dropping a block frees it.
+pub struct Pool<B> {
+    limit: usize,
+    idle: Mutex<Idle<B>>,
+}
+
+struct Idle<B> {
+    /// By size, then by when they came back.
+    blocks: BTreeMap<(usize, u64), B>,
+    /// The size of each, by when it came back.
+    ages: BTreeMap<u64, usize>,
+    bytes: usize,
+    clock: u64,
+}
+
+impl<B> Idle<B> {
+    fn remove(&mut self, (size, age): (usize, u64)) -> Option<B> {
+        self.ages.remove(&age);
+        self.bytes -= size;
+        self.blocks.remove(&(size, age))
+    }
+}
+
+impl<B> Pool<B> {
+    pub fn new(limit: usize) -> Self {
+        let idle = Idle { blocks: BTreeMap::new(), ages: BTreeMap::new(), bytes: 0, clock: 0 };
+        Self { limit, idle: Mutex::new(idle) }
+    }
+
+    /// The smallest block that holds `bytes`, unless it would waste more than an eighth of that.
+    pub fn take(&self, bytes: usize) -> Option<B> {
+        let mut idle = self.idle.lock();
+        let fitting = (bytes, 0)..=(bytes.saturating_add(bytes / 8), u64::MAX);
+        let key = *idle.blocks.range(fitting).next()?.0;
+        idle.remove(key)
+    }
+
+    /// Keeps a block, and frees those that have waited longest until the rest is within the limit.
+    pub fn put(&self, bytes: usize, block: B) {
+        if bytes > self.limit {
+            return;
+        }
+        let mut idle = self.idle.lock();
+        let age = idle.clock;
+        idle.clock += 1;
+        idle.bytes += bytes;
+        idle.ages.insert(age, bytes);
+        idle.blocks.insert((bytes, age), block);
+        drop(idle);
+        self.trim_to(self.limit);
+    }
+
+    /// Frees the blocks that have waited longest, until at most `bytes` are idle.
+    pub fn trim_to(&self, bytes: usize) {
+        let oldest = || {
+            let mut idle = self.idle.lock();
+            let (&age, &size) = idle.ages.first_key_value().filter(|_| idle.bytes > bytes)?;
+            idle.remove((size, age))
+        };
+        // Freeing is slow, so it happens outside the lock.
+        while oldest().is_some() {}
+    }
+
+    pub fn idle_bytes(&self) -> usize {
+        self.idle.lock().bytes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Pool;
+
+    #[test]
+    fn the_best_fit_is_taken_and_a_wasteful_one_is_not() {
+        let pool = Pool::new(10_000);
+        for size in [1000, 900, 2000] {
+            pool.put(size, size);
+        }
+        assert_eq!([890, 890, 890].map(|bytes| pool.take(bytes)), [Some(900), Some(1000), None]);
+        assert_eq!(pool.idle_bytes(), 2000);
+    }
+
+    #[test]
+    fn the_oldest_goes_when_the_limit_is_passed() {
+        let pool = Pool::new(250);
+        for (size, name) in [(100, "old"), (100, "middle"), (120, "new"), (251, "too large")] {
+            pool.put(size, name);
+        }
+        assert_eq!(
+            [100, 100, 120].map(|bytes| pool.take(bytes)),
+            [Some("middle"), None, Some("new")]
+        );
+    }
+}

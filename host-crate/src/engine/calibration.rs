@@ -1,0 +1,121 @@
+//! Measures a machine's ceilings, by timing the engine's own operations.
+
+use std::time::Instant;
+
+use super::{Engine, profile_cache};
+use crate::expr::{Expr, Job, Pass, input};
+use crate::memory::host;
+use crate::plan::{CpuProfile, GpuProfile, Machine, Placement};
+use crate::{Error, Result, parallel};
+
+/// Elements in each of three arrays: together they are well past the largest caches.
+const LARGE: usize = 1 << 26;
+/// Elements that stay in the second cache.
+const CACHED: usize = 1 << 14;
+
+pub fn measure(engine: &Engine, hardware: String) -> Result<Machine> {
+    let engine = Engine { recording: None, ..engine.on(Placement::Cpu) };
+    let len = LARGE.min(parallel::floor_power_of_two(host::available_bytes() / 100)).max(CACHED);
+
+    let mut arrays = [host::zeros::<f32>(len)?, host::zeros(len)?, host::zeros(len)?];
+    arrays.iter_mut().try_for_each(|array| engine.eval_into(array, 1.0))?;
+    let cpu = measure_cpu(&engine, &mut arrays)?;
+    let gpu = match engine.queue() {
+        Ok(_) => Some(measure_gpu(&engine.on(Placement::Gpu), &mut arrays)?),
+        Err(Error::NoGpu(_)) => None,
+        Err(error) => return Err(error),
+    };
+    // The arrays were for measuring alone, so the pools need not keep them.
+    engine.trim();
+    Ok(Machine::new(hardware, cpu, gpu))
+}
+
+/// The median of `samples` runs of `work`, after one to warm up.
+fn seconds<R>(samples: usize, mut work: impl FnMut() -> Result<R>) -> Result<f64> {
+    let mut time = || {
+        let began = Instant::now();
+        work().map(|_| began.elapsed().as_secs_f64().max(1e-9))
+    };
+    time()?;
+    let mut times = (0..samples).map(|_| time()).collect::<Result<Vec<_>>>()?;
+    times.sort_by(f64::total_cmp);
+    Ok(times[(samples - 1) / 2])
+}
+
+/// A sum with mixed arithmetic, `rounds` deep, and its cost for each element.
+fn arithmetic<'a>(x: Expr<'a, f32>, rounds: usize) -> Result<(Expr<'a, f32>, f64)> {
+    let mixed = (0..rounds).fold(x, |x, _| x.sin().square() + x.cos().square());
+    let mut job = Job::new();
+    let _ = job.reduce(mixed.sum());
+    Ok((mixed, Pass::of_job(&job)?.program.cost() as f64))
+}
+
+fn measure_cpu(engine: &Engine, [a, b, c]: &mut [Vec<f32>; 3]) -> Result<CpuProfile> {
+    let (bytes, threads) = (size_of_val(&a[..]) as f64, parallel::threads());
+    let (mixed, cost) = arithmetic(input(&a[..CACHED]), 1)?;
+    let cached = |c: &mut [f32]| {
+        engine.eval_into(&mut c[..CACHED], input(&a[..CACHED]) + input(&b[..CACHED]))
+    };
+    Ok(CpuProfile {
+        name: profile_cache::cpu_name(),
+        threads,
+        read_bandwidth: 3.0 * bytes
+            / seconds(2, || engine.sum(input(&*a) + input(&*b) + input(&*c)))?,
+        copy_bandwidth: 2.0 * bytes / seconds(3, || engine.copy(&mut *c, &*a))?,
+        cache_bandwidth: 12.0 * CACHED as f64 / seconds(51, || cached(c))?,
+        operations_per_second: cost * CACHED as f64 / seconds(51, || engine.sum(&mixed))?,
+        wake_seconds: seconds(51, || parallel::workers(threads.max(2), |_| Ok(())))?,
+    })
+}
+
+fn measure_gpu(engine: &Engine, [a, b, c]: &mut [Vec<f32>; 3]) -> Result<GpuProfile> {
+    let queue = engine.queue()?;
+    let len = a.len().min(parallel::floor_power_of_two(queue.device.device_pool.available()? / 16));
+    let (a, b, c, bytes) = (&a[..len], &b[..len], &mut c[..len], 4.0 * len as f64);
+    let rate = |arrays: f64, seconds: Result<f64>| seconds.map(|seconds| arrays * bytes / seconds);
+    let (mut on_device, mut other) = (engine.upload(a)?, engine.upload(b)?);
+    let (pinned_a, pinned_b, mut pinned_c) = (engine.pin(a)?, engine.pin(b)?, engine.pinned(len)?);
+    let mut pinned_sum =
+        |engine: &Engine| engine.eval_into(&mut pinned_c, input(&pinned_a) + input(&pinned_b));
+
+    let duplex_bandwidth = rate(3.0, seconds(1, || pinned_sum(engine)))?;
+    let shared_bandwidth = rate(3.0, seconds(2, || pinned_sum(&engine.on(Placement::Both))))?;
+    let (mixed, cost) = arithmetic(input(&on_device), 2)?;
+    let began = Instant::now();
+    engine.sum(&mixed)?;
+    let compile_seconds = began.elapsed().as_secs_f64();
+    let operations_per_second = cost * len as f64 / seconds(3, || engine.sum(&mixed))?;
+    let mut launch = || {
+        engine.eval_into(
+            other.slice_mut(..1),
+            input(on_device.slice(..1)) + input(on_device.slice(1..2)),
+        )
+    };
+
+    Ok(GpuProfile {
+        name: queue.info().name.clone(),
+        memory_bytes: queue.info().memory_bytes,
+        start_up_seconds: engine.shared.gpu.wait().1,
+        compile_seconds,
+        launch_seconds: seconds(21, || launch().and_then(|()| engine.wait()))?,
+        memory_bandwidth: rate(
+            20.0,
+            seconds(3, || {
+                (0..10)
+                    .try_for_each(|_| engine.copy(&mut other, &on_device))
+                    .and_then(|()| engine.wait())
+            }),
+        )?,
+        operations_per_second,
+        upload_bandwidth: rate(1.0, seconds(2, || engine.copy(&mut on_device, &pinned_a)))?,
+        download_bandwidth: rate(1.0, seconds(2, || engine.copy(&mut pinned_c, &on_device)))?,
+        duplex_bandwidth,
+        staged_upload_bandwidth: rate(1.0, seconds(2, || engine.copy(&mut on_device, a)))?,
+        staged_download_bandwidth: rate(1.0, seconds(2, || engine.copy(&mut *c, &on_device)))?,
+        staged_duplex_bandwidth: rate(
+            3.0,
+            seconds(2, || engine.eval_into(&mut *c, input(a) + input(b))),
+        )?,
+        shared_bandwidth,
+    })
+}

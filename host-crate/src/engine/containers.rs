@@ -1,0 +1,63 @@
+//! Making containers, and copying between them.
+
+use super::Engine;
+use crate::expr::input;
+use crate::memory::{DeviceVec, PinnedVec, Source, Target};
+use crate::plan::Placement;
+use crate::record::{self, Phase};
+use crate::{Element, Error, Result};
+
+/// Containers. Ordinary memory is staged by all threads, and pinned memory is copied directly.
+///
+/// Each of these fails if memory is short, or if it needs a GPU and there is none to use.
+impl Engine {
+    /// A copy of an array in the GPU's memory.
+    pub fn upload<'a, T: Element>(&self, source: impl Into<Source<'a, T>>) -> Result<DeviceVec<T>> {
+        self.queue()?.upload(source)
+    }
+
+    /// A copy of an array in ordinary memory.
+    pub fn download<'a, T: Element>(&self, source: impl Into<Source<'a, T>>) -> Result<Vec<T>> {
+        let source = source.into();
+        if source.array.is_on_device() {
+            self.queue()?.download(source)
+        } else {
+            self.on(Placement::Cpu).eval(input(source))
+        }
+    }
+
+    /// Copies an array to another of the same length, wherever each lies.
+    pub fn copy<'a, 'b, T: Element>(
+        &self,
+        target: impl Into<Target<'a, T>>,
+        source: impl Into<Source<'b, T>>,
+    ) -> Result<()> {
+        let (target, source) = (target.into(), source.into());
+        if target.array.is_on_device() || source.array.is_on_device() {
+            self.queue()?.copy(target, source)
+        } else {
+            self.on(Placement::Cpu).eval_into(target, input(source))
+        }
+    }
+
+    /// `len` zeros in pinned memory. It starts the GPU; with none to use, the memory is ordinary.
+    pub fn pinned<T: Element>(&self, len: usize) -> Result<PinnedVec<T>> {
+        let device = match self.queue() {
+            Ok(queue) => Some(&*queue.device),
+            Err(Error::NoGpu(_) | Error::GpuLost(_)) => None,
+            Err(error) => return Err(error),
+        };
+        let bytes = len.saturating_mul(size_of::<T>());
+        record::timed(self.recorder(), Phase::Allocate, "pinned memory", bytes, || {
+            PinnedVec::zeros(device, len)
+        })
+    }
+
+    /// A copy of an array in pinned memory, as from [`pinned`](Self::pinned).
+    pub fn pin<'a, T: Element>(&self, source: impl Into<Source<'a, T>>) -> Result<PinnedVec<T>> {
+        let source = source.into();
+        let mut copy = self.pinned(source.array.len)?;
+        self.copy(&mut copy, source)?;
+        Ok(copy)
+    }
+}

@@ -1,0 +1,305 @@
+//! Puts the planner's decisions into effect, and falls back on the CPU when the GPU fails.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, OnceLock};
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+use super::{Engine, calibration, profile_cache};
+use crate::expr::Pass;
+use crate::memory::{Array, Queue, host};
+use crate::plan::{
+    self, Basis, Experience, Explanation, Machine, Placement, Readiness, Traffic, Work,
+};
+use crate::record::{self, Phase};
+use crate::{Error, Result, parallel};
+
+/// A job that one thread finishes in this time goes to the CPU without a thought.
+const TRIVIAL_SECONDS: f64 = 100e-6;
+
+/// Measuring the machine takes about a second, so it waits until jobs have taken this long.
+const MEASURE_AFTER_SECONDS: f64 = 5.0;
+
+/// An explanation of a job this large is worth measuring the machine for.
+const MEASURE_TO_EXPLAIN_LEN: usize = 1 << 24;
+
+pub(super) type Warn = Box<dyn Fn(&str) + Send + Sync>;
+
+/// Typical figures. They do not ask rayon for its size, which would start its threads.
+static ASSUMED: LazyLock<Arc<Machine>> = LazyLock::new(|| {
+    Arc::new(Machine::assumed(std::thread::available_parallelism().map_or(1, usize::from)))
+});
+
+pub(super) struct Planner {
+    /// The profile that the user gave.
+    given: Option<Arc<Machine>>,
+    /// This machine's, from the cache folder or from measuring.
+    own: OnceLock<Mutex<Option<Arc<Machine>>>>,
+    measuring: AtomicBool,
+    /// What has been learnt, and the time that placed jobs have been expected to take.
+    experience: Mutex<(Experience, f64)>,
+    warn: Warn,
+    has_warned: AtomicBool,
+}
+
+impl Planner {
+    pub fn new(given: Option<Machine>, warn: Warn) -> Self {
+        Self {
+            given: given.map(Arc::new),
+            own: OnceLock::new(),
+            measuring: AtomicBool::new(false),
+            experience: Mutex::default(),
+            warn,
+            has_warned: AtomicBool::new(false),
+        }
+    }
+}
+
+/// Where a job runs.
+#[derive(Clone, Copy)]
+pub(crate) enum Site<'e> {
+    Cpu,
+    Gpu(&'e Queue),
+    /// Only for work that [splits](Work::splits).
+    Both(&'e Queue),
+}
+
+impl Engine {
+    /// This machine's ceilings. They are measured, which starts the GPU and takes about a second,
+    /// unless the user's cache folder holds a profile of this hardware.
+    ///
+    /// # Errors
+    /// Memory is too short to measure, or the GPU failed meanwhile.
+    pub fn machine(&self) -> Result<Machine> {
+        if let Some(known) = self.known_machine() {
+            return Ok((*known).clone());
+        }
+        let measure = || calibration::measure(self, profile_cache::hardware(self.ordinal()));
+        let machine =
+            record::timed(self.recorder(), Phase::StartUp, "measuring the machine", 0, measure)?;
+        profile_cache::store(self.ordinal(), &machine);
+        *self.own_machine().lock() = Some(Arc::new(machine.clone()));
+        // Its corrections were to other figures.
+        self.shared.planner.experience.lock().0 = Experience::default();
+        Ok(machine)
+    }
+
+    fn own_machine(&self) -> &Mutex<Option<Arc<Machine>>> {
+        self.shared
+            .planner
+            .own
+            .get_or_init(|| Mutex::new(profile_cache::load(self.ordinal()).map(Arc::new)))
+    }
+
+    fn known_machine(&self) -> Option<Arc<Machine>> {
+        let gpu = self.started_device().map(|device| &device.context.info().name);
+        let is_current =
+            |own: &Arc<Machine>| gpu.is_none() || own.gpu.as_ref().map(|gpu| &gpu.name) == gpu;
+        self.shared
+            .planner
+            .given
+            .clone()
+            .or_else(|| self.own_machine().lock().clone().filter(is_current))
+    }
+
+    /// The best figures to be had, measuring them first if `measure` and nobody has tried to.
+    fn figures(&self, measure: bool) -> (Arc<Machine>, Basis) {
+        let known = self.known_machine().or_else(|| {
+            let first = measure && !self.shared.planner.measuring.swap(true, Ordering::Relaxed);
+            first.then(|| self.machine().ok().map(Arc::new))?
+        });
+        known.map_or_else(|| (ASSUMED.clone(), Basis::Assumed), |known| (known, Basis::Measured))
+    }
+
+    fn readiness(&self) -> Readiness {
+        match self.shared.gpu.get() {
+            None => Readiness::NotStarted,
+            Some((Ok(queue), _)) if queue.device.context.check_alive().is_ok() => {
+                Readiness::Started
+            }
+            Some(_) => Readiness::Unusable,
+        }
+    }
+
+    /// A description of reading a pass's inputs, computing it and writing its outputs, for an
+    /// algorithm to add its own work to.
+    pub(crate) fn work_of(&self, name: &'static str, pass: &Pass<'_>) -> Work {
+        use std::hash::BuildHasher;
+        let cost = pass.program.cost() as f64;
+        Work {
+            name,
+            variant: rustc_hash::FxBuildHasher.hash_one(&pass.program),
+            len: pass.len,
+            reads: Traffic::of(&pass.inputs, self.ordinal()),
+            writes: Traffic::of(&pass.outputs, self.ordinal()),
+            cpu_cost: cost,
+            gpu_cost: cost,
+            ..Work::default()
+        }
+    }
+
+    /// Threads that are worth waking for a job on the CPU.
+    pub(crate) fn threads_for(&self, work: &Work) -> usize {
+        match plan::threads_for(work, &ASSUMED.cpu) {
+            1 => 1,
+            several => several.min(parallel::threads()),
+        }
+    }
+
+    /// The placement that the user fixed, as far as the job allows it.
+    fn fixed_placement(&self, work: &Work) -> Option<Placement> {
+        match self.placement {
+            Placement::Auto | Placement::Both if work.has_device_data() => Some(Placement::Gpu),
+            Placement::Auto => None,
+            Placement::Both if !work.splits => Some(Placement::Gpu),
+            fixed => Some(fixed),
+        }
+    }
+
+    /// What the planner makes of a job. It is placed on `placement`, if that has been decided.
+    pub(crate) fn explain_work(&self, work: &Work, placement: Option<Placement>) -> Explanation {
+        let (machine, basis) =
+            self.figures(placement.is_none() && work.len >= MEASURE_TO_EXPLAIN_LEN);
+        let mut predictions = plan::predict(work, &machine, self.readiness());
+        let (experience, _) = &*self.shared.planner.experience.lock();
+        experience.correct(work, &mut predictions);
+        let choose =
+            || experience.choose(work, &predictions, self.readiness() == Readiness::Started);
+        let placement = placement.or(self.fixed_placement(work)).unwrap_or_else(choose);
+        Explanation::new(work, placement, &predictions, &machine, basis)
+    }
+
+    /// Decides where `work` goes, and has `run` do it there.
+    ///
+    /// Under [`Placement::Auto`], if the GPU fails, `run` is called again with the CPU, unless the
+    /// error is [`Error::PartlyUpdated`] or blames the arguments.
+    pub(crate) fn place<R>(
+        &self,
+        work: &Work,
+        mut run: impl FnMut(Site<'_>) -> Result<R>,
+    ) -> Result<R> {
+        let trivial =
+            || (work.serial_seconds(&ASSUMED.cpu) < TRIVIAL_SECONDS).then_some(Placement::Cpu);
+        let (placement, modelled) = self
+            .fixed_placement(work)
+            .or_else(trivial)
+            .map_or_else(|| self.decide(work), |fixed| (fixed, None));
+        let mut attempt = |placement| {
+            let explanation = self.recorder().map(|_| self.explain_work(work, Some(placement)));
+            let result = run(match placement {
+                Placement::Auto | Placement::Cpu => Site::Cpu,
+                Placement::Gpu => Site::Gpu(self.queue()?),
+                Placement::Both => Site::Both(self.queue()?),
+            })?;
+            self.recorder()
+                .zip(explanation)
+                .into_iter()
+                .for_each(|(recorder, explanation)| recorder.decide(explanation));
+            Ok(result)
+        };
+
+        let timing = modelled.map(|predicted| (predicted, Instant::now()));
+        match attempt(placement) {
+            Err(error)
+                if self.placement == Placement::Auto
+                    && placement != Placement::Cpu
+                    && can_retry(&error, work) =>
+            {
+                self.warn_once(&format!("running on the CPU instead: {error}"));
+                attempt(Placement::Cpu)
+            }
+            outcome => outcome.inspect(|_| {
+                if let Some((predicted, began)) = timing {
+                    self.shared.planner.experience.lock().0.observe(
+                        work,
+                        placement,
+                        predicted,
+                        began.elapsed().as_secs_f64(),
+                    );
+                }
+            }),
+        }
+    }
+
+    /// The planner's choice, with the model's time for it if this run will be a fair test of that.
+    fn decide(&self, work: &Work) -> (Placement, Option<f64>) {
+        let planner = &self.shared.planner;
+        let spent = planner.experience.lock().1
+            + work.serial_seconds(&ASSUMED.cpu) / ASSUMED.cpu.threads as f64;
+        let (machine, _) = self.figures(spent >= MEASURE_AFTER_SECONDS);
+        let readiness = self.readiness();
+        let modelled = plan::predict(work, &machine, readiness);
+        let mut corrected = modelled.clone();
+
+        let (experience, spent) = &mut *planner.experience.lock();
+        experience.correct(work, &mut corrected);
+        *spent += corrected[0].seconds;
+        let placement = experience.decide(work, &corrected, readiness == Readiness::Started);
+        let fair = |prediction: &&plan::Prediction| {
+            prediction.placement == placement && prediction.first_use_seconds == 0.0
+        };
+        (
+            placement,
+            modelled
+                .iter()
+                .find(fair)
+                .filter(|_| self.recorder().is_none())
+                .map(|prediction| prediction.seconds),
+        )
+    }
+
+    fn warn_once(&self, warning: &str) {
+        if !self.shared.planner.has_warned.swap(true, Ordering::Relaxed) {
+            (self.shared.planner.warn)(warning);
+        }
+    }
+
+    /// Calls `run` with the pass as the CPU can run it: its device inputs are downloaded first,
+    /// and its device outputs uploaded afterwards.
+    pub(crate) fn with_host_arrays<R>(
+        &self,
+        pass: &Pass<'_>,
+        run: impl FnOnce(&Pass<'_>) -> Result<R>,
+    ) -> Result<R> {
+        if !pass.arrays().any(|(array, _)| array.is_on_device()) {
+            return run(pass);
+        }
+        let queue = self.queue()?;
+        let mut memory = Vec::new();
+        let mut on_host = pass.clone();
+        for array in on_host
+            .inputs
+            .iter_mut()
+            .chain(&mut on_host.outputs)
+            .filter(|array| array.is_on_device())
+        {
+            let words = memory.push_mut(host::zeros::<u64>(array.bytes().div_ceil(8))?);
+            // SAFETY: `memory` outlives `on_host`, and zeros are elements of every type.
+            *array = unsafe { Array::on_host(words.as_mut_ptr().cast(), array.len, array.dtype) };
+        }
+        for (copy, input) in
+            on_host.inputs.iter().zip(&pass.inputs).filter(|(_, input)| input.is_on_device())
+        {
+            // SAFETY: the copy is ours to write.
+            unsafe { queue.copy_array(copy, input) }?;
+        }
+        let result = run(&on_host)?;
+        for (copy, output) in
+            on_host.outputs.iter().zip(&pass.outputs).filter(|(_, output)| output.is_on_device())
+        {
+            // SAFETY: a pass's outputs are targets.
+            unsafe { queue.copy_array(output, copy) }?;
+        }
+        Ok(result)
+    }
+}
+
+/// Whether the CPU could succeed where the GPU failed.
+fn can_retry(error: &Error, work: &Work) -> bool {
+    match error {
+        Error::Invalid(_) | Error::LengthMismatch(..) | Error::PartlyUpdated(_) => false,
+        Error::OutOfDeviceMemory { .. } | Error::Kernel { .. } => true,
+        _ => !work.has_device_data(),
+    }
+}

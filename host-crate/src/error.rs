@@ -1,0 +1,134 @@
+//! What can go wrong, in words that need no driver to print.
+
+use std::fmt;
+
+/// The result of a Breakeven call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An argument is wrong; the text says which and why.
+    #[error("{0}")]
+    Invalid(String),
+    /// Arrays that meet in one job differ in length.
+    #[error("arrays of {0} and {1} elements cannot meet in one job")]
+    LengthMismatch(usize, usize),
+    /// There is no GPU that Breakeven can use.
+    #[error("no usable GPU: {0}")]
+    NoGpu(#[from] NoGpu),
+    /// The GPU has too little free memory, even with the pools emptied.
+    #[error(
+        "the job needs {} of GPU memory and {} is available: free some, or use the CPU",
+        Bytes(*.needed), Bytes(*.available)
+    )]
+    OutOfDeviceMemory {
+        /// Bytes that were asked for.
+        needed: usize,
+        /// Bytes that could be had.
+        available: usize,
+    },
+    /// The host could not provide, or could not pin, this many bytes.
+    #[error("could not get {} of host memory: use less data, or free some memory", Bytes(*.0))]
+    OutOfHostMemory(usize),
+    /// The driver refused a call.
+    #[error("the NVIDIA driver's {call} failed with error {code}: {}", describe(*.code))]
+    Driver {
+        /// The driver function.
+        call: &'static str,
+        /// Its `CUresult`.
+        code: u32,
+    },
+    /// A kernel could not be compiled, launched or run.
+    #[error("kernel `{name}`: {cause}")]
+    Kernel {
+        /// The kernel's entry point.
+        name: String,
+        /// What went wrong.
+        cause: String,
+    },
+    /// A fault has ended all GPU work of this process.
+    #[error(
+        "the GPU stopped after a fault, and the data on it is lost; restart the program to use it again ({0})"
+    )]
+    GpuLost(String),
+    /// A file that the job needed along the way could not be used; the text says why.
+    #[error("{0}")]
+    Io(String),
+    /// An update in place failed midway, and was not tried again.
+    #[error("the update stopped partway: some elements are new and the rest are old ({0})")]
+    PartlyUpdated(Box<Error>),
+}
+
+/// Why there is no GPU to use.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum NoGpu {
+    /// The driver's library, named here, could not be opened.
+    #[error("the NVIDIA driver is not installed ({0} could not be opened)")]
+    NoDriver(&'static str),
+    /// The driver lacks what is named here.
+    #[error("the NVIDIA driver is too old (it lacks {0}); update it")]
+    OldDriver(&'static str),
+    /// The driver sees no GPU.
+    #[error("the NVIDIA driver sees no GPU; if there is one, check CUDA_VISIBLE_DEVICES")]
+    NoDevice,
+    /// There are GPUs, but none of the number asked for.
+    #[error("there is no GPU number {asked}; the driver sees {count}, numbered from 0")]
+    NoSuchDevice {
+        /// The number asked for.
+        asked: u32,
+        /// How many there are.
+        count: u32,
+    },
+    /// The GPU is older than Turing.
+    #[error("{name} is too old: it has compute capability {}.{}, and 7.5 is needed", .capability.0, .capability.1)]
+    OldDevice {
+        /// The GPU's name.
+        name: String,
+        /// Its compute capability.
+        capability: (u32, u32),
+    },
+}
+
+/// The meaning of the `CUresult`s that a user can act on.
+pub(crate) fn meaning(code: u32) -> Option<&'static str> {
+    Some(match code {
+        1 => "an argument is out of range",
+        2 => "memory is exhausted",
+        3 => "the driver could not start",
+        4 => "the driver is shutting down",
+        100 => "no GPU is visible",
+        101 => "there is no such GPU",
+        214 => "the GPU's memory has an uncorrectable error",
+        218 => "the PTX is not valid",
+        222 => "the PTX is newer than the driver; update the driver",
+        500 => "the name was not found",
+        600 => "the work has not finished",
+        700 => "a kernel reached outside its memory",
+        701 => "the block needs more registers or shared memory than the GPU has",
+        702 => "a kernel ran past the display's time limit",
+        710 => "an assertion failed in a kernel",
+        715 | 719 => "a kernel panicked or hit an illegal instruction",
+        716 => "a kernel used a misaligned address",
+        803 => "the driver's library and kernel module differ in version; reboot",
+        _ => return None,
+    })
+}
+
+pub(crate) fn describe(code: u32) -> &'static str {
+    meaning(code).unwrap_or("see CUresult in the CUDA driver's manual")
+}
+
+/// A size in binary units.
+pub(crate) struct Bytes(pub usize);
+
+impl fmt::Display for Bytes {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let power = self.0.max(1).ilog(1024);
+        let unit = ["bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power as usize];
+        let decimals = usize::from(power > 0);
+        write!(formatter, "{:.decimals$} {unit}", self.0 as f64 / 1024_f64.powi(power as i32))
+    }
+}

@@ -1,0 +1,116 @@
+//! Several outputs and reductions that share one pass.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use kernels::ops::fold::{FoldKind, Partial};
+
+use super::node::Node;
+use super::reduction::Decode;
+use super::{AnyExpr, Expr, IntoExpr, Reduction};
+use crate::memory::{Array, Target};
+use crate::{Element, Error, Result};
+
+/// Outputs and reductions that [`Engine::run`](crate::Engine::run) computes in one pass, in which
+/// each input is read once. All of its arrays have one length.
+///
+/// ```
+/// # use breakeven::{Engine, Job, input};
+/// let data = [3.0_f32, -1.0, 2.0];
+/// let mut squares = [0.0; 3];
+/// let x = input(&data);
+///
+/// let mut job = Job::new();
+/// job.store(&mut squares, x.square());
+/// let (least, total) = (job.reduce(x.min()), job.reduce(x.square().sum()));
+/// let answers = Engine::new().run(job)?;
+///
+/// assert_eq!((answers.get(least)?, answers.get(total)?), (-1.0, 14.0));
+/// assert_eq!(squares, [9.0, 1.0, 4.0]);
+/// # Ok::<(), breakeven::Error>(())
+/// ```
+#[must_use = "a job does nothing until an engine runs it"]
+pub struct Job<'a> {
+    pub(crate) number: u64,
+    pub(super) stores: Vec<Store<'a>>,
+    pub(super) folds: Vec<(AnyExpr<'a>, FoldKind)>,
+}
+
+pub(super) struct Store<'a> {
+    pub target: Array<'a>,
+    pub values: AnyExpr<'a>,
+    /// The number of the [`Node::Old`] that stands for the target's old elements.
+    pub update: Option<u64>,
+}
+
+/// Names one reduction of a job, for [`Answers::get`](crate::Answers::get).
+#[derive(Clone, Copy, Debug)]
+#[must_use = "without its ticket, a reduction's result cannot be read"]
+pub struct Ticket<R> {
+    job: u64,
+    fold: usize,
+    decode: Decode<R>,
+}
+
+fn unique_number() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+impl<'a> Job<'a> {
+    /// A job with nothing to do yet.
+    pub fn new() -> Self {
+        Self { number: unique_number(), stores: Vec::new(), folds: Vec::new() }
+    }
+
+    /// Has the job write `values` to `target`.
+    pub fn store<T: Element>(
+        &mut self,
+        target: impl Into<Target<'a, T>>,
+        values: impl IntoExpr<'a, T>,
+    ) {
+        self.stores.push(Store {
+            target: target.into().array,
+            values: values.into_expr().into(),
+            update: None,
+        });
+    }
+
+    /// Has the job replace the elements of `target` by `change` of them.
+    ///
+    /// `change` gets the old elements, which are also returned for the rest of this job to use.
+    /// In any other job they are an error.
+    pub fn update<T: Element, E: IntoExpr<'a, T>>(
+        &mut self,
+        target: impl Into<Target<'a, T>>,
+        change: impl FnOnce(Expr<'a, T>) -> E,
+    ) -> Expr<'static, T> {
+        let number = unique_number();
+        let old: Expr<'static, T> = Expr::new(AnyExpr::new(Node::Old(number), T::DTYPE));
+        let values = change(old.clone()).into_expr().into();
+        self.stores.push(Store { target: target.into().array, values, update: Some(number) });
+        old
+    }
+
+    /// Has the job compute `reduction`.
+    pub fn reduce<R>(&mut self, reduction: Reduction<'a, R>) -> Ticket<R> {
+        self.folds.push((reduction.words, reduction.fold));
+        Ticket { job: self.number, fold: self.folds.len() - 1, decode: reduction.decode }
+    }
+}
+
+impl Default for Job<'_> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<R> Ticket<R> {
+    /// The result, from the final states of the job numbered `job` over `len` elements.
+    pub(crate) fn redeem(self, job: u64, totals: &[Partial], len: usize) -> Result<R> {
+        if job != self.job {
+            return Err(Error::Invalid("the ticket belongs to another job".into()));
+        }
+        (self.decode)(totals[self.fold], len)
+            .ok_or_else(|| Error::Invalid("an empty array has no least or greatest element".into()))
+    }
+}

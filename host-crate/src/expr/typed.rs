@@ -1,0 +1,215 @@
+//! Typed expressions, their sources and their methods.
+
+use std::marker::PhantomData;
+
+use kernels::ops::Op;
+
+use super::AnyExpr;
+use super::node::{Callee, Node};
+use crate::memory::Source;
+use crate::{Dtype, Element};
+
+macro_rules! classes {
+    ($($(#[$doc:meta])* $class:ident: $parent:ident = $($type:ty)*;)*) => {$(
+        $(#[$doc])*
+        pub trait $class: $parent {}
+        $(impl $class for $type {})*
+    )*};
+}
+
+classes! {
+    /// Every element type but `bool`.
+    Number: Element = u8 i8 u16 i16 u32 i32 u64 i64 f32 f64;
+    /// The integer element types.
+    Integer: Number = u8 i8 u16 i16 u32 i32 u64 i64;
+    /// `f32` and `f64`.
+    Float: Number = f32 f64;
+    /// The integer element types and `bool`.
+    Bits: Element = bool u8 i8 u16 i16 u32 i32 u64 i64;
+}
+
+/// A lazy array of `T`: a recipe for each element, which borrows its inputs.
+///
+/// It has Rust's operators, with another expression or a scalar on either side; [`Op`] gives their
+/// edge cases. Cloning is cheap, and operators also take references. However long it grows, an
+/// engine runs it in one pass, and computes each distinct subexpression once.
+///
+/// ```
+/// # use breakeven::{Engine, input};
+/// let (a, b) = ([1.0_f32, 2.0], [0.5_f32, 0.25]);
+/// let c = 2.0 * input(&a) + input(&b);
+/// assert_eq!(Engine::new().eval(c.gt(3.0).select(&c, 0.0))?, [0.0, 4.25]);
+/// # Ok::<(), breakeven::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "an expression does nothing until an engine runs it"]
+pub struct Expr<'a, T> {
+    any: AnyExpr<'a>,
+    element: PhantomData<T>,
+}
+
+/// An expression, a reference to one, or a scalar that stands for every element.
+///
+/// A scalar is an argument of the kernel, so another value needs no new compile.
+pub trait IntoExpr<'a, T> {
+    /// The expression.
+    fn into_expr(self) -> Expr<'a, T>;
+}
+
+impl<'a, T: Element> IntoExpr<'a, T> for T {
+    fn into_expr(self) -> Expr<'a, T> {
+        Expr::new(AnyExpr::scalar(self))
+    }
+}
+
+impl<'a, 'longer: 'a, T: Element> IntoExpr<'a, T> for Expr<'longer, T> {
+    fn into_expr(self) -> Expr<'a, T> {
+        self
+    }
+}
+
+impl<'a, 'longer: 'a, T: Element> IntoExpr<'a, T> for &Expr<'longer, T> {
+    fn into_expr(self) -> Expr<'a, T> {
+        self.clone()
+    }
+}
+
+impl<'a, T> From<Expr<'a, T>> for AnyExpr<'a> {
+    fn from(expr: Expr<'a, T>) -> Self {
+        expr.any
+    }
+}
+
+/// The elements of an array, on the host or on the device.
+pub fn input<'a, T: Element>(array: impl Into<Source<'a, T>>) -> Expr<'a, T> {
+    Expr::new(AnyExpr::input(array.into().array))
+}
+
+/// `0, 1, … len - 1`, which no memory holds.
+pub fn index<'a>(len: usize) -> Expr<'a, u64> {
+    Expr::new(AnyExpr::new(Node::Index(len), Dtype::U64))
+}
+
+/// `len` random elements, which no memory holds: floats uniform in [0, 1), the rest over their type.
+///
+/// They depend only on `seed` and the index. They are no good as secrets.
+pub fn random<'a, T: Element>(seed: u64, len: usize) -> Expr<'a, T> {
+    index(len).random(seed)
+}
+
+macro_rules! methods {
+    ($class:ident: $($(#[$doc:meta])* $name:ident($($operand:ident),*) = $op:ident -> $result:ty;)*) => {
+        impl<'a, T: $class> Expr<'a, T> {$(
+            $(#[$doc])*
+            pub fn $name(&self $(, $operand: impl IntoExpr<'a, T>)*) -> Expr<'a, $result> {
+                Self::apply(Op::$op, [self.clone() $(, $operand.into_expr())*])
+            }
+        )*}
+    };
+}
+
+methods! { Element:
+    /// The lesser of each pair. NaN spreads, and -0 is less than +0.
+    minimum(other) = Min -> T;
+    /// The greater of each pair, likewise.
+    maximum(other) = Max -> T;
+}
+
+methods! { Number:
+    /// The magnitude.
+    abs() = Abs -> T;
+    /// To the power `exponent`.
+    pow(exponent) = Pow -> T;
+    /// The quotient rounded down, as NumPy's `//`.
+    floor_div(divisor) = FloorDiv -> T;
+    /// The remainder with the divisor's sign, as NumPy's `%`.
+    modulo(divisor) = Modulo -> T;
+}
+
+methods! { Float:
+    /// The square root.
+    sqrt() = Sqrt -> T;
+    /// Rounded down.
+    floor() = Floor -> T;
+    /// Rounded up.
+    ceil() = Ceil -> T;
+    /// Rounded towards zero.
+    trunc() = Trunc -> T;
+    /// Rounded to the nearest integer, ties to even, as in NumPy.
+    round() = Round -> T;
+    /// `self * factor + addend` with one rounding. Nothing else is ever fused.
+    fma(factor, addend) = Fma -> T;
+    /// Whether it is NaN.
+    is_nan() = IsNan -> bool;
+    /// The sine.
+    sin() = Sin -> T;
+    /// The cosine.
+    cos() = Cos -> T;
+    /// The tangent.
+    tan() = Tan -> T;
+    /// e to this power.
+    exp() = Exp -> T;
+    /// The natural logarithm.
+    log() = Log -> T;
+    /// The hyperbolic tangent.
+    tanh() = Tanh -> T;
+    /// The error function.
+    erf() = Erf -> T;
+    /// The angle of the point `(x, self)`.
+    atan2(x) = Atan2 -> T;
+}
+
+impl<'a, T: Element> Expr<'a, T> {
+    /// `any` has type `T`.
+    pub(crate) fn new(any: AnyExpr<'a>) -> Self {
+        debug_assert_eq!(any.dtype(), T::DTYPE);
+        Self { any, element: PhantomData }
+    }
+
+    /// `op` exists for `T`, takes `N` of them, and gives `R`.
+    pub(crate) fn apply<R: Element, const N: usize>(op: Op, operands: [Self; N]) -> Expr<'a, R> {
+        Expr::new(AnyExpr::call(
+            Callee::Builtin(op, T::DTYPE),
+            operands.map(AnyExpr::from),
+            R::DTYPE,
+        ))
+    }
+
+    /// Converts each element as Rust's `as` does: integers wrap, and floats saturate, with NaN
+    /// giving 0. A number becomes `true` unless it is zero.
+    pub fn cast<U: Element>(&self) -> Expr<'a, U> {
+        Expr::new(self.any.cast(U::DTYPE))
+    }
+
+    /// Held between `low` and `high`. NaN spreads.
+    pub fn clamp(&self, low: impl IntoExpr<'a, T>, high: impl IntoExpr<'a, T>) -> Self {
+        self.maximum(low).minimum(high)
+    }
+}
+
+impl<T: Number> Expr<'_, T> {
+    /// Times itself.
+    pub fn square(&self) -> Self {
+        self * self
+    }
+}
+
+impl<'a> Expr<'a, bool> {
+    /// `if_true` where this holds and `if_false` elsewhere: NumPy's `where`.
+    pub fn select<T: Element>(
+        &self,
+        if_true: impl IntoExpr<'a, T>,
+        if_false: impl IntoExpr<'a, T>,
+    ) -> Expr<'a, T> {
+        let operands = [self.any.clone(), if_true.into_expr().any, if_false.into_expr().any];
+        Expr::new(AnyExpr::call(Callee::Builtin(Op::Select, T::DTYPE), operands, T::DTYPE))
+    }
+}
+
+impl<'a> Expr<'a, u64> {
+    /// The elements of [`random`] at these indices.
+    pub fn random<T: Element>(&self, seed: u64) -> Expr<'a, T> {
+        let operands = [AnyExpr::scalar(seed), self.any.clone()];
+        Expr::new(AnyExpr::call(Callee::Builtin(Op::Random, T::DTYPE), operands, T::DTYPE))
+    }
+}

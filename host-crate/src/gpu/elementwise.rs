@@ -1,0 +1,97 @@
+//! Maps and reductions on the GPU.
+
+use std::ops::Range;
+
+use kernels::elementwise::{MAP_ROW, Node, REDUCE_BLOCK, Reduce, THREADS, nodes_for};
+use kernels::ops::fold::Partial;
+
+use super::{Fused, Operands, fuse, ptx_module};
+use crate::Result;
+use crate::expr::{Pass, Program};
+use crate::memory::{Device, DeviceVec, Queue};
+
+/// The skeleton for a program, and the rows that each of its threads has.
+///
+/// More rows keep more loads in flight, but each is another copy of the expression to compile,
+/// and a heavy expression hides the wait for its loads anyway.
+pub(super) fn skeleton(program: &Program) -> (&'static str, usize) {
+    let rows = match (program.folds.is_empty(), program.cost()) {
+        (true, 0..=8) => tune!("BE_MAP_ROWS", 2),
+        (false, 0..=8) => tune!("BE_SUM_ROWS", 4),
+        (false, 9..=24) => tune!("BE_TRIG_ROWS", 2),
+        _ => 1,
+    };
+    let names: &[_] = if program.folds.is_empty() {
+        &["map_1", "map_2", "map_4"]
+    } else {
+        &["reduce_1", "reduce_2", "reduce_4", "reduce_8"]
+    };
+    (names[rows.ilog2() as usize], rows)
+}
+
+/// Whether the kernel of a program is ready.
+pub fn is_compiled(device: &Device, program: &Program) -> bool {
+    super::is_compiled(device, skeleton(program).0, program)
+}
+
+/// The kernel that stores a pass's outputs and computes its reductions.
+pub struct Elementwise {
+    fused: Fused,
+    rows: usize,
+    folds: usize,
+}
+
+impl Elementwise {
+    pub fn compile(queue: &Queue, pass: &Pass<'_>) -> Result<Self> {
+        let (entry, rows) = skeleton(&pass.program);
+        let fused = fuse(queue, ptx_module!("elementwise"), entry, THREADS, pass)?;
+        Ok(Self { fused, rows, folds: pass.program.folds.len() })
+    }
+
+    /// Queues the kernel on the job's `elements`, of which there is at least one.
+    ///
+    /// # Safety
+    /// `operands` are the pass's, at those elements, and `results` has room for each reduction's.
+    /// Both stay valid, and free of conflicting access, until the kernel has run.
+    pub unsafe fn launch(
+        &self,
+        queue: &Queue,
+        operands: &Operands,
+        elements: Range<usize>,
+        results: *mut Partial,
+    ) -> Result<()> {
+        let extent = operands.extent(elements.start, elements.len());
+        if self.folds == 0 {
+            // SAFETY: the caller's contract, and the blocks cover the extent.
+            return unsafe {
+                self.fused.launch(
+                    queue,
+                    extent.len.div_ceil(self.rows * MAP_ROW),
+                    &extent,
+                    operands,
+                )
+            };
+        }
+        let blocks = extent.len.div_ceil(REDUCE_BLOCK);
+        let trees =
+            queue.workspace("reduce", self.folds * nodes_for(blocks) * size_of::<Node>())?;
+        let arguments = Reduce { extent, trees: trees.address as *mut Node, results };
+        // SAFETY: likewise; only this kernel uses the workspace, and it leaves the counters at zero.
+        unsafe { self.fused.launch(queue, blocks, &arguments, operands) }
+    }
+}
+
+/// Queues a pass whose arrays are all on the device. Its reductions' states stay there too.
+pub fn run_resident(queue: &Queue, pass: &Pass<'_>) -> Result<Option<DeviceVec<u64>>> {
+    let kernel = Elementwise::compile(queue, pass)?;
+    let operands = Operands::claim(queue, pass)?;
+    // SAFETY: the kernel writes every reduction's state.
+    let mut results = (kernel.folds > 0)
+        .then(|| unsafe { queue.allocate::<u64>(3 * kernel.folds) })
+        .transpose()?;
+    let address =
+        results.as_mut().map_or(Ok(std::ptr::null_mut()), |results| queue.write(results))?;
+    // SAFETY: everything is claimed for this stream, and blocks outlast their work.
+    unsafe { kernel.launch(queue, &operands, 0..pass.len, address.cast()) }?;
+    Ok(results)
+}

@@ -1,0 +1,154 @@
+//! PTX text, split into its top-level items so that a module holds only what its kernel reaches.
+//!
+//! The driver's compile time grows with all that it is given, used or not.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
+use crate::{Error, Result};
+
+/// A module as rustc writes it: each item starts in the first column, with a directive.
+pub struct Ptx<'t> {
+    /// The `.version`, `.target` and `.address_size` lines.
+    pub header: String,
+    /// Declarations and definitions, in order, each with its name.
+    items: Vec<(&'t str, &'t str)>,
+    by_name: FxHashMap<&'t str, Vec<usize>>,
+}
+
+impl<'t> Ptx<'t> {
+    pub fn index(text: &'t str) -> Self {
+        let mut starts: Vec<usize> = text.match_indices("\n.").map(|(at, _)| at + 1).collect();
+        starts.retain(|&start| ITEM_OPENERS.iter().any(|opener| text[start..].starts_with(opener)));
+        let ends = starts.iter().skip(1).copied().chain([text.len()]);
+        let items: Vec<_> = starts
+            .iter()
+            .zip(ends)
+            .map(|(&start, end)| (name_of(&text[start..end]), &text[start..end]))
+            .collect();
+        let mut by_name = FxHashMap::<_, Vec<_>>::default();
+        for (number, (name, _)) in items.iter().enumerate() {
+            by_name.entry(*name).or_default().push(number);
+        }
+        let head = &text[..starts.first().copied().unwrap_or(text.len())];
+        let header = head
+            .lines()
+            .filter(|line| line.starts_with('.'))
+            .flat_map(|line| [line, "\n"])
+            .collect();
+        Self { header, items, by_name }
+    }
+
+    /// The definition of a function or an entry point.
+    pub fn definition(&self, name: &str) -> Result<&'t str> {
+        let last = self.by_name.get(name).and_then(|numbers| numbers.last());
+        let missing =
+            || Error::Kernel { name: name.to_owned(), cause: "the PTX does not define it".into() };
+        Ok(self.items[*last.ok_or_else(missing)?].1)
+    }
+
+    /// The items that the definitions of `users` refer to, directly or not, in order. Their names
+    /// get `suffix`, which keeps two modules' items apart; see [`renamed`](Self::renamed).
+    pub fn support<'u>(
+        &self,
+        users: impl IntoIterator<Item = &'u str>,
+        suffix: &str,
+    ) -> Result<String> {
+        let mut reached = BTreeSet::new();
+        let mut unread = users
+            .into_iter()
+            .map(|user| Ok(body(self.definition(user)?)))
+            .collect::<Result<Vec<_>>>()?;
+        while let Some(text) = unread.pop() {
+            let numbers = code_lines(text)
+                .flat_map(words)
+                .filter_map(|word| self.by_name.get(word))
+                .flatten();
+            unread.extend(
+                numbers
+                    .filter(|&&number| reached.insert(number))
+                    .map(|&number| self.items[number].1),
+            );
+        }
+        Ok(reached.into_iter().map(|number| self.renamed(self.items[number].1, suffix)).collect())
+    }
+
+    /// `text` with `suffix` after each name of one of this module's items.
+    pub fn renamed(&self, text: &str, suffix: &str) -> String {
+        let mut renamed = String::with_capacity(text.len());
+        for piece in text.split_inclusive(|c| !is_word(c)) {
+            let word = piece.trim_end_matches(|c| !is_word(c));
+            let suffix = if self.by_name.contains_key(word) { suffix } else { "" };
+            renamed.extend([word, suffix, &piece[word.len()..]]);
+        }
+        renamed
+    }
+
+    /// A module with the entry point `name` alone.
+    pub fn extract(&self, name: &str) -> Result<String> {
+        Ok([&self.header, &self.support([name], "")?, self.definition(name)?].concat())
+    }
+}
+
+const ITEM_OPENERS: [&str; 8] =
+    [".visible", ".weak", ".extern", ".func", ".entry", ".global", ".const", ".shared"];
+
+/// What stands between a function's outermost braces.
+pub fn body(definition: &str) -> &str {
+    let inside = definition.split_once("\n{").and_then(|(_, rest)| rest.rsplit_once("\n}"));
+    inside.map_or("", |(body, _)| body)
+}
+
+/// The first word that is no directive, no number and not in the return type's parentheses.
+fn name_of(item: &str) -> &str {
+    let head = item.lines().next().unwrap_or_default();
+    let after_return = head.split_once("(.param").and_then(|(before, rest)| {
+        before.trim_end().ends_with(".func").then_some(rest.split_once(')')?.1)
+    });
+    let mut names = words(after_return.unwrap_or(head));
+    names
+        .find(|word| !word.starts_with(|c: char| c == '.' || c.is_ascii_digit()))
+        .unwrap_or_default()
+}
+
+fn code_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().map(|line| line.split_once("//").map_or(line, |(code, _)| code))
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c| !is_word(c)).filter(|word| !word.is_empty())
+}
+
+fn is_word(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '_' | '$' | '%' | '.')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MODULE: &str = "// stamp\n.version 6.3\n.target sm_75\n\
+        .func  (.param .b32 func_retval0) helper\n(\n)\n;\n\
+        .global .align 8 .b8 anon_$_1[2] = {1, 2};\n\
+        .func unused()\n{\n\tret;\n}\n\
+        .func  (.param .b32 func_retval0) helper(\n)\n{\n\tmov.b64 %rd1, anon_$_1;\n}\n\t// .globl unused\n\
+        .visible .entry kernel(\n\t.param .u64 kernel_param_0\n)\n{\n\tcall.uni (r), helper, ();\n}\n";
+
+    #[test]
+    fn a_kernel_takes_along_only_what_it_reaches() {
+        let extracted = Ptx::index(MODULE).extract("kernel").unwrap();
+        let expected =
+            MODULE.replace("// stamp\n", "").replace(".func unused()\n{\n\tret;\n}\n", "");
+        assert_eq!(extracted, expected);
+    }
+
+    #[test]
+    fn a_suffix_reaches_every_mention_of_an_item() {
+        let support = Ptx::index(MODULE).support(["kernel"], "_2").unwrap();
+        assert_eq!(
+            (support.matches("helper_2").count(), support.matches("anon_$_1_2").count()),
+            (2, 2)
+        );
+    }
+}

@@ -1,0 +1,282 @@
+//! A borrowed array, wherever it lies.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{DeviceSlice, DeviceSliceMut, DeviceVec, PinnedVec, host};
+use crate::driver::{DeviceBlock, pinned_address};
+use crate::{Dtype, Element};
+
+/// A borrowed array with its type known at run time. Only that of a [`Target`] may be written.
+#[derive(Clone)]
+pub(crate) struct Array<'a> {
+    storage: Storage,
+    pub len: usize,
+    pub dtype: Dtype,
+    borrow: PhantomData<&'a ()>,
+}
+
+#[derive(Clone)]
+enum Storage {
+    Host(*mut u8),
+    Batch(Arc<[Piece]>),
+    Device { block: Arc<DeviceBlock>, offset: usize },
+}
+
+/// One array of a batch, which holds the batch's `elements`.
+struct Piece {
+    address: *mut u8,
+    elements: Range<usize>,
+}
+
+// SAFETY: the pointers stand for borrowed slices of elements, which are `Send` and `Sync`.
+unsafe impl Send for Array<'_> {}
+// SAFETY: as above; writing is `unsafe`.
+unsafe impl Sync for Array<'_> {}
+// SAFETY: as for `Array`.
+unsafe impl Send for Piece {}
+// SAFETY: as for `Array`.
+unsafe impl Sync for Piece {}
+
+/// How a GPU reaches an array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Residence {
+    /// Only through a copy in pinned memory.
+    Ordinary,
+    /// Over the link, at this device address.
+    Pinned(u64),
+    /// Directly.
+    Device,
+}
+
+impl<'a> Array<'a> {
+    fn new(storage: Storage, len: usize, dtype: Dtype) -> Self {
+        Self { storage, len, dtype, borrow: PhantomData }
+    }
+
+    /// # Safety
+    /// `address` holds `len` elements, or room for them if it is only written, throughout `'a`.
+    pub unsafe fn on_host(address: *mut u8, len: usize, dtype: Dtype) -> Self {
+        Self::new(Storage::Host(address), len, dtype)
+    }
+
+    /// # Safety
+    /// As for [`on_host`](Self::on_host), from byte `offset` of `block`.
+    pub unsafe fn on_device(
+        block: &Arc<DeviceBlock>,
+        offset: usize,
+        len: usize,
+        dtype: Dtype,
+    ) -> Self {
+        Self::new(Storage::Device { block: block.clone(), offset }, len, dtype)
+    }
+
+    fn batch<T: Element>(slices: impl Iterator<Item = *mut [T]>) -> Self {
+        let mut len = 0;
+        let piece = |slice: *mut [T]| {
+            len += slice.len();
+            Piece { address: slice.cast(), elements: len - slice.len()..len }
+        };
+        Self::new(Storage::Batch(slices.map(piece).collect()), len, T::DTYPE)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.len * self.dtype.size()
+    }
+
+    /// Its first element, if it is one run of host memory.
+    pub fn host_address(&self) -> Option<*mut u8> {
+        match self.storage {
+            Storage::Host(address) => Some(address),
+            _ => None,
+        }
+    }
+
+    /// Its block and its offset there in bytes, if it is on the device.
+    pub fn device_block(&self) -> Option<(&Arc<DeviceBlock>, usize)> {
+        match &self.storage {
+            Storage::Device { block, offset } => Some((block, *offset)),
+            _ => None,
+        }
+    }
+
+    pub fn is_on_device(&self) -> bool {
+        self.device_block().is_some()
+    }
+
+    pub fn residence(&self, ordinal: u32) -> Residence {
+        match self.storage {
+            Storage::Host(address) => pinned_address(address, self.bytes(), ordinal)
+                .map_or(Residence::Ordinary, Residence::Pinned),
+            Storage::Batch(_) => Residence::Ordinary,
+            Storage::Device { .. } => Residence::Device,
+        }
+    }
+
+    /// Equal for two borrows of the same elements, as long as both last.
+    pub fn identity(&self) -> (usize, usize, Dtype) {
+        match &self.storage {
+            Storage::Host(address) => (address.addr(), usize::MAX, self.dtype),
+            Storage::Batch(pieces) => (pieces.as_ptr().addr(), usize::MAX - 1, self.dtype),
+            Storage::Device { block, offset } => (Arc::as_ptr(block).addr(), *offset, self.dtype),
+        }
+    }
+
+    /// The length of each of its arrays, if it is a batch.
+    pub fn batch_lens(&self) -> Option<impl Iterator<Item = usize>> {
+        let Storage::Batch(pieces) = &self.storage else { return None };
+        Some(pieces.iter().map(|piece| piece.elements.len()))
+    }
+
+    /// Calls `visit(address, bytes before, bytes)` for each run of host memory in `range`.
+    fn for_each_run(&self, range: Range<usize>, mut visit: impl FnMut(*mut u8, usize, usize)) {
+        assert!(range.end <= self.len);
+        let size = self.dtype.size();
+        let mut visit_piece = |Piece { address, elements }: &Piece| {
+            let (start, end) = (elements.start.max(range.start), elements.end.min(range.end));
+            let address = address.wrapping_add((start - elements.start) * size);
+            visit(address, (start - range.start) * size, (end - start) * size);
+        };
+        match &self.storage {
+            &Storage::Host(address) => visit_piece(&Piece { address, elements: 0..self.len }),
+            Storage::Batch(pieces) => pieces
+                [pieces.partition_point(|piece| piece.elements.end <= range.start)..]
+                .iter()
+                .take_while(|piece| piece.elements.start < range.end)
+                .for_each(visit_piece),
+            Storage::Device { .. } => unreachable!("the host cannot reach device memory"),
+        }
+    }
+
+    /// Copies `range` of a host array to `to`.
+    ///
+    /// # Safety
+    /// `to` has room, and nobody writes that range meanwhile.
+    pub unsafe fn gather(&self, range: Range<usize>, to: *mut u8) {
+        // SAFETY: the caller's contract; the runs are borrowed.
+        self.for_each_run(range, |run, before, bytes| unsafe {
+            to.add(before).copy_from_nonoverlapping(run, bytes)
+        });
+    }
+
+    /// Copies `from` to `range` of a host array. If `streaming`, it goes past the caches, and
+    /// [`host::end_streaming`] must follow.
+    ///
+    /// # Safety
+    /// This is a target's array, `from` holds the elements, and nobody else uses that range.
+    pub unsafe fn scatter(&self, range: Range<usize>, from: *const u8, streaming: bool) {
+        // SAFETY: the caller's contract; the runs are borrowed mutably.
+        self.for_each_run(range, |run, before, bytes| unsafe {
+            if streaming {
+                host::stream(run, from.add(before), bytes);
+            } else {
+                run.copy_from_nonoverlapping(from.add(before), bytes);
+            }
+        });
+    }
+}
+
+/// An array to read: made from a slice, `Vec`, [`PinnedVec`], [`DeviceVec`], [`DeviceSlice`] or
+/// [`batch`].
+#[derive(Clone)]
+pub struct Source<'a, T> {
+    pub(crate) array: Array<'a>,
+    element: PhantomData<&'a [T]>,
+}
+
+/// An array to write: made from a mutable slice, `Vec`, [`PinnedVec`], [`DeviceVec`],
+/// [`DeviceSliceMut`] or [`batch_mut`].
+pub struct Target<'a, T> {
+    pub(crate) array: Array<'a>,
+    element: PhantomData<&'a mut [T]>,
+}
+
+impl<'a, T: Element> Source<'a, T> {
+    fn new(array: Array<'a>) -> Self {
+        Self { array, element: PhantomData }
+    }
+}
+
+impl<'a, T: Element> Target<'a, T> {
+    fn new(array: Array<'a>) -> Self {
+        Self { array, element: PhantomData }
+    }
+}
+
+/// Many small arrays as one, so that a job on all of them costs one job's overhead.
+///
+/// ```
+/// # use breakeven::{Engine, batch, batch_mut, input};
+/// let gains = [vec![1, 2], vec![3]];
+/// let mut totals = [vec![10, 20], vec![30]];
+/// Engine::new().update(batch_mut(&mut totals), |total| total + input(batch(&gains)))?;
+/// assert_eq!(totals, [vec![11, 22], vec![33]]);
+/// # Ok::<(), breakeven::Error>(())
+/// ```
+pub fn batch<'a, T: Element, A: AsRef<[T]> + ?Sized + 'a>(
+    arrays: impl IntoIterator<Item = &'a A>,
+) -> Source<'a, T> {
+    Source::new(Array::batch(
+        arrays.into_iter().map(|array| std::ptr::from_ref(array.as_ref()).cast_mut()),
+    ))
+}
+
+/// Many small arrays as one to write; see [`batch`].
+pub fn batch_mut<'a, T: Element, A: AsMut<[T]> + ?Sized + 'a>(
+    arrays: impl IntoIterator<Item = &'a mut A>,
+) -> Target<'a, T> {
+    Target::new(Array::batch(arrays.into_iter().map(|array| std::ptr::from_mut(array.as_mut()))))
+}
+
+impl<'a, T: Element> From<&'a [T]> for Source<'a, T> {
+    fn from(slice: &'a [T]) -> Self {
+        Self::new(Array::new(
+            Storage::Host(slice.as_ptr().cast_mut().cast()),
+            slice.len(),
+            T::DTYPE,
+        ))
+    }
+}
+
+impl<'a, T: Element> From<&'a mut [T]> for Target<'a, T> {
+    fn from(slice: &'a mut [T]) -> Self {
+        Self::new(Array::new(Storage::Host(slice.as_mut_ptr().cast()), slice.len(), T::DTYPE))
+    }
+}
+
+/// Lets a borrowed container stand for all of its elements.
+macro_rules! containers {
+    ($([$($generics:tt)*] $container:ty;)*) => {$(
+        impl<'a, T: Element, $($generics)*> From<&'a $container> for Source<'a, T> {
+            fn from(container: &'a $container) -> Self {
+                container.as_slice().into()
+            }
+        }
+
+        impl<'a, T: Element, $($generics)*> From<&'a mut $container> for Target<'a, T> {
+            fn from(container: &'a mut $container) -> Self {
+                container.as_mut_slice().into()
+            }
+        }
+    )*};
+}
+
+containers! {
+    [] Vec<T>;
+    [const N: usize] [T; N];
+    [] PinnedVec<T>;
+    [] DeviceVec<T>;
+}
+
+impl<'a, T: Element> From<DeviceSlice<'a, T>> for Source<'a, T> {
+    fn from(slice: DeviceSlice<'a, T>) -> Self {
+        Self::new(slice.array())
+    }
+}
+
+impl<'a, T: Element> From<DeviceSliceMut<'a, T>> for Target<'a, T> {
+    fn from(slice: DeviceSliceMut<'a, T>) -> Self {
+        Self::new(slice.array())
+    }
+}

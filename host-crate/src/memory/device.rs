@@ -1,0 +1,92 @@
+//! A started GPU, with the pools and caches that all of its streams share.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::host;
+use super::staging::Staging;
+use crate::Result;
+use crate::driver::{Context, DevicePool, Kernel, PinnedPool};
+
+/// Compiled kernels that are kept. A program that makes more starts afresh.
+const MOST_KERNELS: usize = 4096;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct DeviceOptions {
+    pub ordinal: u32,
+    /// Bytes of device memory that one job on host data may use.
+    pub budget: Option<usize>,
+    /// No pools and no staging.
+    pub naive: bool,
+}
+
+pub(crate) struct Device {
+    pub context: Arc<Context>,
+    pub options: DeviceOptions,
+    pub device_pool: Arc<DevicePool>,
+    pub pinned_pool: Arc<PinnedPool>,
+    pub(super) staging: Staging,
+    kernels: RwLock<FxHashMap<Key, Arc<Kernel>>>,
+}
+
+impl Device {
+    pub fn start(options: DeviceOptions) -> Result<Arc<Self>> {
+        let context = Context::new(options.ordinal)?;
+        // Other programs may want memory too: keep at most a quarter of each kind idle.
+        let idle_limit = |memory: usize| if options.naive { 0 } else { memory / 4 };
+        Ok(Arc::new(Self {
+            device_pool: DevicePool::new(&context, idle_limit(context.info().memory_bytes)),
+            pinned_pool: PinnedPool::new(&context, idle_limit(host::available_bytes())),
+            staging: Staging::new(&context),
+            kernels: RwLock::default(),
+            context,
+            options,
+        }))
+    }
+
+    /// Gives all idle memory back.
+    pub fn trim(&self) {
+        self.device_pool.trim();
+        self.pinned_pool.trim();
+        self.staging.trim();
+    }
+
+    /// The kernel that was made for `key`, if it is still kept.
+    pub fn kernel(&self, key: impl Hash) -> Option<Arc<Kernel>> {
+        self.kernels.read().get(&Key::of(key)).cloned()
+    }
+
+    pub(super) fn keep_kernel(&self, key: impl Hash, kernel: Arc<Kernel>) {
+        let mut kernels = self.kernels.write();
+        if kernels.len() >= MOST_KERNELS {
+            kernels.clear();
+        }
+        kernels.insert(Key::of(key), kernel);
+    }
+}
+
+/// All the bytes that a value would hash, so that unequal values have unequal keys.
+#[derive(Default, PartialEq, Eq, Hash)]
+struct Key(SmallVec<[u8; 512]>);
+
+impl Key {
+    fn of(value: impl Hash) -> Self {
+        let mut key = Self::default();
+        value.hash(&mut key);
+        key
+    }
+}
+
+impl Hasher for Key {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0.len() as u64
+    }
+}

@@ -1,0 +1,153 @@
+//! Arrays in the GPU's memory.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
+
+use super::Array;
+use crate::Element;
+use crate::driver::DeviceBlock;
+
+/// An array in the GPU's memory: the twin of `Box<[T]>`.
+///
+/// [`Engine::upload`](crate::Engine::upload) and
+/// [`Engine::eval_on_device`](crate::Engine::eval_on_device) make one, already filled. Dropping it
+/// never waits: its memory goes back to the pool, and is used again only after the work queued on it.
+pub struct DeviceVec<T> {
+    block: Arc<DeviceBlock>,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+/// Part of a [`DeviceVec`]: the twin of `&[T]`.
+#[derive(Clone, Copy)]
+pub struct DeviceSlice<'a, T> {
+    whole: &'a DeviceVec<T>,
+    start: usize,
+    len: usize,
+}
+
+/// Part of a [`DeviceVec`], to write: the twin of `&mut [T]`.
+pub struct DeviceSliceMut<'a, T> {
+    part: DeviceSlice<'a, T>,
+    exclusive: PhantomData<&'a mut T>,
+}
+
+impl<T: Element> DeviceVec<T> {
+    /// # Safety
+    /// `block` has room for `len` elements, and they are written before they are read.
+    pub(super) unsafe fn new(block: Arc<DeviceBlock>, len: usize) -> Self {
+        Self { block, len, element: PhantomData }
+    }
+
+    /// How many elements it holds.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether it holds none.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Shortens it to at most `len` elements. It keeps its memory.
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
+    /// All of it.
+    pub fn as_slice(&self) -> DeviceSlice<'_, T> {
+        DeviceSlice { whole: self, start: 0, len: self.len }
+    }
+
+    /// All of it, to write.
+    pub fn as_mut_slice(&mut self) -> DeviceSliceMut<'_, T> {
+        self.slice_mut(..)
+    }
+
+    /// The elements in `range`.
+    ///
+    /// # Panics
+    /// If the range is out of bounds, as indexing a slice does.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> DeviceSlice<'_, T> {
+        self.as_slice().slice(range)
+    }
+
+    /// The elements in `range`, to write.
+    ///
+    /// # Panics
+    /// If the range is out of bounds.
+    pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> DeviceSliceMut<'_, T> {
+        DeviceSliceMut { part: self.slice(range), exclusive: PhantomData }
+    }
+}
+
+impl<'a, T: Element> DeviceSlice<'a, T> {
+    /// How many elements it holds.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether it holds none.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The elements in `range`.
+    ///
+    /// # Panics
+    /// If the range is out of bounds.
+    pub fn slice(self, range: impl RangeBounds<usize>) -> Self {
+        let start = match range.start_bound() {
+            Bound::Included(&first) => first,
+            Bound::Excluded(&before) => before.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&last) => last.saturating_add(1),
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => self.len,
+        };
+        assert!(
+            start <= end && end <= self.len,
+            "range {start}..{end} is outside {} elements",
+            self.len
+        );
+        Self { start: self.start + start, len: end - start, ..self }
+    }
+
+    pub(super) fn array(self) -> Array<'a> {
+        // SAFETY: the range lies inside the vector, which is borrowed for `'a`.
+        unsafe {
+            Array::on_device(&self.whole.block, self.start * size_of::<T>(), self.len, T::DTYPE)
+        }
+    }
+}
+
+impl<'a, T: Element> DeviceSliceMut<'a, T> {
+    /// How many elements it holds.
+    pub fn len(&self) -> usize {
+        self.part.len
+    }
+
+    /// Whether it holds none.
+    pub fn is_empty(&self) -> bool {
+        self.part.is_empty()
+    }
+
+    pub(super) fn array(self) -> Array<'a> {
+        self.part.array()
+    }
+}
+
+macro_rules! debug_by_len {
+    ($($type:ident $(<$lifetime:lifetime>)?),*) => {$(
+        impl<T: Element> fmt::Debug for $type<$($lifetime,)? T> {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(formatter, "{}<{}>({} elements)", stringify!($type), T::NAME, self.len())
+            }
+        }
+    )*};
+}
+debug_by_len!(DeviceVec, DeviceSlice<'_>, DeviceSliceMut<'_>);

@@ -1,0 +1,88 @@
+//! Ordinary memory, filled at the speed of all cores.
+
+use std::alloc::{Layout, alloc_zeroed};
+
+use rayon::prelude::*;
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
+
+use crate::driver::advise_huge_pages;
+use crate::{Element, Error, Result};
+
+/// Outputs this large would push their own start out of the caches, so they go past them, which
+/// saves reading each line before it is overwritten.
+pub const STREAMING_BYTES: usize = 32 << 20;
+
+/// Bytes in a cache line.
+pub const LINE: usize = 64;
+
+/// Bytes of memory that programs could take now, or a modest guess where the system does not say.
+pub fn available_bytes() -> usize {
+    let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
+    System::new_with_specifics(memory).map_or(1 << 30, |system| system.available_memory() as usize)
+}
+
+/// `len` zeros that are not yet backed by pages: whichever threads write them take the faults.
+pub fn zeros<T: Element>(len: usize) -> Result<Vec<T>> {
+    let refused = || Error::OutOfHostMemory(len.saturating_mul(size_of::<T>()));
+    let layout = Layout::array::<T>(len).map_err(|_| refused())?;
+    if len == 0 {
+        return Ok(Vec::new());
+    }
+    // SAFETY: the layout is not empty.
+    let start = unsafe { alloc_zeroed(layout) };
+    if start.is_null() {
+        return Err(refused());
+    }
+    advise_huge_pages(start, layout.size());
+    // SAFETY: the global allocator gave exactly this, and zero bits are an element.
+    Ok(unsafe { Vec::from_raw_parts(start.cast(), len, len) })
+}
+
+/// Zeroes memory, in parallel if there is much of it.
+pub fn zero(bytes: &mut [u8]) {
+    bytes.par_chunks_mut(8 << 20).for_each(|chunk| chunk.fill(0));
+}
+
+/// Copies without bringing `to` into the caches. [`end_streaming`] must follow on this thread
+/// before anything reads it.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+pub unsafe fn stream(to: *mut u8, from: *const u8, bytes: usize) {
+    let head = to.align_offset(LINE).min(bytes);
+    let body = if cfg!(target_arch = "x86_64") { (bytes - head) / LINE * LINE } else { 0 };
+    // SAFETY: the caller's contract; the three parts add up to `bytes`, and the body is aligned.
+    unsafe {
+        to.copy_from_nonoverlapping(from, head);
+        #[cfg(target_arch = "x86_64")]
+        for line in (head..head + body).step_by(LINE) {
+            use std::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
+            for offset in [line, line + 16, line + 32, line + 48] {
+                _mm_stream_si128(to.add(offset).cast(), _mm_loadu_si128(from.add(offset).cast()));
+            }
+        }
+        to.add(head + body).copy_from_nonoverlapping(from.add(head + body), bytes - head - body);
+    }
+}
+
+/// Orders this thread's streaming stores before whatever it does next.
+pub fn end_streaming() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_sfence();
+    }
+}
+
+/// Starts bringing `bytes` at `address`, which may be any address, into the second-level cache.
+#[inline]
+pub fn prefetch(address: *const u8, bytes: usize) {
+    for _line in (0..bytes).step_by(LINE).map(|offset| address.wrapping_add(offset)) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T1>(_line.cast());
+        }
+    }
+}

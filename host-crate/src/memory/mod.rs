@@ -1,0 +1,17 @@
+//! Containers, and the moving of their bytes.
+
+mod array;
+mod device;
+mod device_vec;
+pub mod host;
+mod pinned_vec;
+mod queue;
+pub mod staging;
+mod transfer;
+
+pub(crate) use array::{Array, Residence};
+pub use array::{Source, Target, batch, batch_mut};
+pub(crate) use device::{Device, DeviceOptions};
+pub use device_vec::{DeviceSlice, DeviceSliceMut, DeviceVec};
+pub use pinned_vec::PinnedVec;
+pub(crate) use queue::Queue;

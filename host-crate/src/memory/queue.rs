@@ -1,0 +1,250 @@
+//! A stream, with what work on it needs: memory, kernels and the recording of its phases.
+
+use std::ffi::c_void;
+use std::hash::Hash;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+
+use super::{Array, Device, DeviceVec, Source, Target};
+use crate::driver::{Context, DeviceBlock, DeviceInfo, Event, Kernel, Module, Shape, Stream};
+use crate::record::{self, Phase, Recorder, Span, Track};
+use crate::{Element, Error, Result};
+
+/// A stream and its workspaces.
+pub(super) struct Lane {
+    stream: Arc<Stream>,
+    workspaces: Mutex<Vec<(&'static str, Arc<Workspace>)>>,
+}
+
+impl Lane {
+    pub fn new(context: &Arc<Context>) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self { stream: Stream::new(context)?, workspaces: Mutex::default() }))
+    }
+}
+
+/// Device memory that starts as zeros and stays with one stream, so that a kernel which leaves it
+/// ready for the next launch needs no clearing between launches. Hold it until the launch is queued.
+pub(crate) struct Workspace {
+    block: Arc<DeviceBlock>,
+    pub address: u64,
+    launches: AtomicU64,
+}
+
+impl Workspace {
+    /// 1 for the first caller, 2 for the next, and so on: a tag that no earlier launch has written.
+    pub fn next_launch(&self) -> u64 {
+        self.launches.fetch_add(1, Ordering::Relaxed) + 1
+    }
+}
+
+/// A recorder, and an event whose time on the recorder's clock is known.
+#[derive(Clone)]
+struct Recording {
+    recorder: Arc<Recorder>,
+    epoch: Arc<OnceLock<(Event, f64)>>,
+}
+
+/// Where GPU work goes. Cloning it gives the same stream.
+#[derive(Clone)]
+pub(crate) struct Queue {
+    pub device: Arc<Device>,
+    pub(super) lane: Arc<Lane>,
+    recording: Option<Recording>,
+}
+
+impl Queue {
+    /// A queue on a new stream.
+    pub fn new(device: &Arc<Device>) -> Result<Self> {
+        Ok(Self { device: device.clone(), lane: Lane::new(&device.context)?, recording: None })
+    }
+
+    pub(super) fn on_lane(&self, lane: Arc<Lane>) -> Self {
+        Self { lane, ..self.clone() }
+    }
+
+    /// The same stream, with its work recorded.
+    pub fn recording_to(&self, recorder: &Arc<Recorder>) -> Self {
+        let recording = Recording { recorder: recorder.clone(), epoch: Arc::default() };
+        Self { recording: Some(recording), ..self.clone() }
+    }
+
+    pub fn recorder(&self) -> Option<&Recorder> {
+        self.recording.as_ref().map(|recording| &*recording.recorder)
+    }
+
+    pub fn stream(&self) -> &Arc<Stream> {
+        &self.lane.stream
+    }
+
+    pub fn info(&self) -> &DeviceInfo {
+        self.device.context.info()
+    }
+
+    /// Waits for the queued work.
+    pub fn wait(&self) -> Result<()> {
+        self.stream().synchronize()
+    }
+
+    /// Bytes of device memory that a job on host data may take now. It asks the driver, which is slow.
+    pub fn budget(&self) -> Result<usize> {
+        let available = self.device.device_pool.available()? / 10 * 9;
+        Ok(self.device.options.budget.map_or(available, |budget| budget.min(available)))
+    }
+
+    /// `bytes` of device memory from the pool, with no defined content.
+    pub fn block(&self, bytes: usize) -> Result<Arc<DeviceBlock>> {
+        record::timed(self.recorder(), Phase::Allocate, "device memory", bytes, || {
+            self.device.device_pool.allocate(bytes)
+        })
+    }
+
+    /// Room for `len` elements, which no fill has touched.
+    ///
+    /// # Safety
+    /// They are written before they are read, and before the user gets them.
+    pub unsafe fn allocate<T: Element>(&self, len: usize) -> Result<DeviceVec<T>> {
+        // SAFETY: the caller's contract.
+        Ok(unsafe { DeviceVec::new(self.block(len.saturating_mul(size_of::<T>()))?, len) })
+    }
+
+    /// This stream's workspace for `purpose`. It is replaced by a larger one of zeros if need be.
+    pub fn workspace(&self, purpose: &'static str, bytes: usize) -> Result<Arc<Workspace>> {
+        let mut workspaces = self.lane.workspaces.lock();
+        let fits =
+            |(name, kept): &&(_, Arc<Workspace>)| *name == purpose && kept.block.bytes() >= bytes;
+        if let Some((_, kept)) = workspaces.iter().find(fits) {
+            return Ok(kept.clone());
+        }
+        workspaces.retain(|(name, _)| *name != purpose);
+        let block = self.block(bytes)?;
+        let address = block.write_on(self.stream())?;
+        // SAFETY: the block is claimed for this stream.
+        unsafe { self.stream().zero(address, block.bytes()) }?;
+        let workspace = Arc::new(Workspace { block, address, launches: AtomicU64::new(0) });
+        workspaces.push((purpose, workspace.clone()));
+        Ok(workspace)
+    }
+
+    /// The address of a device array, for work that is queued here before its borrow ends.
+    pub fn read<'a, T: Element>(&self, source: impl Into<Source<'a, T>>) -> Result<*const T> {
+        Ok(self.claim(&source.into().array, false)? as *const T)
+    }
+
+    /// As [`read`](Self::read), for work that writes.
+    pub fn write<'a, T: Element>(&self, target: impl Into<Target<'a, T>>) -> Result<*mut T> {
+        Ok(self.claim(&target.into().array, true)? as *mut T)
+    }
+
+    /// Makes this stream wait for other streams' conflicting work on a device array.
+    pub fn claim(&self, array: &Array<'_>, writes: bool) -> Result<u64> {
+        let (block, offset) = array
+            .device_block()
+            .ok_or_else(|| Error::Invalid("the array is not on the GPU".into()))?;
+        let (there, here) = (block.context().info().ordinal, self.info().ordinal);
+        if there != here {
+            return Err(Error::Invalid(format!(
+                "the array is on GPU {there}, and this engine uses GPU {here}"
+            )));
+        }
+        let address =
+            if writes { block.write_on(self.stream()) } else { block.read_on(self.stream()) };
+        Ok(address? + offset as u64)
+    }
+
+    /// Queues the zeroing of a device array.
+    pub fn zero<'a, T: Element>(&self, target: impl Into<Target<'a, T>>) -> Result<()> {
+        let array = target.into().array;
+        let address = self.claim(&array, true)?;
+        // SAFETY: the array is claimed, and its block outlasts the work.
+        self.timed(Phase::Kernel, "zero", array.bytes(), || unsafe {
+            self.stream().zero(address, array.bytes())
+        })
+    }
+
+    /// The kernel `name` of the module that `ptx` writes, compiled once for each `key`.
+    pub fn kernel(
+        &self,
+        key: impl Hash,
+        name: &str,
+        ptx: impl FnOnce() -> Result<String>,
+    ) -> Result<Arc<Kernel>> {
+        if let Some(kernel) = self.device.kernel(&key) {
+            return Ok(kernel);
+        }
+        let compile = || Module::compile(&self.device.context, &ptx()?, name);
+        let kernel = Arc::new(record::timed(self.recorder(), Phase::Compile, name, 0, compile)?);
+        self.device.keep_kernel(key, kernel.clone());
+        Ok(kernel)
+    }
+
+    /// Queues a kernel whose one parameter is `arguments`.
+    ///
+    /// # Safety
+    /// The kernel's contract holds, and every device array in the arguments is claimed.
+    pub unsafe fn launch<A: Copy>(
+        &self,
+        kernel: &Kernel,
+        shape: Shape,
+        arguments: &A,
+    ) -> Result<()> {
+        // SAFETY: the caller's contract.
+        unsafe {
+            self.launch_as(Phase::Kernel, kernel, shape, &[std::ptr::from_ref(arguments).cast()])
+        }
+    }
+
+    /// Queues a kernel with any parameters, and records it as `phase`.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch), with a pointer to the value of each parameter.
+    pub unsafe fn launch_as(
+        &self,
+        phase: Phase,
+        kernel: &Kernel,
+        shape: Shape,
+        parameters: &[*const c_void],
+    ) -> Result<()> {
+        // SAFETY: the caller's contract.
+        self.timed(phase, kernel.name(), 0, || unsafe {
+            kernel.launch(self.stream(), shape, parameters)
+        })
+    }
+
+    /// Runs `enqueue`, between two events if the work is being recorded. The events stand in the
+    /// stream, so the span holds none of the time that its work waited for earlier work.
+    pub fn timed(
+        &self,
+        phase: Phase,
+        label: &str,
+        bytes: usize,
+        enqueue: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let Some(Recording { recorder, epoch }) = &self.recording else { return enqueue() };
+        if epoch.get().is_none() {
+            let event = self.device.staging.with_idle_lane(|lane| lane.stream.timestamp())?;
+            event.wait()?;
+            epoch.get_or_init(|| (event, recorder.now()));
+        }
+        let before = self.stream().timestamp()?;
+        enqueue()?;
+        let after = self.stream().timestamp()?;
+        let (track, label, epoch) =
+            (Track::Stream(self.stream().number()), label.to_owned(), epoch.clone());
+        recorder.defer(move || {
+            after.wait()?;
+            let (epoch, epoch_time) = epoch.wait();
+            let start = epoch_time + before.seconds_since(epoch)?;
+            Ok(Span {
+                phase,
+                track,
+                start,
+                end: start + after.seconds_since(&before)?,
+                bytes,
+                label,
+            })
+        });
+        Ok(())
+    }
+}

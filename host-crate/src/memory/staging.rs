@@ -1,0 +1,155 @@
+//! Streams chunks through slots of pinned memory, so that copying, the link and kernels overlap.
+//!
+//! Each worker has a few slots, each with a stream. While the GPU works on one slot, the worker
+//! fills the next.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::Queue;
+use super::queue::Lane;
+use crate::Result;
+use crate::driver::{Context, PinnedBlock, PinnedPool};
+use crate::record::{self, Phase};
+
+/// Pinned bytes that slots in use may hold, over all calls. As many again may lie idle.
+const MOST_BYTES: usize = 128 << 20;
+
+/// Slots come in few sizes, so that one job's serve the next.
+const SMALLEST_SLOT: usize = 16 << 10;
+const USUAL_SLOT: usize = 2 << 20;
+
+/// The pinned memory and the streams of one device's slots.
+pub(super) struct Staging {
+    context: Arc<Context>,
+    pool: Arc<PinnedPool>,
+    idle_lanes: Mutex<Vec<Arc<Lane>>>,
+    bytes_in_use: Mutex<usize>,
+    released: Condvar,
+}
+
+impl Staging {
+    pub fn new(context: &Arc<Context>) -> Self {
+        Self {
+            context: context.clone(),
+            pool: PinnedPool::new(context, MOST_BYTES),
+            idle_lanes: Mutex::default(),
+            bytes_in_use: Mutex::new(0),
+            released: Condvar::new(),
+        }
+    }
+
+    pub fn trim(&self) {
+        self.pool.trim();
+    }
+
+    fn lane(&self) -> Result<Arc<Lane>> {
+        let idle = self.idle_lanes.lock().pop();
+        idle.map_or_else(|| Lane::new(&self.context), Ok)
+    }
+
+    /// Lends a stream that has no work, for something that leaves none on it.
+    pub fn with_idle_lane<R>(&self, work: impl FnOnce(&Lane) -> Result<R>) -> Result<R> {
+        let lane = self.lane()?;
+        let result = work(&lane);
+        self.idle_lanes.lock().push(lane);
+        result
+    }
+}
+
+/// A worker's share of [`MOST_BYTES`]. It is taken in one piece, and its holder never waits for
+/// another worker, so workers cannot deadlock.
+struct Allowance<'a> {
+    staging: &'a Staging,
+    bytes: usize,
+}
+
+impl<'a> Allowance<'a> {
+    fn wait_for(staging: &'a Staging, bytes: usize) -> Self {
+        assert!(bytes <= MOST_BYTES);
+        let mut in_use = staging.bytes_in_use.lock();
+        staging.released.wait_while(&mut in_use, |in_use| *in_use + bytes > MOST_BYTES);
+        *in_use += bytes;
+        Self { staging, bytes }
+    }
+}
+
+impl Drop for Allowance<'_> {
+    fn drop(&mut self) {
+        *self.staging.bytes_in_use.lock() -= self.bytes;
+        self.staging.released.notify_all();
+    }
+}
+
+/// Pinned memory and a stream, for one chunk at a time.
+pub(crate) struct Slot {
+    /// Its place among its worker's slots.
+    pub number: usize,
+    pub queue: Queue,
+    pub pinned: PinnedBlock,
+    in_flight: Option<Range<usize>>,
+}
+
+impl Slot {
+    fn new(queue: &Queue, number: usize, bytes: usize) -> Result<Self> {
+        let staging = &queue.device.staging;
+        record::timed(queue.recorder(), Phase::Allocate, "staging slot", bytes, || {
+            let pinned = staging.pool.allocate(bytes, |_| {})?;
+            Ok(Self { number, queue: queue.on_lane(staging.lane()?), pinned, in_flight: None })
+        })
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        if self.in_flight.is_some() {
+            // A failure is on its way to the caller, who must find nothing still running.
+            let _ = self.queue.wait();
+        }
+        self.queue.device.staging.idle_lanes.lock().push(self.queue.lane.clone());
+    }
+}
+
+/// What happens to each chunk. Neither step may use rayon: it could start another worker on this
+/// thread, which might wait for the slots that this one holds.
+pub(crate) trait Stages {
+    /// Fills the slot and queues the chunk's work on the slot's stream.
+    fn begin(&self, slot: &Slot, chunk: Range<usize>) -> Result<()>;
+
+    /// Takes the results from the slot; its work has finished.
+    fn end(&self, slot: &Slot, chunk: Range<usize>) -> Result<()>;
+}
+
+/// One worker: puts the chunks that `next` gives through `depth` slots of `bytes` each.
+/// When it returns or unwinds, none of its work is still running.
+pub(crate) fn pipeline(
+    queue: &Queue,
+    (depth, bytes): (usize, usize),
+    mut next: impl FnMut() -> Option<Range<usize>>,
+    stages: &impl Stages,
+) -> Result<()> {
+    let bytes =
+        if bytes <= SMALLEST_SLOT { SMALLEST_SLOT } else { bytes.next_multiple_of(USUAL_SLOT) };
+    let _allowance = Allowance::wait_for(&queue.device.staging, depth * bytes);
+    let mut slots = Vec::<Slot>::with_capacity(depth);
+    let finish = |slot: &mut Slot| match slot.in_flight.take() {
+        Some(chunk) => slot.queue.wait().and_then(|()| stages.end(slot, chunk)),
+        None => Ok(()),
+    };
+    let mut turn = 0;
+    loop {
+        // Taking a chunk only when a slot is free leaves it to whoever can start it soonest.
+        slots.get_mut(turn).map_or(Ok(()), finish)?;
+        let Some(chunk) = next() else { break };
+        if turn == slots.len() {
+            slots.push(Slot::new(queue, turn, bytes)?);
+        }
+        slots[turn].in_flight = Some(chunk.clone());
+        stages.begin(&slots[turn], chunk)?;
+        turn = (turn + 1) % depth;
+    }
+    let (newer, older) = slots.split_at_mut(turn);
+    older.iter_mut().chain(newer).try_for_each(finish)
+}

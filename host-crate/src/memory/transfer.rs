@@ -1,0 +1,168 @@
+//! Copies between the host and the device.
+
+use std::ops::Range;
+
+use super::staging::{self, Slot, Stages};
+use super::{Array, DeviceVec, Queue, Residence, Source, Target, host};
+use crate::parallel::{self, Chunks};
+use crate::record::{self, Phase};
+use crate::{Element, Error, Result};
+
+/// Up to this size, the driver's own copy from ordinary memory is quicker than waking threads.
+const DIRECT_BYTES: usize = 256 << 10;
+
+/// Slots for each worker: one being filled, one crossing the link.
+const DEPTH: usize = 2;
+
+impl Queue {
+    /// A device copy of an array.
+    pub fn upload<'a, T: Element>(&self, source: impl Into<Source<'a, T>>) -> Result<DeviceVec<T>> {
+        let source = source.into();
+        // SAFETY: the copy fills it, or it is dropped.
+        let mut copy = unsafe { self.allocate(source.array.len) }?;
+        self.copy(&mut copy, source)?;
+        Ok(copy)
+    }
+
+    /// A host copy of a device array. The threads that fill it share its page faults.
+    pub fn download<'a, T: Element>(&self, source: impl Into<Source<'a, T>>) -> Result<Vec<T>> {
+        let source = source.into();
+        let allocate = || host::zeros(source.array.len);
+        let mut copy = record::timed(
+            self.recorder(),
+            Phase::Allocate,
+            "host memory",
+            source.array.bytes(),
+            allocate,
+        )?;
+        self.copy(&mut copy, source)?;
+        Ok(copy)
+    }
+
+    /// Copies to, from or within the device. Only a copy within it may still be queued afterwards.
+    pub fn copy<'a, 'b, T: Element>(
+        &self,
+        target: impl Into<Target<'a, T>>,
+        source: impl Into<Source<'b, T>>,
+    ) -> Result<()> {
+        // SAFETY: these are a target and a source of one type.
+        unsafe { self.copy_array(&target.into().array, &source.into().array) }
+    }
+
+    /// # Safety
+    /// `to` is a target's array, and both have one type.
+    pub unsafe fn copy_array(&self, to: &Array<'_>, from: &Array<'_>) -> Result<()> {
+        if to.len != from.len {
+            return Err(Error::LengthMismatch(to.len, from.len));
+        }
+        let bytes = to.bytes();
+        match (to.is_on_device(), from.is_on_device()) {
+            _ if bytes == 0 => Ok(()),
+            (true, true) => {
+                let (from, to) = (self.claim(from, false)?, self.claim(to, true)?);
+                // SAFETY: both are claimed, and their blocks outlast the work.
+                self.timed(Phase::Kernel, "copy", 2 * bytes, || unsafe {
+                    self.stream().copy(to, from, bytes)
+                })
+            }
+            (true, false) => {
+                Crossing { direction: Phase::Upload, host: from, device: self.claim(to, true)? }
+                    .run(self)
+            }
+            (false, _) => {
+                Crossing { direction: Phase::Download, host: to, device: self.claim(from, false)? }
+                    .run(self)
+            }
+        }
+    }
+
+    /// Queues a copy over the link in `direction`, [`Phase::Upload`] or [`Phase::Download`].
+    ///
+    /// # Safety
+    /// Both ranges stay valid, and free of conflicting access, until the copy has run.
+    pub unsafe fn cross_link(
+        &self,
+        direction: Phase,
+        host: *mut u8,
+        device: u64,
+        bytes: usize,
+    ) -> Result<()> {
+        // SAFETY: the caller's contract.
+        self.timed(direction, direction.name(), bytes, || unsafe {
+            match direction {
+                Phase::Upload => self.stream().upload(device, host, bytes),
+                _ => self.stream().download(host, device, bytes),
+            }
+        })
+    }
+
+    /// Notes in the profile that a host array is about to cross the link.
+    pub fn note_transfer(&self, direction: Phase, array: &Array<'_>) {
+        if let Some(recorder) = self.recorder() {
+            let pinned = array.residence(self.info().ordinal) != Residence::Ordinary;
+            recorder.transfer(direction, array.identity().0, array.bytes(), pinned);
+        }
+    }
+}
+
+/// A host array on its way to or from a claimed device address.
+struct Crossing<'a> {
+    direction: Phase,
+    host: &'a Array<'a>,
+    device: u64,
+}
+
+impl Crossing<'_> {
+    fn run(&self, queue: &Queue) -> Result<()> {
+        queue.note_transfer(self.direction, self.host);
+        let (bytes, size) = (self.host.bytes(), self.host.dtype.size());
+        let direct = bytes <= DIRECT_BYTES
+            || queue.device.options.naive
+            || self.host.residence(queue.info().ordinal) != Residence::Ordinary;
+        if let Some(address) = self.host.host_address().filter(|_| direct) {
+            // SAFETY: the wait ends the copy before the borrow does, even after a failure.
+            let queued = unsafe { queue.cross_link(self.direction, address, self.device, bytes) };
+            return queued.and(queue.wait());
+        }
+
+        // The slots' streams know nothing of the claim, so what it waits for has to be over.
+        queue.wait()?;
+        let workers =
+            parallel::threads().min(tune!("BE_COPIERS", 16)).min(bytes.div_ceil(DIRECT_BYTES));
+        let slot_bytes = (bytes / (workers * DEPTH))
+            .clamp(DIRECT_BYTES / DEPTH, tune!("BE_COPY_KB", 1024) << 10);
+        let chunks = Chunks::new(self.host.len);
+        parallel::workers(workers, |_| {
+            let next = || chunks.take_first(slot_bytes / size);
+            staging::pipeline(queue, (DEPTH, slot_bytes), next, self)
+                .inspect_err(|_| chunks.abandon())
+        })
+    }
+}
+
+impl Stages for Crossing<'_> {
+    fn begin(&self, slot: &Slot, chunk: Range<usize>) -> Result<()> {
+        let (size, pinned) = (self.host.dtype.size(), slot.pinned.host_address());
+        let (device, bytes) = (self.device + (chunk.start * size) as u64, chunk.len() * size);
+        if self.direction == Phase::Upload {
+            // SAFETY: the slot has room for a chunk, and the array is borrowed.
+            let fill = || unsafe { self.host.gather(chunk, pinned) };
+            record::timed(slot.queue.recorder(), Phase::Stage, "fill slot", bytes, fill);
+        }
+        // SAFETY: this chunk of the device array is ours alone, and the pipeline waits for the slot.
+        unsafe { slot.queue.cross_link(self.direction, pinned, device, bytes) }
+    }
+
+    fn end(&self, slot: &Slot, chunk: Range<usize>) -> Result<()> {
+        if self.direction == Phase::Download {
+            let (bytes, streaming) =
+                (chunk.len() * self.host.dtype.size(), self.host.bytes() >= host::STREAMING_BYTES);
+            record::timed(slot.queue.recorder(), Phase::Stage, "empty slot", bytes, || {
+                // SAFETY: the array is a target's, and this chunk of it is ours alone.
+                unsafe { self.host.scatter(chunk, slot.pinned.host_address(), streaming) };
+                host::end_streaming();
+            });
+        }
+        Ok(())
+    }
+}

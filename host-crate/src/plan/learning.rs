@@ -1,0 +1,126 @@
+//! Corrects the model by the times that were observed, and decides when the GPU's first use pays.
+
+use rustc_hash::FxHashMap;
+
+use super::{Placement, Prediction, Work};
+
+/// Kinds of job that are remembered. A program that has more starts afresh.
+const MOST_KINDS: usize = 4096;
+
+/// A placement expected to take at most this many times the best is tried now and then.
+const WORTH_A_TRY: f64 = 1.5;
+
+/// The GPU must be expected to take at most this share of the CPU's time: a tie goes to the CPU.
+const MARGIN: f64 = 0.97;
+
+/// Jobs that should cost the same for each element: name, variant, size class and where the data lies.
+type Kind = (&'static str, u64, u32, [bool; 4]);
+
+#[derive(Default)]
+struct History {
+    calls: u64,
+    /// Observed time over predicted time, for the CPU, the GPU and both.
+    corrections: [Option<f64>; 3],
+    /// What a compiled kernel would have saved so far.
+    forgone: f64,
+}
+
+/// What an engine has learnt from its jobs.
+#[derive(Default)]
+pub(crate) struct Experience {
+    kinds: FxHashMap<Kind, History>,
+    /// What a started GPU would have saved so far, over all kinds.
+    forgone: f64,
+}
+
+fn kind(work: &Work) -> Kind {
+    let lies = [work.reads.ordinary, work.reads.pinned, work.writes.ordinary, work.writes.pinned];
+    (work.name, work.variant, work.len.max(1).ilog2(), lies.map(|bytes| bytes > 0.0))
+}
+
+fn slot(placement: Placement) -> usize {
+    match placement {
+        Placement::Auto | Placement::Cpu => 0,
+        Placement::Gpu => 1,
+        Placement::Both => 2,
+    }
+}
+
+impl Experience {
+    /// Scales the model's predictions by how such jobs have really run.
+    pub fn correct(&self, work: &Work, predictions: &mut [Prediction]) {
+        let Some(history) = self.kinds.get(&kind(work)) else { return };
+        for prediction in predictions {
+            prediction.seconds *= history.corrections[slot(prediction.placement)].unwrap_or(1.0);
+        }
+    }
+
+    /// The placement to use, given corrected predictions with the CPU's first.
+    ///
+    /// The GPU's first use is paid for once that much time has been lost without it, this job
+    /// included. So no program takes more than twice what foresight would have needed.
+    pub fn choose(&self, work: &Work, predictions: &[Prediction], started: bool) -> Placement {
+        let (on_cpu, best) = (&predictions[0], best(predictions));
+        let forgone = if started {
+            self.kinds.get(&kind(work)).map_or(0.0, |history| history.forgone)
+        } else {
+            self.forgone
+        };
+        if work.has_device_data() {
+            predictions.get(1).unwrap_or(on_cpu).placement
+        } else if forgone + on_cpu.seconds - best.seconds >= best.first_use_seconds {
+            best.placement
+        } else {
+            Placement::Cpu
+        }
+    }
+
+    /// As [`choose`](Self::choose), for a job that will run: at ever longer intervals it is a
+    /// close rival's turn, so that one unlucky time cannot shut that out for good.
+    pub fn decide(&mut self, work: &Work, predictions: &[Prediction], started: bool) -> Placement {
+        let chosen = self.choose(work, predictions, started);
+        if self.kinds.len() >= MOST_KINDS {
+            self.kinds.clear();
+        }
+        let history = self.kinds.entry(kind(work)).or_default();
+        history.calls += 1;
+        let best = best(predictions);
+        if chosen != best.placement {
+            let lost = (predictions[0].seconds - best.seconds).max(0.0);
+            history.forgone += lost;
+            self.forgone += lost;
+            return chosen;
+        }
+        let is_rival = |other: &&Prediction| {
+            other.placement != chosen
+                && other.first_use_seconds == 0.0
+                && other.seconds <= WORTH_A_TRY * best.seconds
+        };
+        let rivals: Vec<_> = predictions.iter().filter(is_rival).collect();
+        if history.calls > 1 && history.calls.is_power_of_two() && !rivals.is_empty() {
+            return rivals[history.calls.ilog2() as usize % rivals.len()].placement;
+        }
+        chosen
+    }
+
+    /// Notes that a job took `seconds` where the uncorrected model said `predicted`.
+    ///
+    /// Disturbances only ever add time, so a quicker run counts at once and a slower one gradually.
+    pub fn observe(&mut self, work: &Work, placement: Placement, predicted: f64, seconds: f64) {
+        let correction =
+            &mut self.kinds.entry(kind(work)).or_default().corrections[slot(placement)];
+        let seen = seconds / predicted;
+        *correction = Some(correction.map_or(seen, |known| seen.min(0.75 * known + 0.25 * seen)));
+    }
+}
+
+/// The quickest placement once the GPU is warm.
+fn best(predictions: &[Prediction]) -> &Prediction {
+    let handicapped = |prediction: &Prediction| {
+        prediction.seconds * if prediction.placement == Placement::Cpu { MARGIN } else { 1.0 }
+    };
+    predictions
+        .iter()
+        .min_by(|a, b| handicapped(a).total_cmp(&handicapped(b)))
+        .expect("the CPU can run any job")
+}

@@ -1,0 +1,179 @@
+//! A machine's measured ceilings, and their stored form.
+
+use std::io::Write;
+use std::path::Path;
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+const FORMAT_VERSION: u32 = 1;
+const LARGEST_FILE: u64 = 1 << 20;
+
+/// What a machine can do, as [`Engine::machine`](crate::Engine::machine) measures it.
+/// Rates are in bytes a second, and times in seconds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Machine {
+    /// The version of the stored format.
+    pub version: u32,
+    /// Names the hardware. When it changes, the profile is measured again.
+    pub hardware: String,
+    /// The processor and its memory.
+    pub cpu: CpuProfile,
+    /// The GPU, if one can be used.
+    pub gpu: Option<GpuProfile>,
+}
+
+/// The ceilings of a processor and its memory.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CpuProfile {
+    /// Its product name.
+    pub name: String,
+    /// Threads that compute.
+    pub threads: usize,
+    /// Reading memory, on all threads.
+    pub read_bandwidth: f64,
+    /// Copying memory, on all threads, counting bytes read and written.
+    pub copy_bandwidth: f64,
+    /// Reading and writing cached data, on one thread.
+    pub cache_bandwidth: f64,
+    /// Additions of `f32` a second, or their worth in other work, on one thread.
+    pub operations_per_second: f64,
+    /// Setting all threads to work and waiting for them.
+    pub wake_seconds: f64,
+}
+
+/// The ceilings of a GPU and its link.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct GpuProfile {
+    /// Its product name.
+    pub name: String,
+    /// Bytes of device memory.
+    pub memory_bytes: usize,
+    /// Starting the driver and the GPU.
+    pub start_up_seconds: f64,
+    /// Compiling a small kernel.
+    pub compile_seconds: f64,
+    /// One launch and the wait for it.
+    pub launch_seconds: f64,
+    /// Copying device memory, counting bytes read and written.
+    pub memory_bandwidth: f64,
+    /// As [`CpuProfile::operations_per_second`], for the whole GPU.
+    pub operations_per_second: f64,
+    /// Uploading pinned memory.
+    pub upload_bandwidth: f64,
+    /// Downloading to pinned memory.
+    pub download_bandwidth: f64,
+    /// Both at once, in total.
+    pub duplex_bandwidth: f64,
+    /// Uploading ordinary memory, staged by all threads.
+    pub staged_upload_bandwidth: f64,
+    /// Downloading to ordinary memory, likewise.
+    pub staged_download_bandwidth: f64,
+    /// Both at once, in total.
+    pub staged_duplex_bandwidth: f64,
+    /// The host's memory, in total, when the CPU and the GPU share a job on pinned memory.
+    pub shared_bandwidth: f64,
+}
+
+impl Machine {
+    pub(crate) fn new(hardware: String, cpu: CpuProfile, gpu: Option<GpuProfile>) -> Self {
+        Self { version: FORMAT_VERSION, hardware, cpu, gpu }
+    }
+
+    /// The measured profile of a machine with an H100 on PCIe 5 and 16 Xeon cores.
+    pub fn h100() -> Self {
+        Self::parse(include_bytes!("../../profiles/h100.json"))
+            .expect("the shipped profile is valid")
+    }
+
+    /// Figures for a middling workstation with `threads` threads, which serve until this machine
+    /// has been measured.
+    pub(crate) fn assumed(threads: usize) -> Self {
+        let memory = (8e9 * threads as f64).min(50e9);
+        let cpu = CpuProfile {
+            name: "a typical processor".into(),
+            threads,
+            read_bandwidth: memory,
+            copy_bandwidth: memory,
+            cache_bandwidth: 40e9,
+            operations_per_second: 16e9,
+            wake_seconds: 30e-6,
+        };
+        let gpu = GpuProfile {
+            name: "a typical GPU".into(),
+            memory_bytes: 8 << 30,
+            start_up_seconds: 0.3,
+            compile_seconds: 0.03,
+            launch_seconds: 12e-6,
+            memory_bandwidth: 700e9,
+            operations_per_second: 3e12,
+            upload_bandwidth: 24e9,
+            download_bandwidth: 24e9,
+            duplex_bandwidth: 36e9,
+            staged_upload_bandwidth: (0.4 * memory).min(20e9),
+            staged_download_bandwidth: (0.4 * memory).min(20e9),
+            staged_duplex_bandwidth: 0.45 * memory,
+            shared_bandwidth: 1.2 * memory,
+        };
+        Self::new(String::new(), cpu, Some(gpu))
+    }
+
+    /// Reads a stored profile.
+    ///
+    /// # Errors
+    /// The file cannot be read, is damaged, or comes from a later release.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let read = |path| {
+            let mut bytes = Vec::new();
+            io::Read::read_to_end(
+                &mut io::Read::take(fs::File::open(path)?, LARGEST_FILE),
+                &mut bytes,
+            )
+            .map(|_| bytes)
+        };
+        let path = path.as_ref();
+        let loaded =
+            read(path).map_err(|error| error.to_string()).and_then(|bytes| Self::parse(&bytes));
+        loaded.map_err(|cause| {
+            Error::Invalid(format!("{} is not a usable machine profile: {cause}", path.display()))
+        })
+    }
+
+    fn parse(json: &[u8]) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+        let Versioned { version } =
+            serde_json::from_slice(json).map_err(|error| error.to_string())?;
+        if version != FORMAT_VERSION {
+            return Err(format!(
+                "it has format version {version}, and this release reads version {FORMAT_VERSION}"
+            ));
+        }
+        let machine: Self = serde_json::from_slice(json).map_err(|error| error.to_string())?;
+        let figures = serde_json::json!([machine.cpu, machine.gpu]);
+        let mut fields =
+            [&figures[0], &figures[1]].into_iter().filter_map(|part| part.as_object()).flatten();
+        match fields.find(|(_, figure)| figure.as_f64().is_some_and(|figure| figure <= 0.0)) {
+            Some((name, figure)) => Err(format!("`{name}` is {figure}, and must be above zero")),
+            None => Ok(machine),
+        }
+    }
+
+    /// Writes the profile whole or not at all, even while another process does the same.
+    pub(crate) fn store(&self, path: &Path) -> io::Result<()> {
+        let folder = path.parent().unwrap_or(Path::new("."));
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        writeln!(file, "{}", serde_json::to_string_pretty(self)?)?;
+        file.persist(path)?;
+        Ok(())
+    }
+}

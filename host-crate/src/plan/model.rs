@@ -1,0 +1,258 @@
+//! The cost model: how long a job takes on each placement.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{CpuProfile, GpuProfile, Machine, Placement, Prediction};
+use crate::memory::{Array, Residence};
+use crate::record::Phase;
+
+/// Bytes of a job's inputs, or of its outputs, by where they lie.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Traffic {
+    pub ordinary: f64,
+    pub pinned: f64,
+    pub device: f64,
+}
+
+impl Traffic {
+    /// That of these arrays, seen from the GPU `ordinal`.
+    pub fn of<'a, 'b: 'a>(arrays: impl IntoIterator<Item = &'a Array<'b>>, ordinal: u32) -> Self {
+        let mut traffic = Self::default();
+        for array in arrays {
+            *match array.residence(ordinal) {
+                Residence::Ordinary => &mut traffic.ordinary,
+                Residence::Pinned(_) => &mut traffic.pinned,
+                Residence::Device => &mut traffic.device,
+            } += array.bytes() as f64;
+        }
+        traffic
+    }
+
+    pub fn on_host(self) -> f64 {
+        self.ordinary + self.pinned
+    }
+
+    pub fn total(self) -> f64 {
+        self.on_host() + self.device
+    }
+}
+
+/// What the planner knows of a job.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Work {
+    /// What to call it, such as `"sort"`.
+    pub name: &'static str,
+    /// With the name, tells jobs that cost the same for each element from others.
+    pub variant: u64,
+    pub len: usize,
+    pub reads: Traffic,
+    pub writes: Traffic,
+    /// Arithmetic for each element on the CPU, in additions of `f32`.
+    pub cpu_cost: f64,
+    /// The same on the GPU.
+    pub gpu_cost: f64,
+    /// Bytes that the CPU moves besides reading the inputs and writing the outputs once.
+    pub cpu_extra_bytes: f64,
+    /// The same in device memory.
+    pub gpu_extra_bytes: f64,
+    /// Launches and waits besides the first.
+    pub extra_launches: u32,
+    /// Whether the upload, the kernels and the download overlap, rather than follow each other.
+    pub overlaps: bool,
+    /// Whether the CPU and the GPU can share it.
+    pub splits: bool,
+    /// Device memory without which it cannot run there.
+    pub device_bytes: usize,
+    /// Whether its kernels have yet to be compiled.
+    pub needs_compile: bool,
+}
+
+impl Work {
+    pub fn has_device_data(&self) -> bool {
+        self.reads.device + self.writes.device > 0.0
+    }
+
+    pub fn bytes(&self) -> f64 {
+        self.reads.total() + self.writes.total()
+    }
+
+    /// Its time on one thread with everything in the caches.
+    pub fn serial_seconds(&self, cpu: &CpuProfile) -> f64 {
+        let moving = (self.bytes() + self.cpu_extra_bytes) / cpu.cache_bandwidth;
+        moving.max(self.len as f64 * self.cpu_cost / cpu.operations_per_second)
+    }
+}
+
+/// The state of the GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Readiness {
+    NotStarted,
+    Started,
+    Unusable,
+}
+
+/// Threads that a job keeps busy for longer than it takes to wake them.
+pub(crate) fn threads_for(work: &Work, cpu: &CpuProfile) -> usize {
+    let shares = work.serial_seconds(cpu) / cpu.wake_seconds;
+    if shares < tune!("BE_SERIAL", 15) as f64 / 10.0 {
+        1
+    } else {
+        ((tune!("BE_SHARES", 3) as f64 * shares) as usize).min(cpu.threads)
+    }
+}
+
+/// A prediction for each placement that can run the job: the CPU's first.
+pub(crate) fn predict(
+    work: &Work,
+    machine: &Machine,
+    readiness: Readiness,
+) -> SmallVec<[Prediction; 3]> {
+    let Some(gpu) = machine
+        .gpu
+        .as_ref()
+        .filter(|gpu| readiness != Readiness::Unusable && work.device_bytes <= gpu.memory_bytes)
+    else {
+        return smallvec![on_cpu(work, machine)];
+    };
+    let mut predictions: SmallVec<[Prediction; 3]> =
+        smallvec![on_cpu(work, machine), on_gpu(work, &machine.cpu, gpu)];
+    if work.splits && !work.has_device_data() {
+        let both = on_both(work, &machine.cpu, gpu, &predictions[0], &predictions[1]);
+        predictions.push(both);
+    }
+    for prediction in &mut predictions[1..] {
+        let first_use = [
+            (
+                Phase::Compile,
+                gpu.compile_seconds,
+                work.needs_compile || readiness == Readiness::NotStarted,
+            ),
+            (Phase::StartUp, gpu.start_up_seconds, readiness == Readiness::NotStarted),
+        ];
+        for (phase, seconds, _) in first_use.into_iter().filter(|(.., due)| *due) {
+            prediction.phases.insert(0, (phase, seconds));
+            prediction.first_use_seconds += seconds;
+        }
+    }
+    predictions
+}
+
+fn prediction(
+    placement: Placement,
+    seconds: f64,
+    phases: &[(Phase, f64)],
+    limits: &[(&'static str, f64)],
+) -> Prediction {
+    let bottleneck = limits.iter().max_by(|a, b| a.1.total_cmp(&b.1)).map_or("", |limit| limit.0);
+    let phases = phases.iter().copied().filter(|(_, seconds)| *seconds > 0.0).collect();
+    Prediction { placement, seconds, first_use_seconds: 0.0, phases, bottleneck }
+}
+
+/// The time of two things that overlap, but never perfectly.
+fn overlapped(a: f64, b: f64) -> f64 {
+    a.hypot(b)
+}
+
+fn on_cpu(work: &Work, machine: &Machine) -> Prediction {
+    const CACHE_BYTES_PER_THREAD: f64 = 2e6;
+    let cpu = &machine.cpu;
+    let threads = threads_for(work, cpu) as f64;
+    let arithmetic = work.len as f64 * work.cpu_cost / (cpu.operations_per_second * threads);
+    let moved = work.bytes() + work.cpu_extra_bytes;
+    let memory = if moved <= CACHE_BYTES_PER_THREAD * threads {
+        moved / (cpu.cache_bandwidth * threads)
+    } else {
+        let copied = 2.0 * work.writes.total() + work.cpu_extra_bytes;
+        copied / cpu.copy_bandwidth
+            + (work.reads.total() - work.writes.total()).max(0.0) / cpu.read_bandwidth
+    };
+    let waking = if threads > 1.0 { cpu.wake_seconds } else { 0.0 };
+    let (fetch, put_back) = machine.gpu.as_ref().map_or((0.0, 0.0), |gpu| {
+        (
+            work.reads.device / gpu.staged_download_bandwidth,
+            work.writes.device / gpu.staged_upload_bandwidth,
+        )
+    });
+    let computing = overlapped(arithmetic, memory) + waking;
+    prediction(
+        Placement::Cpu,
+        fetch + computing + put_back,
+        &[(Phase::Download, fetch), (Phase::Cpu, computing), (Phase::Upload, put_back)],
+        &[
+            ("arithmetic", arithmetic),
+            ("host memory", memory),
+            ("waking threads", waking),
+            ("the link", fetch + put_back),
+        ],
+    )
+}
+
+/// The time that the threads of the host spend staging.
+fn staging_seconds(work: &Work, gpu: &GpuProfile) -> f64 {
+    let (up, down) = (work.reads.ordinary, work.writes.ordinary);
+    let apart = [up / gpu.staged_upload_bandwidth, down / gpu.staged_download_bandwidth];
+    if work.overlaps {
+        apart[0].max(apart[1]).max((up + down) / gpu.staged_duplex_bandwidth)
+    } else {
+        apart[0] + apart[1]
+    }
+}
+
+fn on_gpu(work: &Work, cpu: &CpuProfile, gpu: &GpuProfile) -> Prediction {
+    let (up, down) = (work.reads.on_host(), work.writes.on_host());
+    let (upload, download) = (up / gpu.upload_bandwidth, down / gpu.download_bandwidth);
+    let staging = staging_seconds(work, gpu);
+    let memory = (work.bytes() + work.gpu_extra_bytes) / gpu.memory_bandwidth;
+    let arithmetic = work.len as f64 * work.gpu_cost / gpu.operations_per_second;
+    let kernel = memory.max(arithmetic);
+    let launching = f64::from(work.extra_launches + 1) * gpu.launch_seconds
+        + if staging > 0.0 { cpu.wake_seconds } else { 0.0 };
+    let link = if work.overlaps {
+        upload.max(download).max((up + down) / gpu.duplex_bandwidth)
+    } else {
+        upload + download
+    };
+    let moving = link.max(staging);
+    prediction(
+        Placement::Gpu,
+        launching + if work.overlaps { moving.max(kernel) } else { moving + kernel },
+        &[
+            (Phase::Stage, staging),
+            (Phase::Upload, upload),
+            (Phase::Kernel, kernel + launching),
+            (Phase::Download, download),
+        ],
+        &[
+            ("staging", staging),
+            ("the link", link),
+            ("device memory", memory),
+            ("arithmetic", arithmetic),
+            ("launching", launching),
+        ],
+    )
+}
+
+/// Both finish together. What the GPU takes of ordinary memory costs the CPU its staging, and
+/// they share the host's memory.
+fn on_both(
+    work: &Work,
+    cpu: &CpuProfile,
+    gpu: &GpuProfile,
+    on_cpu: &Prediction,
+    on_gpu: &Prediction,
+) -> Prediction {
+    let staging = staging_seconds(work, gpu).min(on_gpu.seconds);
+    let share = on_cpu.seconds / (on_cpu.seconds + on_gpu.seconds - staging);
+    let together = share * on_gpu.seconds;
+    let memory = work.bytes() / gpu.shared_bandwidth;
+    let mut phases: Vec<_> =
+        on_gpu.phases.iter().map(|&(phase, seconds)| (phase, share * seconds)).collect();
+    phases.push((Phase::Cpu, (1.0 - share) * on_cpu.seconds));
+    let seconds = together.max(memory) + cpu.wake_seconds + 2.0 * gpu.launch_seconds;
+    prediction(
+        Placement::Both,
+        seconds,
+        &phases,
+        &[(on_gpu.bottleneck, together), ("host memory", memory)],
+    )
+}

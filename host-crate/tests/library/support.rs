@@ -1,0 +1,67 @@
+//! What the tests share: engines on each placement, and seeded data.
+
+use std::sync::LazyLock;
+
+use breakeven::{Element, Engine, Machine, Placement};
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
+/// An engine on `placement`. All share one GPU and its kernels, and none touches the user's cache.
+pub fn engine(placement: Placement) -> Engine {
+    static ENGINE: LazyLock<Engine> =
+        LazyLock::new(|| Engine::builder().machine(Machine::h100()).build());
+    ENGINE.on(placement)
+}
+
+/// Makes a test for each placement out of each `fn(&Engine)` named.
+macro_rules! on_every_placement {
+    ($($case:ident),* $(,)?) => {$(
+        mod $case {
+            use breakeven::Placement;
+
+            #[test]
+            fn cpu() {
+                super::$case(&$crate::support::engine(Placement::Cpu));
+            }
+
+            #[test]
+            fn auto() {
+                super::$case(&$crate::support::engine(Placement::Auto));
+            }
+
+            #[test]
+            #[ignore = "needs a GPU"]
+            fn gpu() {
+                super::$case(&$crate::support::engine(Placement::Gpu));
+            }
+
+            #[test]
+            #[ignore = "needs a GPU"]
+            fn both() {
+                super::$case(&$crate::support::engine(Placement::Both));
+            }
+        }
+    )*};
+}
+
+/// Elements with random bits: among floats, every magnitude and some NaNs.
+pub fn random_bits<T: Element>(seed: u64, len: usize) -> Vec<T> {
+    let mut random = SmallRng::seed_from_u64(seed);
+    (0..len).map(|_| T::from_word(random.random())).collect()
+}
+
+/// Floats uniform in `range`.
+pub fn uniform(seed: u64, len: usize, range: std::ops::Range<f32>) -> Vec<f32> {
+    let mut random = SmallRng::seed_from_u64(seed);
+    (0..len).map(|_| random.random_range(range.clone())).collect()
+}
+
+/// Asserts that two arrays have the same bits, the payloads of NaNs aside.
+#[track_caller]
+pub fn assert_same<T: Element>(found: &[T], expected: &[T]) {
+    assert_eq!(found.len(), expected.len(), "lengths differ");
+    let same = |(a, b): (&T, &T)| a.to_word() == b.to_word() || (a.is_nan() && b.is_nan());
+    if let Some(at) = found.iter().zip(expected).position(|pair| !same(pair)) {
+        panic!("element {at} of {} is {:?}, not {:?}", found.len(), found[at], expected[at]);
+    }
+}
