@@ -15,6 +15,21 @@ pub fn up_to<const LIMIT: u64>(text: &str) -> Result<usize, String> {
     }
 }
 
+/// A clap value parser for a size such as `256MiB`, `1.5G` or `4096`. Units are powers of 1024.
+pub fn bytes(text: &str) -> Result<usize, String> {
+    let text = text.to_ascii_lowercase();
+    let short = text.trim().trim_end_matches('b').trim_end_matches('i');
+    let units = ['k', 'm', 'g', 't'].into_iter().zip(1..);
+    let (number, power) = (units
+        .filter_map(|(unit, power)| Some((short.strip_suffix(unit)?, power))))
+    .next()
+    .unwrap_or((short, 0));
+    match number.trim().parse::<f64>().map(|number| number * 1024_f64.powi(power)) {
+        Ok(bytes) if bytes >= 1.0 => Ok(bytes as usize),
+        _ => Err("expected a size such as 256MiB or 2G".into()),
+    }
+}
+
 fn power(base: &str, exponent: &str) -> Option<f64> {
     let (base, exponent) = (base.parse::<u64>().ok()?, exponent.parse().ok()?);
     Some(base.saturating_pow(exponent) as f64)
@@ -30,6 +45,16 @@ mod tests {
             assert_eq!(PARSE(text), Ok(1_000_000), "{text}");
         }
         assert_eq!(PARSE("2^30"), Ok(1 << 30));
+    }
+
+    #[test]
+    fn sizes_have_binary_units() {
+        for text in ["1572864", "1536k", "1.5MiB", "1.5 MB", "1572864B"] {
+            assert_eq!(super::bytes(text), Ok(3 << 19), "{text}");
+        }
+        assert!(
+            ["", "0", "-1G", "MiB", "nan", "2X"].iter().all(|text| super::bytes(text).is_err())
+        );
     }
 
     #[test]

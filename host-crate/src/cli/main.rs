@@ -2,6 +2,7 @@
 
 mod batch;
 mod bench;
+mod compute;
 mod count;
 mod devices;
 mod info;
