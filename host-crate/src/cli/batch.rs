@@ -1,1 +1,204 @@
 //! One command over many files.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::{fs, thread};
+
+use anyhow::{Context, Result, bail, ensure};
+use breakeven::volume::Array;
+use breakeven::{Engine, io};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::json;
+
+use crate::Usage;
+use crate::compute::{Outcome, Runner};
+use crate::output::{self, ClosedPipe};
+
+/// The inputs and outputs of a command that makes one result from each file.
+#[derive(clap::Args)]
+pub struct Files {
+    /// Arrays, volumes or DICOM folders
+    #[arg(value_name = "FILE", required = true)]
+    inputs: Vec<PathBuf>,
+    /// Use this frame of a 4-D file, counted from 0
+    #[arg(long, value_name = "K")]
+    frame: Option<usize>,
+    /// Write the result to this file, in the format that its name ends in
+    #[arg(short, long, value_name = "OUT", conflicts_with = "out_dir")]
+    output: Option<PathBuf>,
+    /// Write each result into this folder, under its input's name
+    #[arg(long, value_name = "FOLDER")]
+    out_dir: Option<PathBuf>,
+    /// The ending, and so the format, of the files in --out-dir
+    #[arg(long, value_name = "ENDING", requires = "out_dir")]
+    out_format: Option<String>,
+    /// Draw the result in this PNG file; with --out-dir or several inputs, in this folder
+    #[arg(long, value_name = "OUT.png")]
+    preview: Option<PathBuf>,
+}
+
+/// One input, and where its results go.
+pub struct Item {
+    pub array: Array,
+    pub output: Option<PathBuf>,
+    pub preview: Option<PathBuf>,
+}
+
+/// Reads a file, or one frame of it, and prints its warnings.
+pub fn open(path: &Path, frame: Option<usize>) -> Result<Array> {
+    read(path, frame).inspect(|array| warn(path, array))
+}
+
+fn read(path: &Path, frame: Option<usize>) -> Result<Array> {
+    let array = io::read(path)?;
+    let Some(frame) = frame else { return Ok(array) };
+    array.frame(frame).with_context(|| path.display().to_string())
+}
+
+fn warn(path: &Path, array: &Array) {
+    for warning in array.warnings() {
+        output::warning(format_args!("{}: {warning}", path.display()));
+    }
+}
+
+impl Files {
+    /// Prints what `work` gives for each file, as JSON with its `file` added or as text.
+    /// Outputs in a folder end in `ending` unless the user chose another.
+    pub fn run(
+        &self,
+        runner: &mut Runner<'_>,
+        ending: &str,
+        mut work: impl FnMut(&Engine, &Item) -> Result<Outcome>,
+    ) -> Result<()> {
+        let targets = self.targets(ending)?;
+        let mut failures = 0;
+        thread::scope(|scope| {
+            // With no room in the channel, the reader stays exactly one file ahead.
+            let (sender, arrays) = mpsc::sync_channel(0);
+            scope.spawn(move || {
+                self.inputs.iter().try_for_each(|path| sender.send(read(path, self.frame)).ok())
+            });
+            for (index, (path, [output, preview])) in self.inputs.iter().zip(targets).enumerate() {
+                let (file, progress) = (path.display().to_string(), self.progress(index));
+                let done = arrays.recv()?.and_then(|array| {
+                    progress.suspend(|| warn(path, &array));
+                    runner.run(|engine| {
+                        let item = Item { array, output, preview };
+                        let result = work(engine, &item).map_err(|error| naming(&file, error));
+                        progress.finish_and_clear();
+                        let (mut json, text) = result?;
+                        json["file"] = json!(file);
+                        Ok((json, if self.is_batch() { format!("{file}: {text}") } else { text }))
+                    })
+                });
+                progress.finish_and_clear();
+                match done {
+                    Err(error) if self.is_batch() && !error.is::<ClosedPipe>() => {
+                        failures += 1;
+                        output::error(&error);
+                        if runner.output().is_json() {
+                            output::print(json!({ "file": file, "error": format!("{error:#}") }))?;
+                        }
+                    }
+                    done => done?,
+                }
+            }
+            anyhow::Ok(())
+        })?;
+        ensure!(failures == 0, "{failures} of {} files failed", self.inputs.len());
+        Ok(())
+    }
+
+    fn is_batch(&self) -> bool {
+        self.inputs.len() > 1 || self.out_dir.is_some()
+    }
+
+    /// A bar for the time that file `index` takes. It is cleared before its result is printed.
+    fn progress(&self, index: usize) -> ProgressBar {
+        if !self.is_batch() {
+            return ProgressBar::hidden();
+        }
+        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}");
+        let bar = ProgressBar::new(self.inputs.len() as u64)
+            .with_style(style.expect("the template is valid"))
+            .with_message(self.inputs[index].display().to_string());
+        bar.set_position(index as u64);
+        bar
+    }
+
+    /// The output and the preview of each input. Their folders are made if they are missing.
+    fn targets(&self, ending: &str) -> Result<Vec<[Option<PathBuf>; 2]>> {
+        let is_png =
+            |path: &PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("png"));
+        match (self.is_batch(), &self.output, &self.preview) {
+            (false, _, Some(preview)) if !is_png(preview) => {
+                bail!(Usage("the name after --preview must end in .png".into()))
+            }
+            (false, output, preview) => return Ok(vec![[output.clone(), preview.clone()]]),
+            (true, Some(_), _) => {
+                bail!(Usage("-o takes one input; for several, use --out-dir".into()))
+            }
+            (true, _, Some(preview)) if is_png(preview) => {
+                bail!(Usage("with --out-dir or several inputs, --preview names a folder".into()))
+            }
+            _ => {}
+        }
+        let ending = self.out_format.as_deref().unwrap_or(ending).trim_start_matches('.');
+        let places = [(&self.out_dir, ending), (&self.preview, "png")];
+        let targets_of = |input: &PathBuf| {
+            places.map(|(folder, ending)| {
+                Some(folder.as_ref()?.join(format!("{}.{ending}", stem(input))))
+            })
+        };
+        let targets: Vec<_> = self.inputs.iter().map(targets_of).collect();
+        self.check_nothing_is_lost(&targets)?;
+        for folder in self.out_dir.iter().chain(&self.preview) {
+            fs::create_dir_all(folder)
+                .with_context(|| format!("cannot make the folder {folder:?}"))?;
+        }
+        Ok(targets)
+    }
+
+    /// The user did not choose these names one by one, so none may replace another or an input.
+    fn check_nothing_is_lost(&self, targets: &[[Option<PathBuf>; 2]]) -> Result<()> {
+        let inputs: HashSet<_> = self.inputs.iter().flat_map(fs::canonicalize).collect();
+        let mut writers = HashMap::new();
+        for (input, targets) in self.inputs.iter().zip(targets) {
+            for target in targets.iter().flatten() {
+                if let Some(other) = writers.insert(target, input) {
+                    bail!(Usage(format!(
+                        "{other:?} and {input:?} would both give {target:?}; rename one"
+                    )));
+                }
+                if target.canonicalize().is_ok_and(|target| inputs.contains(&target)) {
+                    bail!(Usage(format!(
+                        "the input {target:?} would be replaced; choose another folder"
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Errors of reading and writing name their own file.
+fn naming(file: &str, error: anyhow::Error) -> anyhow::Error {
+    if error.is::<io::Error>() { error } else { error.context(file.to_owned()) }
+}
+
+/// An input's name without its ending: `scan` for `scan.nii.gz`, and `all-x` for `all.npz:x`.
+fn stem(input: &Path) -> String {
+    let text = |name: Option<&OsStr>| name.unwrap_or_default().to_string_lossy().into_owned();
+    if input.is_dir() {
+        let folder =
+            if input.file_name().is_some() { Ok(input.into()) } else { input.canonicalize() };
+        return text(folder.unwrap_or_default().file_name());
+    }
+    let name = text(input.file_name());
+    let (file, part) = name.split_once(':').filter(|_| !input.exists()).unwrap_or((&name, ""));
+    let is_packed = file.to_ascii_lowercase().ends_with(".gz");
+    let stem = text(Path::new(if is_packed { &file[..file.len() - 3] } else { file }).file_stem());
+    if part.is_empty() { stem } else { format!("{stem}-{part}") }
+}

@@ -1,12 +1,112 @@
 //! `breakeven threshold`.
 
 use anyhow::{Result, bail};
+use breakeven::volume::{Number, Threshold};
+use breakeven::{Dtype, Engine, Job, io};
+use serde_json::{Value, json};
 
+use crate::Usage;
+use crate::batch::{Files, Item};
+use crate::compute::Compute;
+use crate::json::number;
 use crate::output::Output;
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    #[command(flatten)]
+    range: Range,
+    #[command(flatten)]
+    files: Files,
+    #[command(flatten)]
+    compute: Compute,
+}
 
-pub fn run(_: Arguments, _: Output) -> Result<()> {
-    bail!("`threshold` is not written yet")
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+struct Range {
+    /// Keep the values strictly below T
+    #[arg(long, value_name = "T")]
+    below: Option<Number>,
+    /// Keep the values strictly above T
+    #[arg(long, value_name = "T")]
+    above: Option<Number>,
+    /// Keep the values from LO to HI, both included
+    #[arg(long, num_args = 2, value_names = ["LO", "HI"], action = clap::ArgAction::Set)]
+    between: Vec<Number>,
+    /// Keep the values above the level that Otsu's method finds
+    #[arg(long)]
+    otsu: bool,
+}
+
+impl Range {
+    /// `None` if each file is to find its own.
+    fn threshold(&self) -> Result<Option<Threshold>> {
+        let mut levels = self.below.iter().chain(&self.above).chain(&self.between);
+        if levels.any(|level| level.to_f64().is_nan()) {
+            bail!(Usage("no value is above or below NaN; give a number".into()));
+        }
+        Ok(match self.between[..] {
+            [low, high] if low.to_f64() > high.to_f64() => {
+                bail!(Usage(format!("--between takes the lower level first: {high} {low}")))
+            }
+            [low, high] => Some(Threshold::Between(low, high)),
+            _ => self.below.map(Threshold::Below).or(self.above.map(Threshold::Above)),
+        })
+    }
+}
+
+pub fn run(arguments: Arguments, output: Output) -> Result<()> {
+    let given = arguments.range.threshold()?;
+    let mut runner = arguments.compute.start(output)?;
+    arguments.files.run(&mut runner, "nii.gz", |engine, item| {
+        let threshold = match given {
+            Some(threshold) => threshold,
+            None => bail!("--otsu is not written yet"),
+        };
+        let count = apply(engine, threshold, item)?;
+        let grid = item.array.grid();
+        let (total, millilitres) = (grid.len(), grid.millilitres(count));
+
+        let share = 100.0 * count as f64 / total.max(1) as f64;
+        let whose = if given.is_none() { ", Otsu's level" } else { "" };
+        let volume = millilitres.map(|volume| format!(": {volume:.3} mL")).unwrap_or_default();
+        let text = format!("{count} of {total} values ({share:.1}%) are {threshold}{whose}{volume}");
+        let json = json!({
+            "threshold": levels(threshold), "count": count, "total": total, "volume_ml": millilitres,
+        });
+        Ok((json, text))
+    })
+}
+
+/// Counts the mask, and writes it in the same pass.
+fn apply(engine: &Engine, threshold: Threshold, item: &Item) -> Result<u64> {
+    let create = |path| io::Writer::create(path, item.array.grid(), Dtype::U8);
+    let mut file = item.output.as_ref().map(create).transpose()?;
+
+    let mask = threshold.mask(&item.array.values());
+    let mut job = Job::new();
+    let count = job.reduce(mask.count());
+    if let Some(file) = &mut file {
+        job.store(file.as_mut_slice::<u8>(), mask.cast::<u8>());
+    }
+    let count = engine.run(job)?.get(count)?;
+
+    if let Some(path) = &item.preview {
+        threshold.preview(&item.array)?.write_png(path)?;
+    }
+    file.map(io::Writer::finish).transpose()?;
+    Ok(count)
+}
+
+fn levels(threshold: Threshold) -> Value {
+    let level = |level| match level {
+        Number::Integer(whole) if let Some(exact) = serde_json::Number::from_i128(whole) => {
+            exact.into()
+        }
+        _ => number(level.to_f64()),
+    };
+    match threshold {
+        Threshold::Below(only) | Threshold::Above(only) => level(only),
+        Threshold::Between(low, high) => json!([level(low), level(high)]),
+    }
 }

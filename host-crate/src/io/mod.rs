@@ -14,6 +14,7 @@
 //! ```
 
 mod atomic;
+mod dicom;
 mod error;
 mod format;
 mod gzip;
@@ -60,7 +61,7 @@ pub fn read(path: impl AsRef<Path>) -> Result<Array> {
         (Some(Format::Npz), name) => npy::read_member(&payload::map(path)?, name),
         (None | Some(Format::NiftiImage), Some(dtype)) => npy::read_raw(payload::map(path)?, dtype),
         (Some(_), Some(_)) => refuse!("only .npz and raw files take a name or type after a colon"),
-        _ if path.metadata()?.is_dir() => refuse!("is a folder"),
+        _ if path.metadata()?.is_dir() => dicom::read(path),
         (Some(Format::Npy), _) => npy::read(payload::map(path)?),
         (Some(Format::Nifti | Format::NiftiGz | Format::NiftiHeader), _) => nifti::read(path),
         (Some(Format::NiftiImage), _) => nifti::read_image(path),

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use super::buffer::{Bytes, Elements, numbers_in};
-use super::{Grid, Order, Result, invalid, reorder};
-use crate::{Dtype, Element};
+use super::buffer::{Buffer, Bytes, Elements, Room, numbers_in};
+use super::{Grid, Order, reorder};
+use crate::{AnyExpr, Dtype, Element, Error, Expr, Op, Result, input, with_dtype};
 
 /// How one element is stored.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,6 +74,20 @@ impl Array {
         Ok(Self::from_bytes(grid, Bytes::new(Elements(elements)), Encoding::native(T::DTYPE)))
     }
 
+    /// An array of zeros that `fill` then writes. It lies in a scratch file if it is large.
+    ///
+    /// # Errors
+    /// If there is no room for it, or `fill` fails.
+    pub fn filled<T: Element>(
+        grid: Grid,
+        fill: impl FnOnce(&mut [T]) -> Result<()>,
+    ) -> Result<Self> {
+        let buffer = Buffer::zeroed(grid.len() * size_of::<T>()).map_err(no_room)?;
+        let mut room = Room::new(buffer, T::DTYPE);
+        fill(room.as_mut_slice())?;
+        Ok(Self::from_bytes(grid, Bytes::new(room.into_buffer()), Encoding::native(T::DTYPE)))
+    }
+
     /// `bytes` must fill the grid, and be aligned.
     pub(crate) fn from_bytes(grid: Grid, bytes: Bytes, encoding: Encoding) -> Self {
         assert_eq!(bytes.len(), grid.len() * encoding.width());
@@ -105,6 +119,39 @@ impl Array {
         &self.warnings
     }
 
+    /// The values, in the grid's order. They are decoded and scaled within whatever pass uses
+    /// them, so only the stored bytes are ever moved.
+    pub fn values(&self) -> AnyExpr<'_> {
+        let stored = self.stored_values();
+        let Some(Scale { slope, intercept }) = self.scale else { return stored };
+        (Expr::<f64>::new(stored.cast(Dtype::F64)) * slope + intercept).into()
+    }
+
+    /// The values before any scaling.
+    pub fn stored_values(&self) -> AnyExpr<'_> {
+        let Encoding { dtype, half, swapped } = self.encoding;
+        match (dtype, half, swapped) {
+            // A file's bools may be any byte.
+            (Dtype::Bool, ..) => self.words::<u8>().ne(0_u8).into(),
+            (_, true, _) => Expr::apply::<f32, 1>(Op::HalfToFloat, [self.words::<u16>()]).into(),
+            (.., false) => with_dtype!(dtype, T => input(numbers_in::<T>(&self.bytes)).into()),
+            (.., true) => {
+                let words: AnyExpr = match dtype.size() {
+                    2 => self.words::<u16>().into(),
+                    4 => self.words::<u32>().into(),
+                    _ => self.words::<u64>().into(),
+                };
+                words.reinterpret(dtype).expect("the words are as wide as the elements")
+            }
+        }
+    }
+
+    /// The bits of each element, in this machine's byte order.
+    fn words<T: Element>(&self) -> Expr<'_, T> {
+        let words = input(numbers_in::<T>(&self.bytes));
+        if self.encoding.swapped { Expr::apply(Op::SwapBytes, [words]) } else { words }
+    }
+
     /// The elements before any scaling, if they lie in memory as numbers of type `T`. Bools, 16-bit
     /// floats and numbers of the other byte order do not.
     pub fn stored_slice<T: Element>(&self) -> Option<&[T]> {
@@ -120,7 +167,7 @@ impl Array {
     pub fn frame(&self, index: usize) -> Result<Self> {
         let (shape, frames) = (self.grid.shape(), self.grid.frames());
         if index >= frames {
-            return Err(invalid(format!(
+            return Err(Error::Invalid(format!(
                 "there is no frame {index}: the shape {shape:?} has {frames}, counted from 0"
             )));
         }
@@ -149,10 +196,14 @@ impl Array {
         let bytes = if grid.has_strides(strides) {
             rest.slice(0..grid.len() * width)
         } else {
-            Bytes::new(reorder::gather(&rest, width, strides, &grid)?)
+            Bytes::new(reorder::gather(&rest, width, strides, &grid).map_err(no_room)?)
         };
         Ok(Self { grid, bytes, ..self.clone() })
     }
+}
+
+fn no_room(error: std::io::Error) -> Error {
+    Error::Invalid(format!("there is no room for the array: {error}"))
 }
 
 impl fmt::Debug for Array {

@@ -2,8 +2,8 @@
 
 use std::array::from_fn;
 
-use super::{Result, invalid};
 use crate::io::nifti::Forms;
+use crate::{Error, Result};
 
 /// A matrix, row by row, that takes the index `[i, j, k, 1]` to a position `[x, y, z, 1]`.
 pub type Affine = [[f64; 4]; 4];
@@ -32,7 +32,7 @@ impl Geometry {
     pub fn new(affine: Affine) -> Result<Self> {
         let column = |column: usize| from_fn(|row| affine[row][column]);
         Self::from_ras(from_fn(column), column(3))
-            .ok_or_else(|| invalid(format!("the affine {affine:?} gives voxels no volume")))
+            .ok_or_else(|| Error::Invalid(format!("the affine {affine:?} gives voxels no volume")))
     }
 
     pub(crate) fn from_ras(steps: [Vector; 3], origin: Vector) -> Option<Self> {

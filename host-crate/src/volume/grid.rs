@@ -1,6 +1,7 @@
 //! Everything about an array but its elements.
 
-use super::{Geometry, Result, invalid};
+use super::Geometry;
+use crate::{Error, Result};
 
 /// The most axes that an array may have, as in NumPy.
 const MAX_AXES: usize = 64;
@@ -31,13 +32,18 @@ impl Grid {
     /// If there are more than 64 axes, or more elements than an address can count.
     pub fn new(shape: &[usize], order: Order) -> Result<Self> {
         if shape.len() > MAX_AXES {
-            return Err(invalid(format!("{} axes are over the limit of {MAX_AXES}", shape.len())));
+            return Err(Error::Invalid(format!(
+                "{} axes are over the limit of {MAX_AXES}",
+                shape.len()
+            )));
         }
         // Counting bytes of the widest type, and past empty axes, keeps every later product safe.
         let bytes =
             shape.iter().try_fold(size_of::<f64>(), |all, &len| all.checked_mul(len.max(1)));
         if bytes.is_none_or(|bytes| bytes > isize::MAX as usize) {
-            return Err(invalid(format!("the shape {shape:?} has too many elements to address")));
+            return Err(Error::Invalid(format!(
+                "the shape {shape:?} has too many elements to address"
+            )));
         }
         Ok(Self { shape: shape.to_vec(), order, geometry: None })
     }
@@ -92,11 +98,11 @@ impl Grid {
     pub fn shared_with(&self, other: &Self) -> Result<Self> {
         if self.shape != other.shape {
             let (ours, theirs) = (&self.shape, &other.shape);
-            return Err(invalid(format!("the shapes {ours:?} and {theirs:?} differ")));
+            return Err(Error::Invalid(format!("the shapes {ours:?} and {theirs:?} differ")));
         }
         match (self.geometry(), other.geometry()) {
             (Some(ours), Some(theirs)) => match ours.disagreement(theirs, &self.shape) {
-                Some(gap) => Err(invalid(format!(
+                Some(gap) => Err(Error::Invalid(format!(
                     "the volumes lie on different grids, with voxels of the same index up to \
                      {gap:.3} mm apart; resample one onto the other first"
                 ))),
@@ -109,7 +115,10 @@ impl Grid {
 
     pub(crate) fn check_len(&self, len: usize) -> Result<()> {
         if len != self.len() {
-            return Err(invalid(format!("{len} elements do not fill the shape {:?}", self.shape)));
+            return Err(Error::Invalid(format!(
+                "{len} elements do not fill the shape {:?}",
+                self.shape
+            )));
         }
         Ok(())
     }

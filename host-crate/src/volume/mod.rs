@@ -1,21 +1,31 @@
-//! Arrays with a shape and a place in space.
+//! Arrays with a shape and a place in space, and masks of them.
 //!
 //! An [`Array`] is what [`io::read`](crate::io::read) gives: elements as the file stores them, on
 //! a [`Grid`] that may have a [`Geometry`].
+//!
+//! ```
+//! use breakeven::Engine;
+//! use breakeven::volume::{Array, Grid, Order, Threshold};
+//!
+//! let engine = Engine::new();
+//! let scan = Array::new(Grid::new(&[2, 2], Order::Fortran)?, vec![10_i16, 12, 90, 95])?;
+//! let bright = Threshold::Above(50.into()).mask(&scan.values());
+//! assert_eq!(engine.eval(bright)?, [false, false, true, true]);
+//! # Ok::<(), breakeven::Error>(())
+//! ```
 
 mod array;
 pub(crate) mod buffer;
 pub(crate) mod geometry;
 mod grid;
+mod number;
+mod preview;
 pub(crate) mod reorder;
+mod threshold;
 
 pub(crate) use array::Encoding;
 pub use array::{Array, Scale};
 pub use geometry::{Affine, Geometry};
 pub use grid::{Grid, Order};
-
-type Result<T> = std::io::Result<T>;
-
-fn invalid(message: String) -> std::io::Error {
-    std::io::Error::other(message)
-}
+pub use number::{Number, compare};
+pub use threshold::Threshold;

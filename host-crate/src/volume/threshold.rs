@@ -1,0 +1,40 @@
+//! Which values a mask keeps.
+
+use std::fmt;
+
+use super::{Number, compare};
+use crate::{AnyExpr, Expr, Op};
+
+/// A range of values. None holds NaN.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Threshold {
+    /// Strictly below the level.
+    Below(Number),
+    /// Strictly above the level.
+    Above(Number),
+    /// From the first level to the second, both included.
+    Between(Number, Number),
+}
+
+impl Threshold {
+    /// Whether each value is in the range.
+    pub fn mask<'a>(self, values: &AnyExpr<'a>) -> Expr<'a, bool> {
+        match self {
+            Self::Below(level) => compare(values, Op::Lt, level),
+            Self::Above(level) => compare(values, Op::Gt, level),
+            Self::Between(low, high) => {
+                compare(values, Op::Ge, low) & compare(values, Op::Le, high)
+            }
+        }
+    }
+}
+
+impl fmt::Display for Threshold {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Below(level) => write!(formatter, "below {level}"),
+            Self::Above(level) => write!(formatter, "above {level}"),
+            Self::Between(low, high) => write!(formatter, "between {low} and {high}"),
+        }
+    }
+}

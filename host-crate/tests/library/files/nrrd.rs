@@ -1,0 +1,146 @@
+use super::*;
+
+pub fn header(more: &str) -> String {
+    format!("NRRD0004\n# a note\ntype: short\ndimension: 3\nsizes: 2 3 4\nmine:=a: b\n{more}\n")
+}
+
+pub const PLACED: &str = "space: left-posterior-superior\nspace origin: (10, 20, 30)\n\
+                          space directions: (0,2,0) (3,0,0) (0,0,4)\n";
+pub const RAW: &str = "endian: little\nencoding: raw\n";
+
+pub fn bzip2(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+pub fn ramp_text() -> String {
+    (1..=24).map(|x| format!("{x}{}", if x % 2 == 0 { "\n" } else { " " })).collect()
+}
+
+#[test]
+fn every_encoding_and_skip_gives_the_same_values() {
+    let data = big_endian_ramp_bytes(24);
+    let late = join("abc", &data);
+    let cases = [
+        ("raw", data.clone()),
+        ("gzip", gzip(&data)),
+        ("bz2", bzip2(&data)),
+        ("ASCII", ramp_text().into_bytes()),
+        ("raw\nbyte skip: 3", late.clone()),
+        ("raw\nbyte skip: -1", late.clone()),
+        ("gzip\nbyteskip: -1", gzip(&late)),
+        ("gzip\nline skip: 2\nbyte skip: 3", join("one\ntwo\n", &gzip(&late))),
+        ("text\nline skip: 1", join("a title\n", ramp_text().as_bytes())),
+    ];
+    for (encoding, data) in cases {
+        let fields = format!("endian: big\nencoding: {encoding}\n");
+        let folder = Folder::new();
+        folder.put("a.nrrd", join(&header(&fields), &data)).put("the data", &data);
+        folder.put("a.nhdr", header(&format!("{fields}data file: the data")));
+        for array in [folder.read("a.nrrd"), folder.read("a.nhdr")] {
+            assert_eq!(
+                (array.grid().shape(), values(&array)),
+                (&[2, 3, 4][..], ramp(24)),
+                "{encoding}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_header_may_be_typed_loosely() {
+    let clean = header(&format!("{RAW}data file: data\n{PLACED}"));
+    let folder = Folder::new();
+    let wanted = folder
+        .put("data", ramp_bytes(24))
+        .put("DATA", ramp_bytes(24))
+        .put("a.nhdr", &clean)
+        .read("a.nhdr");
+    let loose = [
+        clean.replace('\n', "\r\n"),
+        clean.replace('\n', "\r"),
+        clean.replace('\n', " \n\n"),
+        clean.to_uppercase(),
+        format!("\u{feff}{clean}"),
+    ];
+    for text in loose {
+        let array = folder.put("b.nhdr", &text).read("b.nhdr");
+        assert_eq!((array.grid(), values(&array)), (wanted.grid(), ramp(24)), "{text:?}");
+    }
+}
+
+#[test]
+fn the_space_and_its_units_are_honoured() {
+    let placed =
+        |fields: &str| read("a.nrrd", join(&header(&format!("{RAW}{fields}")), &ramp_bytes(24)));
+    let rows = |x: f64, y: f64, z: f64| {
+        [
+            [0.0, 3.0 * x, 0.0, 10.0 * x],
+            [2.0 * y, 0.0, 0.0, 20.0 * y],
+            [0.0, 0.0, 4.0 * z, 30.0 * z],
+        ]
+    };
+    assert_affine(&placed(PLACED), rows(-1.0, -1.0, 1.0));
+    assert_affine(
+        &placed(&PLACED.replace("left-posterior", "right-anterior")),
+        rows(1.0, 1.0, 1.0),
+    );
+    assert_affine(&placed(&PLACED.replace("left-posterior-superior", "LAS")), rows(-1.0, 1.0, 1.0));
+    let centimetres = format!("{PLACED}space units: \"cm\" \"cm\" \"cm\"\n");
+    assert_affine(&placed(&centimetres), rows(-10.0, -10.0, 10.0));
+    assert_eq!(placed("spacings: 1 2 5\n").grid().millilitres(100), Some(1.0));
+    assert_eq!(placed("").grid().geometry(), None);
+}
+
+#[test]
+fn a_list_axis_that_comes_first_counts_frames() {
+    let header = format!(
+        "NRRD0004\ntype: int16\ndimension: 4\nsizes: 2 3 1 2\nkinds: list domain domain domain\n{RAW}{}\n",
+        PLACED.replace("directions:", "directions: none")
+    );
+    let array = read("a.nrrd", join(&header, &ramp_bytes(12)));
+    assert_eq!(array.grid().shape(), [3, 1, 2, 2]);
+    assert_eq!(values(&array.frame(1).unwrap()), [2.0, 4.0, 6.0, 8.0, 10.0, 12.0]);
+}
+
+#[test]
+fn what_cannot_be_read_is_named() {
+    let cases = [
+        ("encoding: raw\n", "`endian`"),
+        ("endian: little\nencoding: hex\n", "\"hex\""),
+        ("kinds: RGB-color domain domain\n", "colour"),
+        ("kinds: complex domain domain\n", "complex"),
+        ("sizes: 4 3 2\n", "twice"),
+        ("spacings: 1,5 1 1\n", "`spacings`"),
+        ("data file: slice%03d.raw 1 4 1\n", "list of files"),
+        ("data file: gone.raw\n", "gone.raw"),
+        ("encoding: text\n", "declares 24 values"),
+    ];
+    for (fields, cause) in cases {
+        assert_refused("a.nrrd", join(&header(fields), b"1 2 3"), cause);
+    }
+    let text = ramp_text().replace("17", "1.7");
+    assert_refused("a.nrrd", header("encoding: text\n") + &text, "value 17");
+    assert_refused("a.nrrd", header(&"#".repeat(17 << 20)), "limit of 16 MiB");
+    let packed = header("endian: little\nencoding: bzip2\n");
+    assert_refused("a.nrrd", join(&packed, &bzip2(&[0; 100_000])), "runs past");
+    assert_refused(
+        "a.nrrd",
+        join(&packed.replace("2 3 4", "9999 9999 9999"), &bzip2(&[0])),
+        "cut short",
+    );
+}
+
+#[test]
+#[cfg(unix)]
+fn a_header_that_names_a_pipe_is_refused() {
+    let folder = Folder::new();
+    assert!(
+        std::process::Command::new("mkfifo").arg(folder.path("pipe")).status().unwrap().success()
+    );
+    folder.put("a.nhdr", header(&format!("{RAW}data file: pipe")));
+    folder.assert_refuses("a.nhdr", "a device, a pipe");
+    folder.put("a.mhd", super::metaimage::header("", "pipe"));
+    folder.assert_refuses("a.mhd", "a device, a pipe");
+}
