@@ -1,0 +1,119 @@
+//! The table of built-in cases.
+
+use std::fmt::{self, Display};
+
+use anyhow::Result;
+use breakeven::bench::{Case, Question};
+use clap::ValueEnum;
+
+use super::classic::{Add, Saxpy, Sum, Threshold};
+use super::session::Trial;
+use super::ways::WayName::{self, *};
+use super::{jobs, workload::measure};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum CaseName {
+    /// voxel < t ? 1 : 0, on i32
+    Threshold,
+    /// c = 2a + b, on f32
+    Saxpy,
+    /// The sum of sin²x + cos²x
+    TrigSum,
+    /// c = a + b, on f32
+    Add,
+    /// n/1024 separate jobs of c += a + b, on 1024 i32 each
+    Jobs,
+    /// The sum of f32
+    Sum,
+}
+
+pub struct Definition {
+    pub sizes: &'static [usize],
+    pub question: Question,
+    /// Every way that the case has.
+    pub ways: &'static [WayName],
+    /// Those that `bench` measures unless told.
+    pub usual_ways: &'static [WayName],
+    /// Bytes for each element: read, written, and held besides.
+    pub reads: usize,
+    pub writes: usize,
+    pub scratch: usize,
+    pub measure: fn(&mut Trial) -> Result<()>,
+}
+
+const ARRAY_WAYS: &[WayName] = &[
+    OneThread,
+    Rayon,
+    NaiveGpu,
+    Containers,
+    Cpu,
+    Gpu,
+    Auto,
+    NaivePinned,
+    GpuPinned,
+    BothPinned,
+    AutoPinned,
+    Resident,
+];
+/// Pinning the 12 GB of `add` and timing every way would take most of a minute.
+const ADD_WAYS: &[WayName] = &[OneThread, Rayon, NaiveGpu, Gpu, Auto, Resident];
+const JOB_WAYS: &[WayName] = &[OneThread, Rayon, NaiveGpu, DefaultStream, Streams, Cpu, Gpu, Auto];
+
+impl CaseName {
+    pub const CLASSIC: [Self; 5] =
+        [Self::Threshold, Self::Saxpy, Self::TrigSum, Self::Add, Self::Jobs];
+
+    pub fn definition(self) -> Definition {
+        let array = |[reads, writes]: [usize; 2], measure| Definition {
+            sizes: &[1 << 24],
+            question: Question::Fastest,
+            ways: ARRAY_WAYS,
+            usual_ways: ARRAY_WAYS,
+            reads,
+            writes,
+            scratch: 0,
+            measure,
+        };
+        match self {
+            Self::Threshold => Definition {
+                question: Question::Overheads,
+                ..array([4, 4], |trial| measure(trial, &Threshold))
+            },
+            Self::Saxpy => Definition {
+                sizes: &[1 << 20],
+                question: Question::Copies,
+                ..array([8, 4], |trial| measure(trial, &Saxpy))
+            },
+            Self::TrigSum => Definition {
+                sizes: &[1_000_000, 10_000_000],
+                question: Question::BreakEven,
+                ..array([4, 0], |trial| measure(trial, &Sum::of_trig()))
+            },
+            Self::Add => Definition {
+                sizes: &[1_000_000_000],
+                question: Question::KernelShare,
+                usual_ways: ADD_WAYS,
+                ..array([8, 4], |trial| measure(trial, &Add))
+            },
+            Self::Jobs => Definition {
+                sizes: &[1 << 20],
+                question: Question::Streams,
+                ways: JOB_WAYS,
+                usual_ways: JOB_WAYS,
+                ..array([12, 4], jobs::measure)
+            },
+            Self::Sum => array([4, 0], |trial| measure(trial, &Sum::of_values())),
+        }
+    }
+
+    pub fn at(self, n: usize) -> Case {
+        let Definition { reads, writes, question, .. } = self.definition();
+        Case::new(self.to_string(), n).bytes_per_element(reads, writes).asking(question)
+    }
+}
+
+impl Display for CaseName {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.to_possible_value().expect("no case is skipped").get_name())
+    }
+}

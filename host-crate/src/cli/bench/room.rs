@@ -1,0 +1,34 @@
+//! The sizes that fit in this machine's memory.
+
+use breakeven::bench::Setup;
+use sysinfo::System;
+
+use super::array::Memory;
+use super::cases::Definition;
+use super::ways::WayName;
+
+/// The largest n for which `ways` take no more than `share` of the host memory that is free.
+pub fn on_host(definition: &Definition, ways: &[WayName], share: f64) -> usize {
+    // Pinned copies come on top of the ordinary arrays.
+    let copies = 1 + usize::from(ways.iter().any(|way| way.memory() == Memory::Pinned));
+    let each = copies * (definition.reads + definition.writes) + definition.scratch;
+    (free_memory() as f64 * share) as usize / each
+}
+
+/// Bytes; no limit on a system that does not tell.
+fn free_memory() -> u64 {
+    let Ok(mut system) = System::new() else { return u64::MAX };
+    system.refresh_memory();
+    // The group's own figure for free memory counts the page cache as used.
+    let in_group = system.cgroup_limits().map(|group| group.total_memory.saturating_sub(group.rss));
+    system.available_memory().min(in_group.unwrap_or(u64::MAX))
+}
+
+/// The largest n for which those of `ways` that hold whole arrays on the device fit there.
+pub fn on_device(definition: &Definition, ways: &[WayName], setup: &Setup) -> usize {
+    let holds_whole = ways.iter().any(|way| way.copies_whole() || way.memory() == Memory::Device);
+    let each = definition.reads + definition.writes + definition.scratch;
+    // A quarter is left for the context, the display and other programs.
+    let gpu = setup.gpu.as_ref().filter(|_| holds_whole);
+    gpu.map_or(usize::MAX, |gpu| (gpu.memory / 4 * 3) as usize / each)
+}

@@ -1,0 +1,88 @@
+//! Results for a terminal.
+
+use console::style;
+
+use super::legend::{Look, looks, segments};
+use super::rows::{self, Series};
+use super::text::{paragraph, printable};
+use super::units::size;
+use super::verdict;
+use crate::bench::{Measurement, Phases, Results, Setup};
+
+const LONGEST_BAR: usize = 40;
+
+/// The machine, then each case with its verdict.
+pub fn table(results: &Results) -> String {
+    let cases = results.by_case();
+    let tables = cases.iter().map(|case| case_table(results, &case[0].case.name));
+    heading(&results.setup) + &tables.collect::<String>()
+}
+
+/// The first part of [`table`]: the machine and its ceilings.
+pub fn heading(setup: &Setup) -> String {
+    let line = |(label, text): (&str, String)| {
+        paragraph(&style(format!("{label:10}")).bold().to_string(), &text)
+    };
+    rows::machine(setup).into_iter().map(line).collect()
+}
+
+/// The part of [`table`] for one case; empty if it was not measured.
+pub fn case_table(results: &Results, name: &str) -> String {
+    let case = results.of_case(name);
+    if case.is_empty() {
+        return String::new();
+    }
+    let title = format!("{}: ", style(printable(name)).bold());
+    let mut text = format!("\n{}", paragraph(&title, rows::question(&case)));
+    if rows::is_sweep(&case) {
+        text += &times_by_size(&rows::series(&case));
+        let break_evens = results.break_evens(name);
+        if !break_evens.is_empty() {
+            text += &format!("\n{}", rows::break_evens(&break_evens).to_text());
+        }
+    } else {
+        text.extend(rows::by_size(&case).iter().map(|ways| one_size(ways, &results.setup)));
+    }
+    let lead = format!("  {} ", style("Verdict:").bold());
+    text + "\n" + &paragraph(&lead, &verdict(results, name))
+}
+
+/// One grid, or several where the series do not fit side by side.
+fn times_by_size(series: &[Series]) -> String {
+    let grid = rows::times_by_size(series);
+    if grid.fits() || series.len() < 2 {
+        return format!("\n{}", grid.to_text());
+    }
+    series.chunks(series.len().div_ceil(2)).map(times_by_size).collect()
+}
+
+fn one_size(ways: &[&Measurement], setup: &Setup) -> String {
+    let mut timings = rows::timings(ways, setup);
+    timings.headings[0] = format!("n = {}", size(ways[0].case.n));
+    let mut text = format!("\n{}", timings.to_text());
+
+    let on_gpu = rows::on_gpu(ways);
+    if !on_gpu.is_empty() {
+        let bars = |row: usize, room: usize| bar(&on_gpu[row].phases, room.min(LONGEST_BAR));
+        text += &format!("\n{}", rows::phases(&on_gpu).to_text_with(bars));
+        let entry = |look: Look| format!("  {} {}", paint(look, 1), style(look.name).dim());
+        text.extend(looks(on_gpu.iter().map(|way| &way.phases)).into_iter().map(entry));
+        text.push('\n');
+    }
+    text
+}
+
+/// The shares of a call, drawn in `width` cells.
+fn bar(phases: &Phases, width: usize) -> String {
+    let (mut share_so_far, mut drawn) = (0.0, 0);
+    let segment = |(look, share)| {
+        share_so_far += share;
+        let end = ((share_so_far * width as f64).round() as usize).clamp(drawn, width);
+        paint(look, end - std::mem::replace(&mut drawn, end))
+    };
+    segments(phases).into_iter().map(segment).collect()
+}
+
+fn paint(look: Look, cells: usize) -> String {
+    style(look.letter.to_string().repeat(cells)).fg(look.terminal).reverse().to_string()
+}

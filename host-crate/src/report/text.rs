@@ -1,0 +1,107 @@
+//! Paragraphs and columns for a terminal, and text that stays text.
+
+use console::{Alignment, measure_text_width, pad_str, style};
+
+const COLUMNS: usize = 100;
+
+/// `text` with nothing in it that a terminal would obey.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
+}
+
+/// `text` as the content of an HTML or SVG element, or of a quoted attribute.
+pub fn escape(text: &str) -> String {
+    let text = printable(text).replace('&', "&amp;");
+    text.replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
+/// `text` broken into lines, the first after `lead` and the others indented as far.
+pub fn paragraph(lead: &str, text: &str) -> String {
+    let indent = measure_text_width(lead);
+    let (mut lines, mut width) = (lead.to_owned(), indent);
+    for word in printable(text).split_whitespace() {
+        let length = measure_text_width(word);
+        if width > indent && width + 1 + length > COLUMNS {
+            lines += &format!("\n{:indent$}", "");
+            width = indent;
+        } else if width > indent {
+            lines.push(' ');
+            width += 1;
+        }
+        lines += word;
+        width += length;
+    }
+    lines + "\n"
+}
+
+/// Cells under headings. The first column names the row.
+pub struct Grid {
+    pub headings: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+}
+
+impl Grid {
+    pub fn new(headings: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { headings: headings.into_iter().map(Into::into).collect(), rows: Vec::new() }
+    }
+
+    /// Drops the columns that have nothing in them.
+    pub fn compact(mut self) -> Self {
+        for column in (1..self.headings.len()).rev() {
+            if self.rows.iter().all(|row| row[column].is_empty()) {
+                self.headings.remove(column);
+                self.rows.iter_mut().for_each(|row| drop(row.remove(column)));
+            }
+        }
+        self
+    }
+
+    pub fn fits(&self) -> bool {
+        measure_text_width(&self.lines()[0]) <= COLUMNS
+    }
+
+    /// The line of headings and the line of each row, all of one width.
+    fn lines(&self) -> Vec<String> {
+        let rows = || std::iter::once(&self.headings).chain(&self.rows);
+        let width = |column: usize| {
+            let widest = rows().map(|row| measure_text_width(&printable(&row[column]))).max();
+            widest.unwrap_or(0).min(24)
+        };
+        let widths: Vec<_> = (0..self.headings.len()).map(width).collect();
+        let line = |row: &Vec<String>| {
+            let cell = |(column, cell): (usize, &String)| {
+                let alignment = if column == 0 { Alignment::Left } else { Alignment::Right };
+                format!("  {}", pad_str(&printable(cell), widths[column], alignment, Some("…")))
+            };
+            row.iter().enumerate().map(cell).collect()
+        };
+        rows().map(line).collect()
+    }
+
+    /// The grid for a terminal, with what `suffix` gives for each row, and the columns that are
+    /// left for it, at that row's end.
+    pub fn to_text_with(&self, suffix: impl Fn(usize, usize) -> String) -> String {
+        let lines = self.lines();
+        let room = COLUMNS.saturating_sub(measure_text_width(&lines[0]) + 2);
+        let row =
+            |(row, line)| format!("{line}  {}", suffix(row, room)).trim_end().to_owned() + "\n";
+        let rows: String = lines[1..].iter().enumerate().map(row).collect();
+        format!("{}\n{rows}", style(lines[0].trim_end()).dim())
+    }
+
+    pub fn to_text(&self) -> String {
+        self.to_text_with(|_, _| String::new())
+    }
+
+    pub fn to_html(&self) -> String {
+        let row = |tag: &str, cells: &[String]| {
+            let cell = |cell: &String| format!("<{tag}>{}</{tag}>", escape(cell));
+            format!("<tr>{}</tr>\n", cells.iter().map(cell).collect::<String>())
+        };
+        let body: String = self.rows.iter().map(|cells| row("td", cells)).collect();
+        format!(
+            "<div class=\"scroll\"><table>\n{}{body}</table></div>\n",
+            row("th", &self.headings)
+        )
+    }
+}

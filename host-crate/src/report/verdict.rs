@@ -1,0 +1,226 @@
+//! A sentence or two about a case, worked out from its numbers.
+
+use super::rows::{by_size, is_sweep};
+use super::units::{bytes, percent, rough_size, size, time, times};
+use crate::Phase;
+use crate::bench::{BreakEven, Crossing, Measurement, Question, Results, Setup};
+
+/// Times nearer to each other than this ratio are called level.
+const LEVEL: f64 = 1.05;
+
+/// The answer to the [`Question`] of `case`; empty if it was not measured.
+pub fn verdict(results: &Results, case: &str) -> String {
+    let all = results.of_case(case);
+    let Some(largest) = by_size(&all).pop() else { return String::new() };
+    if let Some(wrong) = all.iter().find(|each| !each.verified) {
+        let n = size(wrong.case.n);
+        return format!("{} gave a wrong result at n = {n}, so there is no verdict.", wrong.way);
+    }
+    let ways = Ways(&largest);
+    let answer = match if is_sweep(&all) { Question::BreakEven } else { all[0].case.question } {
+        Question::Overheads => overheads(ways, &results.setup),
+        Question::Copies => copies(ways, &results.setup),
+        Question::BreakEven => break_even(&results.break_evens(case), &all),
+        Question::KernelShare => kernel_share(ways),
+        Question::Streams => streams(ways),
+        Question::Fastest => None,
+    };
+    answer.unwrap_or_else(|| fastest(ways, largest.len() < all.len(), &results.setup))
+}
+
+/// The ways of one case at one size.
+#[derive(Clone, Copy)]
+struct Ways<'a>(&'a [&'a Measurement]);
+
+impl<'a> Ways<'a> {
+    fn named(self, name: &str) -> Option<&'a Measurement> {
+        self.0.iter().copied().find(|each| each.way == name)
+    }
+
+    fn fastest_from_host(self) -> Option<&'a Measurement> {
+        let from_host = self.0.iter().copied().filter(|each| !is_resident(each));
+        from_host.min_by(|a, b| a.seconds.total_cmp(&b.seconds))
+    }
+
+    /// Such as "2.0× faster than one thread and level with rayon".
+    fn against_baselines(self, way: &Measurement) -> Option<String> {
+        let others = self.0.iter().filter(|each| each.baseline && each.way != way.way).take(2);
+        let parts: Vec<_> =
+            others.map(|other| format!("{} {}", against(way, other), spoken(&other.way))).collect();
+        (!parts.is_empty()).then(|| parts.join(" and "))
+    }
+}
+
+fn is_resident(way: &Measurement) -> bool {
+    way.phases.uses_gpu() && !way.phases.crosses_link()
+}
+
+fn spoken(way: &str) -> &str {
+    if way == "one-thread" { "one thread" } else { way }
+}
+
+/// "2.0× faster than", "level with" or "2.0× slower than".
+fn against(way: &Measurement, other: &Measurement) -> String {
+    relative(way.seconds, other.seconds)
+}
+
+fn relative(seconds: f64, other: f64) -> String {
+    match other / seconds {
+        gain @ LEVEL.. => format!("{} faster than", times(gain)),
+        gain if 1.0 / gain >= LEVEL => format!("{} slower than", times(1.0 / gain)),
+        _ => "level with".into(),
+    }
+}
+
+fn copy_time(way: &Measurement) -> f64 {
+    way.phases.time(Phase::Upload) + way.phases.time(Phase::Download)
+}
+
+fn overheads(ways: Ways, setup: &Setup) -> Option<String> {
+    let (naive, containers) = (ways.named("naive-gpu")?, ways.named("containers")?);
+    let [kernel, allocation] =
+        [Phase::Kernel, Phase::Allocate].map(|phase| naive.phases.time(phase));
+    let adds = if containers.seconds < LEVEL * naive.seconds { "nothing" } else { "to that" };
+    Some(format!(
+        "The kernel takes {}, {} of the naive call; allocation takes {}, the copies {}, and \
+         start-up {} before any of it. A container adds {adds}: with DeviceVec the same steps are \
+         {} the naive ones.",
+        time(kernel),
+        percent(kernel / naive.phases.seconds),
+        time(allocation),
+        time(copy_time(naive)),
+        time(setup.gpu.as_ref()?.start_up),
+        against(containers, naive),
+    ))
+}
+
+fn copies(ways: Ways, setup: &Setup) -> Option<String> {
+    let [ordinary, pinned, resident, one_thread] =
+        ["gpu", "gpu-pinned", "resident", "one-thread"].map(|name| ways.named(name));
+    let (ordinary, pinned, resident) = (ordinary?, pinned?, resident?);
+    let gpu = setup.gpu.as_ref()?;
+    Some(format!(
+        "With the copies counted the GPU is {}; from pinned memory it is {}. The kernel alone is {} \
+         one thread, but every byte must cross a link {} slower than the GPU's own memory.",
+        ways.against_baselines(ordinary)?,
+        ways.against_baselines(pinned)?,
+        against(resident, one_thread?),
+        times(gpu.device_bandwidth / gpu.upload_bandwidth),
+    ))
+}
+
+fn kernel_share(ways: Ways) -> Option<String> {
+    let (naive, one_thread) = (ways.named("naive-gpu")?, ways.named("one-thread")?);
+    let kernel = *naive.phases.busy.get(&Phase::Kernel)?;
+    let moved =
+        naive.phases.moved(Phase::Upload).saturating_add(naive.phases.moved(Phase::Download));
+    let (staged, best) = (ways.named("gpu")?, ways.fastest_from_host()?);
+    let better = match best.seconds * LEVEL < staged.seconds {
+        true if best.phases.uses_gpu() => {
+            format!("; {} is {} that", best.way, against(best, staged))
+        }
+        true => format!("; staying on the CPU ({}) is {} that", best.way, against(best, staged)),
+        false => String::new(),
+    };
+    Some(format!(
+        "The kernel takes {} and is {} one thread, but copying {} takes {}, so the naive program is \
+         {} one thread. With its copies staged and overlapped the GPU is {} one thread{better}.",
+        time(kernel),
+        relative(kernel, one_thread.seconds),
+        bytes(moved),
+        time(copy_time(naive)),
+        against(naive, one_thread),
+        against(staged, one_thread),
+    ))
+}
+
+fn streams(ways: Ways) -> Option<String> {
+    let [shared, separate, batched] =
+        ["default-stream", "streams", "gpu"].map(|name| ways.named(name));
+    let (shared, separate, batched) = (shared?, separate?, batched?);
+    let on_cpu = match ways.fastest_from_host().filter(|best| !best.phases.uses_gpu()) {
+        Some(best) => {
+            format!(" The CPU ({}) is {} even the batch.", best.way, against(best, batched))
+        }
+        None => String::new(),
+    };
+    Some(format!(
+        "A stream for each thread is {} one shared stream; batching the jobs into one call is {} \
+         the streams and {} the shared one.{on_cpu}",
+        against(separate, shared),
+        against(batched, separate),
+        against(batched, shared),
+    ))
+}
+
+fn break_even(all: &[BreakEven], case: &[&Measurement]) -> Option<String> {
+    let is_baseline = |name: &str| case.iter().any(|each| each.baseline && each.way == name);
+    let subject = all.iter().find(|each| each.way == "gpu").or(all.iter().find(|each| each.cold));
+    let way = &subject.or(all.first())?.way;
+    let of_way = |cold| {
+        let matching = move |each: &&BreakEven| each.way == *way && each.cold == cold;
+        all.iter().filter(matching).filter(|each| is_baseline(&each.against)).take(2)
+    };
+    let clause = |each: &BreakEven| {
+        let rival = spoken(&each.against);
+        match each.crossing {
+            Crossing::Below { n } => format!("beats {rival} already at {}", size(n)),
+            Crossing::At { n } => format!("beats {rival} from about {} elements", rough_size(n)),
+            Crossing::Beyond { n } => {
+                format!("should beat {rival} from about {} elements (projected)", rough_size(n))
+            }
+            Crossing::Never { .. } => format!("never beats {rival}"),
+        }
+    };
+    let clauses = |cold| of_way(cold).map(clause).collect::<Vec<_>>().join(" and ");
+    let (warm, cold) = (clauses(false), clauses(true));
+    if warm.is_empty() {
+        return None;
+    }
+
+    let subject = if way == "gpu" { "the GPU" } else { way };
+    let why = of_way(false).find_map(|each| why_never(each, case)).unwrap_or_default();
+    let mut text = format!("Warm, {subject} {warm}{why}.");
+    if !cold.is_empty() {
+        let how = match case.iter().find_map(|each| each.cold.filter(|_| each.way == *way)) {
+            Some(seconds) => format!("in a fresh process ({} at the least)", time(seconds)),
+            None => "with start-up added".into(),
+        };
+        text += &format!(" Cold, {how}, it {cold}.");
+    }
+    Some(text)
+}
+
+/// What keeps a way from catching up, as the end of a sentence.
+fn why_never(break_even: &BreakEven, case: &[&Measurement]) -> Option<String> {
+    let Crossing::Never { largest, slower_by } = break_even.crossing else { return None };
+    let way = case.iter().find(|each| each.way == break_even.way && each.case.n == largest)?;
+    let (phase, busy) = way.phases.busy.iter().max_by(|a, b| a.1.total_cmp(b.1))?;
+    let cause = match phase {
+        Phase::Stage => "staging the data through pinned memory",
+        Phase::Upload | Phase::Download | Phase::LinkAndKernel => "moving the data over the link",
+        Phase::Allocate => "allocation",
+        _ => "the kernel",
+    };
+    let (n, rival) = (size(largest), spoken(&break_even.against));
+    let [busy, whole] = [*busy, way.seconds / slower_by].map(time);
+    Some(format!(": at {n}, {cause} takes {busy}, and {rival} does the whole job in {whole}"))
+}
+
+fn fastest(ways: Ways, other_sizes: bool, setup: &Setup) -> String {
+    let at = if other_sizes { format!(" at {}", size(ways.0[0].case.n)) } else { String::new() };
+    let mut sentences = Vec::new();
+    if let Some(best) = ways.fastest_from_host() {
+        let gain = ways.against_baselines(best).map(|gain| format!(", {gain}")).unwrap_or_default();
+        let (way, time) = (&best.way, time(best.seconds));
+        sentences.push(format!("The fastest way from host memory{at} is {way}: {time}{gain}."));
+    }
+    if let Some(resident) = ways.0.iter().find(|way| is_resident(way)) {
+        let time = time(resident.seconds);
+        sentences.push(format!("With the data already on the device the job takes {time}."));
+    }
+    if setup.gpu.is_none() {
+        sentences.push("With no GPU there is no break-even size to find.".into());
+    }
+    sentences.join(" ")
+}
