@@ -2,7 +2,7 @@
 
 use core::array::from_fn;
 
-use super::order::Code;
+use super::coding::Code;
 use crate::element::Element;
 use crate::simt::memory::global;
 use crate::simt::thread::thread_idx_x;

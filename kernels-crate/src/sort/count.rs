@@ -1,7 +1,7 @@
 //! The first kernel of a sort: one read of the keys counts the digits of every place.
 
+use super::coding::{Code, Coding};
 use super::column::Column;
-use super::order::{Code, Order};
 use crate::block::exclusive_scan;
 use crate::block::rank::DIGITS;
 use crate::shared_array;
@@ -25,7 +25,7 @@ pub struct Count {
     /// How many there are.
     pub len: usize,
     /// What makes codes of them.
-    pub order: Order,
+    pub coding: Coding,
     /// A row of [`DIGITS`] zeros for each byte of a key. They become the index at which each
     /// digit's keys start, once sorted by that byte.
     pub starts: *mut u64,
@@ -37,7 +37,7 @@ pub struct Count {
 /// The launch is as [`Count`] describes, and `C` is the type that holds its keys.
 #[inline(always)]
 pub unsafe fn count<C: Code>(arguments: &Count) {
-    let Count { keys, len, order, .. } = *arguments;
+    let Count { keys, len, coding, .. } = *arguments;
     // A digit has a row of 32 counters, one in each bank; column `c` counts for place
     // `c % size_of::<C>()`. Each lane takes the places in an order of its own, so that the lanes
     // of a warp are always in different banks, whatever the keys.
@@ -55,7 +55,7 @@ pub unsafe fn count<C: Code>(arguments: &Count) {
         sync_threads();
 
         let tally = |key: C| {
-            let code = order.clamp(order.encode(key));
+            let code = coding.clamp(coding.encode(key));
             for step in 0..places as u32 {
                 let column = lane_id() ^ step;
                 let row = code.digit(column % places as u32) as usize;

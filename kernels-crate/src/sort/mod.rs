@@ -5,15 +5,15 @@
 //! This is Adinets and Merrill's Onesweep.
 
 mod chain;
+mod coding;
 mod column;
 mod count;
-mod order;
 mod sweep;
 
 pub use chain::WINDOW;
+pub use coding::{Code, Coding};
 pub use column::Column;
 pub use count::{COUNT_THREADS, COUNT_TILE, Count, count};
-pub use order::{Code, Order};
 pub use sweep::{Route, SWEEP_THREADS, Sweep, sweep};
 
 entry_point!("sort", "sort_count_32", Count, count::<u32>);

@@ -4,8 +4,8 @@
 use core::array::from_fn;
 
 use super::chain::Link;
+use super::coding::{Code, Coding};
 use super::column::Column;
-use super::order::{Code, Order};
 use crate::block::rank::{DIGITS, Ranking};
 use crate::block::warp_index;
 use crate::shared_array;
@@ -51,7 +51,7 @@ pub struct Sweep {
     /// The counter that hands out tiles.
     pub tickets: *mut u32,
     /// What makes codes of the keys.
-    pub order: Order,
+    pub coding: Coding,
     /// How many launches, all of this size, have used `table` and `tickets` since they were zero.
     pub launch: u32,
     /// The byte to sort by.
@@ -71,7 +71,7 @@ pub unsafe fn sweep<K: Code, V: Code, Wider: Code, const PAIRS: bool, const ITEM
     arguments: &Sweep,
 ) {
     const { assert!(ITEMS.is_multiple_of(BATCH)) };
-    let Sweep { keys, values, order, place, .. } = *arguments;
+    let Sweep { keys, values, coding, place, .. } = *arguments;
     let (thread, threads) = (thread_idx_x() as usize, SWEEP_THREADS as u32);
     // The tile in sorted order: first its keys, and then its values.
     let sorted = shared_array![[Wider; ITEMS]; SWEEP_THREADS];
@@ -98,7 +98,7 @@ pub unsafe fn sweep<K: Code, V: Code, Wider: Code, const PAIRS: bool, const ITEM
 
         let mut codes = keys.from.load::<K, ITEMS, WARP_SIZE>(first + own as usize, available);
         if arguments.encode {
-            codes = codes.map(|key| order.encode(key));
+            codes = codes.map(|key| coding.encode(key));
         }
         if let Some(available) = available {
             // What fills up a short tile has the last digit and the last places, so it ranks last.
@@ -107,7 +107,7 @@ pub unsafe fn sweep<K: Code, V: Code, Wider: Code, const PAIRS: bool, const ITEM
             codes = from_fn(|item| if is_real(item) { codes[item] } else { filler });
         }
 
-        let run = ranking.count(codes.into_iter().map(|code| order.clamp(code).digit(place)));
+        let run = ranking.count(codes.into_iter().map(|code| coding.clamp(code).digit(place)));
         let link = Link::new(arguments.table, arguments.launch, tile, thread);
         if let Some(run) = run {
             link.post(run.len);
@@ -116,7 +116,7 @@ pub unsafe fn sweep<K: Code, V: Code, Wider: Code, const PAIRS: bool, const ITEM
 
         // The shuffle hides that these are the digits just counted. Working them out again is
         // cheaper than the register that each would otherwise be kept in.
-        let ceiling = warp_shuffle_idx(order.clamp(K::from_word(u64::MAX)), 0);
+        let ceiling = warp_shuffle_idx(coding.clamp(K::from_word(u64::MAX)), 0);
         let digit_of = |code: K| code.min(ceiling).digit(place);
         let sorted_codes = sorted.as_ptr().cast::<K>();
         let ranks = codes.map(|code| {
@@ -147,10 +147,10 @@ pub unsafe fn sweep<K: Code, V: Code, Wider: Code, const PAIRS: bool, const ITEM
         if keys.to.holds::<K>() && !arguments.decode {
             keys.to.scatter_as::<K, K, BATCH>(threads, len, code_at);
         } else {
-            let order = if arguments.decode { order } else { Order::new(K::DTYPE, false) };
+            let coding = if arguments.decode { coding } else { Coding::new(K::DTYPE, false) };
             keys.to.scatter::<K, BATCH>(threads, len, |rank| {
                 let (shift, code) = code_at(rank);
-                (shift, order.decode(code))
+                (shift, coding.decode(code))
             });
         }
 

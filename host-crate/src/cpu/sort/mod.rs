@@ -9,9 +9,11 @@ mod rows;
 
 use std::marker::PhantomData;
 
-use kernels::sort::{Code, Order};
+use kernels::sort::{Code, Coding};
 use rayon::prelude::*;
 
+use crate::Result;
+use crate::memory::host::zeros;
 use partition::{Bins, SMALL_BUCKET};
 pub use rows::Rows;
 use rows::{Keys, with_width};
@@ -19,12 +21,12 @@ use rows::{Keys, with_width};
 /// Sorts `from` into `to`, or `to` in place if there is no `from`.
 ///
 /// If `to` has values but no keys, it gets the `u64` indices that put the keys of `from` in order.
-pub fn sort(order: Order, from: Option<Rows<&[u8]>>, to: Rows<&mut [u8]>) {
+pub fn sort(coding: Coding, from: Option<Rows<&[u8]>>, to: Rows<&mut [u8]>) -> Result<()> {
     let (width, indexed) =
         from.map_or((to.key_width(), &[][..]), |from| (from.key_width(), from.keys));
-    let keys = Keys { order, width, indexed };
+    let keys = Keys { coding, width, indexed };
     match width {
-        0 => {}
+        0 => Ok(()),
         8 => Sorter::<u64>::new(keys, &to).sort(from, to),
         _ => Sorter::<u32>::new(keys, &to).sort(from, to),
     }
@@ -50,7 +52,7 @@ impl<'a, C: Code + Into<u64>> Sorter<'a, C> {
         Self { keys, leaf: leaf.clamp(SMALL_BUCKET, 1 << 19), code: PhantomData }
     }
 
-    fn sort(&self, from: Option<Rows<&[u8]>>, mut to: Rows<&mut [u8]>) {
+    fn sort(&self, from: Option<Rows<&[u8]>>, mut to: Rows<&mut [u8]>) -> Result<()> {
         let Some(from) = from else { return self.sort_in_place(to, None) };
         if let Some(bins) =
             (to.len > self.leaf).then(|| Bins::<C>::covering(self.keys, from)).flatten()
@@ -68,47 +70,58 @@ impl<'a, C: Code + Into<u64>> Sorter<'a, C> {
         if to.len <= self.leaf {
             self.sort_leaf(to);
         }
+        Ok(())
     }
 
     /// `spare` is scratch space of the same size, if an outer call has made some.
-    fn sort_in_place(&self, mut rows: Rows<&mut [u8]>, spare: Option<Rows<&mut [u8]>>) {
+    fn sort_in_place(
+        &self,
+        mut rows: Rows<&mut [u8]>,
+        spare: Option<Rows<&mut [u8]>>,
+    ) -> Result<()> {
         if rows.len <= self.leaf {
-            return self.sort_leaf(rows);
+            self.sort_leaf(rows);
+            return Ok(());
         }
-        let Some(bins) = Bins::<C>::covering(self.keys, rows.all()) else { return };
+        let Some(bins) = Bins::<C>::covering(self.keys, rows.all()) else { return Ok(()) };
         let mut made;
         let mut spare = match spare {
             Some(spare) => spare,
             None => {
-                let (keys, values) = (vec![0; rows.keys.len()], vec![0; rows.values.len()]);
+                let (keys, values) = (zeros::<u8>(rows.keys.len())?, zeros(rows.values.len())?);
                 made = Rows { keys, values, len: rows.len };
                 made.all_mut()
             }
         };
         copy(rows.all(), spare.all_mut());
         let lens = bins.partition(spare.all(), rows.all_mut());
-        self.sort_buckets(&lens, rows, Some(spare));
+        self.sort_buckets(&lens, rows, Some(spare))
     }
 
-    fn sort_buckets(&self, lens: &[usize], rows: Rows<&mut [u8]>, spare: Option<Rows<&mut [u8]>>) {
+    fn sort_buckets(
+        &self,
+        lens: &[usize],
+        rows: Rows<&mut [u8]>,
+        spare: Option<Rows<&mut [u8]>>,
+    ) -> Result<()> {
         let mut spares = spare.into_iter().flat_map(|spare| spare.split(lens));
         let buckets: Vec<_> = rows.split(lens).map(|bucket| (bucket, spares.next())).collect();
-        buckets.into_par_iter().for_each(|(bucket, spare)| self.sort_in_place(bucket, spare));
+        buckets.into_par_iter().try_for_each(|(bucket, spare)| self.sort_in_place(bucket, spare))
     }
 
     fn sort_leaf(&self, rows: Rows<&mut [u8]>) {
-        let (order, value_width) = (self.keys.order, rows.value_width());
+        let (coding, value_width) = (self.keys.coding, rows.value_width());
         if value_width == 0 {
             let mut codes = Vec::new();
             self.keys.read(rows.all(), &mut codes, |code: C, _| code);
             let mut spare = codes.clone();
-            radix::sort(&mut codes, &mut spare, move |&code| order.clamp(code));
+            radix::sort(&mut codes, &mut spare, move |&code| coding.clamp(code));
             return self.keys.write(rows.keys, codes.into_iter());
         }
         let mut records = Vec::new();
         self.keys.read(rows.all(), &mut records, |code: C, row| (code, row as u32));
         let mut spare = records.clone();
-        radix::sort(&mut records, &mut spare, move |&(code, _)| order.clamp(code));
+        radix::sort(&mut records, &mut spare, move |&(code, _)| coding.clamp(code));
         self.keys.write(rows.keys, records.iter().map(|&(code, _)| code));
         with_width!(value_width, WIDTH => {
             let values = rows.values.as_chunks_mut::<WIDTH>().0;

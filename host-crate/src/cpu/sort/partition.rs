@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use super::radix::{bit_length, extremes};
 use super::rows::{Keys, Rows, take_front, with_width};
+use crate::memory::host::{LINE, prefetch};
 
 /// Rows whose codes are worked out at a time.
 const BLOCK: usize = 1024;
@@ -150,7 +151,10 @@ fn deal(elements: &[u8], width: usize, buckets: &[u16], targets: &mut [&mut [u8]
     if width > 0 {
         with_width!(width, WIDTH => {
             for (element, &bucket) in elements.as_chunks::<WIDTH>().0.iter().zip(buckets) {
-                take_front(&mut targets[usize::from(bucket)], WIDTH).copy_from_slice(element);
+                let target = take_front(&mut targets[usize::from(bucket)], WIDTH);
+                target.copy_from_slice(element);
+                // There are more streams than the processor's own prefetcher follows.
+                prefetch(target.as_ptr().wrapping_add(LINE), 1);
             }
         })
     }
@@ -182,5 +186,5 @@ fn for_each_block<C: Code>(
 
 fn read_clamped<C: Code>(keys: Keys<'_>, rows: Rows<&[u8]>, codes: &mut Vec<C>) {
     codes.clear();
-    keys.read(rows, codes, move |code, _| keys.order.clamp(code));
+    keys.read(rows, codes, move |code, _| keys.coding.clamp(code));
 }

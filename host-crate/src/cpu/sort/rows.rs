@@ -3,7 +3,7 @@
 use std::mem;
 use std::ops::Range;
 
-use kernels::sort::{Code, Order};
+use kernels::sort::{Code, Coding};
 
 /// Evaluates `$body` with the constant `$WIDTH` equal to `$width`, which is 1, 2, 4 or 8.
 macro_rules! with_width {
@@ -84,7 +84,7 @@ pub(super) fn take_front<'a>(bytes: &mut &'a mut [u8], len: usize) -> &'a mut [u
 /// How the rows' keys are read and compared.
 #[derive(Clone, Copy)]
 pub(super) struct Keys<'a> {
-    pub order: Order,
+    pub coding: Coding,
     pub width: usize,
     /// The keys of an argsort. Its rows hold only indices into these, to keep its scratch small.
     pub indexed: &'a [u8],
@@ -98,12 +98,12 @@ impl Keys<'_> {
         records: &mut Vec<R>,
         record: impl Fn(C, usize) -> R,
     ) {
-        let order = self.order;
+        let coding = self.coding;
         with_width!(self.width, WIDTH => if const { WIDTH <= size_of::<C>() } {
             let record = |(row, key): (usize, &[u8; WIDTH])| {
                 let mut word = [0; 8];
                 word[..WIDTH].copy_from_slice(key);
-                record(order.encode(C::from_word(u64::from_le_bytes(word))), row)
+                record(coding.encode(C::from_word(u64::from_le_bytes(word))), row)
             };
             if rows.keys.is_empty() {
                 let (keys, indices) = (self.indexed.as_chunks().0, rows.values.as_chunks().0);
@@ -117,10 +117,10 @@ impl Keys<'_> {
 
     /// Fills `keys` with the keys that have these codes.
     pub fn write<C: Code>(&self, keys: &mut [u8], codes: impl Iterator<Item = C>) {
-        let order = self.order;
+        let coding = self.coding;
         with_width!(self.width, WIDTH => if const { WIDTH <= size_of::<C>() } {
             for (key, code) in keys.as_chunks_mut::<WIDTH>().0.iter_mut().zip(codes) {
-                key.copy_from_slice(&order.decode(code).to_word().to_le_bytes()[..WIDTH]);
+                key.copy_from_slice(&coding.decode(code).to_word().to_le_bytes()[..WIDTH]);
             }
         })
     }

@@ -47,7 +47,7 @@ codes! {
 /// if they all had the lowest of those codes, and so stay in their order.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Order {
+pub struct Coding {
     /// Bits flipped in every key.
     flipped: u64,
     /// Bits flipped in negative keys: a float's magnitude.
@@ -58,8 +58,8 @@ pub struct Order {
     ceiling: u64,
 }
 
-impl Order {
-    /// The order of keys of type `dtype`.
+impl Coding {
+    /// The coding that sorts keys of type `dtype`.
     pub const fn new(dtype: Dtype, descending: bool) -> Self {
         let sign = 1 << (8 * dtype.size() - 1);
         let ones = sign | (sign - 1);

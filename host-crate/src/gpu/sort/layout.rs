@@ -1,0 +1,135 @@
+//! Where a sort keeps its data between passes, and how it is cut into launches.
+
+use kernels::block::rank::DIGITS;
+use kernels::sort::{WINDOW, sweep_kernel};
+
+use crate::memory::Device;
+
+/// Bytes in a row of the digits' starts.
+pub const STARTS_ROW: usize = DIGITS * size_of::<u64>();
+/// The counters come first in the scratch block, then a row of starts for each pass.
+pub const STARTS: usize = 256;
+/// Two rows that launches of one pass hand on in turn.
+pub const CARRIED: usize = STARTS + 8 * STARTS_ROW;
+/// The table through which tiles learn their offsets.
+pub const TABLE: usize = CARRIED + 2 * STARTS_ROW;
+
+/// What moves with the keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cargo {
+    Nothing,
+    /// Values of this many bytes.
+    Values(usize),
+    /// The keys' indices, which are the only output.
+    Indices,
+}
+
+/// The sizes at which a sort changes its ways. Tests lower them.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// Keys in one launch, give or take a tile.
+    pub launch: usize,
+    /// Keys whose indices travel as `u32` until the last pass.
+    pub narrow_indices: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        // The table counts in 30 bits. One bit fewer keeps it within a tenth of the keys' size and
+        // 16 MiB, even for keys of one byte.
+        Self { launch: 1 << 29, narrow_indices: 1 << 32 }
+    }
+}
+
+/// The launches of a sort, and the offsets of its arrays in one scratch block.
+///
+/// Data goes back and forth between a `spare` array and a `home`, where the last pass leaves it.
+/// The home is the output, unless an offset is given here. An argsort has no output for keys, so
+/// they live in that of the indices, which are half as wide on their way as at its end.
+pub struct Layout {
+    pub len: usize,
+    pub cargo: Cargo,
+    pub kernel: &'static str,
+    pub tiles: usize,
+    /// Keys that the tiles of one launch span.
+    pub span: usize,
+    pub launches_per_pass: usize,
+    /// Bytes in a value between passes.
+    pub value_width: usize,
+    /// The block starts with this many bytes that have to be zero.
+    pub zeroed: usize,
+    pub spare_keys: usize,
+    pub spare_values: usize,
+    pub home_keys: Option<usize>,
+    pub home_values: Option<usize>,
+    pub bytes: usize,
+}
+
+impl Layout {
+    pub fn new(len: usize, key_width: usize, cargo: Cargo, limits: Limits) -> Self {
+        let value_width = match cargo {
+            Cargo::Nothing => 0,
+            Cargo::Values(width) => width,
+            Cargo::Indices if len as u64 <= limits.narrow_indices => 4,
+            Cargo::Indices => 8,
+        };
+        let (kernel, tile) = sweep_kernel(key_width, value_width);
+        let launches_per_pass = len.div_ceil(limits.launch).max(1);
+        let tiles = len.div_ceil(launches_per_pass).div_ceil(tile);
+        let zeroed = TABLE + (WINDOW + tiles) * DIGITS * size_of::<u32>();
+
+        let mut bytes = zeroed;
+        let mut array = |width: usize| {
+            let start = bytes;
+            bytes = start.saturating_add(len.div_ceil(256).saturating_mul(256 * width));
+            start
+        };
+        let (spare_keys, spare_values) = (array(key_width), array(value_width));
+        let home_keys = (cargo == Cargo::Indices && value_width == 8).then(|| array(key_width));
+        let home_values = (cargo == Cargo::Indices && value_width == 4).then(|| array(4));
+        Self {
+            len,
+            cargo,
+            kernel,
+            tiles,
+            span: tiles * tile,
+            launches_per_pass,
+            value_width,
+            zeroed,
+            spare_keys,
+            spare_values,
+            home_keys,
+            home_values,
+            bytes,
+        }
+    }
+
+    /// Whether its sweep kernel, which takes longest to compile, is ready.
+    pub fn is_compiled(&self, device: &Device) -> bool {
+        device.kernel(("whole", self.kernel)).is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scratch_is_at_most_a_tenth_more_than_the_data_and_16_mib() {
+        let cargoes = [1, 2, 4, 8].map(|width| (Cargo::Values(width), width));
+        let lens =
+            (0..=32).flat_map(|power| [1 << power, (1 << power) / 4 * 3, (1 << power) / 2 + 1]);
+        for len in lens {
+            for key_width in [1, 2, 4, 8] {
+                for (cargo, width) in
+                    cargoes.into_iter().chain([(Cargo::Nothing, 0), (Cargo::Indices, 8)])
+                {
+                    let layout = Layout::new(len, key_width, cargo, Limits::default());
+                    let allowed = len * (key_width + width) * 11 / 10 + (16 << 20);
+                    assert!(layout.bytes <= allowed, "{len} keys of {key_width} with {cargo:?}");
+                    assert!(layout.span * layout.launches_per_pass >= len && layout.span < 1 << 30);
+                }
+            }
+        }
+    }
+}
