@@ -45,6 +45,13 @@ impl Phases {
             *phases.bytes.entry(span.phase).or_default() += span.bytes as u64;
             phases.seconds = phases.seconds.max(span.end);
         }
+        // A kernel that works in place moves what crossed the link without a copy.
+        let in_place = [Phase::Upload, Phase::Download].map(|direction| {
+            let transfers = profile.transfers.iter().filter(|each| each.direction == direction);
+            let crossed: u64 = transfers.map(|transfer| transfer.bytes as u64).sum();
+            crossed.saturating_sub(phases.moved(direction))
+        });
+        phases.bytes.entry(Phase::LinkAndKernel).and_modify(|bytes| *bytes = in_place.iter().sum());
         phases.bytes.retain(|_, bytes| *bytes > 0);
 
         let mut edges = Vec::new();

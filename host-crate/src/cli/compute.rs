@@ -31,7 +31,7 @@ pub struct Compute {
     machine: Option<PathBuf>,
 }
 
-fn placement() -> impl TypedValueParser<Value = Placement> {
+pub fn placement() -> impl TypedValueParser<Value = Placement> {
     PossibleValuesParser::new(["auto", "cpu", "gpu", "both"])
         .try_map(|name| serde_json::from_value(json!(name.to_lowercase())))
 }

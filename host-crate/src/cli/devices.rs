@@ -35,8 +35,11 @@ pub fn run(Arguments { device }: Arguments, output: Output) -> Result<()> {
         sections.push(section(&format!("GPU {}: {}", gpu.ordinal, gpu.name), &lines));
     }
     sections.extend(no_gpu.iter().map(|why| format!("No usable GPU: {why}.")));
-    output
-        .result(&json!({ "gpus": gpus, "no_gpu": no_gpu, "machine": machine }), sections.join("\n"))
+
+    // The profile's fields are at the top, so that `--machine` reads this as it is.
+    let mut listing = json!(machine);
+    (listing["devices"], listing["no_gpu"]) = (json!(gpus), json!(no_gpu));
+    output.result(&listing, sections.join("\n"))
 }
 
 type Line = (&'static str, String);

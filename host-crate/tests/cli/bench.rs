@@ -115,9 +115,12 @@ fn mistakes_are_named_before_anything_is_measured() {
 
 #[test]
 fn devices_says_why_there_is_no_gpu_and_measures_the_host() {
-    let run = Sandbox::new().run_without_gpu(&words("devices --json"));
+    let sandbox = Sandbox::new();
+    let run = sandbox.run_without_gpu(&words("devices --json"));
     let listing: Value = serde_json::from_str(run.success()).unwrap();
-    assert_eq!(listing["gpus"], json!([]));
+    assert_eq!(listing["devices"], json!([]));
     assert!(listing["no_gpu"].as_str().unwrap().contains("NVIDIA driver"));
-    assert!(listing["machine"].is_object());
+
+    fs::write(sandbox.path("machine.json"), &run.stdout).unwrap();
+    assert_eq!(breakeven::Machine::load(sandbox.path("machine.json")).unwrap().gpu, None);
 }

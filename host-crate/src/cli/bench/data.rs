@@ -7,12 +7,17 @@ use rayon::prelude::*;
 /// Elements that a worker takes at a time when filling or checking.
 pub const BLOCK: usize = 1 << 14;
 
-/// The bits at `index` of sequence `seed`: SplitMix64's output function.
+/// The bits at `index` of sequence `seed`.
 pub fn bits(seed: u64, index: usize) -> u32 {
-    let mut state = ((seed << 48) + index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (scramble((seed << 48) + index as u64) >> 32) as u32
+}
+
+/// SplitMix64's output at `position`. Sums of these tell one bag of numbers from another.
+pub fn scramble(position: u64) -> u64 {
+    let mut state = position.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     state = (state ^ state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     state = (state ^ state >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    (state >> 32) as u32
+    state ^ state >> 31
 }
 
 /// `n` elements, each made from its own random bits.

@@ -7,7 +7,7 @@ use breakeven::bench::Setup;
 use breakeven::{Engine, Placement};
 
 use super::{CaseName, WayName};
-use crate::{Usage, output};
+use crate::{Usage, compute, output};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -15,7 +15,8 @@ pub struct Options {
     #[arg(long, value_name = "WAY,…", value_delimiter = ',', ignore_case = true)]
     ways: Vec<WayName>,
     /// Only the baselines and the ways with this placement
-    #[arg(long, value_name = "auto|cpu|gpu|both", conflicts_with = "ways", value_parser = placement)]
+    #[arg(long, value_name = "PLACEMENT", conflicts_with = "ways", ignore_case = true)]
+    #[arg(value_parser = compute::placement())]
     on: Option<Placement>,
     /// The GPU to use, as numbered by `breakeven devices`
     #[arg(long, value_name = "N")]
@@ -89,8 +90,4 @@ impl Options {
         let can_run = |way: &WayName| setup.gpu.is_some() || !way.needs_gpu();
         case.definition().ways.iter().copied().filter(is_chosen).filter(can_run).collect()
     }
-}
-
-fn placement(text: &str) -> serde_json::Result<Placement> {
-    serde_json::from_value(text.to_lowercase().into())
 }

@@ -39,6 +39,11 @@ pub trait Workload<const IN: usize, const OUT: usize>: Sized {
         value: Self::Value,
     ) -> bool;
 
+    /// Whether the baselines work in place, on outputs that hold the inputs when a call begins.
+    fn baselines_work_in_place(&self) -> bool {
+        false
+    }
+
     /// A second job to check through the same path, where the first could pass by accident.
     fn control(&self) -> Option<&Self> {
         None
@@ -134,6 +139,12 @@ where
             },
         );
         let way = match self.way.is_baseline() {
+            true if self.work.baselines_work_in_place() => {
+                Way::baseline(name, |outcome| self.run_baseline(outcome)).before_each(|outcome| {
+                    let mut pairs = outcome.arrays.iter_mut().zip(self.originals);
+                    pairs.try_for_each(|(array, input)| engine.copy(array.on_host_mut(), input))
+                })
+            }
             true => Way::baseline(name, |outcome| self.run_baseline(outcome)),
             false => Way::new(name, engine, |engine, outcome| self.run(engine, outcome)),
         };
