@@ -8,6 +8,7 @@ use clap::ValueEnum;
 
 use super::classic::{Add, Saxpy, Sum, Threshold};
 use super::session::Trial;
+use super::sort::{Sort, SortPairs};
 use super::ways::WayName::{self, *};
 use super::{jobs, workload::measure};
 
@@ -25,6 +26,10 @@ pub enum CaseName {
     Jobs,
     /// The sum of f32
     Sum,
+    /// A sort of u32 keys
+    Sort,
+    /// A stable sort of u32 keys with u32 values
+    SortPairs,
 }
 
 pub struct Definition {
@@ -103,6 +108,10 @@ impl CaseName {
                 ..array([12, 4], jobs::measure)
             },
             Self::Sum => array([4, 0], |trial| measure(trial, &Sum::of_values())),
+            Self::Sort => Definition { scratch: 5, ..array([4, 4], |trial| measure(trial, &Sort)) },
+            Self::SortPairs => {
+                Definition { scratch: 9, ..array([8, 8], |trial| measure(trial, &SortPairs)) }
+            }
         }
     }
 

@@ -9,6 +9,7 @@ mod jobs;
 mod options;
 pub mod room;
 mod session;
+mod sort;
 mod ways;
 mod workload;
 
