@@ -114,12 +114,12 @@ fn what_cannot_be_read_is_named() {
         ("sizes: 4 3 2\n", "twice"),
         ("spacings: 1,5 1 1\n", "`spacings`"),
         ("data file: slice%03d.raw 1 4 1\n", "list of files"),
-        ("data file: gone.raw\n", "gone.raw"),
         ("encoding: text\n", "declares 24 values"),
     ];
     for (fields, cause) in cases {
         assert_refused("a.nrrd", join(&header(fields), b"1 2 3"), cause);
     }
+    assert_refused("a.nhdr", header("data file: gone.raw"), "gone.raw");
     let text = ramp_text().replace("17", "1.7");
     assert_refused("a.nrrd", header("encoding: text\n") + &text, "value 17");
     assert_refused("a.nrrd", header(&"#".repeat(17 << 20)), "limit of 16 MiB");
