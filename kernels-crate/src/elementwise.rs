@@ -183,16 +183,27 @@ mod pasted {
         unsafe { [hole::take(), hole::take(), hole::take()] }
     }
 
-    /// Takes a lane's state, a word, the group's position, the lane and, if `RAGGED`, the end.
+    /// Takes the group's position and, if `RAGGED`, its count, then each lane's state and word.
     #[inline(always)]
     unsafe fn absorb<F: Fold, const RAGGED: bool>() {
         // SAFETY: the host passes these operands.
-        unsafe {
-            let (partial, word) = (take_partial(), hole::take());
-            let position = hole::take::<u64>() + hole::take::<u64>();
-            let exists = !RAGGED || position < hole::take();
-            hole::give(if exists { F::absorb(partial, word, position) } else { partial });
-        }
+        let (position, count, lanes) = unsafe {
+            let position = hole::take::<u64>();
+            let count = if RAGGED { hole::take::<u32>() as usize } else { GROUP };
+            (
+                position,
+                count,
+                core::array::from_fn::<_, GROUP, _>(|_| (take_partial(), hole::take())),
+            )
+        };
+        let absorbed = |lane: usize| {
+            let (partial, word) = lanes[lane];
+            if lane < count { F::absorb(partial, word, position + lane as u64) } else { partial }
+        };
+        let states: [Partial; GROUP] = core::array::from_fn(absorbed);
+        hole::give::<0, u64>(states.map(|state| state[0]));
+        hole::give::<4, u64>(states.map(|state| state[1]));
+        hole::give::<8, u64>(states.map(|state| state[2]));
     }
 
     /// Takes the trees, the results, the reduction's number and the state of each lane.

@@ -62,7 +62,7 @@ impl<const ROWS: usize> Rows<ROWS> {
             if whole {
                 for_each_row!(ROW < ROWS => hole::load::<ROW>(rows.index(ROW)));
             } else {
-                for_each_row!(ROW < ROWS => hole::load_ragged::<ROW>(rows.index(ROW), extent.len));
+                for_each_row!(ROW < ROWS => hole::load_ragged::<ROW>(rows.index(ROW), rows.count(ROW)));
             }
             for_each_row!(ROW < ROWS => hole::compute::<ROW>(rows.position(ROW)));
         }
@@ -79,6 +79,13 @@ impl<const ROWS: usize> Rows<ROWS> {
     #[inline(always)]
     pub fn is_whole(&self) -> bool {
         self.whole
+    }
+
+    /// How many elements from the start of `row` lie inside the extent, as far as the rows go.
+    #[inline(always)]
+    fn count(&self, row: usize) -> u32 {
+        let left = self.extent.len.saturating_sub(self.first).min(ROWS * self.stride) as u32;
+        left.saturating_sub((row * self.stride) as u32)
     }
 
     #[inline(always)]
@@ -104,15 +111,14 @@ impl<const ROWS: usize> Rows<ROWS> {
     /// The kernel's outputs hold the extent, and no other thread has these rows.
     #[inline(always)]
     pub unsafe fn emit(&self) {
-        let (len, end) = (self.extent.len, self.extent.position + self.extent.len);
         // SAFETY: as for the loads.
         unsafe {
             if self.whole {
                 for_each_row!(ROW < ROWS => hole::store::<ROW>(self.index(ROW)));
                 for_each_row!(ROW < ROWS => hole::absorb::<ROW>(self.position(ROW)));
             } else {
-                for_each_row!(ROW < ROWS => hole::store_ragged::<ROW>(self.index(ROW), len));
-                for_each_row!(ROW < ROWS => hole::absorb_ragged::<ROW>(self.position(ROW), end));
+                for_each_row!(ROW < ROWS => hole::store_ragged::<ROW>(self.index(ROW), self.count(ROW)));
+                for_each_row!(ROW < ROWS => hole::absorb_ragged::<ROW>(self.position(ROW), self.count(ROW)));
             }
         }
     }
@@ -125,11 +131,11 @@ mod access {
 
     /// Takes an array and an index, and gives the element's address.
     #[inline(always)]
-    unsafe fn take_address<T>() -> (*mut T, usize) {
+    unsafe fn take_address<T>() -> *mut T {
         // SAFETY: the host passes these two operands first, and the array is not in shared memory.
         unsafe {
             let (array, index) = (hole::take::<u64>() as *mut T, hole::take::<u64>() as usize);
-            (memory::global(array).wrapping_add(index), index)
+            memory::global(array).wrapping_add(index)
         }
     }
 
@@ -142,33 +148,32 @@ mod access {
     #[inline(always)]
     unsafe fn load<T: Element>() {
         // SAFETY: the contract of the hole of this name.
-        hole::give(unsafe { memory::load_group(take_address::<T>().0) });
+        hole::give::<0, T>(unsafe { memory::load_group(take_address::<T>()) });
     }
 
     #[inline(always)]
     unsafe fn load_ragged<T: Element>() {
         // SAFETY: the contract of the hole of this name.
         unsafe {
-            let ((first, index), len) = (take_address::<T>(), hole::take::<u64>() as usize);
-            let read =
-                |lane| if index + lane < len { first.add(lane).read() } else { T::default() };
-            hole::give::<T, GROUP>(core::array::from_fn(read));
+            let (first, count) = (take_address::<T>(), hole::take::<u32>() as usize);
+            let read = |lane| if lane < count { first.add(lane).read() } else { T::default() };
+            hole::give::<0, T>(core::array::from_fn(read));
         }
     }
 
     #[inline(always)]
     unsafe fn store<T: Element>() {
         // SAFETY: the contract of the hole of this name.
-        unsafe { memory::store_group(take_address::<T>().0, take_group()) }
+        unsafe { memory::store_group(take_address::<T>(), take_group()) }
     }
 
     #[inline(always)]
     unsafe fn store_ragged<T: Element>() {
         // SAFETY: the contract of the hole of this name.
         unsafe {
-            let ((first, index), len) = (take_address::<T>(), hole::take::<u64>() as usize);
+            let (first, count) = (take_address::<T>(), hole::take::<u32>() as usize);
             for (lane, value) in take_group::<T>().into_iter().enumerate() {
-                if index + lane < len {
+                if lane < count {
                     first.add(lane).write(value);
                 }
             }
@@ -179,7 +184,7 @@ mod access {
     unsafe fn positions() {
         // SAFETY: the host passes the position of the group's first element.
         let first = unsafe { hole::take::<u64>() };
-        hole::give::<u64, GROUP>(core::array::from_fn(|lane| first + lane as u64));
+        hole::give::<0, u64>(core::array::from_fn(|lane| first + lane as u64));
     }
 
     #[cfg(ptx_module = "ops")]

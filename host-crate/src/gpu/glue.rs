@@ -68,6 +68,11 @@ fn bits(size: usize) -> usize {
     8 * size.max(4)
 }
 
+/// The width of a register that rustc named.
+fn bits_of_register(name: &str) -> usize {
+    if name.starts_with("%rd") { 64 } else { 32 }
+}
+
 struct Glue<'p> {
     program: &'p Program,
     custom: &'p [(&'static str, Ptx<'static>)],
@@ -199,14 +204,15 @@ impl<'p> Glue<'p> {
                     let own = |(text, _): &(&str, _)| matches!(callee, Callee::Custom(custom) if custom.ptx == *text);
                     let library = self.custom.iter().position(own).map_or(0, |custom| custom + 1);
                     let signature = callee.signature();
-                    for lane in 0..GROUP {
-                        let register = |value| self.register(value, row, lane);
-                        let operands: Vec<_> = values.iter().copied().map(register).collect();
-                        let results: Vec<_> = (0..signature.results)
-                            .map(|result| register(Value::new(number, result)))
-                            .collect();
-                        self.paste(library, signature.name, &operands, &results)?;
-                    }
+                    let lane = |lane| values.iter().map(move |&value| (value, lane));
+                    let operands: Vec<_> = (0..GROUP)
+                        .flat_map(lane)
+                        .map(|(value, lane)| self.register(value, row, lane))
+                        .collect();
+                    let results: Vec<_> = (0..signature.results)
+                        .flat_map(|result| self.group(Value::new(number, result), row))
+                        .collect();
+                    self.paste(library, signature.name, &operands, &results)?;
                 }
             }
         }
@@ -226,20 +232,17 @@ impl<'p> Glue<'p> {
     }
 
     fn absorb(&mut self, hole: &str, row: usize, arguments: &[String]) -> Result<()> {
-        let (position, end) = arguments.split_at(1);
         for (number, &(value, fold)) in self.program.folds.iter().enumerate() {
-            for lane in 0..GROUP {
-                let state = Self::state(number, lane);
-                let operands = [
-                    &state[..],
-                    &[self.register(value, row, lane)],
-                    position,
-                    &[lane.to_string()],
-                    end,
-                ]
-                .concat();
-                self.paste(0, &format!("{hole}_{fold:?}"), &operands, &state)?;
-            }
+            let states: Vec<_> = (0..GROUP).map(|lane| Self::state(number, lane)).collect();
+            let lanes = states
+                .iter()
+                .zip(self.group(value, row))
+                .flat_map(|(state, word)| [&state[..], &[word]].concat());
+            let operands: Vec<_> = arguments.iter().cloned().chain(lanes).collect();
+            let by_word: Vec<_> = (0..3)
+                .flat_map(|word| states.iter().map(move |state| state[word].clone()))
+                .collect();
+            self.paste(0, &format!("{hole}_{fold:?}"), &operands, &by_word)?;
         }
         Ok(())
     }
@@ -271,10 +274,11 @@ impl<'p> Glue<'p> {
 
         emit!(self, "{{");
         // The skeleton's registers have the same names as the body's, which will hide them.
-        let hidden = |operand: &str| operand.starts_with("%rd");
+        let hidden = |operand: &str| operand.starts_with("%r");
         for (number, operand) in operands.iter().enumerate().filter(|(_, operand)| hidden(operand))
         {
-            emit!(self, ".reg .b64 %operand{number}; mov.b64 %operand{number}, {operand};");
+            emit!(self, ".reg .b{} %operand{number};", bits_of_register(operand));
+            self.assign(&format!("%operand{number}"), operand, operand);
         }
         let mut operands = operands.iter().enumerate();
         emit!(self, "{{");
@@ -290,8 +294,9 @@ impl<'p> Glue<'p> {
                         if hidden(operand) { &format!("%operand{number}") } else { operand };
                     self.assign(registers[0], operand, registers[0]);
                 }
-                Some((_, registers)) => {
-                    results.iter().zip(registers).for_each(|(to, from)| self.assign(to, from, from))
+                Some((_, given)) => {
+                    let wanted = results.iter().skip(given[0].parse().unwrap_or(results.len()));
+                    wanted.zip(&given[1..]).for_each(|(to, from)| self.assign(to, from, from));
                 }
                 None => self.copy_line(&line.replace("ret;", "bra $pasted_end;")),
             }
@@ -302,7 +307,7 @@ impl<'p> Glue<'p> {
 
     /// A move as wide as `compiled`, a register that rustc named.
     fn assign(&mut self, to: &str, from: &str, compiled: &str) {
-        emit!(self, "mov.b{} {to}, {from};", if compiled.starts_with("%rd") { 64 } else { 32 });
+        emit!(self, "mov.b{} {to}, {from};", bits_of_register(compiled));
     }
 
     fn copy_line(&mut self, line: &str) {
@@ -311,3 +316,6 @@ impl<'p> Glue<'p> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -11,5 +11,5 @@ mod operation;
 mod table;
 
 pub use cast::cast;
-pub use operation::{Operands, Operation, Results, apply, paste};
+pub use operation::{Operands, Operation, Results, paste};
 pub use table::{Op, Visitor, maximum, minimum, visit, visit_cast};

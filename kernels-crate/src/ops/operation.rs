@@ -31,27 +31,35 @@ pub trait Operation {
     }
 }
 
-/// The result of an operation on any operands.
-#[inline(always)]
-pub fn apply<O: Operation>(operands: O::Operands) -> O::Results {
-    #[cold]
-    #[inline(never)]
-    fn hard<O: Operation>(operands: O::Operands) -> O::Results {
-        O::hard(operands)
-    }
-    let easy = O::easy(operands);
-    if O::is_hard(operands) { hard::<O>(operands) } else { easy }
-}
-
-/// The body of an operation's pasted function.
+/// The body of an operation's pasted function, which takes a group's operands lane by lane.
 ///
 /// # Safety
 /// It is the whole body, and the host passes operands of the operation's types.
 #[doc(hidden)]
 #[inline(always)]
 pub unsafe fn paste<O: Operation>() {
+    #[cold]
+    #[inline(never)]
+    fn hard<O: Operation>(operands: O::Operands) -> O::Results {
+        O::hard(operands)
+    }
     // SAFETY: the caller's contract.
-    apply::<O>(unsafe { O::Operands::take() }).give();
+    let lanes = unsafe {
+        [O::Operands::take(), O::Operands::take(), O::Operands::take(), O::Operands::take()]
+    };
+    let mut results = [O::easy(lanes[0]), O::easy(lanes[1]), O::easy(lanes[2]), O::easy(lanes[3])];
+    // One branch for the group leaves its easy paths free to interleave.
+    if lanes.iter().fold(false, |any, &lane| any | O::is_hard(lane)) {
+        for (result, lane) in results.iter_mut().zip(lanes) {
+            if O::is_hard(lane) {
+                *result = hard::<O>(lane);
+            }
+        }
+    }
+    hole::give::<0, _>(results.map(|result| result.pair()[0]));
+    if O::Results::COUNT > 1 {
+        hole::give::<4, _>(results.map(|result| result.pair()[1]));
+    }
 }
 
 /// The operands of an [`Operation`]: a tuple of one to four elements.
@@ -105,13 +113,6 @@ pub trait Results: Copy {
     /// The results; a lone one twice.
     #[doc(hidden)]
     fn pair(self) -> [Self::Element; 2];
-
-    /// Hands them over as those of a pasted function.
-    #[doc(hidden)]
-    #[inline(always)]
-    fn give(self) {
-        hole::give(self.pair());
-    }
 }
 
 impl<T: Element> Results for T {

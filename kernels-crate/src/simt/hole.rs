@@ -45,22 +45,23 @@ pub unsafe fn take<T: Element>() -> T {
     }
 }
 
-/// Hands over the results of a pasted function, at most four.
+/// Hands over the results `FIRST..FIRST + 4` of a pasted function. The host ignores spare ones.
 #[inline(always)]
-pub fn give<T: Element, const N: usize>(results: [T; N]) {
-    const { assert!(0 < N && N <= 4) };
-    let [a, b, c, d] = [0, 1, 2, 3].map(|position| results[position % N].to_word());
+pub fn give<const FIRST: usize, T: Element>(results: [T; 4]) {
+    let [a, b, c, d] = results.map(T::to_word);
     // SAFETY: the host only reads the registers.
     unsafe {
         if size_of::<T>() == 8 {
             ptx!(
-                "// hole give {} {} {} {}",
+                "// hole give {} {} {} {} {}",
+                const FIRST,
                 in(reg64) a, in(reg64) b, in(reg64) c, in(reg64) d,
                 options(nostack),
             )
         } else {
             ptx!(
-                "// hole give {} {} {} {}",
+                "// hole give {} {} {} {} {}",
+                const FIRST,
                 in(reg32) a as u32, in(reg32) b as u32, in(reg32) c as u32, in(reg32) d as u32,
                 options(nostack),
             )
@@ -69,19 +70,20 @@ pub fn give<T: Element, const N: usize>(results: [T; N]) {
 }
 
 macro_rules! row_holes {
-    ($($(#[$doc:meta])* $name:ident($($argument:ident),*);)*) => {$(
+    ($($(#[$doc:meta])* $name:ident($start:ident $(, $count:ident)?);)*) => {$(
         $(#[$doc])*
         ///
         /// # Safety
         /// The elements exist, and the row's earlier holes have run.
         #[inline(always)]
-        pub(crate) unsafe fn $name<const ROW: usize>($($argument: usize),*) {
+        pub(crate) unsafe fn $name<const ROW: usize>($start: usize $(, $count: u32)?) {
             // SAFETY: the caller's contract.
             unsafe {
                 ptx!(
-                    concat!("// hole ", stringify!($name), " {}" $(, " {", stringify!($argument), "}")*),
+                    concat!("// hole ", stringify!($name), " {} {}" $(, " {", stringify!($count), "}")?),
                     const ROW,
-                    $($argument = in(reg64) $argument,)*
+                    in(reg64) $start,
+                    $($count = in(reg32) $count,)?
                     options(nostack),
                 )
             }
@@ -92,18 +94,18 @@ macro_rules! row_holes {
 row_holes! {
     /// Loads the group at `index` of every input into row `ROW`. The inputs are aligned.
     load(index);
-    /// As [`load`], with any alignment, and with zeros for elements at or past `len`.
-    load_ragged(index, len);
+    /// As [`load`], with any alignment, and with zeros after the first `count` elements.
+    load_ragged(index, count);
     /// Computes the expressions on a row whose first element has the index `position` in the job.
     compute(position);
     /// Stores a row's results at `index` of every output. The outputs are aligned.
     store(index);
-    /// As [`store`], with any alignment, and leaving out elements at or past `len`.
-    store_ragged(index, len);
+    /// As [`store`], with any alignment, and only for the first `count` elements.
+    store_ragged(index, count);
     /// Adds a row's results to this thread's part of every reduction.
     absorb(position);
-    /// As [`absorb`], leaving out elements at or past the position `end`.
-    absorb_ragged(position, end);
+    /// As [`absorb`], only for the first `count` elements.
+    absorb_ragged(position, count);
 }
 
 /// Row `ROW` of the result `RESULT` of the expression.
