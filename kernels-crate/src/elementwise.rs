@@ -99,9 +99,11 @@ impl<F> Copy for State<F> {}
 impl<F: Fold> Shuffle for State<F> {
     #[inline(always)]
     fn map_pieces(self, exchange: impl Fn(u32) -> u32 + Copy) -> Self {
-        let word =
-            |word: usize| if word < F::WORDS { self.0[word].map_pieces(exchange) } else { 0 };
-        Self(core::array::from_fn(word), PhantomData)
+        let mut partial = [0; 3];
+        for (exchanged, word) in partial.iter_mut().zip(self.0).take(F::WORDS) {
+            *exchanged = word.map_pieces(exchange);
+        }
+        Self(partial, PhantomData)
     }
 }
 
@@ -178,29 +180,26 @@ mod pasted {
     use crate::ops::fold::{FirstGreatest, FloatSum, Greatest, IntegerSum, Moments};
 
     #[inline(always)]
-    unsafe fn take_partial() -> Partial {
-        // SAFETY: the host passes a partial result next.
-        unsafe { [hole::take(), hole::take(), hole::take()] }
+    unsafe fn take_states() -> [Partial; GROUP] {
+        // SAFETY: the host passes the lanes' first words next, then their second and their third.
+        let [a, b, c] = unsafe { [hole::take_group(), hole::take_group(), hole::take_group()] };
+        [0, 1, 2, 3].map(|lane| [a[lane], b[lane], c[lane]])
     }
 
-    /// Takes the group's position and, if `RAGGED`, its count, then each lane's state and word.
+    /// Takes the group's position and, if `RAGGED`, its count, then the lanes' states and words.
     #[inline(always)]
     unsafe fn absorb<F: Fold, const RAGGED: bool>() {
         // SAFETY: the host passes these operands.
-        let (position, count, lanes) = unsafe {
+        let (position, count, mut states, words) = unsafe {
             let position = hole::take::<u64>();
             let count = if RAGGED { hole::take::<u32>() as usize } else { GROUP };
-            (
-                position,
-                count,
-                core::array::from_fn::<_, GROUP, _>(|_| (take_partial(), hole::take())),
-            )
+            (position, count, take_states(), hole::take_group::<u64>())
         };
-        let absorbed = |lane: usize| {
-            let (partial, word) = lanes[lane];
-            if lane < count { F::absorb(partial, word, position + lane as u64) } else { partial }
-        };
-        let states: [Partial; GROUP] = core::array::from_fn(absorbed);
+        for lane in 0..GROUP {
+            if lane < count {
+                states[lane] = F::absorb(states[lane], words[lane], position + lane as u64);
+            }
+        }
         hole::give::<0, u64>(states.map(|state| state[0]));
         hole::give::<4, u64>(states.map(|state| state[1]));
         hole::give::<8, u64>(states.map(|state| state[2]));
@@ -214,7 +213,7 @@ mod pasted {
             let trees = memory::global(hole::take::<u64>() as *mut Node);
             let results = memory::global(hole::take::<u64>() as *mut Partial);
             let number = hole::take::<u64>() as usize;
-            let lanes = [take_partial(), take_partial(), take_partial(), take_partial()];
+            let lanes = take_states();
             let tree = trees.add(number * nodes_for(grid_dim_x() as usize));
             finish::<F>(lanes, tree, results.add(number));
         }

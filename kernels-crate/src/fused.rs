@@ -140,12 +140,6 @@ mod access {
     }
 
     #[inline(always)]
-    unsafe fn take_group<T: Element>() -> [T; GROUP] {
-        // SAFETY: the host passes a group next.
-        unsafe { [hole::take(), hole::take(), hole::take(), hole::take()] }
-    }
-
-    #[inline(always)]
     unsafe fn load<T: Element>() {
         // SAFETY: the contract of the hole of this name.
         hole::give::<0, T>(unsafe { memory::load_group(take_address::<T>()) });
@@ -164,7 +158,7 @@ mod access {
     #[inline(always)]
     unsafe fn store<T: Element>() {
         // SAFETY: the contract of the hole of this name.
-        unsafe { memory::store_group(take_address::<T>(), take_group()) }
+        unsafe { memory::store_group(take_address::<T>(), hole::take_group()) }
     }
 
     #[inline(always)]
@@ -172,7 +166,7 @@ mod access {
         // SAFETY: the contract of the hole of this name.
         unsafe {
             let (first, count) = (take_address::<T>(), hole::take::<u32>() as usize);
-            for (lane, value) in take_group::<T>().into_iter().enumerate() {
+            for (lane, value) in hole::take_group::<T>().into_iter().enumerate() {
                 if lane < count {
                     first.add(lane).write(value);
                 }

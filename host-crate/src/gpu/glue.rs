@@ -98,8 +98,9 @@ impl<'p> Glue<'p> {
         (0..GROUP).map(|lane| self.register(value, row, lane)).collect()
     }
 
-    fn state(fold: usize, lane: usize) -> Vec<String> {
-        (0..3).map(|word| format!("%state{fold}_{}", 3 * lane + word)).collect()
+    /// A fold's registers: each lane's first word, then each lane's second, then the third.
+    fn state(fold: usize) -> Vec<String> {
+        (0..3 * GROUP).map(|word| format!("%state{fold}_{word}")).collect()
     }
 
     /// Declares the glue's registers and loads its operands. Returns how many there are.
@@ -134,9 +135,7 @@ impl<'p> Glue<'p> {
                 );
             }
         }
-        for register in (0..program.folds.len())
-            .flat_map(|fold| (0..GROUP).flat_map(move |lane| Self::state(fold, lane)))
-        {
+        for register in (0..program.folds.len()).flat_map(Self::state) {
             emit!(self, ".reg .b64 {register}; mov.b64 {register}, 0;");
         }
         words
@@ -233,27 +232,18 @@ impl<'p> Glue<'p> {
 
     fn absorb(&mut self, hole: &str, row: usize, arguments: &[String]) -> Result<()> {
         for (number, &(value, fold)) in self.program.folds.iter().enumerate() {
-            let states: Vec<_> = (0..GROUP).map(|lane| Self::state(number, lane)).collect();
-            let lanes = states
-                .iter()
-                .zip(self.group(value, row))
-                .flat_map(|(state, word)| [&state[..], &[word]].concat());
-            let operands: Vec<_> = arguments.iter().cloned().chain(lanes).collect();
-            let by_word: Vec<_> = (0..3)
-                .flat_map(|word| states.iter().map(move |state| state[word].clone()))
-                .collect();
-            self.paste(0, &format!("{hole}_{fold:?}"), &operands, &by_word)?;
+            let operands = [arguments, &Self::state(number), &self.group(value, row)].concat();
+            self.paste(0, &format!("{hole}_{fold:?}"), &operands, &Self::state(number))?;
         }
         Ok(())
     }
 
     fn finish(&mut self, arguments: &[String]) -> Result<()> {
         for (number, (_, fold)) in self.program.folds.iter().enumerate() {
-            let states: Vec<_> = (0..GROUP).flat_map(|lane| Self::state(number, lane)).collect();
             self.paste(
                 0,
                 &format!("finish_{fold:?}"),
-                &[arguments, &[number.to_string()], &states].concat(),
+                &[arguments, &[number.to_string()], &Self::state(number)].concat(),
                 &[],
             )?;
         }

@@ -18,8 +18,8 @@ pub fn warp_index() -> usize {
 #[inline(always)]
 pub fn merge_pairwise<T: Copy, const N: usize>(mut values: [T; N], merge: impl Fn(T, T) -> T) -> T {
     const { assert!(N.is_power_of_two()) };
-    for level in 1..=N.ilog2() {
-        for pair in 0..N >> level {
+    for level in 0..N.ilog2() {
+        for pair in 0..(N / 2) >> level {
             values[pair] = merge(values[2 * pair], values[2 * pair + 1]);
         }
     }

@@ -43,18 +43,19 @@ pub unsafe fn paste<O: Operation>() {
     fn hard<O: Operation>(operands: O::Operands) -> O::Results {
         O::hard(operands)
     }
+    #[inline(always)]
+    fn redo<O: Operation>(operands: O::Operands, easy: O::Results) -> O::Results {
+        if O::is_hard(operands) { hard::<O>(operands) } else { easy }
+    }
+    // Written out, as a loop with a call in it would not be unrolled.
+    let take = O::Operands::take;
     // SAFETY: the caller's contract.
-    let lanes = unsafe {
-        [O::Operands::take(), O::Operands::take(), O::Operands::take(), O::Operands::take()]
-    };
-    let mut results = [O::easy(lanes[0]), O::easy(lanes[1]), O::easy(lanes[2]), O::easy(lanes[3])];
+    let [a, b, c, d] = unsafe { [take(), take(), take(), take()] };
+    let mut results = [O::easy(a), O::easy(b), O::easy(c), O::easy(d)];
     // One branch for the group leaves its easy paths free to interleave.
-    if lanes.iter().fold(false, |any, &lane| any | O::is_hard(lane)) {
-        for (result, lane) in results.iter_mut().zip(lanes) {
-            if O::is_hard(lane) {
-                *result = hard::<O>(lane);
-            }
-        }
+    if O::is_hard(a) | O::is_hard(b) | O::is_hard(c) | O::is_hard(d) {
+        let [w, x, y, z] = results;
+        results = [redo::<O>(a, w), redo::<O>(b, x), redo::<O>(c, y), redo::<O>(d, z)];
     }
     hole::give::<0, _>(results.map(|result| result.pair()[0]));
     if O::Results::COUNT > 1 {

@@ -45,6 +45,16 @@ pub unsafe fn take<T: Element>() -> T {
     }
 }
 
+/// The next four operands of a pasted function.
+///
+/// # Safety
+/// As for [`take`].
+#[inline(always)]
+pub(crate) unsafe fn take_group<T: Element>() -> [T; GROUP] {
+    // SAFETY: the caller's contract.
+    unsafe { [take(), take(), take(), take()] }
+}
+
 /// Hands over the results `FIRST..FIRST + 4` of a pasted function. The host ignores spare ones.
 #[inline(always)]
 pub fn give<const FIRST: usize, T: Element>(results: [T; 4]) {
