@@ -154,6 +154,14 @@ fn integer_power<T: Element>(base: T, exponent: T, multiply: impl Fn(T, T) -> T)
     power
 }
 
+/// Shifts by `count`, or all the way if that is negative or at least the width.
+#[inline(always)]
+fn shift<T: Element>(bits: T, count: T, by: impl Fn(T, u32) -> T) -> T {
+    let count = count.to_word().min(64) as u32;
+    // Given one 64-bit shift, LLVM leaves the bound to PTX, which sees only 32 bits of the count.
+    if size_of::<T>() == 8 { by(by(bits, count / 2), count - count / 2) } else { by(bits, count) }
+}
+
 /// NumPy's `divmod` of floats, given their C remainder.
 macro_rules! floored {
     ($a:ident, $b:ident, $remainder:expr) => {{
@@ -305,8 +313,8 @@ pub fn visit<V: Visitor>(op: Op, dtype: Dtype, visitor: V) -> Option<V::Output> 
         Or { bits: [|a: T, b: T| -> T { a | b }] }
         Xor { bits: [|a: T, b: T| -> T { a ^ b }] }
         Not { bits: [|a: T| -> T { !a }] }
-        Shl { integers: [|a: T, b: T| -> T { a.unbounded_shl(b.to_word().min(64) as u32) }] }
-        Shr { integers: [|a: T, b: T| -> T { a.unbounded_shr(b.to_word().min(64) as u32) }] }
+        Shl { integers: [|a: T, b: T| -> T { shift(a, b, T::unbounded_shl) }] }
+        Shr { integers: [|a: T, b: T| -> T { shift(a, b, T::unbounded_shr) }] }
         Eq { all: [|a: T, b: T| -> bool { a == b }] }
         Ne { all: [|a: T, b: T| -> bool { a != b }] }
         Lt { all: [|a: T, b: T| -> bool { a < b }] }
