@@ -188,9 +188,11 @@ impl Engine {
         shared: bool,
     ) -> Result<()> {
         let threads = parallel::threads();
+        let kernel = gpu::elementwise::Elementwise::compile(queue, pass)?;
         let streamed = Streamed::prepare(
             queue,
             pass,
+            &kernel,
             if shared { threads.div_ceil(tune!("BE_FEEDERS", 2)) } else { threads },
             shared,
         )?;

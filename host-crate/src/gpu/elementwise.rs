@@ -5,7 +5,7 @@ use std::ops::Range;
 use kernels::elementwise::{MAP_ROW, Node, REDUCE_BLOCK, Reduce, THREADS, nodes_for};
 use kernels::ops::fold::Partial;
 
-use super::{Fused, Operands, fuse, ptx_module};
+use super::{Fused, Launch, Operands, fuse, ptx_module};
 use crate::Result;
 use crate::expr::{Pass, Program};
 use crate::memory::{Device, DeviceVec, Queue};
@@ -47,13 +47,10 @@ impl Elementwise {
         let fused = fuse(queue, ptx_module!("elementwise"), entry, THREADS, pass)?;
         Ok(Self { fused, rows, folds: pass.program.folds.len() })
     }
+}
 
-    /// Queues the kernel on the job's `elements`, of which there is at least one.
-    ///
-    /// # Safety
-    /// `operands` are the pass's, at those elements, and `results` has room for each reduction's.
-    /// Both stay valid, and free of conflicting access, until the kernel has run.
-    pub unsafe fn launch(
+impl Launch for Elementwise {
+    unsafe fn launch(
         &self,
         queue: &Queue,
         operands: &Operands,

@@ -1,9 +1,11 @@
 //! Kernels made at run time from a skeleton and a program, and their launching.
 
 use std::ffi::c_void;
+use std::ops::Range;
 use std::sync::Arc;
 
 use kernels::fused::Extent;
+use kernels::ops::fold::Partial;
 use kernels::simt::memory::group_alignment;
 use smallvec::SmallVec;
 
@@ -21,6 +23,22 @@ const MOST_OPERANDS: usize = 480;
 pub struct Fused {
     kernel: Arc<Kernel>,
     threads: usize,
+}
+
+/// A kernel made for one pass, which runs on any part of it.
+pub trait Launch: Sync {
+    /// Queues the kernel on the job's `elements`, of which there is at least one.
+    ///
+    /// # Safety
+    /// `operands` are the pass's, at those elements, and `results` has room for each reduction's.
+    /// Both stay valid, and free of conflicting access, until the kernel has run.
+    unsafe fn launch(
+        &self,
+        queue: &Queue,
+        operands: &Operands,
+        elements: Range<usize>,
+        results: *mut Partial,
+    ) -> Result<()>;
 }
 
 /// Fills the holes of `entry` in `skeletons`, for blocks of `threads` threads, and compiles it once.
@@ -72,6 +90,11 @@ impl Operands {
     pub fn claim(queue: &Queue, pass: &Pass<'_>) -> Result<Self> {
         let addresses = pass.arrays().map(|(array, writes)| queue.claim(array, writes));
         Ok(Self::at(pass, addresses.collect::<Result<SmallVec<[u64; 8]>>>()?))
+    }
+
+    /// The address of one of [`Pass::arrays`].
+    pub fn address(&self, array: usize) -> u64 {
+        self.words[array]
     }
 
     /// The extent of a launch on the job's elements `position..position + len`.

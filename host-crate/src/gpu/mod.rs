@@ -13,7 +13,7 @@ mod glue;
 mod ptx;
 mod streamed;
 
-pub(crate) use fused::{Fused, Operands, fuse, is_compiled};
+pub(crate) use fused::{Fused, Launch, Operands, fuse, is_compiled};
 pub(crate) use ptx::Ptx;
 pub(crate) use streamed::Streamed;
 

@@ -1,4 +1,4 @@
-//! A map or reduction with arrays on the host, streamed through the GPU in chunks.
+//! A pass with arrays on the host, streamed through the GPU in chunks.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,8 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use kernels::ops::fold::{Partial, TILE};
 use smallvec::SmallVec;
 
-use super::Operands;
-use super::elementwise::Elementwise;
+use super::{Launch, Operands};
 use crate::driver::DeviceBlock;
 use crate::expr::Pass;
 use crate::memory::staging::{self, Slot, Stages};
@@ -48,7 +47,7 @@ struct Layout {
 pub struct Streamed<'p> {
     queue: &'p Queue,
     pass: &'p Pass<'p>,
-    kernel: Elementwise,
+    kernel: &'p dyn Launch,
     operands: Vec<Operand<'p>>,
     /// Bytes for each element: of the staged inputs, of all staged arrays, and of all host arrays.
     widths: [usize; 3],
@@ -59,15 +58,15 @@ pub struct Streamed<'p> {
 }
 
 impl<'p> Streamed<'p> {
-    /// Compiles the kernel and takes device memory, for at most `threads` workers. If `shared`,
+    /// Takes device memory for a kernel of the pass, for at most `threads` workers. If `shared`,
     /// the CPU will take chunks too.
     pub fn prepare(
         queue: &'p Queue,
         pass: &'p Pass<'p>,
+        kernel: &'p dyn Launch,
         threads: usize,
         shared: bool,
     ) -> Result<Self> {
-        let kernel = Elementwise::compile(queue, pass)?;
         let mut operands = Vec::new();
         for (array, writes) in pass.arrays() {
             let (staged, address) = match array.residence(queue.info().ordinal) {
