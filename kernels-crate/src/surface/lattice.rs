@@ -29,11 +29,6 @@ impl Lattice {
         Self { size: shape.map(|samples| samples + 2 * border), border }
     }
 
-    /// Whether there is any cell, and so room for a triangle.
-    pub fn has_cells(&self) -> bool {
-        self.size.iter().all(|&points| points > 1)
-    }
-
     /// The number of tiles. They hold a group that starts past the last point, as vertices are
     /// numbered backward from the start of the next group.
     pub fn tiles(&self) -> usize {

@@ -25,6 +25,8 @@ pub use field::{Field, Inside};
 pub use lattice::{Edge, Lattice};
 pub use signs::{Numbering, Signs};
 
+use crate::element::Dtype;
+
 /// Points whose signs share a word.
 pub const WORD: usize = u64::BITS as usize;
 
@@ -48,6 +50,8 @@ const _: () = assert!(TILE.is_multiple_of(WORD) && TILE * cases::MOST_TRIANGLES 
 pub struct Contour {
     /// Where the samples lie.
     pub lattice: Lattice,
+    /// Their type.
+    pub dtype: Dtype,
     /// Which of them are inside.
     pub inside: Inside,
     /// What they mean.

@@ -199,6 +199,6 @@ unsafe fn appender<T>(address: u64, first: u64) -> impl FnMut(T) {
     }
 }
 
-entry_point!("surface", "classify", Classify, classify);
-entry_point!("surface", "count", Slab, count);
-entry_point!("surface", "emit", Emit, emit);
+entry_point!("surface", "surface_classify", Classify, classify);
+entry_point!("surface", "surface_count", Slab, count);
+entry_point!("surface", "surface_emit", Emit, emit);

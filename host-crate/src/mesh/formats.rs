@@ -1,0 +1,124 @@
+//! Writing STL, PLY and OBJ.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use super::Mesh;
+use super::vector::unit;
+use crate::io::write_atomically;
+
+/// The directions in which a file's coordinates grow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Space {
+    /// To the patient's left, back and head, as in DICOM and ITK. 3D Slicer expects this.
+    #[default]
+    Lps,
+    /// To the patient's right, front and head, as in NIfTI.
+    Ras,
+}
+
+impl Space {
+    /// A point or direction of RAS in this space. The half turn keeps triangles facing outward.
+    fn place(self, [x, y, z]: [f32; 3]) -> [f32; 3] {
+        match self {
+            // Negation would write zero as -0.
+            Self::Lps => [0.0 - x, 0.0 - y, z],
+            Self::Ras => [x, y, z],
+        }
+    }
+
+    /// The comment in which 3D Slicer looks for the space.
+    fn comment(self) -> &'static str {
+        match self {
+            Self::Lps => "Breakeven surface. SPACE=LPS",
+            Self::Ras => "Breakeven surface. SPACE=RAS",
+        }
+    }
+}
+
+/// A file format for meshes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// Binary STL, which repeats a vertex for each of its triangles.
+    Stl,
+    /// Binary PLY, little-endian.
+    Ply,
+    /// Wavefront OBJ: text, with enough digits to give the same coordinates back.
+    Obj,
+}
+
+impl Format {
+    /// The format that the extension of `path` stands for, in either letter case.
+    pub fn of(path: impl AsRef<Path>) -> Option<Self> {
+        match path.as_ref().extension()?.to_ascii_lowercase().to_str()? {
+            "stl" => Some(Self::Stl),
+            "ply" => Some(Self::Ply),
+            "obj" => Some(Self::Obj),
+            _ => None,
+        }
+    }
+}
+
+impl Mesh {
+    /// Writes the mesh, whole or not at all, in the [`Format`] that the name stands for.
+    ///
+    /// The vertices are taken as RAS, as those of a volume's surface are, and written in `space`.
+    ///
+    /// # Errors
+    /// If the extension is unknown, or the file cannot be written.
+    pub fn write(&self, path: impl AsRef<Path>, space: Space) -> crate::io::Result<()> {
+        write_atomically(&path, |file| match Format::of(&path) {
+            Some(Format::Stl) => self.write_stl(file, space),
+            Some(Format::Ply) => self.write_ply(file, space),
+            Some(Format::Obj) => self.write_obj(file, space),
+            None => Err(invalid("is not the name of a mesh; end it in .stl, .ply or .obj")),
+        })
+    }
+
+    fn write_stl(&self, file: &mut dyn Write, space: Space) -> io::Result<()> {
+        let count = u32::try_from(self.triangles().len())
+            .map_err(|_| invalid("STL cannot count so many triangles; write PLY instead"))?;
+        write!(file, "{:80}", space.comment())?;
+        file.write_all(&count.to_le_bytes())?;
+        self.triangles().iter().try_for_each(|&triangle| {
+            let normal = unit(self.normal(triangle)).map(|part| part as f32);
+            let [a, b, c] = triangle.map(|vertex| self.vertices()[vertex as usize]);
+            let vectors = [normal, a, b, c].map(|vector| space.place(vector).map(f32::to_le_bytes));
+            file.write_all(vectors.as_flattened().as_flattened())?;
+            file.write_all(&[0; 2])
+        })
+    }
+
+    fn write_ply(&self, file: &mut dyn Write, space: Space) -> io::Result<()> {
+        // Some readers know only signed indices.
+        let index = if i32::try_from(self.vertices().len()).is_ok() { "int" } else { "uint" };
+        writeln!(file, "ply\nformat binary_little_endian 1.0\ncomment {}", space.comment())?;
+        writeln!(file, "element vertex {}", self.vertices().len())?;
+        writeln!(file, "property float x\nproperty float y\nproperty float z")?;
+        writeln!(file, "element face {}", self.triangles().len())?;
+        writeln!(file, "property list uchar {index} vertex_indices\nend_header")?;
+        for &vertex in self.vertices() {
+            file.write_all(space.place(vertex).map(f32::to_le_bytes).as_flattened())?;
+        }
+        self.triangles().iter().try_for_each(|triangle| {
+            file.write_all(&[3])?;
+            file.write_all(triangle.map(u32::to_le_bytes).as_flattened())
+        })
+    }
+
+    fn write_obj(&self, file: &mut dyn Write, space: Space) -> io::Result<()> {
+        writeln!(file, "# {}", space.comment())?;
+        for &vertex in self.vertices() {
+            let [x, y, z] = space.place(vertex);
+            writeln!(file, "v {x} {y} {z}")?;
+        }
+        self.triangles()
+            .iter()
+            .try_for_each(|[a, b, c]| writeln!(file, "f {} {} {}", a + 1, b + 1, c + 1))
+    }
+}
+
+fn invalid(cause: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, cause)
+}

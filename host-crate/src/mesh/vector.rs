@@ -1,0 +1,22 @@
+//! Arithmetic in three dimensions.
+
+pub(crate) type Vector = [f64; 3];
+
+pub(crate) fn difference([a, b, c]: Vector, [x, y, z]: Vector) -> Vector {
+    [a - x, b - y, c - z]
+}
+
+pub(crate) fn dot([a, b, c]: Vector, [x, y, z]: Vector) -> f64 {
+    a * x + b * y + c * z
+}
+
+pub(crate) fn cross([a, b, c]: Vector, [x, y, z]: Vector) -> Vector {
+    [b * z - c * y, c * x - a * z, a * y - b * x]
+}
+
+/// The same direction with length one. Zero stays zero.
+#[cfg(feature = "files")]
+pub(crate) fn unit(vector: Vector) -> Vector {
+    let length = dot(vector, vector).sqrt();
+    if length > 0.0 { vector.map(|part| part / length) } else { vector }
+}
