@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use breakeven::{Engine, Explanation, Machine, Placement, Profile};
+use breakeven::bench::Phases;
+use breakeven::{Engine, Explanation, Machine, Placement, Profile, io, report};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::{Value, json};
 
@@ -29,6 +30,12 @@ pub struct Compute {
     /// Explain for another machine: h100, or a file from `breakeven devices --json`
     #[arg(long, value_name = "PROFILE.json", requires = "explain")]
     machine: Option<PathBuf>,
+    /// Show the measured time of each phase, and what could be saved
+    #[arg(long)]
+    profile: bool,
+    /// Write a timeline as Chrome trace JSON, which Perfetto opens
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
 }
 
 pub fn placement() -> impl TypedValueParser<Value = Placement> {
@@ -47,6 +54,7 @@ pub struct Runner<'a> {
     other_machine: Option<Machine>,
     /// The start of the GPU, until the first result is charged with it.
     start_up: Profile,
+    traced: Vec<Profile>,
 }
 
 impl Compute {
@@ -69,7 +77,7 @@ impl Compute {
                 started.map(|_| profile)?
             }
         };
-        Ok(Runner { options: self, output, engine, other_machine, start_up })
+        Ok(Runner { options: self, output, engine, other_machine, start_up, traced: Vec::new() })
     }
 }
 
@@ -79,8 +87,8 @@ impl Runner<'_> {
     }
 
     pub fn run(&mut self, work: impl FnOnce(&Engine) -> Result<Outcome>) -> Result<()> {
-        let Compute { explain, .. } = *self.options;
-        if !(self.output.is_json() || explain) {
+        let Compute { explain, profile: show_profile, ref trace, .. } = *self.options;
+        if !(self.output.is_json() || explain || show_profile || trace.is_some()) {
             return output::print(work(&self.engine)?.1);
         }
         let (outcome, profile) = self.engine.profile(work)?;
@@ -99,10 +107,27 @@ impl Runner<'_> {
             notes.extend(explanations.iter().map(Explanation::to_string));
             json["explain"] = json!(explanations);
         }
+        if show_profile {
+            notes.push(report::profile_summary(&profile));
+            json["profile"] = json!(Phases::of(&profile));
+            json["profile"]["findings"] = json!(report::findings(&profile));
+        }
+        if trace.is_some() {
+            self.traced.push(profile);
+        }
         if !self.output.is_json() {
             notes.into_iter().for_each(output::note);
         }
-        self.output.result(&json, text)
+        // Neither is given up because the other fails.
+        let traced = self.write_trace();
+        self.output.result(&json, text).and(traced)
+    }
+
+    /// Rewrites the trace, so that it is whole however the run ends.
+    fn write_trace(&self) -> Result<()> {
+        let Some(path) = &self.options.trace else { return Ok(()) };
+        let trace = report::chrome_trace(self.traced.iter().map(|profile| ("breakeven", profile)));
+        Ok(io::write_atomically(path, |file| file.write_all(trace.as_bytes()))?)
     }
 }
 

@@ -5,10 +5,13 @@ mod bench;
 mod compute;
 mod count;
 mod devices;
+mod eval;
+mod formula;
 mod info;
 mod json;
 mod output;
 mod report;
+mod sort;
 mod surface;
 mod sweep;
 mod threshold;
@@ -48,8 +51,12 @@ enum Command {
     Devices(devices::Arguments),
     /// Describe an array or a volume
     Info(info::Arguments),
+    /// Evaluate a NumPy expression over files, in one fused pass
+    Eval(eval::Arguments),
     /// Count or mask the values below, above or between levels
     Threshold(threshold::Arguments),
+    /// Sort values, or find the order that would
+    Sort(sort::Arguments),
     /// Extract the surface at a level as a triangle mesh
     Surface(surface::Arguments),
     /// Print a completion script for a shell
@@ -82,7 +89,9 @@ fn run(command: Command, output: Output) -> Result<()> {
         Command::Report(arguments) => report::run(arguments, output),
         Command::Devices(arguments) => devices::run(arguments, output),
         Command::Info(arguments) => info::run(arguments, output),
+        Command::Eval(arguments) => eval::run(arguments, output),
         Command::Threshold(arguments) => threshold::run(arguments, output),
+        Command::Sort(arguments) => sort::run(arguments, output),
         Command::Surface(arguments) => surface::run(arguments, output),
         Command::Completions { shell } => {
             // The generator panics on a closed pipe, so it writes to memory.

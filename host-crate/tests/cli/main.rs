@@ -1,6 +1,7 @@
 //! The `breakeven` command, run as a user runs it.
 
 mod bench;
+mod eval;
 mod files;
 mod support;
 mod surface;

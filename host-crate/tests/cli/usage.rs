@@ -32,3 +32,55 @@ fn a_closed_pipe_ends_the_program_quietly() {
     let run = Run::of(Sandbox::new().command(&["completions", "bash"]).stdout(writer));
     assert_eq!((run.status, &*run.stderr), (Some(0), ""));
 }
+
+/// A folder that holds `x.npy` and the empty `none.npy`.
+fn with_arrays() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write_npy("x.npy", &[3], &[1_i32, 2, 3]);
+    sandbox.write_npy::<i32>("none.npy", &[0], &[]);
+    sandbox
+}
+
+#[test]
+fn demanding_a_gpu_without_one_fails_even_with_nothing_to_do() {
+    let sandbox = with_arrays();
+    for on in ["gpu", "BOTH"] {
+        let run = sandbox.run_without_gpu(&["eval", "x", "x=none.npy", "-o", "y.npy", "--on", on]);
+        run.assert_fails(1, &["no usable GPU"]);
+    }
+    assert_eq!(sandbox.files(), ["none.npy", "x.npy"]);
+}
+
+#[test]
+fn reports_stay_off_stdout() {
+    let run = with_arrays().run(&["eval", "sum(x)", "x=x.npy", "--explain", "--profile"]);
+    assert_eq!(run.success(), "6\n");
+    assert!(run.stderr.contains("placed on cpu"), "{}", run.stderr);
+}
+
+#[test]
+fn reports_join_the_json_and_independent_reductions_share_a_pass() {
+    let sandbox = with_arrays();
+    let formula = "sum((x - min(x)) / (max(x) - mean(x)))";
+    let options = ["--explain", "--profile", "--trace", "trace.json"];
+    let result = sandbox.json(&[&["eval", formula, "x=x.npy"], &options[..]].concat());
+    assert_eq!(result["value"], 3.0);
+    assert_eq!(result["explain"].as_array().unwrap().len(), 2);
+    assert!(result["profile"]["phases"]["cpu"].is_number(), "{result}");
+    let trace = std::fs::read(sandbox.path("trace.json")).unwrap();
+    let trace: serde_json::Value = serde_json::from_slice(&trace).unwrap();
+    assert!(trace["traceEvents"].as_array().unwrap().iter().any(|event| event["name"] == "cpu"));
+}
+
+#[test]
+fn another_machine_can_be_asked_about() {
+    let sandbox = with_arrays();
+    let run = |options: &[&str]| {
+        sandbox.run_without_gpu(&[&["eval", "sum(x)", "x=x.npy", "--machine"], options].concat())
+    };
+    let predicted = run(&["h100", "--explain"]);
+    assert_eq!(predicted.success(), "6\n");
+    assert!(predicted.stderr.contains("another machine") && predicted.stderr.contains("H100"));
+    run(&["h100"]).assert_fails(2, &["--explain"]);
+    run(&["x.npy", "--explain"]).assert_fails(1, &["x.npy", "machine profile"]);
+}

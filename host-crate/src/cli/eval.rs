@@ -1,0 +1,151 @@
+//! `breakeven eval`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use breakeven::volume::{Array, Grid, Number, Order};
+use breakeven::{AnyExpr, Element, Engine, Job, io, with_dtype};
+use serde_json::json;
+
+use crate::compute::{Compute, Outcome};
+use crate::formula::{self, Formula, Scalar, Value};
+use crate::output::{self, Output};
+use crate::{Usage, batch, json};
+
+/// The longest result of one axis that is printed in full.
+const MAX_SHOWN: usize = 32;
+
+#[derive(clap::Args)]
+#[command(after_help = formula::help())]
+pub struct Arguments {
+    /// The expression, with NumPy's operators, such as 'sum(sin(x)**2)' or 'k*a + b'
+    #[arg(value_name = "EXPR", allow_hyphen_values = true)]
+    expression: String,
+    /// What each name stands for
+    #[arg(value_name = "NAME=FILE|NUMBER", value_parser = binding)]
+    bindings: Vec<(String, String)>,
+    /// Write the result to this .npy, .nii, .nii.gz or .nrrd file
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// Take only this frame of each 4-D file, counting from 0
+    #[arg(long, value_name = "K")]
+    frame: Option<usize>,
+    #[command(flatten)]
+    compute: Compute,
+}
+
+enum Source {
+    Number(Number),
+    File(Array),
+}
+
+pub fn run(arguments: Arguments, output: Output) -> Result<()> {
+    let names: Vec<&str> = arguments.bindings.iter().map(|(name, _)| &**name).collect();
+    if let Some(twice) = (1..names.len()).find(|&i| names[..i].contains(&names[i])) {
+        bail!(Usage(format!("`{}` is given two values", names[twice])));
+    }
+    let formula = Formula::parse(&arguments.expression, &names)?;
+    let mut runner = arguments.compute.start(output)?;
+
+    let mut sources = Vec::new();
+    for (position, (name, text)) in arguments.bindings.iter().enumerate() {
+        if !formula.uses(position) {
+            output::warning(format_args!("the expression does not use `{name}`"));
+        }
+        sources.push(match text.parse() {
+            Ok(number) => Source::Number(number),
+            Err(_) => Source::File(batch::open(Path::new(text), None)?),
+        });
+    }
+    align(&mut sources, arguments.frame, formula.counts_positions())?;
+    let variables = sources.iter().zip(&names).map(|(source, name)| match source {
+        Source::Number(number) => Ok(Value::Number(*number)),
+        Source::File(array) => Value::array(array.values(), array.grid().clone(), name),
+    });
+    let variables = variables.collect::<Result<Vec<_>>>()?;
+
+    let path = arguments.output.as_deref();
+    runner.run(|engine| {
+        formula.evaluate(engine, &variables, |value| match value {
+            Value::Array(expr, layout) => finish_array(engine, expr, &layout.grid, path),
+            single => finish_scalar(Scalar::of(single.expr()?)?, path),
+        })
+    })
+}
+
+fn binding(text: &str) -> Result<(String, String), String> {
+    match text.split_once('=').map(|(name, value)| (name.trim(), value)) {
+        Some((name, value)) if formula::is_name(name) && !value.is_empty() => {
+            Ok((name.into(), value.into()))
+        }
+        _ => Err("expected NAME=FILE or NAME=NUMBER, such as x=data.npy, \
+                  after the whole expression in quotes"
+            .into()),
+    }
+}
+
+/// Picks the frame, and puts all arrays in one order, so that equal positions are equal indices.
+fn align(sources: &mut [Source], frame: Option<usize>, needs_c_order: bool) -> Result<()> {
+    let mut arrays: Vec<&mut Array> = (sources.iter_mut())
+        .filter_map(|source| if let Source::File(array) = source { Some(array) } else { None })
+        .collect();
+    let axes = |array: &Array| array.grid().shape().len();
+    // A mask of three axes goes with any frame of a series.
+    let has_series = arrays.iter().any(|array| axes(array) > 3);
+    for array in arrays.iter_mut().filter(|array| axes(array) > 3 || !has_series) {
+        if let Some(frame) = frame {
+            **array = array.frame(frame)?;
+        }
+    }
+    let bytes_in = |order| -> usize {
+        let ordered =
+            arrays.iter().filter(|array| axes(array) > 1 && array.grid().order() == order);
+        ordered.map(|array| array.grid().len() * array.stored_dtype().size()).sum()
+    };
+    let keep_c = needs_c_order || bytes_in(Order::C) >= bytes_in(Order::Fortran);
+    for array in arrays {
+        *array = array.in_order(if keep_c { Order::C } else { Order::Fortran })?;
+    }
+    Ok(())
+}
+
+fn finish_scalar(scalar: Scalar, path: Option<&Path>) -> Result<Outcome> {
+    with_dtype!(scalar.dtype, T => {
+        let value = T::from_word(scalar.word);
+        if let Some(path) = path {
+            io::write(path, &Grid::new(&[], Order::C)?, &[value])?;
+        }
+        Ok((json!({ "value": json::number(value), "dtype": T::NAME }), format!("{value:?}")))
+    })
+}
+
+fn finish_array(
+    engine: &Engine,
+    expr: AnyExpr,
+    grid: &Grid,
+    path: Option<&Path>,
+) -> Result<Outcome> {
+    let (dtype, shape) = (expr.dtype(), grid.shape());
+    let mut json = json!({ "shape": shape, "dtype": dtype.name() });
+    let text = with_dtype!(dtype, T => {
+        let expr = expr.typed::<T>()?;
+        if let Some(path) = path {
+            let mut file = io::Writer::create(path, grid, dtype)?;
+            engine.eval_into(file.as_mut_slice::<T>(), expr)?;
+            file.finish()?;
+            format!("written to {}", path.display())
+        } else if grid.is_empty() || (shape.len() == 1 && grid.len() <= MAX_SHOWN) {
+            let values = engine.eval(expr)?;
+            json["values"] = values.iter().copied().map(json::number).collect();
+            format!("{values:?}")
+        } else {
+            let mut job = Job::new();
+            let (min, max) = (job.reduce(expr.min()), job.reduce(expr.max()));
+            let answers = engine.run(job)?;
+            let (min, max) = (answers.get(min)?, answers.get(max)?);
+            (json["min"], json["max"]) = (json::number(min), json::number(max));
+            format!("from {min:?} to {max:?}; add -o FILE to keep it")
+        }
+    });
+    Ok((json, format!("{dtype} of shape {shape:?}: {text}")))
+}
