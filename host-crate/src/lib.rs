@@ -30,6 +30,8 @@ mod memory;
 mod parallel;
 mod plan;
 mod record;
+#[cfg(test)]
+mod tests;
 mod totals;
 
 #[cfg(feature = "bench")]

@@ -6,6 +6,8 @@ mod explanation;
 mod learning;
 mod machine;
 mod model;
+#[cfg(test)]
+mod tests;
 
 pub use explanation::{Basis, Explanation, Prediction};
 pub(crate) use learning::Experience;

@@ -1,0 +1,96 @@
+//! Every driver call fails in turn, once for the moment and once for good.
+
+use super::{Rig, counting};
+use crate::{Engine, Error, Order, Result, input};
+
+const UNKNOWN_ERROR: u32 = 999;
+const OUT_OF_MEMORY: u32 = 2;
+const ILLEGAL_ADDRESS: u32 = 700;
+
+/// Runs `scenario` once for each driver call that it makes and each way in which that can fail.
+/// `judge` sees each outcome, and nothing may be left running, be freed too soon, or leak.
+fn fail_each_call<R>(scenario: impl Fn(&Rig) -> R, judge: impl Fn(&Rig, R)) {
+    let clean = Rig::new();
+    judge(&clean, scenario(&clean));
+    let calls = clean.fake.state().calls.clone();
+    // Asking for one attribute is like asking for any other.
+    let distinct = (0..calls.len()).filter(|&call| call == 0 || calls[call - 1] != "cuDeviceGetAttribute" || calls[call] != calls[call - 1]);
+    for call in distinct {
+        let short_of_memory = calls[call].contains("Alloc") || calls[call].contains("Register");
+        for code in [if short_of_memory { OUT_OF_MEMORY } else { UNKNOWN_ERROR }, ILLEGAL_ADDRESS] {
+            let rig = Rig::new();
+            rig.fake.state().failure = Some((call, code));
+            let outcome = scenario(&rig);
+            assert!(!rig.fake.state().is_using_host_memory(), "after {} failed with {code}", calls[call]);
+            judge(&rig, outcome);
+            rig.finish();
+        }
+    }
+}
+
+/// An error comes only from the failure that was planted, and blames the GPU.
+fn assert_typed<T>(rig: &Rig, outcome: &Result<T>) {
+    if let Err(error) = outcome {
+        assert!(rig.fake.state().failure.is_some(), "{error}");
+        assert!(!matches!(error, Error::Invalid(_) | Error::LengthMismatch(..)), "{error}");
+    }
+}
+
+fn right_or_typed(expected: Vec<u32>) -> impl Fn(&Rig, Result<Vec<u32>>) {
+    move |rig, outcome| {
+        assert_typed(rig, &outcome);
+        assert!(outcome.is_err() || outcome.as_ref() == Ok(&expected));
+    }
+}
+
+#[test]
+fn through_uploads_queued_work_and_downloads() {
+    let data = counting(0, 70_000);
+    let scenario = |engine: &Engine| {
+        let result = engine.with_new_stream()?.eval_on_device(input(&engine.upload(&data)?) + 1)?;
+        let mut pinned = engine.pinned(data.len())?;
+        engine.copy(&mut pinned, &result)?;
+        engine.download(&engine.upload(&pinned)?)
+    };
+    fail_each_call(|rig| scenario(&rig.gpu), right_or_typed(counting(1, 70_000)));
+}
+
+#[test]
+fn through_a_profiled_expression() {
+    let data = counting(0, 40_000);
+    fail_each_call(|rig| rig.gpu.profile(|engine| engine.eval(input(&data) + 1))?.0, right_or_typed(counting(1, 40_000)));
+}
+
+#[test]
+fn under_auto_the_cpu_takes_over() {
+    let (data, expected) = (counting(0, 520_000), counting(1, 520_000));
+    fail_each_call(|rig| rig.auto.eval(input(&data) + 1), |rig, outcome| {
+        assert!(outcome.as_ref() == Ok(&expected));
+        assert!(rig.warnings.lock().len() <= 1);
+    });
+}
+
+#[test]
+fn an_update_is_whole_or_says_that_it_is_not_and_is_never_applied_twice() {
+    let scenario = |rig: &Rig| {
+        let mut data = vec![0_u32; 520_000];
+        (rig.auto.update(&mut data, |x| x + 1), data)
+    };
+    fail_each_call(scenario, |_, (outcome, data)| match outcome {
+        Ok(()) => assert!(data.iter().all(|&element| element == 1)),
+        Err(error) => assert!(matches!(error, Error::PartlyUpdated(_)) && data.iter().all(|&element| element <= 1)),
+    });
+}
+
+#[test]
+fn through_a_reduction() {
+    let data = counting(0, 40_000);
+    let scenario = |engine: &Engine| Ok((engine.sum(input(&data))?, engine.sum(input(&engine.upload(&data)?))?));
+    fail_each_call(|rig| scenario(&rig.gpu), |rig, outcome| assert_typed(rig, &outcome));
+}
+
+#[test]
+fn through_a_sort() {
+    let reversed = counting(0, 70_000);
+    fail_each_call(|rig| rig.gpu.sort(input(&reversed), Order::Ascending), |rig, outcome| assert_typed(rig, &outcome));
+}
