@@ -10,6 +10,9 @@ const MOST_KINDS: usize = 4096;
 /// A placement expected to take at most this many times the best is tried now and then.
 const WORTH_A_TRY: f64 = 1.5;
 
+/// One slow run raises an expected time by at most this factor, which leaves it worth a try.
+const MOST_GROWTH: f64 = 1.4;
+
 /// The GPU must be expected to take at most this share of the CPU's time: a tie goes to the CPU.
 const MARGIN: f64 = 0.97;
 
@@ -110,7 +113,8 @@ impl Experience {
         let correction =
             &mut self.kinds.entry(kind(work)).or_default().corrections[slot(placement)];
         let seen = seconds / predicted;
-        *correction = Some(correction.map_or(seen, |known| seen.min(0.75 * known + 0.25 * seen)));
+        let known = correction.unwrap_or(1.0);
+        *correction = Some(seen.min(known.midpoint(seen)).min(MOST_GROWTH * known));
     }
 }
 

@@ -8,7 +8,8 @@ fn server() -> Machine {
     (machine.cpu.read_bandwidth, machine.cpu.copy_bandwidth) = (64e9, 64e9);
     let gpu = machine.gpu.as_mut().unwrap();
     (gpu.upload_bandwidth, gpu.download_bandwidth, gpu.duplex_bandwidth) = (50e9, 50e9, 70e9);
-    (gpu.staged_upload_bandwidth, gpu.staged_download_bandwidth, gpu.staged_duplex_bandwidth) = (30e9, 30e9, 35e9);
+    (gpu.staged_upload_bandwidth, gpu.staged_download_bandwidth, gpu.staged_duplex_bandwidth) =
+        (30e9, 30e9, 35e9);
     (gpu.shared_bandwidth, gpu.operations_per_second) = (100e9, 10e12);
     machine
 }
@@ -28,11 +29,25 @@ fn resident(bytes: f64) -> Traffic {
 /// Two `f32` inputs and an output, with `cost` for each element.
 fn map(len: usize, cost: f64, lie: fn(f64) -> Traffic) -> Work {
     let (reads, writes) = (lie(8.0 * len as f64), lie(4.0 * len as f64));
-    Work { name: "map", len, reads, writes, cpu_cost: cost, gpu_cost: cost, overlaps: true, splits: true, ..Work::default() }
+    Work {
+        name: "map",
+        len,
+        reads,
+        writes,
+        cpu_cost: cost,
+        gpu_cost: cost,
+        overlaps: true,
+        splits: true,
+        ..Work::default()
+    }
 }
 
 fn choice(work: &Work, machine: &Machine, readiness: Readiness) -> Placement {
-    Experience::default().choose(work, &predict(work, machine, readiness), readiness == Readiness::Started)
+    Experience::default().choose(
+        work,
+        &predict(work, machine, readiness),
+        readiness == Readiness::Started,
+    )
 }
 
 #[test]
@@ -44,8 +59,14 @@ fn the_choice_follows_the_data_the_arithmetic_and_the_size() {
     assert_eq!(warm(map(1 << 10, 2.0, resident)), Placement::Gpu);
     assert_ne!(warm(map(1 << 28, 500.0, ordinary)), Placement::Cpu);
     assert_eq!(warm(Work { splits: false, ..map(1 << 28, 500.0, ordinary) }), Placement::Gpu);
-    assert_eq!(warm(Work { device_bytes: 1 << 40, ..map(1 << 28, 500.0, ordinary) }), Placement::Cpu);
-    assert_eq!(choice(&map(1 << 28, 500.0, ordinary), &server(), Readiness::Unusable), Placement::Cpu);
+    assert_eq!(
+        warm(Work { device_bytes: 1 << 40, ..map(1 << 28, 500.0, ordinary) }),
+        Placement::Cpu
+    );
+    assert_eq!(
+        choice(&map(1 << 28, 500.0, ordinary), &server(), Readiness::Unusable),
+        Placement::Cpu
+    );
 }
 
 #[test]
@@ -63,7 +84,8 @@ fn the_gpu_starts_once_repeated_calls_would_have_repaid_it() {
     let (work, mut experience) = (map(1 << 24, 500.0, ordinary), Experience::default());
     let predictions = predict(&work, &server(), Readiness::NotStarted);
     let saving = predictions[0].seconds - predictions[1].seconds.min(predictions[2].seconds);
-    let on_cpu = std::iter::repeat_with(|| experience.decide(&work, &predictions, false)).take_while(|&placed| placed == Placement::Cpu);
+    let on_cpu = std::iter::repeat_with(|| experience.decide(&work, &predictions, false))
+        .take_while(|&placed| placed == Placement::Cpu);
     assert_eq!(on_cpu.count(), (predictions[1].first_use_seconds / saving) as usize);
     assert!(predictions[0].seconds < 0.25 && saving > 0.0);
 }
@@ -77,12 +99,14 @@ fn a_job_that_the_gpu_cannot_win_never_starts_it() {
 
 /// Runs `calls` jobs that really take `truth(placement, call)` times the prediction.
 fn rehearse(work: &Work, calls: usize, truth: impl Fn(Placement, usize) -> f64) -> Vec<Placement> {
-    let (modelled, mut experience) = (predict(work, &server(), Readiness::Started), Experience::default());
+    let (modelled, mut experience) =
+        (predict(work, &server(), Readiness::Started), Experience::default());
     let run = |call| {
         let mut corrected = modelled.clone();
         experience.correct(work, &mut corrected);
         let placement = experience.decide(work, &corrected, true);
-        let predicted = modelled.iter().find(|prediction| prediction.placement == placement).unwrap().seconds;
+        let predicted =
+            modelled.iter().find(|prediction| prediction.placement == placement).unwrap().seconds;
         experience.observe(work, placement, predicted, predicted * truth(placement, call));
         placement
     };
@@ -91,15 +115,21 @@ fn rehearse(work: &Work, calls: usize, truth: impl Fn(Placement, usize) -> f64) 
 
 #[test]
 fn a_wrong_model_is_corrected_by_what_is_observed() {
-    let placed = rehearse(&map(1 << 26, 2.0, pinned), 40, |placement, _| if placement == Placement::Cpu { 1.0 } else { 4.0 });
+    let placed = rehearse(&map(1 << 26, 2.0, pinned), 40, |placement, _| {
+        if placement == Placement::Cpu { 1.0 } else { 4.0 }
+    });
     assert_eq!(placed[0], Placement::Both);
     assert!(placed[4..].iter().all(|&placement| placement == Placement::Cpu), "{placed:?}");
 }
 
 #[test]
 fn one_unlucky_run_does_not_shut_the_best_placement_out() {
-    let placed = rehearse(&map(1 << 26, 2.0, pinned), 40, |_, call| if call == 0 { 20.0 } else { 1.0 });
-    assert!(placed[20..].iter().filter(|&&placement| placement == Placement::Both).count() >= 18, "{placed:?}");
+    let placed =
+        rehearse(&map(1 << 26, 2.0, pinned), 40, |_, call| if call == 0 { 20.0 } else { 1.0 });
+    assert!(
+        placed[20..].iter().filter(|&&placement| placement == Placement::Both).count() >= 18,
+        "{placed:?}"
+    );
 }
 
 #[test]
@@ -109,10 +139,16 @@ fn an_explanation_names_what_would_help_and_marks_another_machine() {
         Explanation::new(work, Placement::Cpu, &predictions, &server(), Basis::Measured)
     };
     let large = explain(&map(1 << 28, 2.0, ordinary));
-    assert!(matches!(&large.advice[..], [pin, keep] if pin.contains("PinnedVec") && keep.contains("on the device")));
-    assert!(explain(&map(1 << 14, 50.0, ordinary)).advice.iter().any(|advice| advice.contains("batch")));
+    assert!(
+        matches!(&large.advice[..], [pin, keep] if pin.contains("PinnedVec") && keep.contains("on the device"))
+    );
+    assert!(
+        explain(&map(1 << 14, 50.0, ordinary)).advice.iter().any(|advice| advice.contains("batch"))
+    );
     assert!(!large.to_string().contains("PREDICTION"));
-    assert!(large.for_machine(&Machine::h100()).to_string().contains("PREDICTION for another machine"));
+    assert!(
+        large.for_machine(&Machine::h100()).to_string().contains("PREDICTION for another machine")
+    );
 }
 
 #[test]

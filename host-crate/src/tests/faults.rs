@@ -14,14 +14,20 @@ fn fail_each_call<R>(scenario: impl Fn(&Rig) -> R, judge: impl Fn(&Rig, R)) {
     judge(&clean, scenario(&clean));
     let calls = clean.fake.state().calls.clone();
     // Asking for one attribute is like asking for any other.
-    let distinct = (0..calls.len()).filter(|&call| call == 0 || calls[call - 1] != "cuDeviceGetAttribute" || calls[call] != calls[call - 1]);
+    let distinct = (0..calls.len()).filter(|&call| {
+        call == 0 || calls[call - 1] != "cuDeviceGetAttribute" || calls[call] != calls[call - 1]
+    });
     for call in distinct {
         let short_of_memory = calls[call].contains("Alloc") || calls[call].contains("Register");
         for code in [if short_of_memory { OUT_OF_MEMORY } else { UNKNOWN_ERROR }, ILLEGAL_ADDRESS] {
             let rig = Rig::new();
             rig.fake.state().failure = Some((call, code));
             let outcome = scenario(&rig);
-            assert!(!rig.fake.state().is_using_host_memory(), "after {} failed with {code}", calls[call]);
+            assert!(
+                !rig.fake.state().is_using_host_memory(),
+                "after {} failed with {code}",
+                calls[call]
+            );
             judge(&rig, outcome);
             rig.finish();
         }
@@ -58,16 +64,22 @@ fn through_uploads_queued_work_and_downloads() {
 #[test]
 fn through_a_profiled_expression() {
     let data = counting(0, 40_000);
-    fail_each_call(|rig| rig.gpu.profile(|engine| engine.eval(input(&data) + 1))?.0, right_or_typed(counting(1, 40_000)));
+    fail_each_call(
+        |rig| rig.gpu.profile(|engine| engine.eval(input(&data) + 1))?.0,
+        right_or_typed(counting(1, 40_000)),
+    );
 }
 
 #[test]
 fn under_auto_the_cpu_takes_over() {
     let (data, expected) = (counting(0, 520_000), counting(1, 520_000));
-    fail_each_call(|rig| rig.auto.eval(input(&data) + 1), |rig, outcome| {
-        assert!(outcome.as_ref() == Ok(&expected));
-        assert!(rig.warnings.lock().len() <= 1);
-    });
+    fail_each_call(
+        |rig| rig.auto.eval(input(&data) + 1),
+        |rig, outcome| {
+            assert!(outcome.as_ref() == Ok(&expected));
+            assert!(rig.warnings.lock().len() <= 1);
+        },
+    );
 }
 
 #[test]
@@ -78,19 +90,26 @@ fn an_update_is_whole_or_says_that_it_is_not_and_is_never_applied_twice() {
     };
     fail_each_call(scenario, |_, (outcome, data)| match outcome {
         Ok(()) => assert!(data.iter().all(|&element| element == 1)),
-        Err(error) => assert!(matches!(error, Error::PartlyUpdated(_)) && data.iter().all(|&element| element <= 1)),
+        Err(error) => assert!(
+            matches!(error, Error::PartlyUpdated(_)) && data.iter().all(|&element| element <= 1)
+        ),
     });
 }
 
 #[test]
 fn through_a_reduction() {
     let data = counting(0, 40_000);
-    let scenario = |engine: &Engine| Ok((engine.sum(input(&data))?, engine.sum(input(&engine.upload(&data)?))?));
+    let scenario = |engine: &Engine| {
+        Ok((engine.sum(input(&data))?, engine.sum(input(&engine.upload(&data)?))?))
+    };
     fail_each_call(|rig| scenario(&rig.gpu), |rig, outcome| assert_typed(rig, &outcome));
 }
 
 #[test]
 fn through_a_sort() {
     let reversed = counting(0, 70_000);
-    fail_each_call(|rig| rig.gpu.sort(input(&reversed), Order::Ascending), |rig, outcome| assert_typed(rig, &outcome));
+    fail_each_call(
+        |rig| rig.gpu.sort(input(&reversed), Order::Ascending),
+        |rig, outcome| assert_typed(rig, &outcome),
+    );
 }

@@ -18,7 +18,9 @@ unsafe fn add_scalar(name: &str, words: &[u64]) {
     if let (true, &[len, _, _, input, output, scalar]) = (name.starts_with("map"), words) {
         for index in 0..len as usize {
             // SAFETY: the engine launches a map only on arrays of its extent.
-            unsafe { *(output as *mut u32).add(index) = *(input as *const u32).add(index) + scalar as u32 };
+            unsafe {
+                *(output as *mut u32).add(index) = *(input as *const u32).add(index) + scalar as u32
+            };
         }
     }
 }
@@ -43,14 +45,18 @@ impl Rig {
     /// Unless the builder says otherwise later, `auto` takes the CPU for hopeless.
     fn with(settings: Settings, builder: EngineBuilder) -> Self {
         let mut machine = Machine::h100();
-        (machine.cpu.operations_per_second, machine.gpu.as_mut().unwrap().name) = (1e3, "Fake GPU".into());
+        (machine.cpu.operations_per_second, machine.gpu.as_mut().unwrap().name) =
+            (1e3, "Fake GPU".into());
         Self::on(machine, settings, builder)
     }
 
     fn on(machine: Machine, settings: Settings, builder: EngineBuilder) -> Self {
         let warnings = Arc::<Mutex<Vec<String>>>::default();
         let heard = warnings.clone();
-        let auto = builder.machine(machine).on_warning(move |warning| heard.lock().push(warning.into())).build();
+        let auto = builder
+            .machine(machine)
+            .on_warning(move |warning| heard.lock().push(warning.into()))
+            .build();
         Self { fake: Fake::install(settings), gpu: auto.on(Placement::Gpu), auto, warnings }
     }
 

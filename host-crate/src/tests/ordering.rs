@@ -32,16 +32,22 @@ fn a_reader_waits_for_another_streams_writer() {
 fn a_writer_waits_for_every_other_streams_reader() {
     let rig = Rig::new();
     let mut data = rig.gpu.upload(&counting(0, 100)).unwrap();
-    let copies = [1, 2].map(|step| rig.gpu.with_new_stream().unwrap().eval_on_device(input(&data) + step).unwrap());
+    let copies = [1, 2].map(|step| {
+        rig.gpu.with_new_stream().unwrap().eval_on_device(input(&data) + step).unwrap()
+    });
     rig.gpu.copy(&mut data, &counting(500, 100)).unwrap();
-    assert_eq!(copies.map(|copy| rig.gpu.download(&copy).unwrap()), [counting(1, 100), counting(2, 100)]);
+    assert_eq!(
+        copies.map(|copy| rig.gpu.download(&copy).unwrap()),
+        [counting(1, 100), counting(2, 100)]
+    );
 }
 
 #[test]
 fn a_block_is_reused_and_freed_only_after_its_last_use() {
     let rig = Rig::new();
     let other = rig.gpu.with_new_stream().unwrap();
-    let read_later = || other.eval_on_device(input(&rig.gpu.upload(&counting(0, 100)).unwrap()) + 1).unwrap();
+    let read_later =
+        || other.eval_on_device(input(&rig.gpu.upload(&counting(0, 100)).unwrap()) + 1).unwrap();
 
     let result = read_later();
     let in_the_same_block = rig.gpu.upload(&counting(900, 100)).unwrap();
@@ -58,7 +64,8 @@ fn a_block_is_reused_and_freed_only_after_its_last_use() {
 #[test]
 fn threads_share_an_input_on_streams_of_their_own() {
     let rig = Rig::new();
-    let shared = rig.gpu.eval_on_device(input(&rig.gpu.upload(&counting(0, 1000)).unwrap()) + 1).unwrap();
+    let shared =
+        rig.gpu.eval_on_device(input(&rig.gpu.upload(&counting(0, 1000)).unwrap()) + 1).unwrap();
     std::thread::scope(|scope| {
         for step in 0..8 {
             let (engine, shared) = (rig.gpu.with_new_stream().unwrap(), &shared);

@@ -19,7 +19,8 @@ fn a_small_job_never_touches_the_driver() {
 #[test]
 fn a_job_that_repays_the_gpu_starts_it() {
     let rig = Rig::new();
-    let (result, profile) = rig.auto.profile(|engine| engine.eval(input(&counting(0, LEN)) + 1)).unwrap();
+    let (result, profile) =
+        rig.auto.profile(|engine| engine.eval(input(&counting(0, LEN)) + 1)).unwrap();
     assert!(result.unwrap() == counting(1, LEN));
     assert_ne!(profile.decisions[0].placement, Placement::Cpu);
     assert_eq!(rig.fake.state().count("cuDevicePrimaryCtxRetain"), 1);
@@ -29,11 +30,23 @@ fn a_job_that_repays_the_gpu_starts_it() {
 fn an_unusable_gpu_is_one_warning_under_auto_and_an_error_under_gpu() {
     let unusable = [
         (Settings { installed: false, ..settings() }, 0, "driver is not installed"),
-        (Settings { cuda_version: 10_020, ..settings() }, 0, "driver is too old (it lacks CUDA 11.4)"),
-        (Settings { lacks_streams: true, ..settings() }, 0, "driver is too old (it lacks cuStreamCreate)"),
+        (
+            Settings { cuda_version: 10_020, ..settings() },
+            0,
+            "driver is too old (it lacks CUDA 11.4)",
+        ),
+        (
+            Settings { lacks_streams: true, ..settings() },
+            0,
+            "driver is too old (it lacks cuStreamCreate)",
+        ),
         (Settings { devices: 0, ..settings() }, 0, "sees no GPU"),
         (Settings { devices: 2, ..settings() }, 2, "no GPU number 2; the driver sees 2"),
-        (Settings { capability: (6, 1), ..settings() }, 0, "Fake GPU is too old: it has compute capability 6.1"),
+        (
+            Settings { capability: (6, 1), ..settings() },
+            0,
+            "Fake GPU is too old: it has compute capability 6.1",
+        ),
     ];
     let data = counting(0, LEN);
     for (settings, ordinal, cause) in unusable {
@@ -41,9 +54,16 @@ fn an_unusable_gpu_is_one_warning_under_auto_and_an_error_under_gpu() {
         for _ in 0..3 {
             assert!(rig.auto.eval(input(&data) + 1).unwrap() == counting(1, LEN));
         }
-        assert!(matches!(&rig.warnings.lock()[..], [warning] if warning.contains(cause)), "{:?}", rig.warnings);
+        assert!(
+            matches!(&rig.warnings.lock()[..], [warning] if warning.contains(cause)),
+            "{:?}",
+            rig.warnings
+        );
         let refused = rig.gpu.eval(input(&data[..0]) + 1).unwrap_err();
-        assert!(matches!(refused, Error::NoGpu(_)) && refused.to_string().contains(cause), "{refused}");
+        assert!(
+            matches!(refused, Error::NoGpu(_)) && refused.to_string().contains(cause),
+            "{refused}"
+        );
         assert!(!rig.auto.pinned::<u8>(10).unwrap().is_pinned());
         rig.finish();
     }
@@ -54,8 +74,15 @@ fn a_full_gpu_sends_a_sort_to_the_cpu() {
     let rig = Rig::with(Settings { memory: 100_000, ..settings() }, Engine::builder());
     let reversed: Vec<u32> = counting(0, 200_000).into_iter().rev().collect();
     assert!(rig.auto.sort(input(&reversed), Order::Ascending).unwrap() == counting(0, 200_000));
-    assert!(matches!(&rig.warnings.lock()[..], [warning] if warning.contains("of GPU memory")), "{:?}", rig.warnings);
-    assert!(matches!(rig.gpu.sort(input(&reversed), Order::Ascending), Err(Error::OutOfDeviceMemory { needed: 1_600_000.., .. })));
+    assert!(
+        matches!(&rig.warnings.lock()[..], [warning] if warning.contains("of GPU memory")),
+        "{:?}",
+        rig.warnings
+    );
+    assert!(matches!(
+        rig.gpu.sort(input(&reversed), Order::Ascending),
+        Err(Error::OutOfDeviceMemory { needed: 1_600_000.., .. })
+    ));
 }
 
 #[test]
@@ -66,9 +93,17 @@ fn after_a_fault_device_data_is_lost_and_host_data_goes_to_the_cpu() {
 
     assert!(rig.auto.eval(input(&pinned) + 1).unwrap() == counting(1, LEN));
     assert!(rig.auto.eval(input(&data) + 1).unwrap() == counting(1, LEN));
-    assert!(matches!(&rig.warnings.lock()[..], [warning] if warning.contains("reached outside its memory")));
-    for lost in [rig.auto.download(&on_device), rig.auto.eval(input(&on_device) + 1), rig.gpu.eval(input(&data) + 1)] {
-        assert!(matches!(&lost, Err(error @ Error::GpuLost(_)) if error.to_string().contains("data on it is lost")));
+    assert!(
+        matches!(&rig.warnings.lock()[..], [warning] if warning.contains("reached outside its memory"))
+    );
+    for lost in [
+        rig.auto.download(&on_device),
+        rig.auto.eval(input(&on_device) + 1),
+        rig.gpu.eval(input(&data) + 1),
+    ] {
+        assert!(
+            matches!(&lost, Err(error @ Error::GpuLost(_)) if error.to_string().contains("data on it is lost"))
+        );
     }
     drop((on_device, pinned));
     rig.finish();

@@ -13,7 +13,10 @@ fn a_dropped_vector_serves_the_next_and_nothing_is_filled() {
     }
     let state = rig.fake.state();
     assert_eq!(state.allocations, [132_096; 2], "132,000 bytes round up to 512, and no further");
-    assert_eq!((state.count("cuMemset"), state.count("cuLaunch"), state.count("cuModuleLoad")), (0, 5, 1));
+    assert_eq!(
+        (state.count("cuMemset"), state.count("cuLaunch"), state.count("cuModuleLoad")),
+        (0, 5, 1)
+    );
 }
 
 #[test]
@@ -23,9 +26,16 @@ fn idle_memory_goes_back_when_the_device_is_full() {
     assert!(rig.fake.state().device_bytes() >= 200_000);
     let large = rig.gpu.upload(&vec![0_u8; 1_000_000]).unwrap();
     let refused = rig.gpu.upload(&[0_u8; 100_000]).unwrap_err();
-    assert!(matches!(refused, Error::OutOfDeviceMemory { needed: 100_352, available: 48_128 }), "{refused:?}");
+    assert!(
+        matches!(refused, Error::OutOfDeviceMemory { needed: 100_352, available: 48_128 }),
+        "{refused:?}"
+    );
     drop(large);
-    assert_eq!(rig.fake.state().device_bytes(), 0, "more than a quarter of the device is never kept idle");
+    assert_eq!(
+        rig.fake.state().device_bytes(),
+        0,
+        "more than a quarter of the device is never kept idle"
+    );
     rig.finish();
 }
 
@@ -54,7 +64,8 @@ fn a_naive_engine_allocates_and_copies_in_one_call_each() {
 #[test]
 fn a_vector_may_outlive_its_engine() {
     let rig = Rig::new();
-    let (fake, on_device, pinned) = (rig.fake.clone(), rig.gpu.upload(&[1_u32]).unwrap(), rig.gpu.pin(&[2_u32]).unwrap());
+    let (fake, on_device, pinned) =
+        (rig.fake.clone(), rig.gpu.upload(&[1_u32]).unwrap(), rig.gpu.pin(&[2_u32]).unwrap());
     drop(rig);
     assert_eq!(*pinned, [2]);
     drop((on_device, pinned));
@@ -66,5 +77,8 @@ fn absurd_sizes_are_errors() {
     let rig = Rig::new();
     assert!(matches!(rig.gpu.pinned::<u64>(usize::MAX), Err(Error::OutOfHostMemory(_))));
     assert!(matches!(rig.gpu.eval(crate::index(usize::MAX)), Err(Error::OutOfHostMemory(_))));
-    assert!(matches!(rig.gpu.eval_on_device(crate::index(usize::MAX)), Err(Error::OutOfDeviceMemory { .. })));
+    assert!(matches!(
+        rig.gpu.eval_on_device(crate::index(usize::MAX)),
+        Err(Error::OutOfDeviceMemory { .. })
+    ));
 }

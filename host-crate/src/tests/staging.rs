@@ -26,7 +26,8 @@ fn a_staged_round_trip_keeps_every_element() {
 #[test]
 fn any_part_of_a_pinned_vector_crosses_without_staging() {
     let rig = Rig::new();
-    let (source, mut target) = (rig.gpu.pin(&counting(0, LARGE)).unwrap(), rig.gpu.pinned::<u32>(LARGE).unwrap());
+    let (source, mut target) =
+        (rig.gpu.pin(&counting(0, LARGE)).unwrap(), rig.gpu.pinned::<u32>(LARGE).unwrap());
     let work = |engine: &Engine| {
         engine.upload(&source[3..]).unwrap();
         engine.eval_into(&mut target[..1000], input(&source[1..1001]) + 9).unwrap();
@@ -35,15 +36,21 @@ fn any_part_of_a_pinned_vector_crosses_without_staging() {
     let ((), profile) = rig.gpu.profile(work).unwrap();
     assert_eq!(*target, counting(10, LARGE));
     let happened = |phase| profile.spans.iter().any(|span| span.phase == phase);
-    assert_eq!([Phase::Stage, Phase::Upload, Phase::LinkAndKernel].map(happened), [false, true, true]);
+    assert_eq!(
+        [Phase::Stage, Phase::Upload, Phase::LinkAndKernel].map(happened),
+        [false, true, true]
+    );
     assert!(profile.transfers.iter().all(|transfer| transfer.pinned));
 }
 
 #[test]
 fn a_job_streams_within_any_budget_and_any_free_memory() {
     let (data, expected) = (counting(0, LARGE), counting(1, LARGE));
-    for (budget, memory) in [(usize::MAX, 1 << 30), (300_000, 1 << 30), (0, 1 << 30), (usize::MAX, 100_000)] {
-        let rig = Rig::with(Settings { memory, ..settings() }, Engine::builder().device_budget(budget));
+    for (budget, memory) in
+        [(usize::MAX, 1 << 30), (300_000, 1 << 30), (0, 1 << 30), (usize::MAX, 100_000)]
+    {
+        let rig =
+            Rig::with(Settings { memory, ..settings() }, Engine::builder().device_budget(budget));
         assert!(rig.gpu.eval(input(&data) + 1).unwrap() == expected);
         assert!(rig.fake.state().most_device_bytes <= budget);
         rig.finish();
@@ -53,15 +60,24 @@ fn a_job_streams_within_any_budget_and_any_free_memory() {
 #[test]
 fn each_input_crosses_the_link_once() {
     let (rig, data) = (Rig::new(), counting(0, LARGE));
-    let (_, profile) = rig.gpu.profile(|engine| engine.max(input(&data) * input(&data) + input(&data[..]))).unwrap();
-    let uploaded: usize = profile.spans.iter().filter(|span| span.phase == Phase::Upload).map(|span| span.bytes).sum();
+    let (_, profile) = rig
+        .gpu
+        .profile(|engine| engine.max(input(&data) * input(&data) + input(&data[..])))
+        .unwrap();
+    let uploaded: usize = profile
+        .spans
+        .iter()
+        .filter(|span| span.phase == Phase::Upload)
+        .map(|span| span.bytes)
+        .sum();
     assert_eq!(uploaded, 4 * LARGE.next_multiple_of(256));
 }
 
 #[test]
 fn a_shared_update_reaches_each_element_once() {
     let rig = Rig::new();
-    let (mut ordinary, mut pinned) = (counting(0, 1_500_001), rig.gpu.pin(&counting(0, 1_500_001)).unwrap());
+    let (mut ordinary, mut pinned) =
+        (counting(0, 1_500_001), rig.gpu.pin(&counting(0, 1_500_001)).unwrap());
     for data in [&mut ordinary[..], &mut pinned[..]] {
         rig.gpu.on(Placement::Both).update(&mut *data, |x| x + 1).unwrap();
         assert!(*data == counting(1, 1_500_001));
@@ -74,7 +90,8 @@ fn many_callers_stay_within_256_mib_of_pinned_memory() {
     rig.gpu.start_gpu().unwrap();
     std::thread::scope(|scope| {
         for _ in 0..100 {
-            scope.spawn(|| assert!(rig.gpu.eval(input(&data) + 1).unwrap() == counting(1, 1 << 18)));
+            scope
+                .spawn(|| assert!(rig.gpu.eval(input(&data) + 1).unwrap() == counting(1, 1 << 18)));
         }
     });
     assert!(rig.fake.state().most_pinned_bytes <= 256 << 20);

@@ -13,13 +13,16 @@ const FAULTS: std::ops::RangeInclusive<u32> = 700..=719;
 fn intercept(name: &'static str, call: impl FnOnce(&mut State) -> u32) -> u32 {
     let fake = super::current().expect("only a fake's table holds these functions");
     let state = &mut *fake.state();
-    let failure = state.failure.filter(|(number, _)| *number == state.calls.len()).map(|(_, code)| code);
+    let failure =
+        state.failure.filter(|(number, _)| *number == state.calls.len()).map(|(_, code)| code);
     state.calls.push(name);
     if failure.is_some_and(|code| FAULTS.contains(&code)) {
         state.fault = failure;
         state.drop_work();
     }
-    let releases = ["Release", "Free", "Unregister", "Destroy", "Unload"].iter().any(|verb| name.contains(verb));
+    let releases = ["Release", "Free", "Unregister", "Destroy", "Unload"]
+        .iter()
+        .any(|verb| name.contains(verb));
     match failure.or(state.fault) {
         Some(code) if !releases => code,
         failure => failure.unwrap_or(SUCCESS).max(call(state)),
@@ -35,7 +38,8 @@ fn parameter_sizes(ptx: &str, name: &str) -> Vec<usize> {
 
 pub fn table(lacks_streams: bool) -> &'static Table {
     static WHOLE: LazyLock<Table> = LazyLock::new(functions);
-    static PARTIAL: LazyLock<Table> = LazyLock::new(|| Table { cuStreamCreate: None, ..functions() });
+    static PARTIAL: LazyLock<Table> =
+        LazyLock::new(|| Table { cuStreamCreate: None, ..functions() });
     if lacks_streams { &PARTIAL } else { &WHOLE }
 }
 

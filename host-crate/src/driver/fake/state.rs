@@ -33,11 +33,24 @@ impl Default for Settings {
 }
 
 pub(super) enum Work {
-    Copy { to: usize, from: usize, bytes: usize },
-    Zero { to: usize, bytes: usize },
-    Kernel { name: String, words: Vec<u64> },
+    Copy {
+        to: usize,
+        from: usize,
+        bytes: usize,
+    },
+    Zero {
+        to: usize,
+        bytes: usize,
+    },
+    Kernel {
+        name: String,
+        words: Vec<u64>,
+    },
     /// Another stream must first have run this much of its work.
-    Wait { stream: usize, count: usize },
+    Wait {
+        stream: usize,
+        count: usize,
+    },
 }
 
 impl Work {
@@ -114,10 +127,16 @@ impl State {
     /// Whether work that has yet to run reaches host memory.
     pub fn is_using_host_memory(&self) -> bool {
         let on_device = |&address: &usize| {
-            self.device.range(..=address).next_back().is_some_and(|(start, memory)| address - start < size_of_val(&memory[..]))
+            self.device
+                .range(..=address)
+                .next_back()
+                .is_some_and(|(start, memory)| address - start < size_of_val(&memory[..]))
         };
-        let copies_on_host = |work: &Work| matches!(work, Work::Copy { .. }) && !work.addresses().iter().all(on_device);
-        self.waiting().any(copies_on_host) || self.pinned.iter().any(|(&start, &bytes)| self.is_using(start, bytes))
+        let copies_on_host = |work: &Work| {
+            matches!(work, Work::Copy { .. }) && !work.addresses().iter().all(on_device)
+        };
+        self.waiting().any(copies_on_host)
+            || self.pinned.iter().any(|(&start, &bytes)| self.is_using(start, bytes))
     }
 
     fn waiting(&self) -> impl Iterator<Item = &Work> {
@@ -125,7 +144,9 @@ impl State {
     }
 
     fn is_using(&self, start: usize, bytes: usize) -> bool {
-        self.waiting().flat_map(Work::addresses).any(|address| (start..start + bytes).contains(&address))
+        self.waiting()
+            .flat_map(Work::addresses)
+            .any(|address| (start..start + bytes).contains(&address))
     }
 
     /// Notes that memory is about to go. Work that still needs it is dropped rather than run.
@@ -137,7 +158,9 @@ impl State {
     }
 
     pub(super) fn drop_work(&mut self) {
-        self.streams.values_mut().for_each(|stream| stream.done += stream.waiting.drain(..).count());
+        self.streams
+            .values_mut()
+            .for_each(|stream| stream.done += stream.waiting.drain(..).count());
     }
 
     pub(super) fn open(&mut self) -> usize {
@@ -165,7 +188,9 @@ impl State {
             // SAFETY: whoever queued the work keeps its memory valid; `retire` checks that they do.
             unsafe {
                 match work {
-                    Work::Copy { to, from, bytes } => (to as *mut u8).copy_from(from as *const u8, bytes),
+                    Work::Copy { to, from, bytes } => {
+                        (to as *mut u8).copy_from(from as *const u8, bytes)
+                    }
                     Work::Zero { to, bytes } => (to as *mut u8).write_bytes(0, bytes),
                     Work::Kernel { name, words } => (self.settings.kernels)(&name, &words),
                     Work::Wait { stream, count } => self.run(stream, count),
