@@ -1,12 +1,97 @@
 //! `breakeven surface`.
 
 use anyhow::{Result, bail};
+use breakeven::mesh::{Format, Space};
+use breakeven::volume::Grid;
+use breakeven::{Engine, Isosurface};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde_json::json;
 
+use crate::Usage;
+use crate::batch::{Files, Item};
+use crate::compute::{Compute, Outcome};
 use crate::output::Output;
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    /// The value on the surface; values from L up are inside
+    #[arg(long, value_name = "L")]
+    level: f64,
+    /// Add a layer of the minimum value all round, so that the surface has no holes
+    #[arg(long)]
+    closed: bool,
+    /// The coordinates of the STL, PLY or OBJ file; 3D Slicer expects lps
+    #[arg(long, default_value = "lps", ignore_case = true, value_parser = space())]
+    space: Space,
+    #[command(flatten)]
+    files: Files,
+    #[command(flatten)]
+    compute: Compute,
+}
 
-pub fn run(_: Arguments, _: Output) -> Result<()> {
-    bail!("`surface` is not written yet")
+fn space() -> impl TypedValueParser<Value = Space> {
+    PossibleValuesParser::new(["lps", "ras"])
+        .map(|name| if name.eq_ignore_ascii_case("ras") { Space::Ras } else { Space::Lps })
+}
+
+pub fn run(arguments: Arguments, output: Output) -> Result<()> {
+    if !arguments.level.is_finite() {
+        bail!(Usage(format!("--level takes a finite number, not {}", arguments.level)));
+    }
+    let mut runner = arguments.compute.start(output)?;
+    arguments.files.run(&mut runner, "stl", |engine, item| arguments.extract(engine, item))
+}
+
+impl Arguments {
+    fn extract(&self, engine: &Engine, item: &Item) -> Result<Outcome> {
+        let grid = item.array.grid();
+        if let frames @ 2.. = grid.frames() {
+            let last = frames - 1;
+            bail!(Usage(format!(
+                "there are {frames} frames; choose one with --frame, 0 to {last}"
+            )));
+        }
+        if let Some(path) = item.output.as_ref().filter(|path| Format::of(path).is_none()) {
+            bail!(Usage(format!("the name {path:?} must end in .stl, .ply or .obj")));
+        }
+
+        let mesh = engine.surface(Isosurface::of(&item.array, self.level)?.closed(self.closed))?;
+        if let Some(path) = &item.output {
+            mesh.write(path, self.space)?;
+        }
+        if let Some(path) = &item.preview {
+            mesh.preview().write_png(path)?;
+        }
+
+        let (vertices, triangles) = (mesh.vertices().len(), mesh.triangles().len());
+        let (area, volume) = (mesh.area(), mesh.volume());
+        let has_millimetres = grid.millilitres(0).is_some();
+        let millilitres = volume.filter(|_| has_millimetres).map(|volume| volume / 1000.0);
+        let json = json!({
+            "vertices": vertices, "triangles": triangles, "area_mm2": area,
+            "watertight": volume.is_some(), "volume_ml": millilitres,
+        });
+        let unit = if grid.geometry().is_some() { "mm²" } else { "square voxels" };
+        let closure = match (millilitres, volume) {
+            (Some(millilitres), _) => format!("watertight, enclosing {millilitres:.3} mL"),
+            (None, Some(_)) => "watertight".into(),
+            (None, None) => "open at the volume's edge (--closed caps it)".into(),
+        };
+        let text = match triangles {
+            0 => format!("the surface is empty: {}", self.why_empty(grid)),
+            _ => format!("{vertices} vertices, {triangles} triangles, {area:.1} {unit}, {closure}"),
+        };
+        Ok((json, text))
+    }
+
+    fn why_empty(&self, grid: &Grid) -> String {
+        if !self.closed && grid.shape().iter().filter(|&&len| len > 1).count() < 3 {
+            "the volume is one slice thick; --closed gives it a thickness".into()
+        } else {
+            format!(
+                "no values lie on both sides of {}; `breakeven info` shows their range",
+                self.level
+            )
+        }
+    }
 }

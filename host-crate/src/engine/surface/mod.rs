@@ -2,6 +2,8 @@
 
 mod inside;
 mod isosurface;
+#[cfg(feature = "files")]
+mod volume;
 
 use kernels::surface::{Contour, Field, Inside, Lattice};
 
