@@ -124,3 +124,10 @@ fn devices_says_why_there_is_no_gpu_and_measures_the_host() {
     fs::write(sandbox.path("machine.json"), &run.stdout).unwrap();
     assert_eq!(breakeven::Machine::load(sandbox.path("machine.json")).unwrap().gpu, None);
 }
+
+#[test]
+fn the_surface_case_is_right() {
+    let run =
+        Sandbox::new().run_without_gpu(&words("bench surface --n 1,2^18 --time 0.001 --json"));
+    assert_eq!(column(&lines(run.success()), "verified"), [true; 4]);
+}

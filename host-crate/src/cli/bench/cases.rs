@@ -30,6 +30,8 @@ pub enum CaseName {
     Sort,
     /// A stable sort of u32 keys with u32 values
     SortPairs,
+    /// The mesh at level 0.1 of a gyroid, sampled on the largest cube of up to n points
+    Surface,
 }
 
 pub struct Definition {
@@ -61,8 +63,9 @@ const ARRAY_WAYS: &[WayName] = &[
     Resident,
 ];
 /// Pinning the 12 GB of `add` and timing every way would take most of a minute.
-const ADD_WAYS: &[WayName] = &[OneThread, Rayon, NaiveGpu, Gpu, Auto, Resident];
+const ADD_WAYS: &[WayName] = &[OneThread, Rayon, NaiveGpu, Cpu, Gpu, Auto, Resident];
 const JOB_WAYS: &[WayName] = &[OneThread, Rayon, NaiveGpu, DefaultStream, Streams, Cpu, Gpu, Auto];
+const SURFACE_WAYS: &[WayName] = &[NaiveGpu, Containers, Cpu, Gpu, Auto, GpuPinned, AutoPinned];
 
 impl CaseName {
     pub const CLASSIC: [Self; 5] =
@@ -112,6 +115,12 @@ impl CaseName {
             Self::SortPairs => {
                 Definition { scratch: 9, ..array([8, 8], |trial| measure(trial, &SortPairs)) }
             }
+            Self::Surface => Definition {
+                ways: SURFACE_WAYS,
+                usual_ways: SURFACE_WAYS,
+                scratch: 6,
+                ..array([4, 0], super::surface::measure)
+            },
         }
     }
 

@@ -10,6 +10,7 @@ mod options;
 pub mod room;
 mod session;
 mod sort;
+mod surface;
 mod ways;
 mod workload;
 

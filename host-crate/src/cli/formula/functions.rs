@@ -23,9 +23,7 @@ impl Function {
     pub fn counts_positions(self) -> bool {
         matches!(
             self,
-            Reduce(Reduction::Argmin | Reduction::Argmax)
-                | Self::Index
-                | Self::Random(_)
+            Reduce(Reduction::Argmin | Reduction::Argmax) | Self::Index | Self::Random(_)
         )
     }
 
