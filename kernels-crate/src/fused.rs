@@ -69,6 +69,18 @@ impl<const ROWS: usize> Rows<ROWS> {
         rows
     }
 
+    /// Starts bringing the inputs of these rows into the device's cache, if all are in the extent.
+    ///
+    /// # Safety
+    /// The kernel's inputs hold the extent.
+    #[inline(always)]
+    pub unsafe fn prefetch(extent: &Extent, first: usize, stride: usize) {
+        if first + (ROWS - 1) * stride < extent.len {
+            // SAFETY: the elements exist.
+            for_each_row!(ROW < ROWS => unsafe { hole::prefetch::<ROW>(first + ROW * stride) });
+        }
+    }
+
     /// The index in the launch of the first element of `row`.
     #[inline(always)]
     pub fn index(&self, row: usize) -> usize {
@@ -156,6 +168,12 @@ mod access {
     }
 
     #[inline(always)]
+    unsafe fn prefetch<T: Element>() {
+        // SAFETY: the contract of the hole of this name.
+        unsafe { memory::prefetch(take_address::<T>()) }
+    }
+
+    #[inline(always)]
     unsafe fn store<T: Element>() {
         // SAFETY: the contract of the hole of this name.
         unsafe { memory::store_group(take_address::<T>(), hole::take_group()) }
@@ -191,7 +209,7 @@ mod access {
                 crate::pasted_function!(concat!(stringify!($function), "_8"), $function::<u64>);
             )*};
         }
-        for_each_size!(load, load_ragged, store, store_ragged);
+        for_each_size!(load, load_ragged, prefetch, store, store_ragged);
         crate::pasted_function!("positions", positions);
     };
 }

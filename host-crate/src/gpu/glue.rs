@@ -157,7 +157,7 @@ impl<'p> Glue<'p> {
         let (row, arguments): (usize, _) = (row.parse().map_err(|_| unknown())?, owned(arguments));
         self.rows = self.rows.max(row + 1);
         match name {
-            "load" | "load_ragged" => self.load(name, row, &arguments),
+            "load" | "load_ragged" | "prefetch" => self.load(name, row, &arguments),
             "compute" => self.compute(row, &arguments),
             "store" | "store_ragged" => self.store(name, row, &arguments),
             "absorb" | "absorb_ragged" => self.absorb(name, row, &arguments),

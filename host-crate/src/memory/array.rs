@@ -85,6 +85,27 @@ impl<'a> Array<'a> {
         self.len * self.dtype.size()
     }
 
+    /// The elements in `range`.
+    pub fn part(&self, range: Range<usize>) -> Self {
+        assert!(range.start <= range.end && range.end <= self.len);
+        let size = self.dtype.size();
+        let storage = match &self.storage {
+            Storage::Host(address) => Storage::Host(address.wrapping_add(range.start * size)),
+            Storage::Batch(_) => {
+                let mut pieces = Vec::new();
+                self.for_each_run(range.clone(), |address, before, bytes| {
+                    pieces
+                        .push(Piece { address, elements: before / size..(before + bytes) / size });
+                });
+                Storage::Batch(pieces.into())
+            }
+            Storage::Device { block, offset } => {
+                Storage::Device { block: block.clone(), offset: offset + range.start * size }
+            }
+        };
+        Self::new(storage, range.len(), self.dtype)
+    }
+
     /// Its first element, if it is one run of host memory.
     pub fn host_address(&self) -> Option<*mut u8> {
         match self.storage {

@@ -1,1 +1,213 @@
-//! A tile learns the total of the tiles before it.
+//! A scan across all blocks of a launch, in one pass: Merrill and Garland's decoupled look-back.
+//!
+//! Each block posts its own total as soon as it has one. It then reads the posts of the blocks
+//! before it, back to the nearest that has already posted a *prefix*, the merge of everything up
+//! to and including that block, and posts its own prefix in turn.
+//!
+//! A block waits only for blocks of lower index, which the GPU starts first.
+
+use core::cell::Cell;
+
+use super::warp_index;
+use crate::simt::mailbox::Mail;
+use crate::simt::shared::SharedArray;
+use crate::simt::thread::{block_idx_x, sync_threads};
+use crate::simt::warp::{Shuffle, WARP_SIZE, lane_id, warp_shuffle_idx, warp_vote_ballot};
+use crate::warp;
+
+/// Posts that each lane reads at once. News of a prefix travels `REACH * WARP_SIZE` blocks in each
+/// trip to memory, which has to outrun the rate at which blocks finish.
+const REACH: usize = 4;
+
+/// Words in a post: one sector of the cache. With posts packed side by side, blocks slow each
+/// other's reads, and a scan of 2^28 `u32` on an H100 took 0.90 ms rather than 0.77.
+const WORDS: usize = 4;
+
+/// How totals may be grouped when they are merged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grouping {
+    /// In any way: the merge is exactly associative.
+    Any,
+    /// One block after another. A merge that rounds then gives the same bits on every run,
+    /// whichever prefix a block happens to find.
+    InOrder,
+}
+
+/// Where the blocks of a one-dimensional launch post their totals.
+///
+/// Each word holds 32 bits of a total and a stamp with the launch's epoch. So a post needs no
+/// fence, and the memory needs no clearing between launches.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Chain {
+    /// [`Chain::BYTES_PER_BLOCK`] of device memory for each block. It starts as zeros, and is then
+    /// used by one launch at a time.
+    pub words: *mut u64,
+    /// From 1 to [`Chain::LAST_EPOCH`], and different for each launch that uses these words.
+    pub epoch: u32,
+}
+
+/// What a block has posted so far.
+#[derive(Clone, Copy)]
+struct Post<T> {
+    value: T,
+    is_there: bool,
+    is_prefix: bool,
+}
+
+impl Chain {
+    /// The memory that each block needs. It holds a total of up to four 32-bit pieces.
+    pub const BYTES_PER_BLOCK: usize = WORDS * size_of::<u64>();
+    /// The greatest epoch. After it the words must be set to zero again.
+    pub const LAST_EPOCH: u32 = u32::MAX >> 1;
+
+    /// Takes each warp's total. Gives every thread the merge of `seed` and the totals of all warps
+    /// of the launch before its own, then the same through the end of its block. Two barriers.
+    ///
+    /// Every thread of the launch must reach the call, once. The earlier value is always `merge`'s
+    /// first argument.
+    ///
+    /// # Safety
+    /// The fields are as they say, the block has `WARPS` warps, and a barrier stands between this
+    /// and any other use of `totals` or `prefix`.
+    #[inline(always)]
+    #[expect(clippy::too_many_arguments, reason = "those of the block's scan, and the launch's")]
+    pub unsafe fn exclusive_scan<T: Shuffle, const WARPS: usize>(
+        &self,
+        warp_total: T,
+        identity: T,
+        seed: T,
+        totals: SharedArray<T, WARPS>,
+        prefix: SharedArray<T, 1>,
+        grouping: Grouping,
+        merge: impl Fn(T, T) -> T + Copy,
+    ) -> (T, T) {
+        if lane_id() == 0 {
+            // SAFETY: each warp writes its own place.
+            unsafe { totals.write(warp_index(), warp_total) };
+        }
+        sync_threads();
+        let (mut earlier_warps, mut total) = (identity, identity);
+        for warp in 0..WARPS {
+            if warp == warp_index() {
+                earlier_warps = total;
+            }
+            // SAFETY: every place was written before the barrier.
+            total = merge(total, unsafe { totals.read(warp) });
+        }
+        if warp_index() == 0 {
+            // SAFETY: the caller's contract; one thread writes `prefix`, between the barriers.
+            unsafe {
+                let earlier_blocks = if block_idx_x() == 0 {
+                    seed
+                } else {
+                    self.post(total, false);
+                    self.look_back(identity, grouping, merge)
+                };
+                self.post(merge(earlier_blocks, total), true);
+                if lane_id() == 0 {
+                    prefix.write(0, earlier_blocks);
+                }
+            }
+        }
+        sync_threads();
+        // SAFETY: it was written before the barrier.
+        let earlier_blocks = unsafe { prefix.read(0) };
+        (merge(earlier_blocks, earlier_warps), merge(earlier_blocks, total))
+    }
+
+    /// Waits until the merge of all earlier blocks can be known, and gives it to lane 0.
+    #[inline(always)]
+    unsafe fn look_back<T: Shuffle>(
+        &self,
+        identity: T,
+        grouping: Grouping,
+        merge: impl Fn(T, T) -> T + Copy,
+    ) -> T {
+        let place = |row: usize| (row * WARP_SIZE) as u32 + lane_id();
+        let oldest = block_idx_x() as i32 - (REACH * WARP_SIZE) as i32;
+        let mut values = [identity; REACH];
+        let nearest_prefix = loop {
+            // Places before the first block read its post again, and are never the nearest.
+            let block = |row| (oldest + place(row) as i32).max(0) as u32;
+            // SAFETY: the caller's contract.
+            let posts: [_; REACH] =
+                core::array::from_fn(|row| unsafe { self.read(block(row), identity) });
+            let (mut nearest, mut is_prefix) = (0, false);
+            for (row, post) in posts.iter().enumerate() {
+                values[row] = post.value;
+                let prefixes = warp_vote_ballot(post.is_prefix);
+                let missing = warp_vote_ballot(!post.is_there);
+                if prefixes | missing != 0 {
+                    nearest =
+                        ((row + 1) * WARP_SIZE - 1) as u32 - (prefixes | missing).leading_zeros();
+                    is_prefix = prefixes > missing;
+                }
+            }
+            if is_prefix {
+                break nearest;
+            }
+        };
+        let mut merged = identity;
+        for (row, &value) in values.iter().enumerate() {
+            let value = if place(row) < nearest_prefix { identity } else { value };
+            merged = match grouping {
+                Grouping::Any => merge(merged, warp::reduce(value, merge)),
+                Grouping::InOrder => {
+                    // Several shuffles at a time overlap; all at once would cost registers.
+                    const AT_ONCE: u32 = 8;
+                    let skipped = nearest_prefix.saturating_sub((row * WARP_SIZE) as u32);
+                    (skipped / AT_ONCE..WARP_SIZE as u32 / AT_ONCE).fold(merged, |merged, batch| {
+                        let value = |step| warp_shuffle_idx(value, batch * AT_ONCE + step);
+                        (0..AT_ONCE).map(value).fold(merged, merge)
+                    })
+                }
+            };
+        }
+        merged
+    }
+
+    /// Posts lane 0's `value` for this block.
+    #[inline(always)]
+    unsafe fn post<T: Shuffle>(&self, value: T, is_prefix: bool) {
+        let stamp = u64::from(self.epoch << 1 | u32::from(is_prefix)) << 32;
+        if lane_id() == 0 {
+            self.for_each_word(block_idx_x(), value, |word, piece| {
+                // SAFETY: the caller's contract.
+                unsafe { u64::store_relaxed(word, stamp | u64::from(piece)) };
+                piece
+            });
+        }
+    }
+
+    /// The post of `block`. One whose words have different stamps is half written.
+    #[inline(always)]
+    unsafe fn read<T: Shuffle>(&self, block: u32, shape: T) -> Post<T> {
+        let (all_total, all_prefix) = (Cell::new(true), Cell::new(true));
+        let value = self.for_each_word(block, shape, |word, _| {
+            // SAFETY: the caller's contract.
+            let word = unsafe { u64::load_relaxed(word) };
+            let stamp = (word >> 32) as u32;
+            all_total.set(all_total.get() & (stamp == self.epoch << 1));
+            all_prefix.set(all_prefix.get() & (stamp == self.epoch << 1 | 1));
+            word as u32
+        });
+        Post { value, is_there: all_total.get() | all_prefix.get(), is_prefix: all_prefix.get() }
+    }
+
+    /// Replaces each piece of `value` by `exchange` of it and its word in the post of `block`.
+    #[inline(always)]
+    fn for_each_word<T: Shuffle>(
+        &self,
+        block: u32,
+        value: T,
+        exchange: impl Fn(*mut u64, u32) -> u32,
+    ) -> T {
+        let (post, pieces) = (self.words.wrapping_add(block as usize * WORDS), Cell::new(0));
+        value.map_pieces(|piece| {
+            let number = pieces.replace(pieces.get() + 1);
+            assert!(number < WORDS);
+            exchange(post.wrapping_add(number), piece)
+        })
+    }
+}

@@ -49,6 +49,16 @@ pub unsafe fn store_group<T: Copy>(first: *mut T, group: [T; GROUP]) {
     }
 }
 
+/// Starts bringing what `pointer` points to into the cache that the whole device shares.
+///
+/// # Safety
+/// `pointer` is to device or pinned memory.
+#[inline(always)]
+pub unsafe fn prefetch<T>(pointer: *const T) {
+    // SAFETY: the caller's contract.
+    unsafe { ptx!("prefetch.global.L2 [{}];", in(reg64) pointer, options(nostack)) }
+}
+
 /// The same pointer, marked for the compiler as one into device memory.
 ///
 /// A pointer inside a kernel's argument could be to any kind of memory, and each access through
