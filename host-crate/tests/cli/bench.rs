@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::Sandbox;
 
-const CASES: &str = "threshold,saxpy,trig-sum,add,jobs,sum,sort,sort-pairs";
+const CASES: &str = "threshold,saxpy,trig-sum,add,jobs,sum,sort,sort-pairs,scan,select";
 
 fn words(line: &str) -> Vec<&str> {
     line.split(' ').collect()

@@ -7,6 +7,7 @@ use breakeven::bench::{Case, Question};
 use clap::ValueEnum;
 
 use super::classic::{Add, Saxpy, Sum, Threshold};
+use super::scan::{RunningSum, Select};
 use super::session::Trial;
 use super::sort::{Sort, SortPairs};
 use super::ways::WayName::{self, *};
@@ -32,6 +33,10 @@ pub enum CaseName {
     SortPairs,
     /// The mesh at level 0.1 of a gyroid, sampled on the largest cube of up to n points
     Surface,
+    /// The inclusive sum of u32, wrapping
+    Scan,
+    /// The f32 below π, in order
+    Select,
 }
 
 pub struct Definition {
@@ -121,6 +126,10 @@ impl CaseName {
                 scratch: 6,
                 ..array([4, 0], super::surface::measure)
             },
+            Self::Scan => array([4, 4], |trial| measure(trial, &RunningSum)),
+            Self::Select => {
+                Definition { scratch: 2, ..array([4, 2], |trial| measure(trial, &Select)) }
+            }
         }
     }
 

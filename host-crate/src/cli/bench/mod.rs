@@ -8,6 +8,7 @@ mod data;
 mod jobs;
 mod options;
 pub mod room;
+mod scan;
 mod session;
 mod sort;
 mod surface;
