@@ -1,1 +1,98 @@
-//! Histograms and quantiles.
+//! Counting elements into bins, for histograms and for the passes of a radix select.
+//!
+//! A [`Binning`] says which bin an element belongs to, on either device. Each block gathers the
+//! counts of its part of the input in shared memory, and then adds them to the 64-bit totals.
+
+mod binning;
+mod intervals;
+mod tally;
+
+pub use binning::{Binning, Digits, MAX_BINS};
+pub use intervals::{Edges, Even, Intervals, Listed, Ruler};
+pub use tally::{Cache, Copies, FEW_BINS, Tally};
+
+use crate::fused::{Extent, Rows};
+use crate::shared_array;
+use crate::simt::memory::{self, GROUP};
+use crate::simt::thread::{block_idx_x, sync_threads, thread_idx_x};
+
+/// Threads in a block.
+pub const THREADS: usize = 512;
+const ROWS: usize = 2;
+const ITEMS: usize = ROWS * GROUP;
+const ROW: usize = THREADS * GROUP;
+/// Elements that a block loads at once.
+pub const TILE: usize = ROWS * ROW;
+
+/// The arguments of [`count`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Count<B: Binning> {
+    /// The elements to count.
+    pub extent: Extent,
+    /// Elements for each block: a multiple of [`TILE`], below 2^31.
+    pub span: usize,
+    /// A total for each bin, which the launch adds to.
+    pub totals: *mut u64,
+    /// The table that `binning` was made from.
+    pub table: *const B::Value,
+    /// Which bin each element belongs to.
+    pub binning: B,
+}
+
+/// Counts the expression's elements, which have the type `B::Value`.
+///
+/// # Safety
+/// The inputs hold the extent, the other arguments are as [`Count`] says, `T` has room for the
+/// bins, and there is a block for each `span` elements.
+#[inline(always)]
+pub unsafe fn count<B: Binning, T: Tally>(arguments: &Count<B>) {
+    let Count { extent, span, totals, table, binning } = *arguments;
+    let words = shared_array![u32; tally::WORDS];
+    // SAFETY: both are in device memory.
+    let (totals, table) = unsafe { (memory::global(totals), memory::global(table.cast_mut())) };
+    // SAFETY: the caller's contract, and nothing else uses `words`.
+    let tally = unsafe { T::new(words, totals, binning.bins()) };
+    sync_threads();
+
+    let start = block_idx_x() as usize * span;
+    let mut first = start + thread_idx_x() as usize * GROUP;
+    let end = extent.len.min(start + span);
+    while first < end {
+        // SAFETY: the caller's contract; the binning's bins are the tally's.
+        unsafe {
+            let rows = Rows::<ROWS>::evaluate(&extent, first, ROW);
+            let values = rows.values::<B::Value, 0>();
+            let values: [_; ITEMS] =
+                core::array::from_fn(|item| values[item / GROUP][item % GROUP]);
+            let mut bins = binning.bins_of(values, table);
+            if !rows.is_whole() {
+                let exists = |item| rows.index(item / GROUP) + item % GROUP < extent.len;
+                bins = core::array::from_fn(
+                    |item| if exists(item) { bins[item] } else { binning.bins() },
+                );
+            }
+            for item in 0..ITEMS {
+                tally.add(bins[item]);
+            }
+        }
+        first += TILE;
+    }
+    sync_threads();
+    // SAFETY: every thread has finished adding.
+    unsafe { tally.flush() };
+}
+
+macro_rules! entry_points {
+    ($($name:literal: $binning:ty),*) => {$(
+        entry_point!("histogram", concat!("count_few_", $name), Count<$binning>, count::<_, Copies>);
+        entry_point!("histogram", concat!("count_many_", $name), Count<$binning>, count::<_, Cache>);
+    )*};
+}
+entry_points!(
+    "even_f32": Intervals<f32, Even>,
+    "even_f64": Intervals<f64, Even>,
+    "listed_f32": Intervals<f32, Listed>,
+    "listed_f64": Intervals<f64, Listed>,
+    "digits_u64": Digits
+);

@@ -22,3 +22,28 @@ pub unsafe fn add_u64(counter: *mut u64, amount: u64) -> u64 {
     // SAFETY: the caller's contract.
     unsafe { AtomicU64::from_ptr(counter) }.fetch_add(amount, Relaxed)
 }
+
+/// Raises a 64-bit word to at least `floor`.
+///
+/// # Safety
+/// As for [`add_u32`].
+#[inline(always)]
+pub unsafe fn max_u64(word: *mut u64, floor: u64) {
+    // SAFETY: the caller's contract.
+    unsafe { AtomicU64::from_ptr(word) }.fetch_max(floor, Relaxed);
+}
+
+/// Sets a word to `owner` if it is still `vacant`, and returns its owner from now on.
+///
+/// # Safety
+/// As for [`add_u32`].
+#[inline(always)]
+pub unsafe fn claim_u32(word: *mut u32, vacant: u32, owner: u32) -> u32 {
+    // SAFETY: the caller's contract.
+    let word = unsafe { AtomicU32::from_ptr(word) };
+    // Lanes that load one word are served together, and lanes that exchange it one by one.
+    match word.load(Relaxed) {
+        taken if taken != vacant => taken,
+        _ => word.compare_exchange(vacant, owner, Relaxed, Relaxed).err().unwrap_or(owner),
+    }
+}

@@ -1,1 +1,142 @@
 //! Gather, scatter and sorted search.
+
+mod running;
+
+use running::Lookup;
+
+use super::Engine;
+use crate::expr::{AnyExpr, Integer, IntoExpr, Pass};
+use crate::gpu::keyed::Action;
+use crate::memory::{DeviceVec, Source, Target, host};
+use crate::{Dtype, Element, Result};
+
+/// Where a search puts a value that the sorted array already holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Side {
+    /// Before its equals: Thrust's `lower_bound`.
+    #[default]
+    Left,
+    /// After them: Thrust's `upper_bound`.
+    Right,
+}
+
+/// Work in which an expression says where to look in an array.
+///
+/// The expression is streamed, but on the GPU the array has to fit in device memory. Indices are
+/// of any integer type, and count from 0: a negative one is out of range.
+impl Engine {
+    /// The elements of `source` at `indices`: NumPy's `take`.
+    ///
+    /// ```
+    /// # use breakeven::{Engine, input};
+    /// let engine = Engine::new();
+    /// assert_eq!(engine.gather(&[1.5, 2.5, 3.5], input(&[2, 0, 2]))?, [3.5, 1.5, 3.5]);
+    /// assert!(engine.gather(&[1.5, 2.5, 3.5], input(&[3])).is_err());
+    /// # Ok::<(), breakeven::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// An index is out of range; the message gives the position of the first.
+    pub fn gather<'a, T: Element, I: Integer>(
+        &self,
+        source: impl Into<Source<'a, T>>,
+        indices: impl IntoExpr<'a, I>,
+    ) -> Result<Vec<T>> {
+        let lookup = gathering(source.into(), indices.into_expr().into())?;
+        self.fill_on_host(lookup.pass.len, |output| self.run_gather(&lookup, output))
+    }
+
+    /// As [`gather`](Self::gather), into the GPU's memory. It waits, to learn of any bad index.
+    pub fn gather_on_device<'a, T: Element, I: Integer>(
+        &self,
+        source: impl Into<Source<'a, T>>,
+        indices: impl IntoExpr<'a, I>,
+    ) -> Result<DeviceVec<T>> {
+        let lookup = gathering(source.into(), indices.into_expr().into())?;
+        // SAFETY: a gather that succeeds writes every element.
+        unsafe { self.fill_on_device(lookup.pass.len, |output| self.run_gather(&lookup, output)) }
+    }
+
+    /// Writes each of `values` to `target` at its index: NumPy's `put`. Where indices repeat, the
+    /// last value stays, on every device. For that the GPU takes 8 bytes for each element of `target`.
+    ///
+    /// # Errors
+    /// An index is out of range; the message gives the position of the first. Nothing has then
+    /// been written.
+    pub fn scatter<'a, T: Element, I: Integer>(
+        &self,
+        target: impl Into<Target<'a, T>>,
+        indices: impl IntoExpr<'a, I>,
+        values: impl IntoExpr<'a, T>,
+    ) -> Result<()> {
+        self.run_scatter(
+            target.into(),
+            &indices.into_expr().cast::<u64>().into(),
+            &values.into_expr().into(),
+        )
+    }
+
+    /// For each of `values`, the index at which it could join `sorted` and keep that ascending.
+    ///
+    /// As in NumPy, NaNs are greater than any number, and the two zeros are equal. If `sorted` does
+    /// not ascend, the indices mean nothing, but are the same on every device.
+    ///
+    /// # Errors
+    /// Memory is short, or the GPU is needed and fails.
+    pub fn searchsorted<'a, T: Element>(
+        &self,
+        sorted: impl Into<Source<'a, T>>,
+        values: impl IntoExpr<'a, T>,
+        side: Side,
+    ) -> Result<Vec<u64>> {
+        let lookup = searching(sorted.into(), values.into_expr().into(), side)?;
+        self.fill_on_host(lookup.pass.len, |output| self.run_search::<T>(&lookup, output))
+    }
+
+    /// As [`searchsorted`](Self::searchsorted), into the GPU's memory.
+    pub fn searchsorted_on_device<'a, T: Element>(
+        &self,
+        sorted: impl Into<Source<'a, T>>,
+        values: impl IntoExpr<'a, T>,
+        side: Side,
+    ) -> Result<DeviceVec<u64>> {
+        let lookup = searching(sorted.into(), values.into_expr().into(), side)?;
+        // SAFETY: a search that succeeds writes every element.
+        unsafe {
+            self.fill_on_device(lookup.pass.len, |output| self.run_search::<T>(&lookup, output))
+        }
+    }
+
+    fn fill_on_host<T: Element>(
+        &self,
+        len: usize,
+        fill: impl FnOnce(Target<'_, T>) -> Result<()>,
+    ) -> Result<Vec<T>> {
+        let mut output = host::zeros(len)?;
+        fill((&mut output).into())?;
+        Ok(output)
+    }
+
+    /// # Safety
+    /// `fill` reads nothing, and writes every element unless it fails.
+    unsafe fn fill_on_device<T: Element>(
+        &self,
+        len: usize,
+        fill: impl FnOnce(Target<'_, T>) -> Result<()>,
+    ) -> Result<DeviceVec<T>> {
+        // SAFETY: the caller's contract.
+        let mut output = unsafe { self.queue()?.allocate(len) }?;
+        fill((&mut output).into())?;
+        Ok(output)
+    }
+}
+
+fn gathering<'a, T>(source: Source<'a, T>, indices: AnyExpr<'a>) -> Result<Lookup<'a>> {
+    let pass = Pass::of_values(&[&indices.cast(Dtype::U64)])?;
+    Ok(Lookup { action: Action::Gather, array: source.array, pass })
+}
+
+fn searching<'a, T>(sorted: Source<'a, T>, values: AnyExpr<'a>, side: Side) -> Result<Lookup<'a>> {
+    let action = Action::Search { after_equals: side == Side::Right };
+    Ok(Lookup { action, array: sorted.array, pass: Pass::of_values(&[&values])? })
+}
