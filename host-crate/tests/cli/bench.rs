@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::Sandbox;
 
-const CASES: &str = "threshold,saxpy,trig-sum,add,jobs,sum,sort,sort-pairs,scan,select";
+const CASES: &str = "threshold,saxpy,trig-sum,add,jobs,sum,sort,sort-pairs,scan,select,histogram";
 
 fn words(line: &str) -> Vec<&str> {
     line.split(' ').collect()

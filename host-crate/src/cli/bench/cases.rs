@@ -7,6 +7,7 @@ use breakeven::bench::{Case, Question};
 use clap::ValueEnum;
 
 use super::classic::{Add, Saxpy, Sum, Threshold};
+use super::histogram::Histogram;
 use super::scan::{RunningSum, Select};
 use super::session::Trial;
 use super::sort::{Sort, SortPairs};
@@ -37,6 +38,8 @@ pub enum CaseName {
     Scan,
     /// The f32 below π, in order
     Select,
+    /// f32 into 256 even bins
+    Histogram,
 }
 
 pub struct Definition {
@@ -130,6 +133,7 @@ impl CaseName {
             Self::Select => {
                 Definition { scratch: 2, ..array([4, 2], |trial| measure(trial, &Select)) }
             }
+            Self::Histogram => array([4, 0], |trial| measure(trial, &Histogram)),
         }
     }
 

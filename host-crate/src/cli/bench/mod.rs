@@ -5,6 +5,7 @@ mod cases;
 mod classic;
 mod cold;
 mod data;
+mod histogram;
 mod jobs;
 mod options;
 pub mod room;
