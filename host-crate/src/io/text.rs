@@ -6,9 +6,9 @@ use std::str::FromStr;
 
 use super::error::{bad, quoted, refuse};
 use super::payload::MAX_HEADER;
-use crate::Dtype;
 use crate::volume::buffer::{Buffer, Bytes};
 use crate::volume::{Array, Encoding, Grid};
+use crate::{Dtype, Element, with_dtype};
 
 const MAX_FIELDS: usize = 100_000;
 
@@ -154,6 +154,5 @@ pub(super) fn parse_elements(text: &[u8], grid: Grid, dtype: Dtype) -> io::Resul
 }
 
 fn parse_bits(word: &str, dtype: Dtype) -> Option<u64> {
-    use crate::Element;
-    crate::with_dtype!(dtype, T => word.parse::<T>().ok().map(T::to_word))
+    with_dtype!(dtype, T => word.parse::<T>().ok().map(T::to_word))
 }

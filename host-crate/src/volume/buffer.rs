@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use memmap2::{Mmap, MmapMut, MmapOptions};
 
-use crate::Element;
+use crate::{Dtype, Element};
 
 /// Bytes that all buffers together may still take of ordinary memory. Beyond that they lie in
 /// scratch files, whose pages the system can drop.
@@ -166,7 +166,7 @@ pub(crate) fn bytes_of<T: Element>(elements: &[T]) -> &[u8] {
 
 /// `bytes` as numbers. They must be aligned, and `T` must not be `bool`.
 pub(crate) fn numbers_in<T: Element>(bytes: &[u8]) -> &[T] {
-    assert!(T::DTYPE != crate::Dtype::Bool && bytes.as_ptr().cast::<T>().is_aligned());
+    assert!(T::DTYPE != Dtype::Bool && bytes.as_ptr().cast::<T>().is_aligned());
     // SAFETY: the bytes are aligned, and any bits are a value of every element type but `bool`.
     unsafe { std::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len() / size_of::<T>()) }
 }
@@ -175,12 +175,12 @@ pub(crate) fn numbers_in<T: Element>(bytes: &[u8]) -> &[T] {
 #[derive(Debug)]
 pub(crate) struct Room {
     buffer: Buffer,
-    dtype: crate::Dtype,
+    dtype: Dtype,
 }
 
 impl Room {
     /// `buffer` must be zeroed.
-    pub fn new(buffer: Buffer, dtype: crate::Dtype) -> Self {
+    pub fn new(buffer: Buffer, dtype: Dtype) -> Self {
         Self { buffer, dtype }
     }
 

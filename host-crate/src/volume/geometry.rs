@@ -3,12 +3,11 @@
 use std::array::from_fn;
 
 use crate::io::nifti::Forms;
+use crate::mesh::vector::{Vector, cross, difference, dot};
 use crate::{Error, Result};
 
 /// A matrix, row by row, that takes the index `[i, j, k, 1]` to a position `[x, y, z, 1]`.
 pub type Affine = [[f64; 4]; 4];
-
-pub(crate) type Vector = [f64; 3];
 
 /// The map from a volume's first three indices to positions in millimetres.
 ///
@@ -112,24 +111,8 @@ pub(crate) fn scaled(a: Vector, factor: f64) -> Vector {
     a.map(|x| x * factor)
 }
 
-pub(crate) fn difference(a: Vector, b: Vector) -> Vector {
-    from_fn(|axis| a[axis] - b[axis])
-}
-
-pub(crate) fn dot(a: Vector, b: Vector) -> f64 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-}
-
-pub(crate) fn cross(a: Vector, b: Vector) -> Vector {
-    [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
-}
-
 pub(crate) fn length(a: Vector) -> f64 {
     dot(a, a).sqrt()
-}
-
-pub(crate) fn unit(a: Vector) -> Vector {
-    scaled(a, 1.0 / length(a))
 }
 
 pub(crate) fn determinant([a, b, c]: [Vector; 3]) -> f64 {

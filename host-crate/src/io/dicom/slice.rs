@@ -7,9 +7,10 @@ use dicom_dictionary_std::tags;
 use super::elements::Elements;
 use crate::Dtype;
 use crate::io::error::{not_scalar, quoted, refuse};
+use crate::mesh::vector::Vector;
 use crate::volume::Scale;
 use crate::volume::buffer::Bytes;
-use crate::volume::geometry::{Vector, scaled};
+use crate::volume::geometry::scaled;
 
 /// What all slices of a volume must have in common.
 #[derive(Clone, Copy, PartialEq)]

@@ -2,8 +2,9 @@
 
 use std::array::from_fn;
 
+use crate::mesh::vector::{Vector, dot, unit};
 use crate::volume::Geometry;
-use crate::volume::geometry::{Vector, determinant, dot, scaled, unit};
+use crate::volume::geometry::{determinant, scaled};
 
 const METRES: i64 = 1;
 const MILLIMETRES: i64 = 2;

@@ -14,6 +14,7 @@ use header::Header;
 use super::error::{bad, not_scalar, refuse};
 use super::payload::{self, Compression, Payload, Start};
 use crate::Dtype;
+use crate::volume::buffer::Bytes;
 use crate::volume::{Array, Encoding, Grid, Order, Scale};
 
 const TYPE_CODES: [(Dtype, i64); 10] = [
@@ -43,7 +44,7 @@ pub(super) fn read_image(path: &Path) -> io::Result<Array> {
     read_with_header(path, payload::map_beside(path, partner(path, "hdr"))?)
 }
 
-fn read_with_header(path: &Path, file: crate::volume::buffer::Bytes) -> io::Result<Array> {
+fn read_with_header(path: &Path, file: Bytes) -> io::Result<Array> {
     let compression = Compression::gzip_or(Compression::None, &file);
     let mut start = Vec::new();
     let mut stream = compression.unpack(&file).take(header::LONGEST as u64);

@@ -5,7 +5,8 @@ use std::io;
 
 use crate::io::error::{bad, quoted, refuse};
 use crate::io::text::{self, Fields};
-use crate::volume::geometry::{Vector, cross, swap_lps_and_ras, unit};
+use crate::mesh::vector::{Vector, cross, unit};
+use crate::volume::geometry::swap_lps_and_ras;
 use crate::volume::{Array, Geometry, Grid, Order};
 
 pub struct Space {
