@@ -1,7 +1,7 @@
 //! `breakeven threshold`.
 
 use anyhow::{Result, bail};
-use breakeven::volume::{Number, Threshold};
+use breakeven::volume::{Number, Threshold, otsu};
 use breakeven::{Dtype, Engine, Job, io};
 use serde_json::{Value, json};
 
@@ -61,7 +61,7 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
     arguments.files.run(&mut runner, "nii.gz", |engine, item| {
         let threshold = match given {
             Some(threshold) => threshold,
-            None => bail!("--otsu is not written yet"),
+            None => Threshold::Above(otsu(engine, &item.array.values())?),
         };
         let count = apply(engine, threshold, item)?;
         let grid = item.array.grid();

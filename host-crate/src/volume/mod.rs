@@ -5,11 +5,11 @@
 //!
 //! ```
 //! use breakeven::Engine;
-//! use breakeven::volume::{Array, Grid, Order, Threshold};
+//! use breakeven::volume::{Array, Grid, Order, Threshold, otsu};
 //!
 //! let engine = Engine::new();
 //! let scan = Array::new(Grid::new(&[2, 2], Order::Fortran)?, vec![10_i16, 12, 90, 95])?;
-//! let bright = Threshold::Above(50.into()).mask(&scan.values());
+//! let bright = Threshold::Above(otsu(&engine, &scan.values())?).mask(&scan.values());
 //! assert_eq!(engine.eval(bright)?, [false, false, true, true]);
 //! # Ok::<(), breakeven::Error>(())
 //! ```
@@ -19,6 +19,7 @@ pub(crate) mod buffer;
 pub(crate) mod geometry;
 mod grid;
 mod number;
+mod otsu;
 mod preview;
 pub(crate) mod reorder;
 mod threshold;
@@ -28,4 +29,5 @@ pub use array::{Array, Scale};
 pub use geometry::{Affine, Geometry};
 pub use grid::{Grid, Order};
 pub use number::{Number, compare};
+pub use otsu::otsu;
 pub use threshold::Threshold;

@@ -68,6 +68,7 @@ fn check_thresholds(placement: &str) {
         ("--below -5", json!(-5), 0..5),
         ("--above 1.5", json!(1.5), 12..24),
         ("--between -2 2", json!([-2, 2]), 8..13),
+        ("--otsu", json!(1), 12..24),
     ];
     for (range, threshold, kept) in cases {
         let line = format!("threshold scan.nii.gz {range} -o mask.nrrd --on {placement}");
@@ -102,9 +103,7 @@ fn a_file_of_frames_is_whole_unless_one_is_chosen() {
     assert_holds(&count(""), json!({"count": 15, "total": 24, "volume_ml": null}));
     assert_holds(&count(" --frame 1"), json!({"count": 3, "total": 12, "volume_ml": 0.3}));
     sandbox.run(&words("info a.nii --frame 2")).assert_fails(1, &["a.nii", "no frame 2"]);
-    sandbox
-        .run(&words("threshold a.nii --above 1 --preview a.png"))
-        .assert_fails(1, &["one frame"]);
+    sandbox.run(&words("threshold a.nii --otsu --preview a.png")).assert_fails(1, &["one frame"]);
 }
 
 #[test]

@@ -1,6 +1,9 @@
-use super::*;
 use breakeven::Element;
-use breakeven::volume::{Geometry, Grid, Number, Threshold};
+use breakeven::volume::{Geometry, Grid, Number, Threshold, otsu};
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+
+use super::*;
 
 fn array<T: Element>(elements: &[T]) -> Array {
     Array::new(Grid::new(&[elements.len()], Order::C).unwrap(), elements.to_vec()).unwrap()
@@ -37,7 +40,45 @@ fn a_negative_slope_turns_comparisons_round(engine: &Engine) {
     assert_eq!(kept(engine, Threshold::Below(8.into()), &scan), [21, 22, 23]);
 }
 
-on_every_placement!(levels_mean_what_they_say, a_negative_slope_turns_comparisons_round);
+/// The value that leaves the least variance within the two classes, tried one by one.
+fn plain_otsu(values: &[i16]) -> i16 {
+    let spread = |keep: &dyn Fn(i16) -> bool| {
+        let class: Vec<f64> = values.iter().filter(|&&x| keep(x)).map(|&x| x.into()).collect();
+        let mean = class.iter().sum::<f64>() / class.len() as f64;
+        class.iter().map(|x| (x - mean).powi(2)).sum::<f64>()
+    };
+    let within = |level: i16| spread(&|x| x <= level) + spread(&|x| x > level);
+    values.iter().copied().min_by(|&a, &b| within(a).total_cmp(&within(b))).unwrap()
+}
+
+fn otsu_finds_the_best_cut(engine: &Engine) {
+    let level = |array: Array| otsu(engine, &array.values());
+    let mut random = StdRng::seed_from_u64(3);
+    for reach in [3, 300, i16::MAX] {
+        let values: Vec<i16> = (0..200).map(|_| random.random_range(-reach - 1..=reach)).collect();
+        let wanted = plain_otsu(&values);
+        assert_eq!(level(array(&values)), Ok(wanted.into()));
+        let far = |x: i16| i64::from(x) - (1 << 60);
+        assert_eq!(
+            level(array(&values.into_iter().map(far).collect::<Vec<_>>())),
+            Ok(far(wanted).into())
+        );
+    }
+    // Bins are 1 wide, so the level is the middle of the one that holds 10.
+    let floats = [0.0, 10.25, f32::NAN, 250.0, 256.0, f32::INFINITY];
+    assert_eq!(level(array(&floats)), Ok(Number::Float(10.5)));
+    assert_eq!(level(array(&[0_u32, 10_000, 250_000, 256_000])), Ok(Number::Float(10_500.0)));
+    assert_eq!(level(array(&[7_u8; 5])), Ok(7.into()));
+    assert_eq!(level(array(&[2.5, f64::NAN])), Ok(2.5.into()));
+    assert_eq!(level(array(&[false, true])), Ok(0.into()));
+    assert!(level(array(&[f32::NAN])).is_err());
+}
+
+on_every_placement!(
+    levels_mean_what_they_say,
+    a_negative_slope_turns_comparisons_round,
+    otsu_finds_the_best_cut
+);
 
 #[test]
 fn a_preview_is_the_same_however_the_volume_is_stored() {
