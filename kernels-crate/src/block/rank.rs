@@ -37,7 +37,7 @@ pub struct Ranking<const WARPS: usize> {
 }
 
 impl<const WARPS: usize> Ranking<WARPS> {
-    /// Starts a ranking, and declares 516 bytes of shared memory for each warp.
+    /// Starts a ranking. It declares 516 bytes of shared memory a warp, so call it before any branch.
     ///
     /// It borrows 1 KiB a warp of `scratch` until [`count`](Self::count) returns, so that can be
     /// the array that the items are then ranked into.
@@ -65,7 +65,7 @@ impl<const WARPS: usize> Ranking<WARPS> {
     /// # Safety
     /// Every thread of the block calls it, once, with digits below [`DIGITS`].
     #[inline(always)]
-    pub unsafe fn count(self, digits: impl Iterator<Item = u32>) -> Option<Run> {
+    pub unsafe fn count<const ITEMS: usize>(self, digits: [u32; ITEMS]) -> Option<Run> {
         let count = |warp, digit| self.counts.wrapping_add(warp * DIGITS).wrapping_add(digit);
         for digit in digits {
             // SAFETY: the counter is in this warp's row.

@@ -1,7 +1,8 @@
-//! Instructions for ranking digits.
+//! Instructions for sorting by digits.
 
 use super::thread::special_registers;
 use super::warp::lanemask_lt;
+use crate::element::Element;
 
 special_registers! {
     /// A mask with a bit for this lane and for each lane after it.
@@ -49,4 +50,35 @@ pub fn lanes_with_same_digit(digit: u32) -> u32 {
         };
         lanes & agreeing
     })
+}
+
+/// Stores an element in device memory.
+///
+/// The compiler loses track of what [`global`](super::memory::global) told it when an address is
+/// made from an index that was itself loaded.
+///
+/// # Safety
+/// `target` is writable, aligned and in device memory.
+#[inline(always)]
+pub unsafe fn store_scattered<T: Element>(target: *mut T, element: T) {
+    macro_rules! store {
+        ($type:ident in $register:ident, $word:expr) => {
+            ptx!(
+                concat!("st.global.", stringify!($type), " [{}], {};"),
+                in(reg64) target,
+                in($register) $word,
+                options(nostack),
+            )
+        };
+    }
+    let word = element.to_word();
+    // SAFETY: the caller's contract.
+    unsafe {
+        match size_of::<T>() {
+            1 => store!(u8 in reg32, word as u32),
+            2 => store!(u16 in reg32, word as u32),
+            4 => store!(u32 in reg32, word as u32),
+            _ => store!(u64 in reg64, word),
+        }
+    }
 }

@@ -4,6 +4,7 @@ use core::array::from_fn;
 
 use super::coding::Code;
 use crate::element::Element;
+use crate::simt::digits::store_scattered;
 use crate::simt::memory::global;
 use crate::simt::thread::thread_idx_x;
 
@@ -118,7 +119,7 @@ impl Column {
                 if step as u32 * threads < len - rank {
                     let target = first.wrapping_add(shift).wrapping_add(step * threads as usize);
                     // SAFETY: the contract of `scatter`.
-                    unsafe { target.write(T::from_word(word.to_word())) };
+                    unsafe { store_scattered(target, T::from_word(word.to_word())) };
                 }
             }
             rank += BATCH as u32 * threads;

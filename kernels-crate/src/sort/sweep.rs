@@ -83,12 +83,12 @@ pub unsafe fn sweep<K: Code, V: Code, Wider: Code, const PAIRS: bool, const ITEM
     // SAFETY: a barrier ends each step that writes shared memory before the next step reads it.
     // Ranks are below the tile's length, and with their shifts they are below `len`.
     unsafe {
+        let ranking = Ranking::<WARPS>::start(sorted);
         // Tiles go to blocks in the order that they start, so none waits for one that has not.
         if thread == 0 {
             let drawn = atomic::add_u32(global(arguments.tickets), 1);
             ticket.write(0, drawn - arguments.launch * grid_dim_x());
         }
-        let ranking = Ranking::<WARPS>::start(sorted);
         sync_threads();
         let tile = ticket.read(0);
         let first = arguments.first + tile as usize * SWEEP_THREADS * ITEMS;
@@ -107,7 +107,7 @@ pub unsafe fn sweep<K: Code, V: Code, Wider: Code, const PAIRS: bool, const ITEM
             codes = from_fn(|item| if is_real(item) { codes[item] } else { filler });
         }
 
-        let run = ranking.count(codes.into_iter().map(|code| coding.clamp(code).digit(place)));
+        let run = ranking.count(codes.map(|code| coding.clamp(code).digit(place)));
         let link = Link::new(arguments.table, arguments.launch, tile, thread);
         if let Some(run) = run {
             link.post(run.len);
@@ -157,8 +157,8 @@ pub unsafe fn sweep<K: Code, V: Code, Wider: Code, const PAIRS: bool, const ITEM
         if let Some(own_values) = own_values {
             let sorted_values = sorted.as_ptr().cast::<V>();
             sync_threads();
-            for (rank, value) in ranks.into_iter().zip(own_values) {
-                sorted_values.add(rank).write(value);
+            for item in 0..ITEMS {
+                sorted_values.add(ranks[item]).write(own_values[item]);
             }
             sync_threads();
             values.to.scatter::<V, BATCH>(threads, len, |rank| {
