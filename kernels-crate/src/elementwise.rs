@@ -44,6 +44,8 @@ pub struct Reduce {
     pub trees: *mut Node,
     /// Room for each reduction's result.
     pub results: *mut Partial,
+    /// How many elements ahead the inputs are brought into the cache; 0 for not at all.
+    pub ahead: usize,
 }
 
 /// Where up to [`FAN_IN`] blocks, or nodes of the level below, leave their results.
@@ -71,14 +73,19 @@ pub fn nodes_for(mut blocks: usize) -> usize {
 /// The arrays hold the extent, the other arguments are as [`Reduce`] says, and there is a block
 /// for each `REDUCE_BLOCK` elements.
 #[inline(always)]
-pub unsafe fn reduce<const ROWS: usize>(&Reduce { extent, trees, results }: &Reduce) {
+pub unsafe fn reduce<const ROWS: usize>(&Reduce { extent, trees, results, ahead }: &Reduce) {
     let tile = (block_idx_x() as usize * WARPS + block::warp_index()) * TILE;
     let end = extent.len.min(tile + TILE);
     let mut first = tile + lane_id() as usize * GROUP;
     while first < end {
         keep_loop_rolled();
         // SAFETY: the caller's contract; threads have different rows.
-        unsafe { Rows::<ROWS>::evaluate(&extent, first, LANES).emit() };
+        unsafe {
+            if ahead > 0 {
+                Rows::<ROWS>::prefetch(&extent, first + ahead, LANES);
+            }
+            Rows::<ROWS>::evaluate(&extent, first, LANES).emit();
+        }
         first += ROWS * LANES;
     }
     // SAFETY: the caller's contract; every thread gets here.

@@ -6,7 +6,8 @@ use std::{ptr, slice};
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{loops, vectorized};
+use super::loops::{self, merge_products};
+use super::vectorized;
 use crate::expr::{BlockFn, Pass, Program, Step, Value};
 use crate::memory::{Array, host};
 use crate::{Dtype, Element, with_dtype};
@@ -31,7 +32,6 @@ enum Action<'p> {
         value: Value,
         array: *mut u8,
         size: usize,
-        is_input: bool,
     },
     /// Copies an input that is in pieces, or that an output is about to overwrite.
     Gather(Value, &'p Array<'p>),
@@ -52,7 +52,10 @@ pub struct Evaluator<'p> {
     /// The outputs that no step writes straight into.
     copies: SmallVec<[(Value, &'p Array<'p>); 2]>,
     streaming: bool,
-    prefetching: bool,
+    /// The inputs that are worth fetching ahead, each with its element's size.
+    distant: SmallVec<[(*const u8, usize); 4]>,
+    /// Elements to fetch before each loop over a block.
+    share: usize,
     buffers: Vec<Buffer>,
 }
 
@@ -95,11 +98,20 @@ impl<'p> Evaluator<'p> {
             streaming: bytes(&pass.outputs) >= host::STREAMING_BYTES
                 && pass.updated.is_empty()
                 && tune!("BE_STREAM", 1) == 1,
-            prefetching: bytes(&pass.inputs) >= tune!("BE_PREFETCH_KB", 4096) << 10,
+            distant: pass
+                .inputs
+                .iter()
+                .filter(|_| bytes(&pass.inputs) >= tune!("BE_PREFETCH_KB", 4096) << 10)
+                .filter_map(|input| Some((input.host_address()?.cast_const(), input.dtype.size())))
+                .collect(),
+            share: 0,
             buffers: SPARE.take(),
         };
         let direct = this.choose_direct_outputs();
         this.plan_actions(&direct);
+        let loops =
+            this.actions.iter().filter(|action| !matches!(action, Action::Follow { .. })).count();
+        this.share = tune!("BE_BLOCK", 512).div_ceil((loops + this.copies.len()).max(1));
         this
     }
 
@@ -111,12 +123,7 @@ impl<'p> Evaluator<'p> {
             match output.host_address() {
                 Some(array) if computed && !self.streaming && !direct.contains(&value) => {
                     direct.push(value);
-                    self.actions.push(Action::Follow {
-                        value,
-                        array,
-                        size: dtype.size(),
-                        is_input: false,
-                    });
+                    self.actions.push(Action::Follow { value, array, size: dtype.size() });
                 }
                 _ => self.copies.push((value, output)),
             }
@@ -128,7 +135,9 @@ impl<'p> Evaluator<'p> {
         let pass = self.pass;
         let mut buffered = SmallVec::<[Value; 24]>::new();
         let mut gathers = self.actions.len();
-        for (number, step) in pass.program.steps.iter().enumerate() {
+        let steps = merge_products(&pass.program);
+        for (number, step) in steps.iter().enumerate() {
+            let Some(step) = step else { continue };
             let value = Value::new(number, 0);
             match step {
                 &Step::Input(input, dtype) => {
@@ -136,12 +145,7 @@ impl<'p> Evaluator<'p> {
                         (&pass.inputs[usize::from(input)], pass.updated.contains(&input.into()));
                     match array.host_address() {
                         Some(array) if !updated => {
-                            self.actions.push(Action::Follow {
-                                value,
-                                array,
-                                size: dtype.size(),
-                                is_input: true,
-                            });
+                            self.actions.push(Action::Follow { value, array, size: dtype.size() });
                             continue;
                         }
                         _ if updated => {
@@ -173,17 +177,12 @@ impl<'p> Evaluator<'p> {
         let (pass, program) = (self.pass, &self.pass.program);
         let mut last_use: SmallVec<[usize; 24]> =
             (0..self.places.len()).map(|index| index / 2).collect();
-        for (number, step) in program.steps.iter().enumerate() {
-            if let Step::Apply(_, operands) = step {
-                operands.iter().for_each(|operand| last_use[operand.index()] = number);
+        for action in &self.actions {
+            if let Action::Apply { operands, step, .. } = action {
+                operands.iter().for_each(|operand| last_use[operand.index()] = *step);
             }
         }
-        let kept = program
-            .results
-            .iter()
-            .map(|result| result.0)
-            .chain(program.folds.iter().map(|fold| fold.0));
-        kept.for_each(|value| last_use[value.index()] = usize::MAX);
+        program.kept().for_each(|value| last_use[value.index()] = usize::MAX);
 
         // For each buffer, the last step that uses it.
         let mut busy_until = SmallVec::<[usize; 24]>::new();
@@ -237,7 +236,7 @@ impl<'p> Evaluator<'p> {
         let block = tune!("BE_BLOCK", 512);
         let mut start = range.start;
         while start < range.end {
-            let end = range.end.min(start + block - (start + lead.unwrap_or(0)) % block);
+            let end = range.end.min(start + block - ((start + lead.unwrap_or(0)) & (block - 1)));
             // SAFETY: the caller's contract, and the block lies inside the arrays.
             unsafe { self.compute(start..end) };
             visit(&Block { range: start..end, program: &self.pass.program, places: &self.places });
@@ -250,19 +249,25 @@ impl<'p> Evaluator<'p> {
 
     unsafe fn compute(&mut self, block: Range<usize>) {
         let (places, len) = (&mut self.places[..], block.len());
+        // A later block's inputs are asked for a share at a time, so that they arrive during the
+        // work rather than hold it up.
+        let mut fetched = block.start + tune!("BE_AHEAD", 1024);
+        let mut fetch_ahead = || {
+            for &(array, size) in &self.distant {
+                host::prefetch(array.wrapping_add(fetched * size), self.share * size);
+            }
+            fetched += self.share;
+        };
         // SAFETY: the caller's contract. Each step's operands come before it, and its results have
         // places that no living value shares.
         unsafe {
             for action in &self.actions {
+                if !matches!(action, Action::Follow { .. }) {
+                    fetch_ahead();
+                }
                 match *action {
-                    Action::Follow { value, array, size, is_input } => {
+                    Action::Follow { value, array, size } => {
                         places[value.index()] = array.add(block.start * size);
-                        if is_input && self.prefetching {
-                            host::prefetch(
-                                array.wrapping_add((block.start + tune!("BE_AHEAD", 1024)) * size),
-                                len * size,
-                            );
-                        }
                     }
                     Action::Gather(value, array) => {
                         array.gather(block.clone(), places[value.index()])
@@ -291,6 +296,7 @@ impl<'p> Evaluator<'p> {
                 }
             }
             for &(value, output) in &self.copies {
+                fetch_ahead();
                 output.scatter(block.clone(), places[value.index()], self.streaming);
             }
         }

@@ -1,16 +1,20 @@
 //! A reduction on one thread, with a tile's lanes side by side in vectors.
 
+use kernels::block::merge_pairwise;
 use kernels::ops::fold::{Fold, FoldKind, LANES, Partial, TILE};
 use kernels::with_fold;
 
 use super::vectorized;
 use crate::totals::Tree;
 
+type Lanes = [[u64; LANES]; 3];
+
 /// Reduces aligned runs of tiles, whose elements arrive in order.
+#[repr(C, align(64))]
 pub struct Reducer {
+    /// Each word of the state, for all lanes of the current tile. It comes first to be aligned.
+    lanes: Lanes,
     fold: FoldKind,
-    /// Each word of the state, for all lanes of the current tile.
-    lanes: [[u64; LANES]; 3],
     /// The index after the last element absorbed.
     next: usize,
     tiles: Tree,
@@ -56,44 +60,45 @@ impl Reducer {
     #[inline(always)]
     fn close_tile<F: Fold>(&mut self) {
         let start = (self.next - 1) / TILE * TILE;
-        let used = (self.next - start).min(LANES).next_power_of_two();
-        let mut width = used;
-        while width > 1 {
-            width /= 2;
-            for pair in 0..width.min(LANES / 2) {
-                let merged = F::merge(
-                    lane::<F>(&self.lanes, 2 * pair),
-                    lane::<F>(&self.lanes, 2 * pair + 1),
-                );
-                set_lane::<F>(&mut self.lanes, pair, merged);
-            }
-        }
-        self.tiles.push(start, lane::<F>(&self.lanes, 0));
-        self.lanes[..F::WORDS].iter_mut().for_each(|word| word[..used].fill(0));
+        // Levels of fixed width become vector code. Lanes that absorbed nothing change nothing.
+        merge_pairs::<F, 64>(&mut self.lanes);
+        merge_pairs::<F, 32>(&mut self.lanes);
+        merge_pairs::<F, 16>(&mut self.lanes);
+        let sixteen: [Partial; 16] = std::array::from_fn(|number| lane::<F>(&self.lanes, number));
+        self.tiles.push(start, merge_pairwise(sixteen, F::merge));
+        self.lanes[..F::WORDS].fill([0; LANES]);
     }
 }
 
 #[inline(always)]
-fn absorb_row<F: Fold>(
-    lanes: &mut [[u64; LANES]; 3],
-    first_lane: usize,
-    row: &[u64],
-    start: usize,
-) {
+fn absorb_row<F: Fold>(lanes: &mut Lanes, first_lane: usize, row: &[u64], start: usize) {
     for (offset, &word) in row.iter().enumerate() {
         let state = F::absorb(lane::<F>(lanes, first_lane + offset), word, (start + offset) as u64);
         set_lane::<F>(lanes, first_lane + offset, state);
     }
 }
 
+/// Puts the merges of the first `PAIRS` pairs of lanes in the first lanes.
 #[inline(always)]
-fn lane<F: Fold>(lanes: &[[u64; LANES]; 3], lane: usize) -> Partial {
+fn merge_pairs<F: Fold, const PAIRS: usize>(lanes: &mut Lanes) {
+    let mut merged = [[0; PAIRS]; 3];
+    for pair in 0..PAIRS {
+        let state = F::merge(lane::<F>(lanes, 2 * pair), lane::<F>(lanes, 2 * pair + 1));
+        [merged[0][pair], merged[1][pair], merged[2][pair]] = state;
+    }
+    for word in 0..F::WORDS {
+        lanes[word][..PAIRS].copy_from_slice(&merged[word]);
+    }
+}
+
+#[inline(always)]
+fn lane<F: Fold>(lanes: &Lanes, lane: usize) -> Partial {
     let word = |word: usize| if word < F::WORDS { lanes[word][lane] } else { 0 };
     [word(0), word(1), word(2)]
 }
 
 #[inline(always)]
-fn set_lane<F: Fold>(lanes: &mut [[u64; LANES]; 3], lane: usize, state: Partial) {
+fn set_lane<F: Fold>(lanes: &mut Lanes, lane: usize, state: Partial) {
     for word in 0..F::WORDS {
         lanes[word][lane] = state[word];
     }

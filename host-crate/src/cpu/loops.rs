@@ -1,9 +1,39 @@
 //! Each operation as a vectorised loop over a block.
 
-use kernels::ops::{Operands, Operation, Results, Visitor};
+use kernels::ops::{Op, Operands, Operation, Results, Visitor};
+use smallvec::{SmallVec, smallvec};
 
 use super::vectorized;
-use crate::expr::{BlockFn, Callee};
+use crate::expr::{BlockFn, Callee, Program, Step};
+
+/// A program's steps, with each float product that only one sum uses moved into that sum's loop.
+pub fn merge_products(program: &Program) -> SmallVec<[Option<Step>; 8]> {
+    let mut steps: SmallVec<[_; 8]> = program.steps.iter().cloned().map(Some).collect();
+    let mut uses: SmallVec<[u32; 16]> = smallvec![0; steps.len()];
+    let operands = program
+        .steps
+        .iter()
+        .flat_map(|step| if let Step::Apply(_, operands) = step { &operands[..] } else { &[] });
+    operands.copied().chain(program.kept()).for_each(|value| uses[value.step()] += 1);
+
+    for (number, step) in program.steps.iter().enumerate() {
+        let &Step::Apply(Callee::Builtin(Op::Add, dtype), ref terms) = step else { continue };
+        for (product, addend) in [(terms[0], terms[1]), (terms[1], terms[0])] {
+            if let Step::Apply(callee, factors) = &program.steps[product.step()]
+                && *callee == Callee::Builtin(Op::Mul, dtype)
+                && dtype.is_float()
+                && uses[product.step()] == 1
+            {
+                let merged = Callee::Builtin(Op::MulThenAdd, dtype);
+                steps[number] =
+                    Some(Step::Apply(merged, smallvec![factors[0], factors[1], addend]));
+                steps[product.step()] = None;
+                break;
+            }
+        }
+    }
+    steps
+}
 
 /// The loop of an operation.
 pub fn find(callee: Callee) -> BlockFn {

@@ -2,7 +2,7 @@
 
 use super::Engine;
 use crate::expr::input;
-use crate::memory::{DeviceVec, PinnedVec, Source, Target};
+use crate::memory::{DeviceVec, PinnedVec, Source, Target, host};
 use crate::plan::Placement;
 use crate::record::{self, Phase};
 use crate::{Element, Error, Result};
@@ -51,6 +51,11 @@ impl Engine {
         record::timed(self.recorder(), Phase::Allocate, "pinned memory", bytes, || {
             PinnedVec::zeros(device, len)
         })
+    }
+
+    /// `len` zeros for a job to overwrite, whose page faults its threads will share.
+    pub(crate) fn new_output<T: Element>(&self, len: usize) -> Result<Vec<T>> {
+        host::output(self.recorder(), len)
     }
 
     /// A copy of an array in pinned memory, as from [`pinned`](Self::pinned).

@@ -53,11 +53,7 @@ impl Engine {
     /// The elements of an expression, in ordinary memory.
     pub fn eval<'a, T: Element>(&self, values: impl IntoExpr<'a, T>) -> Result<Vec<T>> {
         let pass = Pass::of_values(&[&AnyExpr::from(values.into_expr())])?;
-        let bytes = pass.len.saturating_mul(size_of::<T>());
-        let mut output =
-            record::timed(self.recorder(), Phase::Allocate, "host memory", bytes, || {
-                host::zeros(pass.len)
-            })?;
+        let mut output = self.new_output(pass.len)?;
         self.store(pass, (&mut output).into())?;
         Ok(output)
     }

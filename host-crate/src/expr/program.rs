@@ -72,6 +72,11 @@ pub(crate) struct Program {
 }
 
 impl Program {
+    /// The values that are still needed after the last step.
+    pub fn kept(&self) -> impl Iterator<Item = Value> {
+        self.results.iter().map(|result| result.0).chain(self.folds.iter().map(|fold| fold.0))
+    }
+
     /// Roughly its work on one element, in additions of `f32`.
     pub fn cost(&self) -> usize {
         let steps = self

@@ -16,7 +16,7 @@ use crate::memory::{Device, DeviceVec, Queue};
 /// and a heavy expression hides the wait for its loads anyway.
 pub(super) fn skeleton(program: &Program) -> (&'static str, usize) {
     let rows = match (program.folds.is_empty(), program.cost()) {
-        (true, 0..=8) => tune!("BE_MAP_ROWS", 2),
+        (true, 0..=8) => tune!("BE_MAP_ROWS", 1),
         (false, 0..=8) => tune!("BE_SUM_ROWS", 4),
         (false, 9..=24) => tune!("BE_TRIG_ROWS", 2),
         _ => 1,
@@ -72,7 +72,12 @@ impl Launch for Elementwise {
         let blocks = extent.len.div_ceil(REDUCE_BLOCK);
         let trees =
             queue.workspace("reduce", self.folds * nodes_for(blocks) * size_of::<Node>())?;
-        let arguments = Reduce { extent, trees: trees.address as *mut Node, results };
+        let arguments = Reduce {
+            extent,
+            trees: trees.address as *mut Node,
+            results,
+            ahead: if operands.phase == crate::Phase::Kernel { tune!("BE_FAR", 0) } else { 0 },
+        };
         // SAFETY: likewise; only this kernel uses the workspace, and it leaves the counters at zero.
         unsafe { self.fused.launch(queue, blocks, &arguments, operands) }
     }

@@ -177,9 +177,9 @@ impl Layout {
                 (bytes / (workers * depth)).clamp(128 << 10, tune!("BE_SLOT_KB", 1536) << 10);
             (
                 Self { workers, depth, chunk: chunk_of(slot, staged) },
-                bytes >= tune!("BE_STAGED_COPY_MB", 32) << 20,
+                bytes >= tune!("BE_STAGED_COPY_MB", 99999) << 20,
             )
-        } else if bytes >= tune!("BE_PINNED_COPY_MB", 64) << 20 {
+        } else if bytes >= tune!("BE_PINNED_COPY_MB", 99999) << 20 {
             let slot = (bytes / 16).min(tune!("BE_PINNED_SLOT_KB", 24576) << 10);
             (
                 Self {
@@ -195,7 +195,11 @@ impl Layout {
                 Self {
                     workers: 1,
                     depth: 2,
-                    chunk: if shared { (whole / 8).clamp(TILE, 1 << 22) } else { whole },
+                    chunk: if shared {
+                        (whole / 8).clamp(TILE, tune!("BE_SHARED_CHUNK", 1 << 22))
+                    } else {
+                        whole
+                    },
                 },
                 false,
             )

@@ -27,14 +27,7 @@ impl Queue {
     /// A host copy of a device array. The threads that fill it share its page faults.
     pub fn download<'a, T: Element>(&self, source: impl Into<Source<'a, T>>) -> Result<Vec<T>> {
         let source = source.into();
-        let allocate = || host::zeros(source.array.len);
-        let mut copy = record::timed(
-            self.recorder(),
-            Phase::Allocate,
-            "host memory",
-            source.array.bytes(),
-            allocate,
-        )?;
+        let mut copy = host::output(self.recorder(), source.array.len)?;
         self.copy(&mut copy, source)?;
         Ok(copy)
     }

@@ -52,6 +52,7 @@ macro_rules! functions {
             }
             Table {
                 cuCtxSetCurrent: Some(succeed),
+ cuMemHostAlloc: None,
                 $($name: Some({
                     unsafe extern "C" fn fake($($argument: $type),*) -> u32 {
                         // SAFETY: callers uphold the contract of the driver's function.
