@@ -7,6 +7,7 @@ mod count;
 mod devices;
 mod eval;
 mod formula;
+mod histogram;
 mod info;
 mod json;
 mod output;
@@ -55,6 +56,8 @@ enum Command {
     Eval(eval::Arguments),
     /// Count or mask the values below, above or between levels
     Threshold(threshold::Arguments),
+    /// Count values in bins of equal width
+    Histogram(histogram::Arguments),
     /// Sort values, or find the order that would
     Sort(sort::Arguments),
     /// Extract the surface at a level as a triangle mesh
@@ -91,6 +94,7 @@ fn run(command: Command, output: Output) -> Result<()> {
         Command::Info(arguments) => info::run(arguments, output),
         Command::Eval(arguments) => eval::run(arguments, output),
         Command::Threshold(arguments) => threshold::run(arguments, output),
+        Command::Histogram(arguments) => histogram::run(arguments, output),
         Command::Sort(arguments) => sort::run(arguments, output),
         Command::Surface(arguments) => surface::run(arguments, output),
         Command::Completions { shell } => {

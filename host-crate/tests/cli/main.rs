@@ -1,5 +1,6 @@
 //! The `breakeven` command, run as a user runs it.
 
+mod algorithms;
 mod bench;
 mod eval;
 mod files;

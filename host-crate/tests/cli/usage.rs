@@ -5,7 +5,9 @@ use crate::support::{Run, Sandbox};
 #[test]
 fn help_lists_the_commands() {
     let run = Sandbox::new().run(&["--help"]);
-    for command in ["bench", "sweep", "report", "devices", "info", "threshold", "surface"] {
+    for command in
+        "bench sweep report devices info eval threshold histogram sort surface".split(' ')
+    {
         assert!(run.success().contains(&format!("\n  {command} ")), "{command}");
     }
 }

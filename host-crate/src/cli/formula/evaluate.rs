@@ -14,7 +14,7 @@ use super::reductions::{self, Pending};
 use super::resolve::{Action, Step};
 use super::syntax::Mistake;
 use super::value::{Scalar, Value, shared_layout};
-use super::{Formula, integers};
+use super::{Formula, integers, ordered};
 
 /// The most elements that `index` and `random` make: hours of work, rather than years.
 const MAX_GENERATED: u64 = 1 << 44;
@@ -105,6 +105,15 @@ fn advance<'a>(
             let seed = operands[0].as_u64().context("the seed must be a whole number from 0 up")?;
             let grid = grid_of(&operands[1])?;
             Value::array(with_dtype!(dtype, T => random::<T>(seed, grid.len()).into()), grid, name)?
+        }
+        Action::Call(Function::Cumsum) => {
+            let sums = ordered::cumsum(engine, &operands[0])?;
+            let sums = stored.get_or_init(|| sums);
+            Value::array(sums.values(), sums.grid().clone(), name)?
+        }
+        Action::Call(Function::Median) => Value::Scalar(ordered::median(engine, &operands[0])?),
+        Action::Call(Function::Quantile(whole)) => {
+            Value::Scalar(ordered::quantile(engine, &operands[0], &operands[1], whole)?)
         }
     }))
 }

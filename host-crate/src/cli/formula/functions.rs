@@ -11,6 +11,10 @@ use super::reductions::Reduction;
 pub enum Function {
     Map(Elementwise),
     Reduce(Reduction),
+    Cumsum,
+    Median,
+    /// With the number that stands for the whole: 1 for a quantile and 100 for a percentile.
+    Quantile(f64),
     Size,
     Index,
     Random(Dtype),
@@ -23,7 +27,10 @@ impl Function {
     pub fn counts_positions(self) -> bool {
         matches!(
             self,
-            Reduce(Reduction::Argmin | Reduction::Argmax) | Self::Index | Self::Random(_)
+            Reduce(Reduction::Argmin | Reduction::Argmax)
+                | Self::Cumsum
+                | Self::Index
+                | Self::Random(_)
         )
     }
 
@@ -102,6 +109,10 @@ const FUNCTIONS: &[Signature] = &[
     entry("any", "x", Reduce(Reduction::Any)),
     entry("all", "x", Reduce(Reduction::All)),
     entry("dot", "a, b", Reduce(Reduction::Dot)),
+    entry("median", "x", Function::Median),
+    entry("quantile", "x, q", Function::Quantile(1.0)),
+    entry("percentile", "x, q", Function::Quantile(100.0)),
+    entry("cumsum", "x", Function::Cumsum),
     entry("size", "x", Function::Size),
     entry("index arange", "n", Function::Index),
     entry("random", "seed, n", Function::Random(Dtype::F64)),

@@ -4,6 +4,7 @@ mod elementwise;
 mod evaluate;
 mod functions;
 mod integers;
+mod ordered;
 mod promotion;
 mod reductions;
 mod resolve;
