@@ -27,7 +27,7 @@ pub struct Arguments {
     /// Write the result to this .npy, .nii, .nii.gz or .nrrd file
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
-    /// Take only this frame of each 4-D file, counting from 0
+    /// Use this frame of each 4-D file, counted from 0
     #[arg(long, value_name = "K")]
     frame: Option<usize>,
     #[command(flatten)]

@@ -198,7 +198,7 @@ fn integer(op: Op, a: i128, b: i128, dtype: Dtype) -> i128 {
         Op::Max => a.max(b),
         Op::Pow if b < 0 && a.abs() != 1 => 0,
         Op::Pow => {
-            let (high, low) = ((b.abs() >> 32) as u32, b.abs() as u32);
+            let (high, low) = ((b.unsigned_abs() >> 32) as u32, b.unsigned_abs() as u32);
             let to_the_2_32 = a.wrapping_pow(1 << 16).wrapping_pow(1 << 16);
             to_the_2_32.wrapping_pow(high).wrapping_mul(a.wrapping_pow(low))
         }
