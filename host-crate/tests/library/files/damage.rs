@@ -25,18 +25,21 @@ fn samples() -> Vec<(&'static str, Vec<u8>)> {
     ]
 }
 
-/// Each try has a new folder, because writing over a file makes some systems wait for the disk.
-fn try_read(name: &str, bytes: &[u8]) -> io::Result<Array> {
-    let folder = Folder::new();
-    io::read(folder.put(name, bytes).path(if name == "a.dcm" { "" } else { name }))
+fn try_read(folder: &Folder, name: &str, bytes: &[u8]) -> io::Result<Array> {
+    folder.put(name, bytes);
+    let result = io::read(folder.path(if name == "a.dcm" { "" } else { name }));
+    // Writing over the file next time would make some systems wait for the disk.
+    fs::remove_file(folder.path(name)).unwrap();
+    result
 }
 
 #[test]
 fn a_file_that_is_cut_short_is_refused() {
     for (name, bytes) in samples() {
-        try_read(name, &bytes).unwrap();
+        let folder = Folder::new();
+        try_read(&folder, name, &bytes).unwrap();
         for len in 0..bytes.len() {
-            let result = try_read(name, &bytes[..len]);
+            let result = try_read(&folder, name, &bytes[..len]);
             assert!(result.is_err_and(|error| error.to_string().contains(name)), "{name} at {len}");
         }
     }
@@ -57,6 +60,7 @@ fn damage_never_panics() {
     ];
     let mut random = StdRng::seed_from_u64(5);
     for (name, sample) in samples() {
+        let folder = Folder::new();
         for _ in 0..400 {
             let mut bytes = sample.clone();
             for _ in 0..random.random_range(1..4) {
@@ -68,7 +72,7 @@ fn damage_never_panics() {
                     _ => bytes[at..].iter_mut().zip(piece).for_each(|(old, new)| *old = *new),
                 }
             }
-            match try_read(name, &bytes) {
+            match try_read(&folder, name, &bytes) {
                 Ok(array) => assert_eq!(values(&array).len(), array.grid().len()),
                 Err(error) => assert_eq!(error.kind(), std::io::ErrorKind::InvalidData, "{error}"),
             }
