@@ -10,10 +10,9 @@ use core::cell::Cell;
 
 use super::warp_index;
 use crate::simt::mailbox::Mail;
-use crate::simt::shared::SharedArray;
 use crate::simt::thread::{block_idx_x, sync_threads};
 use crate::simt::warp::{Shuffle, WARP_SIZE, lane_id, warp_shuffle_idx, warp_vote_ballot};
-use crate::warp;
+use crate::{shared_array, warp};
 
 /// Posts that each lane reads at once. News of a prefix travels `REACH * WARP_SIZE` blocks in each
 /// trip to memory, which has to outrun the rate at which blocks finish.
@@ -68,36 +67,33 @@ impl Chain {
     /// first argument.
     ///
     /// # Safety
-    /// The fields are as they say, the block has `WARPS` warps, and a barrier stands between this
-    /// and any other use of `totals` or `prefix`.
+    /// The fields are as they say, and the block has `WARPS` warps.
     #[inline(always)]
-    #[expect(clippy::too_many_arguments, reason = "those of the block's scan, and the launch's")]
     pub unsafe fn exclusive_scan<T: Shuffle, const WARPS: usize>(
         &self,
         warp_total: T,
         identity: T,
         seed: T,
-        totals: SharedArray<T, WARPS>,
-        prefix: SharedArray<T, 1>,
         grouping: Grouping,
         merge: impl Fn(T, T) -> T + Copy,
     ) -> (T, T) {
-        if lane_id() == 0 {
-            // SAFETY: each warp writes its own place.
-            unsafe { totals.write(warp_index(), warp_total) };
-        }
-        sync_threads();
-        let (mut earlier_warps, mut total) = (identity, identity);
-        for warp in 0..WARPS {
-            if warp == warp_index() {
-                earlier_warps = total;
+        let (totals, results) = (shared_array![T; WARPS], shared_array![(T, T); WARPS]);
+        let lane = lane_id() as usize;
+        // SAFETY: the caller's contract. Each place of the two arrays has one writer, and a barrier
+        // before it is read.
+        unsafe {
+            if lane == 0 {
+                totals.write(warp_index(), warp_total);
             }
-            // SAFETY: every place was written before the barrier.
-            total = merge(total, unsafe { totals.read(warp) });
-        }
-        if warp_index() == 0 {
-            // SAFETY: the caller's contract; one thread writes `prefix`, between the barriers.
-            unsafe {
+            sync_threads();
+            if warp_index() == 0 {
+                let (mut earlier_warps, mut total) = (identity, identity);
+                for warp in 0..WARPS {
+                    if warp == lane {
+                        earlier_warps = total;
+                    }
+                    total = merge(total, totals.read(warp));
+                }
                 let earlier_blocks = if block_idx_x() == 0 {
                     seed
                 } else {
@@ -105,15 +101,17 @@ impl Chain {
                     self.look_back(identity, grouping, merge)
                 };
                 self.post(merge(earlier_blocks, total), true);
-                if lane_id() == 0 {
-                    prefix.write(0, earlier_blocks);
+                let earlier_blocks = warp_shuffle_idx(earlier_blocks, 0);
+                if lane < WARPS {
+                    results.write(
+                        lane,
+                        (merge(earlier_blocks, earlier_warps), merge(earlier_blocks, total)),
+                    );
                 }
             }
+            sync_threads();
+            results.read(warp_index())
         }
-        sync_threads();
-        // SAFETY: it was written before the barrier.
-        let earlier_blocks = unsafe { prefix.read(0) };
-        (merge(earlier_blocks, earlier_warps), merge(earlier_blocks, total))
     }
 
     /// Waits until the merge of all earlier blocks can be known, and gives it to lane 0.

@@ -16,7 +16,7 @@ use crate::block::warp_index;
 use crate::element::Element;
 use crate::fused::{Extent, Rows};
 use crate::simt::memory::{self, GROUP, load_group, store_group};
-use crate::simt::thread::{block_dim_x, block_idx_x, grid_dim_x, thread_idx_x};
+use crate::simt::thread::{block_dim_x, block_idx_x, grid_dim_x, keep_loop_rolled, thread_idx_x};
 use crate::simt::warp::{
     Shuffle, WARP_SIZE, lane_id, sync_warp, warp_shuffle_idx, warp_shuffle_up,
 };
@@ -96,6 +96,7 @@ pub(crate) unsafe fn copy_out<T>(output: *mut T, len: u32, item: impl Fn(u32) ->
     let skipped = (output.addr() / size_of::<T>() % WARP_SIZE) as u32;
     let mut done = 0;
     while done < skipped + len {
+        keep_loop_rolled();
         let first = (done + lane_id()) as i32 - skipped as i32;
         let line = output.wrapping_offset(first as isize);
         for step in 0..AT_ONCE {
@@ -121,7 +122,6 @@ pub(crate) unsafe fn copy_out<T>(output: *mut T, len: u32, item: impl Fn(u32) ->
 pub unsafe fn scan<O: Operator, const STAGING: usize>(arguments: &Scan) {
     let &Scan { extent, ahead, output, chain, order, seed, carry, exclusive } = arguments;
     let (stretch, pitch) = (stretch(size_of::<O::Item>()), pitch(size_of::<O::Item>()));
-    let (totals, prefix) = (shared_array![O::Total; WARPS], shared_array![O::Total; 1]);
     let staged = shared_array![O::Item; STAGING].as_ptr();
     let staged = staged.wrapping_add(warp_index() * WARP_SIZE * pitch);
     let (lane, span) = (lane_id() as usize, WARP_SIZE * stretch);
@@ -138,6 +138,7 @@ pub unsafe fn scan<O: Operator, const STAGING: usize>(arguments: &Scan) {
     unsafe {
         let mut done = 0;
         while done * ROW < len as usize {
+            keep_loop_rolled();
             Rows::<ROWS>::prefetch(&extent, first + done * ROW + ahead, ROW);
             let rows = Rows::<ROWS>::evaluate(&extent, first + done * ROW, ROW);
             for (row, &group) in rows.values::<O::Item, 0>().iter().enumerate() {
@@ -152,9 +153,9 @@ pub unsafe fn scan<O: Operator, const STAGING: usize>(arguments: &Scan) {
         let (before_lane, warp_total) = scan_lanes(items.fold(nothing, absorb), nothing, O::merge);
         let seed = O::Total::from_word(seed);
         let (before_warp, through_tile) =
-            chain.exclusive_scan(warp_total, nothing, seed, totals, prefix, O::GROUPING, O::merge);
+            chain.exclusive_scan::<_, WARPS>(warp_total, nothing, seed, O::GROUPING, O::merge);
         if reports() {
-            carry.write(through_tile.to_word());
+            memory::global(carry).write(through_tile.to_word());
         }
 
         let mut total = O::merge(before_warp, before_lane);

@@ -9,7 +9,7 @@ use crate::fused::{Extent, Rows};
 use crate::scan::{Order, ROW, WARPS, copy_out, reports, scan_lanes};
 use crate::shared_array;
 use crate::simt::memory::{self, GROUP};
-use crate::simt::thread::block_idx_x;
+use crate::simt::thread::{block_idx_x, keep_loop_rolled};
 use crate::simt::warp::{WARP_SIZE, lane_id, warp_shuffle_idx};
 
 /// Rows that a warp evaluates at once. Their counts fill the bytes of one word.
@@ -119,7 +119,6 @@ impl Select {
 #[inline(always)]
 pub unsafe fn select<T: Element, const TILE: usize>(arguments: &Select, rule: Rule) {
     let &Select { extent, ahead, outputs: [kept, rejected], chain, outcome, .. } = arguments;
-    let (totals, prefix) = (shared_array![u32; WARPS], shared_array![u32; 1]);
     let span = TILE / WARPS;
     let packed = shared_array![T; TILE].as_ptr().wrapping_add(warp_index() * span);
     let start = block_idx_x() as usize * TILE + warp_index() * span;
@@ -133,6 +132,7 @@ pub unsafe fn select<T: Element, const TILE: usize>(arguments: &Select, rule: Ru
     }
     let (mut done, mut warp_count) = (0, 0u32);
     while done < len {
+        keep_loop_rolled();
         let first = done + lane_id() * GROUP as u32;
         let index = |row: usize, place: usize| first + (row * ROW + place) as u32;
         // SAFETY: the caller's contract.
@@ -178,9 +178,13 @@ pub unsafe fn select<T: Element, const TILE: usize>(arguments: &Select, rule: Ru
     // SAFETY: the caller's contract; the scan's barriers stand between the packing and the copies.
     unsafe {
         let (before, count) =
-            chain.exclusive_scan(warp_count, 0, 0, totals, prefix, Grouping::Any, add);
+            chain.exclusive_scan::<_, WARPS>(warp_count, 0, 0, Grouping::Any, add);
         if reports() {
-            outcome.write(Outcome { count: count.into(), last: last.to_word(), total: 0 });
+            memory::global(outcome).write(Outcome {
+                count: count.into(),
+                last: last.to_word(),
+                total: 0,
+            });
         }
         kept.write(before as usize, warp_count, |rank| packed.add(rank as usize).read());
         if rule == Rule::Partition {

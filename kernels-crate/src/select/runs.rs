@@ -12,7 +12,7 @@ use crate::element::Element;
 use crate::fused::Rows;
 use crate::scan::{Operator, WARPS, reports, scan_lanes};
 use crate::shared_array;
-use crate::simt::memory::GROUP;
+use crate::simt::memory::{self, GROUP};
 use crate::simt::thread::index_1d;
 use crate::simt::warp::{WARP_SIZE, sync_warp};
 
@@ -50,7 +50,6 @@ pub fn extend<O: Operator>(tally: Tally<O>, (closes, value): (bool, O::Total)) -
 pub unsafe fn reduce_runs<O: Operator>(arguments: &Select) {
     let &Select { extent, ahead, outputs: [run_keys, run_totals], chain, previous, outcome } =
         arguments;
-    let (tallies, prefix) = (shared_array![Tally<O>; WARPS], shared_array![Tally<O>; 1]);
     let packed = shared_array![u64; TILE].as_ptr().wrapping_add(warp_index() * TILE / WARPS);
     let nothing = Tally::<O>::default();
 
@@ -95,18 +94,15 @@ pub unsafe fn reduce_runs<O: Operator>(arguments: &Select) {
     let seed = (0, O::Total::from_word(previous.total));
     // SAFETY: the caller's contract; a barrier stands between each packing and copy.
     unsafe {
-        let (before_warp, (count, total)) = chain.exclusive_scan(
-            warp_tally,
-            nothing,
-            seed,
-            tallies,
-            prefix,
-            O::GROUPING,
-            merge::<O>,
-        );
+        let (before_warp, (count, total)) =
+            chain.exclusive_scan::<_, WARPS>(warp_tally, nothing, seed, O::GROUPING, merge::<O>);
         if reports() {
             let last = keys[STRETCH - 1];
-            outcome.write(Outcome { count: count.into(), last, total: total.to_word() });
+            memory::global(outcome).write(Outcome {
+                count: count.into(),
+                last,
+                total: total.to_word(),
+            });
         }
         write_narrowed(run_keys, before_warp.0 as usize, warp_tally.0, packed);
         sync_warp();
