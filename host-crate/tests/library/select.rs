@@ -215,12 +215,23 @@ fn counts_pass_32_bits() {
         let kept = engine.filter_on_device(&residues, true).unwrap();
         assert_eq!(kept.len(), len);
         assert!(engine.all(input(&kept).eq(&residues)).unwrap());
-        let mut run = (engine.upload(&[1_u8]).unwrap(), engine.upload(&[0_u64]).unwrap());
+        let mut run = (engine.upload(&[false]).unwrap(), engine.upload(&[0_u64]).unwrap());
         let count =
-            engine.reduce_by_key_into((&mut run.0, &mut run.1), &residues * 0, 1, Combine::Sum);
+            engine.reduce_by_key_into((&mut run.0, &mut run.1), index(len).ge(0), 1, Combine::Sum);
         assert_eq!(count.unwrap().get(), Ok(1));
         assert_eq!(engine.download(&run.1).unwrap(), [len as u64]);
     }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_short_result_needs_no_room_for_a_long_one() {
+    let engine = engine(Placement::Gpu);
+    let len = engine.start_gpu().unwrap().memory_bytes / 4;
+    let indices = index(len);
+    let found = engine.filter_on_device(&indices, (&indices & 0xfff_ffff).eq(0)).unwrap();
+    let expected = (0..len as u64).step_by(1 << 28);
+    assert_same(&engine.download(&found).unwrap(), &expected.collect::<Vec<_>>());
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! Selection on the CPU.
 
+mod pack;
 mod runs;
 
 use kernels::scan::Order;
 use kernels::select::Rule;
+use pack::pack;
 pub use runs::reduce_runs;
 
 use super::scan::{Crew, Relay, write};
@@ -11,9 +13,6 @@ use super::{BLOCK, Evaluator, vectorized};
 use crate::expr::Pass;
 use crate::memory::Array;
 use crate::{Element, Result};
-
-/// Conditions that are looked at together, in case all are alike.
-const GLANCE: usize = 64;
 
 /// Selects from the pass's first result, and returns how many it kept, with or without room.
 ///
@@ -98,24 +97,4 @@ fn differ_from_previous<'a, T: Element>(
     );
     *last = items.last().copied();
     &differs[..items.len()]
-}
-
-/// Appends the items whose condition is as `wanted`.
-fn pack<T: Element>(packed: &mut Vec<T>, items: &[T], conditions: &[bool], wanted: bool) {
-    packed.reserve(items.len());
-    for (items, conditions) in items.chunks(GLANCE).zip(conditions.chunks(GLANCE)) {
-        if conditions == &[wanted; GLANCE] {
-            packed.extend_from_slice(items);
-        } else if conditions != &[!wanted; GLANCE] {
-            let mut len = packed.len();
-            // Every item is written and only some are counted, as a branch would be mispredicted.
-            for (&item, &condition) in items.iter().zip(conditions) {
-                // SAFETY: there is room for all of the items.
-                unsafe { packed.as_mut_ptr().add(len).write(item) };
-                len += usize::from(condition == wanted);
-            }
-            // SAFETY: that many have been written.
-            unsafe { packed.set_len(len) };
-        }
-    }
 }

@@ -52,11 +52,13 @@ impl Engine {
         let (request, queue) =
             (Request::by_condition(Rule::Filter, values, condition)?, self.queue()?);
         // SAFETY: it is cut down to what has been written, or dropped.
-        let mut kept = unsafe { queue.allocate::<T>(request.pass.len) }?;
+        let allocate = |[len, _]: [usize; 2]| unsafe { queue.allocate::<T>(len) };
+        let mut kept = self.make_room::<T, T, _>(&request, allocate)?;
+        let room = kept.len();
         let count = self.select(&request, &[Target::from(&mut kept).array])?.get()?;
         kept.truncate(count);
         // A short result should not hold on to the memory of a long one.
-        if count < request.pass.len / 2 { queue.upload(&kept) } else { Ok(kept) }
+        if count < room / 2 { queue.upload(&kept) } else { Ok(kept) }
     }
 
     /// Writes a [`filter`](Self::filter) to an array.
@@ -156,9 +158,25 @@ impl Engine {
         self.select(&request, &[run_keys.into().array, totals.into().array])
     }
 
-    /// Room for every element costs only addresses: pages that are never written do not exist.
+    /// Allocates outputs, of types `A` and `B`, with room for every element: on the host that costs
+    /// only addresses. If there is no such room, a first pass finds how much is needed.
+    fn make_room<A: Element, B: Element, R>(
+        &self,
+        request: &Request<'_>,
+        allocate: impl Fn([usize; 2]) -> Result<R>,
+    ) -> Result<R> {
+        let len = request.pass.len;
+        allocate([len; 2]).or_else(|_| {
+            let nowhere = [Target::<A>::from(&mut []).array, Target::<B>::from(&mut []).array];
+            let count =
+                self.select(request, &nowhere[..request.selection.outputs()])?.selected.get()?;
+            allocate(request.selection.filled(count, len))
+        })
+    }
+
     fn collect_one<T: Element>(&self, request: &Request<'_>) -> Result<Vec<T>> {
-        let mut output = self.zeroed_output::<T>(request.pass.len)?;
+        let mut output =
+            self.make_room::<T, T, _>(request, |[len, _]| self.zeroed_output::<T>(len))?;
         let count = self.select(request, &[Target::from(&mut output).array])?.get()?;
         Ok(shortened(output, count))
     }
@@ -168,8 +186,9 @@ impl Engine {
         request: &Request<'_>,
     ) -> Result<(Vec<A>, Vec<B>)> {
         let len = request.pass.len;
-        let (mut first, mut second) =
-            (self.zeroed_output::<A>(len)?, self.zeroed_output::<B>(len)?);
+        let allocate =
+            |[a, b]: [usize; 2]| Ok((self.zeroed_output::<A>(a)?, self.zeroed_output::<B>(b)?));
+        let (mut first, mut second) = self.make_room::<A, B, _>(request, allocate)?;
         let outputs = [Target::from(&mut first).array, Target::from(&mut second).array];
         let filled = request.selection.filled(self.select(request, &outputs)?.get()?, len);
         drop(outputs);

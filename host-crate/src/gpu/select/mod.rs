@@ -26,6 +26,11 @@ impl Selection {
         }
     }
 
+    /// How many outputs it has.
+    pub fn outputs(self) -> usize {
+        if matches!(self, Self::Elements(Rule::Filter | Rule::Unique)) { 1 } else { 2 }
+    }
+
     /// How far each output is filled once `count` of `len` elements have been selected.
     pub fn filled(self, count: usize, len: usize) -> [usize; 2] {
         [count, if matches!(self, Self::Elements(Rule::Partition)) { len - count } else { count }]
