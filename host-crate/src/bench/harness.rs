@@ -15,6 +15,8 @@ const WARM_UP_CALLS: usize = 6;
 const SAMPLES: usize = 5;
 const SAMPLES_OF_SLOW_WAYS: usize = 3;
 const PROFILES: usize = 7;
+/// A recording whose length is within this share of the median is as good as any.
+const NEAR_ENOUGH: f64 = 0.1;
 /// A sweep leaves a way behind once a call of it would take longer than this.
 const SLOWEST_SWEPT_CALL: f64 = 1.0;
 
@@ -163,7 +165,7 @@ impl Harness {
                 subject.poison()?;
                 let checked = subject.profile()?;
                 measurement.verified = subject.is_right()?;
-                self.last_profile = typical_profile(subject, checked, budget / 4.0)?;
+                self.last_profile = typical_profile(subject, checked, measurement.seconds, budget)?;
                 measurement.phases = self.last_profile.as_ref().map(Phases::of).unwrap_or_default();
             }
         }
@@ -210,20 +212,21 @@ fn sample(subject: &mut dyn Subject, calls: usize, budget: f64) -> Result<Vec<f6
     }
 }
 
-/// Of `first` and as many more recordings as fit in `budget`, the one of median length.
+/// Of `first` and some more recordings, the one whose length is nearest to the `median` sample.
 fn typical_profile(
     subject: &mut dyn Subject,
     first: Option<Profile>,
+    median: f64,
     budget: f64,
 ) -> Result<Option<Profile>> {
-    let Some(first) = first else { return Ok(None) };
-    let mut spent = first.seconds;
-    let mut profiles = vec![first];
-    while spent < budget && profiles.len() < PROFILES {
-        let Some(profile) = subject.profile()? else { break };
-        spent += profile.seconds;
-        profiles.push(profile);
+    let Some(mut best) = first else { return Ok(None) };
+    let start = Instant::now();
+    let distance = |profile: &Profile| (profile.seconds / median - 1.0).abs();
+    for _ in 1..PROFILES {
+        if distance(&best) < NEAR_ENOUGH || start.elapsed().as_secs_f64() + median > budget {
+            break;
+        }
+        best = subject.profile()?.filter(|next| distance(next) < distance(&best)).unwrap_or(best);
     }
-    profiles.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-    Ok(Some(profiles.swap_remove((profiles.len() - 1) / 2)))
+    Ok(Some(best))
 }

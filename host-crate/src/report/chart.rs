@@ -4,7 +4,7 @@
 use super::legend::{look, looks, segments};
 use super::rows::{self, Series};
 use super::text::escape;
-use super::units::{rough_size, size, time};
+use super::units::{percent, rough_size, size, time};
 use crate::bench::{BreakEven, Crossing, Measurement, Results};
 
 pub(super) const STYLE: &str = include_str!("chart.css");
@@ -104,7 +104,7 @@ pub(super) fn phase_bars(ways: &[&Measurement]) -> Chart {
         // However fast the way, its bar can be seen.
         let (length, mut x) = ((way.seconds / longest).max(0.003), 0.0);
         for (look, share) in segments(&way.phases) {
-            let tip = format!("{}: {}", look.name, time(share * way.seconds));
+            let tip = format!("{}: {}", look.name, percent(share));
             chart.rectangle([x, share * length], [top + 18.0, 14.0], look.css, &tip);
             x += share * length;
         }

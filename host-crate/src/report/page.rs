@@ -69,6 +69,9 @@ fn one_size(ways: &[&Measurement], setup: &Setup) -> String {
     let on_gpu = rows::on_gpu(ways);
     if !on_gpu.is_empty() {
         page += &rows::phases(&on_gpu).to_html();
+        page.extend(
+            rows::recording_note(&on_gpu).map(|note| format!("<p class=\"faint\">{note}</p>\n")),
+        );
     }
     // Two timelines are open from the start, for the contrast: the slowest, and the most overlapped.
     let most = |of: fn(&Measurement) -> f64| {

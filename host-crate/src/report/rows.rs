@@ -85,17 +85,29 @@ pub fn timings(ways: &[&Measurement], setup: &Setup) -> Grid {
     grid.compact()
 }
 
-/// The busy time of each phase of each way.
+/// The length of each way's recorded call, and the busy time of each of its phases.
 pub fn phases(ways: &[&Measurement]) -> Grid {
     let phases: BTreeSet<_> = ways.iter().flat_map(|way| way.phases.busy.keys()).collect();
-    let mut grid =
-        Grid::new(["busy in"].into_iter().chain(phases.iter().map(|phase| phase.name())));
+    let mut grid = Grid::new(
+        ["phases", "recorded"].into_iter().chain(phases.iter().map(|phase| phase.name())),
+    );
     for way in ways {
         let cell = |phase| way.phases.busy.get(phase).map(|&busy| time(busy)).unwrap_or_default();
-        grid.rows
-            .push([way.way.clone()].into_iter().chain(phases.iter().copied().map(cell)).collect());
+        grid.rows.push(
+            [way.way.clone(), time(way.phases.seconds)]
+                .into_iter()
+                .chain(phases.iter().copied().map(cell))
+                .collect(),
+        );
     }
     grid
+}
+
+/// A warning, if recording slowed any of `ways` enough to mislead.
+pub fn recording_note(ways: &[&Measurement]) -> Option<&'static str> {
+    let note =
+        "Recording adds to each launch and copy: read phases as shares of the recorded call.";
+    ways.iter().any(|way| way.phases.seconds > 1.5 * way.seconds).then_some(note)
 }
 
 /// The ways whose phases say more than their wall time does.

@@ -68,6 +68,7 @@ fn one_size(ways: &[&Measurement], setup: &Setup) -> String {
         let entry = |look: Look| format!("  {} {}", paint(look, 1), style(look.name).dim());
         text.extend(looks(on_gpu.iter().map(|way| &way.phases)).into_iter().map(entry));
         text.push('\n');
+        text.extend(rows::recording_note(&on_gpu).map(|note| format!("  {}\n", style(note).dim())));
     }
     text
 }

@@ -119,7 +119,7 @@ fn kernel_share(ways: Ways) -> Option<String> {
         true if best.phases.uses_gpu() => {
             format!("; {} is {} that", best.way, against(best, staged))
         }
-        true => format!("; staying on the CPU ({}) is {} that", best.way, against(best, staged)),
+        true => format!("; staying on the CPU is {} that", against(best, staged)),
         false => String::new(),
     };
     Some(format!(
@@ -140,7 +140,7 @@ fn streams(ways: Ways) -> Option<String> {
     let (shared, separate, batched) = (shared?, separate?, batched?);
     let on_cpu = match ways.fastest_from_host().filter(|best| !best.phases.uses_gpu()) {
         Some(best) => {
-            format!(" The CPU ({}) is {} even the batch.", best.way, against(best, batched))
+            format!(" The CPU is {} even the batch.", against(best, batched))
         }
         None => String::new(),
     };
@@ -161,9 +161,11 @@ fn break_even(all: &[BreakEven], case: &[&Measurement]) -> Option<String> {
         let matching = move |each: &&BreakEven| each.way == *way && each.cold == cold;
         all.iter().filter(matching).filter(|each| is_baseline(&each.against)).take(2)
     };
-    let clause = |each: &BreakEven| {
-        let rival = spoken(&each.against);
-        match each.crossing {
+    let clause = |alike: &[&BreakEven]| {
+        let never = matches!(alike[0].crossing, Crossing::Never { .. });
+        let rivals: Vec<_> = alike.iter().map(|each| spoken(&each.against)).collect();
+        let rival = rivals.join(if never { " or " } else { " and " });
+        match alike[0].crossing {
             Crossing::Below { n } => format!("beats {rival} already at {}", size(n)),
             Crossing::At { n } => format!("beats {rival} from about {} elements", rough_size(n)),
             Crossing::Beyond { n } => {
@@ -172,7 +174,14 @@ fn break_even(all: &[BreakEven], case: &[&Measurement]) -> Option<String> {
             Crossing::Never { .. } => format!("never beats {rival}"),
         }
     };
-    let clauses = |cold| of_way(cold).map(clause).collect::<Vec<_>>().join(" and ");
+    let clauses = |cold| {
+        let all: Vec<_> = of_way(cold).collect();
+        let alike = all.chunk_by(|a, b| match (a.crossing, b.crossing) {
+            (Crossing::Never { .. }, Crossing::Never { .. }) => true,
+            (a, b) => a == b,
+        });
+        alike.map(clause).collect::<Vec<_>>().join(" and ")
+    };
     let (warm, cold) = (clauses(false), clauses(true));
     if warm.is_empty() {
         return None;
@@ -195,16 +204,18 @@ fn break_even(all: &[BreakEven], case: &[&Measurement]) -> Option<String> {
 fn why_never(break_even: &BreakEven, case: &[&Measurement]) -> Option<String> {
     let Crossing::Never { largest, slower_by } = break_even.crossing else { return None };
     let way = case.iter().find(|each| each.way == break_even.way && each.case.n == largest)?;
-    let (phase, busy) = way.phases.busy.iter().max_by(|a, b| a.1.total_cmp(b.1))?;
+    let (phase, _) = way.phases.busy.iter().max_by(|a, b| a.1.total_cmp(b.1))?;
     let cause = match phase {
         Phase::Stage => "staging the data through pinned memory",
         Phase::Upload | Phase::Download | Phase::LinkAndKernel => "moving the data over the link",
-        Phase::Allocate => "allocation",
-        _ => "the kernel",
+        Phase::Allocate => "allocating",
+        _ => "in the kernel",
     };
     let (n, rival) = (size(largest), spoken(&break_even.against));
-    let [busy, whole] = [*busy, way.seconds / slower_by].map(time);
-    Some(format!(": at {n}, {cause} takes {busy}, and {rival} does the whole job in {whole}"))
+    let [own, rivals] = [way.seconds, way.seconds / slower_by].map(time);
+    Some(format!(
+        ": at {n} it takes {own}, chiefly {cause}, and {rival} does the whole job in {rivals}"
+    ))
 }
 
 fn fastest(ways: Ways, other_sizes: bool, setup: &Setup) -> String {

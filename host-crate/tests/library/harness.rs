@@ -213,11 +213,7 @@ fn verdicts_follow_the_numbers() {
     says("saxpy", &cpu, &["is rayon: 1.00 ms, 8.0× faster than one thread"]);
 
     let add = [&cpu[..], &[("naive-gpu", 16.0), ("gpu", 2.0)]].concat();
-    says(
-        "add",
-        &add,
-        &["50× faster", "naive program is 2.0× slower", "CPU (rayon) is 2.0× faster"],
-    );
+    says("add", &add, &["50× faster", "naive program is 2.0× slower", "CPU is 2.0× faster"]);
     let jobs = [("default-stream", 12.0), ("streams", 4.0), ("gpu", 1.0)];
     says("jobs", &jobs, &["3.0× faster than one shared", "4.0× faster than the streams"]);
 }
@@ -243,7 +239,7 @@ fn break_even_sizes_are_where_the_lines_cross() {
         panic!("{crossings:?}");
     };
     assert!(warm.abs_diff(10_000) < 200 && cold.abs_diff(83_343_333) < 1_600_000, "{crossings:?}");
-    let why = "never beats rayon: at 2^28, moving the data over the link takes";
+    let why = "never beats rayon: at 2^28 it takes 268 ms, chiefly moving the data";
     assert_says(&report::table(&results), &["beats one thread from about 10,000", why]);
     assert_eq!(report::svg(&results, "sweep").unwrap().matches("overtakes one-thread").count(), 1);
 }
