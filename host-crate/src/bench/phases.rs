@@ -144,3 +144,27 @@ fn timeline(disjoint: &[(f64, f64)], seconds: f64) -> String {
     }
     shares.iter().map(|share| char::from(b'0' + ((share * 9.0).ceil() as u8).min(9))).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Span, Track};
+
+    #[test]
+    fn overlap_is_counted_once() {
+        use Phase::{Download, Kernel, Upload};
+        let spans =
+            [(Upload, 0, 3), (Upload, 1, 4), (Kernel, 3, 5), (Kernel, 5, 6), (Download, 7, 8)];
+        let span = |(phase, start, end): (Phase, u8, u8)| {
+            let (track, label) = (Track::Stream(start.into()), String::new());
+            Span { phase, track, start: start.into(), end: end.into(), bytes: 10, label }
+        };
+        let profile = Profile { seconds: 8.0, spans: spans.map(span).into(), ..Profile::default() };
+        let phases = Phases::of(&profile);
+
+        assert_eq!(phases.busy, [(Upload, 4.0), (Kernel, 3.0), (Download, 1.0)].into());
+        assert_eq!(phases.alone, [(Upload, 3.0), (Kernel, 2.0), (Download, 1.0)].into());
+        assert_eq!((phases.overlap, phases.other(), phases.moved(Upload)), (1.0, 1.0, 20));
+        assert_eq!(phases.timeline[&Download], format!("{}5{}", "0".repeat(87), "9".repeat(12)));
+    }
+}

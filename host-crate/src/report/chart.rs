@@ -167,7 +167,7 @@ impl Axes {
     fn place(&self, n: f64, seconds: f64) -> (f64, f64) {
         let share = |value: f64, [low, high]: [f64; 2]| (value - low) / (high - low);
         // The left margin is for the times' labels.
-        let x = 0.11 + 0.86 * share(n.log2(), self.sizes);
+        let x = 0.14 + 0.82 * share(n.log2(), self.sizes);
         (x, Self::TOP + Self::HEIGHT * (1.0 - share(seconds.log10(), self.decades)))
     }
 
@@ -202,6 +202,10 @@ pub(super) fn curves(case: &[&Measurement], break_evens: &[BreakEven]) -> Chart 
     let colours = || series.iter().zip(LINE_COLOURS.into_iter().cycle());
     for (each, colour) in colours() {
         let class = if each.cold { "curve cold" } else { "curve" };
+        if let [(n, seconds)] = each.points[..] {
+            let dot = axes.place(n as f64, seconds);
+            chart.line(&format!("class=\"curve dot\" stroke=\"{colour}\""), dot, dot);
+        }
         for pair in each.points.windows(2) {
             let [from, to] = [pair[0], pair[1]].map(|(n, seconds)| axes.place(n as f64, seconds));
             chart.line(&format!("class=\"{class}\" stroke=\"{colour}\""), from, to);

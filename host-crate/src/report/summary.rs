@@ -29,7 +29,7 @@ pub fn profile_summary(profile: &Profile) -> String {
         0.0 => String::new(),
         seconds => format!(", with phases overlapping for {}", time(seconds)),
     };
-    let bar = |row: usize, _| "#".repeat((shares[row] * BAR).round() as usize);
+    let bar = |row: usize| "#".repeat((shares[row] * BAR).round() as usize);
     let table = console::strip_ansi_codes(&grid.compact().to_text_with(bar)).into_owned();
     let mut text = format!("Profile: {} in all{overlap}\n{table}", time(phases.seconds));
     for finding in findings(profile) {

@@ -4,12 +4,13 @@ use console::style;
 
 use super::legend::{Look, looks, segments};
 use super::rows::{self, Series};
-use super::text::{paragraph, printable};
+use super::text::{Grid, paragraph, printable};
 use super::units::size;
 use super::verdict;
 use crate::bench::{Measurement, Phases, Results, Setup};
 
-const LONGEST_BAR: usize = 40;
+const SHORTEST_BAR: usize = 20;
+const LONGEST_BAR: usize = 60;
 
 /// The machine, then each case with its verdict.
 pub fn table(results: &Results) -> String {
@@ -50,7 +51,7 @@ pub fn case_table(results: &Results, name: &str) -> String {
 /// One grid, or several where the series do not fit side by side.
 fn times_by_size(series: &[Series]) -> String {
     let grid = rows::times_by_size(series);
-    if grid.fits() || series.len() < 2 {
+    if grid.room().is_some() || series.len() < 2 {
         return format!("\n{}", grid.to_text());
     }
     series.chunks(series.len().div_ceil(2)).map(times_by_size).collect()
@@ -63,14 +64,25 @@ fn one_size(ways: &[&Measurement], setup: &Setup) -> String {
 
     let on_gpu = rows::on_gpu(ways);
     if !on_gpu.is_empty() {
-        let bars = |row: usize, room: usize| bar(&on_gpu[row].phases, room.min(LONGEST_BAR));
-        text += &format!("\n{}", rows::phases(&on_gpu).to_text_with(bars));
+        text += &format!("\n{}", phases(&on_gpu));
         let entry = |look: Look| format!("  {} {}", paint(look, 1), style(look.name).dim());
         text.extend(looks(on_gpu.iter().map(|way| &way.phases)).into_iter().map(entry));
         text.push('\n');
         text.extend(rows::recording_note(&on_gpu).map(|note| format!("  {}\n", style(note).dim())));
     }
     text
+}
+
+/// The busy times, with the bars beside them or, where there is no room, under them.
+fn phases(ways: &[&Measurement]) -> String {
+    let grid = rows::phases(ways);
+    let room = grid.room().unwrap_or(0).saturating_sub(2);
+    if room >= SHORTEST_BAR {
+        return grid.to_text_with(|row| bar(&ways[row].phases, room.min(LONGEST_BAR)));
+    }
+    let mut names = Grid::new([""]);
+    names.rows.extend(ways.iter().map(|way| vec![way.way.clone()]));
+    grid.to_text() + &names.to_text_with(|row| bar(&ways[row].phases, LONGEST_BAR))
 }
 
 /// The shares of a call, drawn in `width` cells.

@@ -19,8 +19,10 @@ pub fn escape(text: &str) -> String {
 pub fn paragraph(lead: &str, text: &str) -> String {
     let indent = measure_text_width(lead);
     let (mut lines, mut width) = (lead.to_owned(), indent);
-    for word in printable(text).split_whitespace() {
-        let length = measure_text_width(word);
+    let text = printable(text);
+    let words: Vec<_> = text.split_whitespace().collect();
+    for word in words.chunk_by(|_, next| is_unit(next)).map(|glued| glued.join(" ")) {
+        let length = measure_text_width(&word);
         if width > indent && width + 1 + length > COLUMNS {
             lines += &format!("\n{:indent$}", "");
             width = indent;
@@ -28,10 +30,18 @@ pub fn paragraph(lead: &str, text: &str) -> String {
             lines.push(' ');
             width += 1;
         }
-        lines += word;
+        lines += &word;
         width += length;
     }
     lines + "\n"
+}
+
+/// Whether `word` belongs on the line of the figure before it.
+fn is_unit(word: &str) -> bool {
+    matches!(
+        word.trim_end_matches([',', '.', ';', ':']),
+        "ns" | "µs" | "ms" | "s" | "MB" | "GB" | "GB/s"
+    )
 }
 
 /// Cells under headings. The first column names the row.
@@ -56,8 +66,9 @@ impl Grid {
         self
     }
 
-    pub fn fits(&self) -> bool {
-        measure_text_width(&self.lines()[0]) <= COLUMNS
+    /// The columns left over in a terminal, unless the grid is too wide for one.
+    pub fn room(&self) -> Option<usize> {
+        COLUMNS.checked_sub(measure_text_width(&self.lines()[0]))
     }
 
     /// The line of headings and the line of each row, all of one width.
@@ -78,19 +89,17 @@ impl Grid {
         rows().map(line).collect()
     }
 
-    /// The grid for a terminal, with what `suffix` gives for each row, and the columns that are
-    /// left for it, at that row's end.
-    pub fn to_text_with(&self, suffix: impl Fn(usize, usize) -> String) -> String {
+    /// The grid for a terminal, with what `suffix` gives for each row at that row's end.
+    pub fn to_text_with(&self, suffix: impl Fn(usize) -> String) -> String {
         let lines = self.lines();
-        let room = COLUMNS.saturating_sub(measure_text_width(&lines[0]) + 2);
-        let row =
-            |(row, line)| format!("{line}  {}", suffix(row, room)).trim_end().to_owned() + "\n";
+
+        let row = |(row, line)| format!("{line}  {}", suffix(row)).trim_end().to_owned() + "\n";
         let rows: String = lines[1..].iter().enumerate().map(row).collect();
         format!("{}\n{rows}", style(lines[0].trim_end()).dim())
     }
 
     pub fn to_text(&self) -> String {
-        self.to_text_with(|_, _| String::new())
+        self.to_text_with(|_| String::new())
     }
 
     pub fn to_html(&self) -> String {

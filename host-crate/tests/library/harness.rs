@@ -231,6 +231,16 @@ fn sweep(case: &str) -> Results {
 }
 
 #[test]
+fn a_table_with_every_phase_still_has_room_for_its_bars() {
+    let phases = ["allocate", "stage", "upload", "kernel", "link_and_kernel", "download"];
+    let shares = [&phases.map(|phase| (phase, 0.1))[..], &[("cpu", 0.4)]].concat();
+    let table = report::table(&results([line("c", 1 << 20, "both-pinned", 0.0123, &shares)]));
+    let table = console::strip_ansi_codes(&table);
+    assert!(table.lines().all(|line| line.chars().count() <= 100), "{table}");
+    assert!(table.contains("ssssssuuuuuuKKKKKK"), "{table}");
+}
+
+#[test]
 fn break_even_sizes_are_where_the_lines_cross() {
     let results = sweep("sweep");
     let crossings: Vec<_> = results.break_evens("sweep").iter().map(|each| each.crossing).collect();
