@@ -5,9 +5,8 @@ use kernels::scan::{OperatorKind, Order};
 use super::{Engine, Site};
 use crate::cpu::scan::Crew;
 use crate::expr::{AnyExpr, IntoExpr, Pass};
-use crate::memory::{Array, DeviceVec, Target, host};
+use crate::memory::{Array, DeviceVec, Target};
 use crate::plan::{Traffic, Work};
-use crate::record::{self, Phase};
 use crate::{Dtype, Element, Error, Result, cpu, gpu};
 
 /// How a scan, or [`Engine::reduce_by_key`], combines elements. The result has their own type.
@@ -63,7 +62,7 @@ impl Engine {
     /// ```
     pub fn scan<'a, T: Element>(&self, values: impl IntoExpr<'a, T>, scan: Scan) -> Result<Vec<T>> {
         let pass = Pass::of_values(&[&AnyExpr::from(values.into_expr())])?;
-        let mut output = self.zeroed_output(pass.len)?;
+        let mut output = self.new_output(pass.len)?;
         self.run_scan(&pass, scan, &Target::from(&mut output).array)?;
         Ok(output)
     }
@@ -125,11 +124,6 @@ impl Engine {
         })
     }
 
-    pub(super) fn zeroed_output<T: Element>(&self, len: usize) -> Result<Vec<T>> {
-        let bytes = len.saturating_mul(size_of::<T>());
-        record::timed(self.recorder(), Phase::Allocate, "host memory", bytes, || host::zeros(len))
-    }
-
     /// A job in which each part waits for the total of those before: a scan or a selection. The
     /// skeleton `entry` runs it on the GPU, and on the CPU each element costs `cost` more.
     pub(super) fn chained_work(
@@ -169,7 +163,7 @@ impl Engine {
             Crew { name: work.name, threads: self.threads_for(work), recorder: self.recorder() };
         let (mut on_host, mut memory) = (outputs.to_vec(), Vec::new());
         for output in on_host.iter_mut().filter(|output| output.is_on_device()) {
-            let words = memory.push_mut(self.zeroed_output::<u64>(output.bytes().div_ceil(8))?);
+            let words = memory.push_mut(self.new_output::<u64>(output.bytes().div_ceil(8))?);
             // SAFETY: `memory` outlasts the use of `on_host`.
             *output =
                 unsafe { Array::on_host(words.as_mut_ptr().cast(), output.len, output.dtype) };

@@ -176,7 +176,7 @@ impl Engine {
 
     fn collect_one<T: Element>(&self, request: &Request<'_>) -> Result<Vec<T>> {
         let mut output =
-            self.make_room::<T, T, _>(request, |[len, _]| self.zeroed_output::<T>(len))?;
+            self.make_room::<T, T, _>(request, |[len, _]| self.new_output::<T>(len))?;
         let count = self.select(request, &[Target::from(&mut output).array])?.get()?;
         Ok(shortened(output, count))
     }
@@ -187,7 +187,7 @@ impl Engine {
     ) -> Result<(Vec<A>, Vec<B>)> {
         let len = request.pass.len;
         let allocate =
-            |[a, b]: [usize; 2]| Ok((self.zeroed_output::<A>(a)?, self.zeroed_output::<B>(b)?));
+            |[a, b]: [usize; 2]| Ok((self.new_output::<A>(a)?, self.new_output::<B>(b)?));
         let (mut first, mut second) = self.make_room::<A, B, _>(request, allocate)?;
         let outputs = [Target::from(&mut first).array, Target::from(&mut second).array];
         let filled = request.selection.filled(self.select(request, &outputs)?.get()?, len);

@@ -161,7 +161,7 @@ impl<'a> Feed<'a> {
         if self.uses_pinned || self.chunk * width <= cache / 2 {
             return self.chunk;
         }
-        (cache / tune!("BE_SCAN_AHEAD", 16) / width).next_multiple_of(GRAIN)
+        (cache / 16 / width).next_multiple_of(GRAIN)
     }
 
     /// Has `launch` queue a kernel of `blocks` blocks with a fresh chain.
