@@ -124,6 +124,7 @@ pub struct Context {
     /// A failure met in a `Drop`, kept for the next call.
     unreported: Mutex<Option<Error>>,
     has_unreported: AtomicBool,
+    pub(super) spare_timestamps: Mutex<Vec<super::stream::Spare>>,
     /// The latest of the user's own kernels: a fault surfaces at a later wait, which names no kernel.
     suspect: Mutex<Option<Arc<str>>>,
     #[cfg(test)]
@@ -145,6 +146,7 @@ impl Context {
             lost: OnceLock::new(),
             unreported: Mutex::new(None),
             has_unreported: AtomicBool::new(false),
+            spare_timestamps: Mutex::default(),
             suspect: Mutex::new(None),
             #[cfg(test)]
             fake: super::fake::current(),
@@ -225,9 +227,13 @@ impl Context {
     }
 }
 
-#[cfg(test)]
 impl Drop for Context {
     fn drop(&mut self) {
+        #[cfg(test)]
         super::fake::install(self.fake.clone());
+        for spare in std::mem::take(self.spare_timestamps.get_mut()) {
+            // SAFETY: the last use.
+            self.clean_up(|| unsafe { sys::cuEventDestroy_v2(spare.0) });
+        }
     }
 }

@@ -80,10 +80,14 @@ impl Stream {
     }
 
     fn mark(&self, flags: EventFlags) -> Result<Event> {
-        let mut raw = ptr::null_mut();
-        // SAFETY: the pointer is to a local.
-        self.context.call(|| unsafe { sys::cuEventCreate(&mut raw, flags.bits()) })?;
-        let event = Event { context: self.context.clone(), raw };
+        let keeps_time = flags == EventFlags::DEFAULT;
+        let spare = keeps_time.then(|| self.context.spare_timestamps.lock().pop()).flatten();
+        let mut raw = spare.map_or(ptr::null_mut(), |Spare(raw)| raw);
+        if raw.is_null() {
+            // SAFETY: the pointer is to a local.
+            self.context.call(|| unsafe { sys::cuEventCreate(&mut raw, flags.bits()) })?;
+        }
+        let event = Event { context: self.context.clone(), raw, keeps_time };
         // SAFETY: both are alive.
         self.context.call(|| unsafe { sys::cuEventRecord(raw, self.raw) })?;
         Ok(event)
@@ -137,7 +141,14 @@ impl Drop for Stream {
 pub struct Event {
     context: Arc<Context>,
     raw: CUevent,
+    keeps_time: bool,
 }
+
+/// A timestamp's event between two uses. Making one costs more than the work that it often times.
+pub(super) struct Spare(pub CUevent);
+
+// SAFETY: the driver lets any thread use an event.
+unsafe impl Send for Spare {}
 
 // SAFETY: the driver lets any thread use an event.
 unsafe impl Send for Event {}
@@ -164,6 +175,9 @@ impl Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
+        if self.keeps_time {
+            return self.context.spare_timestamps.lock().push(Spare(self.raw));
+        }
         // SAFETY: the last use.
         self.context.clean_up(|| unsafe { sys::cuEventDestroy_v2(self.raw) });
     }

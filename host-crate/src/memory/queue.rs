@@ -43,7 +43,7 @@ impl Workspace {
 #[derive(Clone)]
 struct Recording {
     recorder: Arc<Recorder>,
-    epoch: Arc<OnceLock<(Event, f64)>>,
+    epoch: Arc<OnceLock<Result<(Event, f64)>>>,
 }
 
 /// Where GPU work goes. Cloning it gives the same stream.
@@ -222,11 +222,11 @@ impl Queue {
         enqueue: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let Some(Recording { recorder, epoch }) = &self.recording else { return enqueue() };
-        if epoch.get().is_none() {
+        let compare_clocks = || {
             let event = self.device.staging.with_idle_lane(|lane| lane.stream.timestamp())?;
-            event.wait()?;
-            epoch.get_or_init(|| (event, recorder.now()));
-        }
+            event.wait().map(|()| (event, recorder.now()))
+        };
+        epoch.get_or_init(compare_clocks).as_ref().map_err(Clone::clone)?;
         let before = self.stream().timestamp()?;
         enqueue()?;
         let after = self.stream().timestamp()?;
@@ -234,7 +234,7 @@ impl Queue {
             (Track::Stream(self.stream().number()), label.to_owned(), epoch.clone());
         recorder.defer(move || {
             after.wait()?;
-            let (epoch, epoch_time) = epoch.wait();
+            let (epoch, epoch_time) = epoch.wait().as_ref().map_err(Clone::clone)?;
             let start = epoch_time + before.seconds_since(epoch)?;
             Ok(Span {
                 phase,
