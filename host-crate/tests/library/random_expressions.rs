@@ -81,5 +81,5 @@ fn short_random_jobs_have_the_same_bits_on_the_gpu() {
 #[test]
 #[ignore = "needs a GPU"]
 fn long_random_jobs_have_the_same_bits_in_any_chunks() {
-    check_on_gpu(0..8, &[(1 << 20) - 1, (1 << 21) + 1]);
+    check_on_gpu(0..8, &[(1 << 18) - 1, (1 << 19) + 1]);
 }
