@@ -88,11 +88,6 @@ impl<'a, T> Way<'a, T> {
         Self { cold: Some(seconds), ..self }
     }
 
-    /// The way's name.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
     /// Times and checks one call, with no warm-up: in a fresh process, the figure for
     /// [`cold`](Self::cold).
     pub fn first_call(self, output: &mut Checked<'_, T>) -> Result<FirstCall> {

@@ -107,7 +107,9 @@ pub fn phases(ways: &[&Measurement]) -> Grid {
 pub fn recording_note(ways: &[&Measurement]) -> Option<&'static str> {
     let note =
         "Recording adds to each launch and copy: read phases as shares of the recorded call.";
-    ways.iter().any(|way| way.phases.seconds > 1.5 * way.seconds).then_some(note)
+    // A resident way's recording is longer anyway: it waits after one call, and its samples do not.
+    let mut copying = ways.iter().filter(|way| way.phases.crosses_link());
+    copying.any(|way| way.phases.seconds > 1.5 * way.seconds).then_some(note)
 }
 
 /// The ways whose phases say more than their wall time does.

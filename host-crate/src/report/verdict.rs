@@ -100,9 +100,11 @@ fn copies(ways: Ways, setup: &Setup) -> Option<String> {
     let (ordinary, pinned, resident) = (ordinary?, pinned?, resident?);
     let gpu = setup.gpu.as_ref()?;
     Some(format!(
-        "With the copies counted the GPU is {}; from pinned memory it is {}. The kernel alone is {} \
-         one thread, but every byte must cross a link {} slower than the GPU's own memory.",
+        "With the copies counted the GPU is {}; from pinned memory it is {} that, and so {}. The \
+         kernel alone is {} one thread, but every byte must cross a link {} slower than the GPU's \
+         own memory.",
         ways.against_baselines(ordinary)?,
+        against(pinned, ordinary),
         ways.against_baselines(pinned)?,
         against(resident, one_thread?),
         times(gpu.device_bandwidth / gpu.upload_bandwidth),
@@ -188,10 +190,19 @@ fn break_even(all: &[BreakEven], case: &[&Measurement]) -> Option<String> {
     }
 
     let subject = if way == "gpu" { "the GPU" } else { way };
-    let why = of_way(false).find_map(|each| why_never(each, case)).unwrap_or_default();
+    let trails_own_cpu = all.iter().any(|each| {
+        let is_warm_against_cpu = each.way == *way && !each.cold && each.against == "cpu";
+        is_warm_against_cpu && matches!(each.crossing, Crossing::Never { .. })
+    });
+    let why = match of_way(false).find_map(|each| why_never(each, case)) {
+        Some(why) => why,
+        None if trails_own_cpu => ", though Breakeven's own CPU code stays ahead of it".into(),
+        None => String::new(),
+    };
     let mut text = format!("Warm, {subject} {warm}{why}.");
     if !cold.is_empty() {
-        let how = match case.iter().find_map(|each| each.cold.filter(|_| each.way == *way)) {
+        let measured = case.iter().filter_map(|each| each.cold.filter(|_| each.way == *way));
+        let how = match measured.reduce(f64::min) {
             Some(seconds) => format!("in a fresh process ({} at the least)", time(seconds)),
             None => "with start-up added".into(),
         };

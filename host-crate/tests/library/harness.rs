@@ -209,7 +209,11 @@ fn verdicts_follow_the_numbers() {
     let cpu = [("one-thread", 8.0), ("rayon", 1.0)];
     let saxpy = [&cpu[..], &[("gpu", 4.0), ("gpu-pinned", 1.02), ("resident", 0.08)]].concat();
     let ordinary = "2.0× faster than one thread and 4.0× slower than rayon";
-    says("saxpy", &saxpy, &[ordinary, "level with rayon", "100× faster", "link 60× slower"]);
+    says(
+        "saxpy",
+        &saxpy,
+        &[ordinary, "3.9× faster than that", "level with rayon", "100× faster", "link 60× slower"],
+    );
     says("saxpy", &cpu, &["is rayon: 1.00 ms, 8.0× faster than one thread"]);
 
     let add = [&cpu[..], &[("naive-gpu", 16.0), ("gpu", 2.0)]].concat();
