@@ -44,8 +44,8 @@ pub struct Reduce {
     pub trees: *mut Node,
     /// Room for each reduction's result.
     pub results: *mut Partial,
-    /// How many elements ahead the inputs are brought into the cache; 0 for not at all.
-    pub ahead: usize,
+    /// Whether each turn brings the next turn's inputs into the cache.
+    pub prefetches: bool,
 }
 
 /// Where up to [`FAN_IN`] blocks, or nodes of the level below, leave their results.
@@ -73,7 +73,7 @@ pub fn nodes_for(mut blocks: usize) -> usize {
 /// The arrays hold the extent, the other arguments are as [`Reduce`] says, and there is a block
 /// for each `REDUCE_BLOCK` elements.
 #[inline(always)]
-pub unsafe fn reduce<const ROWS: usize>(&Reduce { extent, trees, results, ahead }: &Reduce) {
+pub unsafe fn reduce<const ROWS: usize>(&Reduce { extent, trees, results, prefetches }: &Reduce) {
     let tile = (block_idx_x() as usize * WARPS + block::warp_index()) * TILE;
     let end = extent.len.min(tile + TILE);
     let mut first = tile + lane_id() as usize * GROUP;
@@ -81,8 +81,8 @@ pub unsafe fn reduce<const ROWS: usize>(&Reduce { extent, trees, results, ahead 
         keep_loop_rolled();
         // SAFETY: the caller's contract; threads have different rows.
         unsafe {
-            if ahead > 0 {
-                Rows::<ROWS>::prefetch(&extent, first + ahead, LANES);
+            if prefetches {
+                Rows::<ROWS>::prefetch(&extent, first + ROWS * LANES, LANES);
             }
             Rows::<ROWS>::evaluate(&extent, first, LANES).emit();
         }
@@ -173,12 +173,10 @@ pub unsafe fn finish<F: Fold>(lanes: [Partial; GROUP], tree: *mut Node, result: 
 }
 
 entry_point!("elementwise", "map_1", Extent, map::<1>);
-entry_point!("elementwise", "map_2", Extent, map::<2>);
 entry_point!("elementwise", "map_4", Extent, map::<4>);
 entry_point!("elementwise", "reduce_1", Reduce, reduce::<1>);
 entry_point!("elementwise", "reduce_2", Reduce, reduce::<2>);
 entry_point!("elementwise", "reduce_4", Reduce, reduce::<4>);
-entry_point!("elementwise", "reduce_8", Reduce, reduce::<8>);
 
 /// The pasted functions of each fold.
 #[cfg(ptx_module = "ops")]

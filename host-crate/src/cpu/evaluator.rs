@@ -8,12 +8,18 @@ use smallvec::{SmallVec, smallvec};
 
 use super::loops::{self, merge_products};
 use super::vectorized;
-use crate::expr::{BlockFn, Pass, Program, Step, Value};
+use crate::expr::{BlockFn, Callee, Pass, Program, Step, Value, Width};
 use crate::memory::{Array, host};
 use crate::{Dtype, Element, with_dtype};
+use kernels::ops::Op;
 
 /// The most elements in a block.
-pub const BLOCK: usize = 1024;
+pub const BLOCK: usize = 512;
+
+/// Inputs this large are unlikely to be cached, and are fetched [`AHEAD`] elements ahead: the
+/// processor's own prefetcher stops at each page's end. It saves a sixth of SAXPY's time on a Xeon.
+const DISTANT_BYTES: usize = 4 << 20;
+const AHEAD: usize = 2 * BLOCK;
 
 /// Room for a block of any type. The extra line spreads the buffers over the cache's sets.
 #[derive(Clone)]
@@ -38,6 +44,7 @@ enum Action<'p> {
     Count(Value),
     Apply {
         run: BlockFn,
+        width: Width,
         operands: [Value; 4],
         step: usize,
     },
@@ -95,13 +102,11 @@ impl<'p> Evaluator<'p> {
             places: smallvec![ptr::null_mut(); 2 * pass.program.steps.len()],
             copies: SmallVec::new(),
             // An update has just read the lines that it writes.
-            streaming: bytes(&pass.outputs) >= host::STREAMING_BYTES
-                && pass.updated.is_empty()
-                && tune!("BE_STREAM", 1) == 1,
+            streaming: bytes(&pass.outputs) >= host::STREAMING_BYTES && pass.updated.is_empty(),
             distant: pass
                 .inputs
                 .iter()
-                .filter(|_| bytes(&pass.inputs) >= tune!("BE_PREFETCH_KB", 4096) << 10)
+                .filter(|_| bytes(&pass.inputs) >= DISTANT_BYTES)
                 .filter_map(|input| Some((input.host_address()?.cast_const(), input.dtype.size())))
                 .collect(),
             share: 0,
@@ -111,7 +116,7 @@ impl<'p> Evaluator<'p> {
         this.plan_actions(&direct);
         let loops =
             this.actions.iter().filter(|action| !matches!(action, Action::Follow { .. })).count();
-        this.share = tune!("BE_BLOCK", 512).div_ceil((loops + this.copies.len()).max(1));
+        this.share = BLOCK.div_ceil((loops + this.copies.len()).max(1));
         this
     }
 
@@ -161,6 +166,7 @@ impl<'p> Evaluator<'p> {
                     let operands = std::array::from_fn(|position| given[position % given.len()]);
                     self.actions.push(Action::Apply {
                         run: loops::find(*callee),
+                        width: self.widest_for(*callee, given),
                         operands,
                         step: number,
                     });
@@ -170,6 +176,40 @@ impl<'p> Evaluator<'p> {
             buffered.extend(results.filter(|value| !direct.contains(value)));
         }
         self.assign_buffers(&buffered);
+    }
+
+    /// The vectors for a step. A wide load that straddles two cache lines is slow to miss, so a
+    /// step that does little but load a misaligned input is quicker with narrow ones.
+    fn widest_for(&self, callee: Callee, operands: &[Value]) -> Width {
+        let straddles = |operand: &Value| match self.pass.program.steps[operand.step()] {
+            Step::Input(input, dtype) => {
+                self.pass.inputs[usize::from(input)].host_address().is_some_and(|array| {
+                    !array
+                        .addr()
+                        .wrapping_sub(self.lead() * dtype.size())
+                        .is_multiple_of(host::LINE)
+                })
+            }
+            _ => false,
+        };
+        let only_loads = matches!(
+            callee,
+            Callee::Builtin(Op::Add | Op::Sub | Op::Mul | Op::MulThenAdd, Dtype::F32 | Dtype::F64)
+        );
+        if only_loads && self.distant.is_empty() && operands.iter().any(straddles) {
+            [Width::Widest, Width::Half, Width::Narrow][tune!("BE_NARROW", 2)]
+        } else {
+            Width::Widest
+        }
+    }
+
+    /// Blocks begin where the first output's cache lines do, so that stores fill whole lines.
+    /// This many elements of its first line come before it.
+    fn lead(&self) -> usize {
+        let lead = |output: &Array<'_>| {
+            Some(output.host_address()?.addr() % host::LINE / output.dtype.size())
+        };
+        self.pass.outputs.first().and_then(lead).unwrap_or(0)
     }
 
     /// Gives each of `values`, which are in order, a buffer that no living value has.
@@ -228,15 +268,10 @@ impl<'p> Evaluator<'p> {
     /// Nobody else uses this range of the outputs.
     pub unsafe fn run(&mut self, range: Range<usize>, mut visit: impl FnMut(&Block<'_>)) {
         assert!(range.end <= self.pass.len);
-        // Blocks begin where the first output's cache lines do, so that streaming stores fill each.
-        let output = self.pass.outputs.first();
-        let lead = output.and_then(|output| {
-            Some(output.host_address()?.addr() % host::LINE / output.dtype.size())
-        });
-        let block = tune!("BE_BLOCK", 512);
+        let lead = self.lead();
         let mut start = range.start;
         while start < range.end {
-            let end = range.end.min(start + block - ((start + lead.unwrap_or(0)) & (block - 1)));
+            let end = range.end.min(start + BLOCK - (start + lead) % BLOCK);
             // SAFETY: the caller's contract, and the block lies inside the arrays.
             unsafe { self.compute(start..end) };
             visit(&Block { range: start..end, program: &self.pass.program, places: &self.places });
@@ -251,7 +286,7 @@ impl<'p> Evaluator<'p> {
         let (places, len) = (&mut self.places[..], block.len());
         // A later block's inputs are asked for a share at a time, so that they arrive during the
         // work rather than hold it up.
-        let mut fetched = block.start + tune!("BE_AHEAD", 1024);
+        let mut fetched = block.start + AHEAD;
         let mut fetch_ahead = || {
             for &(array, size) in &self.distant {
                 host::prefetch(array.wrapping_add(fetched * size), self.share * size);
@@ -285,12 +320,13 @@ impl<'p> Evaluator<'p> {
                             },
                         );
                     }
-                    Action::Apply { run, operands, step } => {
+                    Action::Apply { run, width, operands, step } => {
                         let results = [0, 1].map(|result| places[Value::new(step, result).index()]);
                         run(
                             operands.map(|operand| places[operand.index()].cast_const()),
                             results,
                             len,
+                            width,
                         );
                     }
                 }

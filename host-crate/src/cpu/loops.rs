@@ -3,8 +3,8 @@
 use kernels::ops::{Op, Operands, Operation, Results, Visitor};
 use smallvec::{SmallVec, smallvec};
 
-use super::vectorized;
-use crate::expr::{BlockFn, Callee, Program, Step};
+use super::vectors::with_width;
+use crate::expr::{BlockFn, Callee, Program, Step, Width};
 
 /// A program's steps, with each float product that only one sum uses moved into that sum's loop.
 pub fn merge_products(program: &Program) -> SmallVec<[Option<Step>; 8]> {
@@ -56,9 +56,15 @@ pub fn find(callee: Callee) -> BlockFn {
 /// # Safety
 /// Each operand's array holds `len` elements of its type, each result's has room for as many, and
 /// no result's overlaps another array.
-pub unsafe fn block_fn<O: Operation>(operands: [*const u8; 4], results: [*mut u8; 2], len: usize) {
+pub unsafe fn block_fn<O: Operation>(
+    operands: [*const u8; 4],
+    results: [*mut u8; 2],
+    len: usize,
+    width: Width,
+) {
     // SAFETY: the caller's contract.
-    let any_hard = vectorized(
+    let any_hard = with_width(
+        width,
         #[inline(always)]
         move || unsafe {
             let mut any_hard = false;

@@ -1,17 +1,25 @@
 //! Vector instructions, chosen when the program runs.
 
+use crate::expr::Width;
+
 /// Runs `work` compiled for the widest vectors that this processor has.
 ///
 /// Only code inlined into it gains: mark the closure, and what it calls, `#[inline(always)]`.
 #[inline(always)]
 pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+    with_width(Width::Widest, work)
+}
+
+/// As [`vectorized`], with a limit.
+#[inline(always)]
+pub fn with_width<R>(_width: Width, work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
-    match *x86::LEVEL {
+    match (_width, &*x86::LEVEL) {
+        (Width::Narrow, _) | (_, x86::Level::Baseline) => {}
         // SAFETY: the processor has every feature that the function enables.
-        x86::Level::Avx512 => return unsafe { x86::with_avx512(work) },
-        // SAFETY: likewise.
-        x86::Level::Avx2 => return unsafe { x86::with_avx2(work) },
-        x86::Level::Baseline => {}
+        (Width::Widest, x86::Level::Avx512) => return unsafe { x86::with_avx512(work) },
+        // SAFETY: likewise; AVX-512 implies the rest.
+        _ => return unsafe { x86::with_avx2(work) },
     }
     work()
 }

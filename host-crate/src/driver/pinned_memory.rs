@@ -1,7 +1,7 @@
 //! Host memory that the GPU can reach directly.
 //!
 //! It is mapped on huge pages and then registered, which is several times quicker than the
-//! driver's own allocation, and leaves it readable after the GPU is lost. Whoever queues work on
+//! driver's own allocation, is as fast to use, and stays readable after the GPU is lost. Whoever queues work on
 //! it waits for that work before giving it up.
 
 use std::collections::BTreeMap;
@@ -66,23 +66,6 @@ unsafe impl Sync for Allocation {}
 
 impl Allocation {
     fn new(context: &Arc<Context>, bytes: usize, prepare: fn(&mut [u8])) -> Result<Self> {
-        if tune!("BE_HOSTALLOC", 0) == 1 {
-            let mut start = std::ptr::null_mut();
-            // SAFETY: TEMPORARY experiment.
-            context.call(|| unsafe { sys::cuMemHostAlloc(&mut start, bytes, 3) })?;
-            // SAFETY: TEMPORARY experiment.
-            prepare(unsafe { std::slice::from_raw_parts_mut(start.cast(), bytes) });
-            PINNED
-                .write()
-                .insert(start.addr(), Range { bytes, ordinal: 0, device_address: start as u64 });
-            return Ok(Self {
-                context: context.clone(),
-                start: start.cast(),
-                bytes,
-                device_address: start as u64,
-                _map: MmapMut::map_anon(1).unwrap(),
-            });
-        }
         let alignment = if bytes < HUGE_PAGE { PAGE } else { HUGE_PAGE };
         let mut map = MmapMut::map_anon(bytes + alignment - PAGE)
             .map_err(|_| Error::OutOfHostMemory(bytes))?;
@@ -114,9 +97,6 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         PINNED.write().remove(&self.start.addr());
-        if tune!("BE_HOSTALLOC", 0) == 1 {
-            return;
-        }
         // SAFETY: the range is registered, and no work uses it.
         self.context.clean_up(|| unsafe { sys::cuMemHostUnregister(self.start.cast()) });
     }

@@ -23,7 +23,8 @@ impl EngineBuilder {
         self
     }
 
-    /// Limits the device memory through which a job streams host data. [`DeviceVec`](crate::DeviceVec)s
+    /// Limits the device memory through which a job streams host data, and so the size of its chunks.
+    /// [`DeviceVec`](crate::DeviceVec)s
     /// do not count. Without it, a job takes what it needs of what is free.
     pub fn device_budget(mut self, bytes: usize) -> Self {
         self.options.budget = Some(bytes);

@@ -52,7 +52,8 @@ fn arithmetic<'a>(x: Expr<'a, f32>, rounds: usize) -> Result<(Expr<'a, f32>, f64
 
 fn measure_cpu(engine: &Engine, [a, b, c]: &mut [Vec<f32>; 3]) -> Result<CpuProfile> {
     let (bytes, threads) = (size_of_val(&a[..]) as f64, parallel::threads());
-    let (mixed, cost) = arithmetic(input(&a[..CACHED]), 1)?;
+    let (mixed, cost) = arithmetic(input(&a[..a.len() / 8]), 3)?;
+    let operations = cost * (a.len() / 8) as f64 / threads as f64;
     let cached = |c: &mut [f32]| {
         engine.eval_into(&mut c[..CACHED], input(&a[..CACHED]) + input(&b[..CACHED]))
     };
@@ -63,7 +64,7 @@ fn measure_cpu(engine: &Engine, [a, b, c]: &mut [Vec<f32>; 3]) -> Result<CpuProf
             / seconds(2, || engine.sum(input(&*a) + input(&*b) + input(&*c)))?,
         copy_bandwidth: 2.0 * bytes / seconds(3, || engine.copy(&mut *c, &*a))?,
         cache_bandwidth: 12.0 * CACHED as f64 / seconds(51, || cached(c))?,
-        operations_per_second: cost * CACHED as f64 / seconds(51, || engine.sum(&mixed))?,
+        operations_per_second: operations / seconds(3, || engine.sum(&mixed))?,
         wake_seconds: seconds(51, || parallel::workers(threads.max(2), |_| Ok(())))?,
     })
 }

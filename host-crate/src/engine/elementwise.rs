@@ -8,7 +8,7 @@ use crate::expr::{AnyExpr, Expr, IntoExpr, Job, Number, Pass, Reduction, Ticket}
 use crate::gpu::{self, Streamed};
 use crate::memory::{DeviceVec, Queue, Target, host};
 use crate::parallel::{self, Chunks};
-use crate::plan::{Explanation, Work};
+use crate::plan::{Explanation, Placement, Work};
 use crate::record::{self, Phase};
 use crate::totals::{Partials, Totals};
 use crate::{Element, Error, Result, cpu};
@@ -137,9 +137,15 @@ impl Engine {
 
     /// Places and runs a pass that stores all of its results.
     pub(crate) fn run_pass(&self, pass: &Pass<'_>) -> Result<Answers> {
-        let work = self.elementwise_work(pass);
         let answers =
             |totals, on_device| Answers { job: u64::MAX, len: pass.len, totals, on_device };
+        if self.is_too_small_to_place(pass) {
+            let (totals, mut all) = (Totals::default(), Some(0..pass.len));
+            // SAFETY: this thread has all of it.
+            unsafe { cpu::elementwise::work(pass, || all.take(), &totals, None) };
+            return Ok(answers(Ok(totals.merge(&pass.program)).into(), None));
+        }
+        let work = self.elementwise_work(pass);
         self.place(&work, |site| {
             let totals = Totals::default();
             match site {
@@ -159,6 +165,15 @@ impl Engine {
             }
             Ok(answers(Ok(totals.merge(&pass.program)).into(), None))
         })
+    }
+
+    /// Whether placing a pass would be a good part of its time. It spares the smallest calls that.
+    fn is_too_small_to_place(&self, pass: &Pass<'_>) -> bool {
+        const SMALL_WORK: usize = 1 << 18;
+        matches!(self.placement, Placement::Auto | Placement::Cpu)
+            && self.recorder().is_none()
+            && pass.len.saturating_mul(pass.program.cost() + 1) <= SMALL_WORK
+            && pass.arrays().all(|(array, _)| !array.is_on_device())
     }
 
     fn run_on_cpu(&self, pass: &Pass<'_>, work: &Work, totals: &Totals) -> Result<()> {
@@ -189,7 +204,7 @@ impl Engine {
             queue,
             pass,
             &kernel,
-            if shared { threads.div_ceil(tune!("BE_FEEDERS", 2)) } else { threads },
+            if shared { threads.div_ceil(2) } else { threads },
             shared,
         )?;
         let workers = if shared { threads.max(streamed.workers() + 1) } else { streamed.workers() };
@@ -199,10 +214,10 @@ impl Engine {
                 .take_last(cpu_chunk(pass.len, threads))
                 .inspect(|_| cpu_has_written.store(true, Ordering::Relaxed))
         };
-        // SAFETY: the queue hands out each chunk once, and each worker has its own number.
+        // SAFETY: the queue hands out each chunk once.
         let outcome = parallel::workers(workers, |number| unsafe {
             if number < streamed.workers() {
-                return streamed.work(number, &chunks, totals);
+                return streamed.work(&chunks, totals);
             }
             cpu::elementwise::work(pass, next_for_cpu, totals, self.recorder());
             Ok(())
@@ -216,7 +231,7 @@ impl Engine {
 /// Elements that a thread takes at once: enough to make the taking cheap, and few enough that all
 /// threads finish together.
 fn cpu_chunk(len: usize, threads: usize) -> usize {
-    (len / (tune!("BE_CHUNKS", 4) * threads)).min(tune!("BE_CPU_CHUNK", 1 << 18))
+    (len / (4 * threads)).min(1 << 18)
 }
 
 macro_rules! reductions {

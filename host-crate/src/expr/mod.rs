@@ -15,7 +15,7 @@ mod typed;
 pub use any::AnyExpr;
 pub use compare::Comparand;
 pub use job::{Job, Ticket};
-pub(crate) use node::{BlockFn, Callee, Custom, Signature};
+pub(crate) use node::{BlockFn, Callee, Custom, Signature, Width};
 pub(crate) use program::{Pass, Program, Step, Value};
 pub use reduction::Reduction;
 pub use typed::{Bits, Expr, Float, Integer, IntoExpr, Number, index, input, random};

@@ -23,7 +23,7 @@ pub(super) enum Node {
 }
 
 /// The operands of a node.
-pub(super) struct Children(pub Vec<Arc<Node>>);
+pub(super) struct Children(pub SmallVec<[Arc<Node>; 3]>);
 
 impl Drop for Children {
     /// Letting each operand drop its own would overflow the stack on a long chain.
@@ -45,7 +45,17 @@ pub(crate) enum Callee {
 }
 
 /// Runs an operation on `len` elements of each operand's array, into each result's.
-pub(crate) type BlockFn = unsafe fn(operands: [*const u8; 4], results: [*mut u8; 2], len: usize);
+pub(crate) type BlockFn =
+    unsafe fn(operands: [*const u8; 4], results: [*mut u8; 2], len: usize, width: Width);
+
+/// How wide the vectors of a loop may be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Width {
+    /// Those that every processor of the architecture has.
+    Narrow,
+    Half,
+    Widest,
+}
 
 /// A user's operation, compiled for both devices.
 #[derive(Debug)]

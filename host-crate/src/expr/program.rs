@@ -15,6 +15,9 @@ use crate::{Dtype, Error, Result};
 /// Distinct steps in one job.
 const MOST_STEPS: usize = 10_000;
 
+/// This many steps are quicker to search than to hash.
+const FEW_STEPS: usize = 12;
+
 /// The first or second result of a step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Value(u16);
@@ -169,7 +172,8 @@ struct Lowering<'a, 'job> {
     pass: Pass<'a>,
     len: Option<usize>,
     first_batch: Option<Array<'a>>,
-    steps: FxHashMap<Identity, usize>,
+    first_steps: SmallVec<[Identity; FEW_STEPS]>,
+    later_steps: FxHashMap<Identity, usize>,
     /// Nodes with several users, so that each is walked once.
     shared: FxHashMap<*const Node, Value>,
 }
@@ -263,21 +267,24 @@ impl<'a> Lowering<'a, '_> {
         identity: Identity,
         make: impl FnOnce(&mut Pass<'a>) -> Step,
     ) -> Result<Value> {
-        let Self { steps, pass, .. } = self;
-        if steps.is_empty() {
-            steps.reserve(14);
-            pass.program.steps.reserve(14);
+        let known = self.first_steps.iter().position(|first| *first == identity);
+        if let Some(number) = known.or_else(|| self.later_steps.get(&identity).copied()) {
+            return Ok(Value::new(number, 0));
         }
-        let number = *steps.entry(identity).or_insert_with(|| {
-            let step = make(pass);
-            pass.program.steps.push(step);
-            pass.program.steps.len() - 1
-        });
+        let number = self.pass.program.steps.len();
         if number >= MOST_STEPS {
             return Err(Error::Invalid(format!(
                 "the job has more than {MOST_STEPS} distinct steps; split it"
             )));
         }
+        if number < FEW_STEPS {
+            self.pass.program.steps.reserve(FEW_STEPS - number);
+            self.first_steps.push(identity);
+        } else {
+            self.later_steps.insert(identity, number);
+        }
+        let step = make(&mut self.pass);
+        self.pass.program.steps.push(step);
         Ok(Value::new(number, 0))
     }
 

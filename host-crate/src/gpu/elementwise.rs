@@ -6,27 +6,32 @@ use kernels::elementwise::{MAP_ROW, Node, REDUCE_BLOCK, Reduce, THREADS, nodes_f
 use kernels::ops::fold::Partial;
 
 use super::{Fused, Launch, Operands, fuse, ptx_module};
-use crate::Result;
-use crate::expr::{Pass, Program};
+use crate::expr::{Pass, Program, Step};
 use crate::memory::{Device, DeviceVec, Queue};
+use crate::{Phase, Result};
+
+/// A program's [cost](Program::cost) up to which it waits for memory, and past which it never does.
+const LIGHT: usize = 8;
+const HEAVY: usize = 24;
 
 /// The skeleton for a program, and the rows that each of its threads has.
 ///
-/// More rows keep more loads in flight, but each is another copy of the expression to compile,
-/// and a heavy expression hides the wait for its loads anyway.
+/// More rows keep more loads in flight, which narrow inputs and reductions need to reach the
+/// memory's speed. But each is another copy of the expression to compile, and a heavy expression
+/// hides the wait for its loads anyway.
 pub(super) fn skeleton(program: &Program) -> (&'static str, usize) {
-    let rows = match (program.folds.is_empty(), program.cost()) {
-        (true, 0..=8) => tune!("BE_MAP_ROWS", 1),
-        (false, 0..=8) => tune!("BE_SUM_ROWS", 4),
-        (false, 9..=24) => tune!("BE_TRIG_ROWS", 2),
-        _ => 1,
-    };
-    let names: &[_] = if program.folds.is_empty() {
-        &["map_1", "map_2", "map_4"]
-    } else {
-        &["reduce_1", "reduce_2", "reduce_4", "reduce_8"]
-    };
-    (names[rows.ilog2() as usize], rows)
+    let width: usize = program
+        .steps
+        .iter()
+        .map(|step| if let Step::Input(_, dtype) = step { dtype.size() } else { 0 })
+        .sum();
+    match (program.folds.is_empty(), program.cost(), width) {
+        (true, ..=LIGHT, 1..4) => ("map_4", 4),
+        (true, ..) => ("map_1", 1),
+        (false, ..=LIGHT, _) => ("reduce_4", 4),
+        (false, ..=HEAVY, _) => ("reduce_2", 2),
+        (false, ..) => ("reduce_1", 1),
+    }
 }
 
 /// Whether the kernel of a program is ready.
@@ -72,12 +77,10 @@ impl Launch for Elementwise {
         let blocks = extent.len.div_ceil(REDUCE_BLOCK);
         let trees =
             queue.workspace("reduce", self.folds * nodes_for(blocks) * size_of::<Node>())?;
-        let arguments = Reduce {
-            extent,
-            trees: trees.address as *mut Node,
-            results,
-            ahead: if operands.phase == crate::Phase::Kernel { tune!("BE_FAR", 0) } else { 0 },
-        };
+        // Fetching a turn ahead takes a sum of sines from 0.399 to 0.376 ms on an H100. Over the link
+        // it could fetch twice.
+        let prefetches = self.rows < 4 && operands.phase == Phase::Kernel;
+        let arguments = Reduce { extent, trees: trees.address as *mut Node, results, prefetches };
         // SAFETY: likewise; only this kernel uses the workspace, and it leaves the counters at zero.
         unsafe { self.fused.launch(queue, blocks, &arguments, operands) }
     }

@@ -47,13 +47,9 @@ pub fn fill(skeletons: &Ptx<'_>, entry: &str, threads: usize, program: &Program)
         module += &glue.library(library).support(used, &suffix(library))?;
     }
     let parameters = skeleton.split_once("\n)").map_or(skeleton, |(head, _)| head);
-    let least = match tune!("BE_MINBLOCKS", 0) {
-        0 => String::new(),
-        n => format!(".minnctapersm {n}\n"),
-    };
     let (declarations, bytes) = (glue.code, 8 * words.max(1));
     Ok(format!(
-        "{module}{parameters},\n\t.param .align 8 .b8 operands[{bytes}]\n)\n.maxntid {threads}, 1, 1\n{least}{{\n{declarations}{filled}}}\n"
+        "{module}{parameters},\n\t.param .align 8 .b8 operands[{bytes}]\n)\n.maxntid {threads}, 1, 1\n{{\n{declarations}{filled}}}\n"
     ))
 }
 

@@ -177,10 +177,7 @@ impl<'a> Array<'a> {
     pub unsafe fn gather(&self, range: Range<usize>, to: *mut u8) {
         // SAFETY: the caller's contract; the runs are borrowed.
         self.for_each_run(range, |run, before, bytes| unsafe {
-            host::copy(to.add(before), run, bytes, bytes > 16384 && tune!("BE_FILL_NT", 0) == 1);
-            if tune!("BE_FILL_NT", 0) == 1 {
-                host::end_streaming()
-            }
+            to.add(before).copy_from_nonoverlapping(run, bytes);
         });
     }
 
@@ -192,7 +189,11 @@ impl<'a> Array<'a> {
     pub unsafe fn scatter(&self, range: Range<usize>, from: *const u8, streaming: bool) {
         // SAFETY: the caller's contract; the runs are borrowed mutably.
         self.for_each_run(range, |run, before, bytes| unsafe {
-            host::copy(run, from.add(before), bytes, streaming);
+            if streaming {
+                host::stream(run, from.add(before), bytes);
+            } else {
+                run.copy_from_nonoverlapping(from.add(before), bytes);
+            }
         });
     }
 }

@@ -55,36 +55,22 @@ pub fn zero(bytes: &mut [u8]) {
     bytes.par_chunks_mut(8 << 20).for_each(|chunk| chunk.fill(0));
 }
 
-/// Copies memory that is in no cache. One core waits less for it when it asks well ahead, which
-/// the processor's own prefetcher does only within a page.
-///
-/// If `streaming`, `to` is not brought into the caches, and [`end_streaming`] must follow on this
-/// thread before anything reads it.
+/// Copies without bringing `to` into the caches. [`end_streaming`] must follow on this thread
+/// before anything reads it.
 ///
 /// # Safety
 /// As for [`std::ptr::copy_nonoverlapping`].
-pub unsafe fn copy(to: *mut u8, from: *const u8, bytes: usize, streaming: bool) {
-    let ahead = tune!("BE_COPY_AHEAD", 4096);
-    let ahead = if bytes > 2 * ahead { ahead } else { 0 };
-    let lines = if cfg!(target_arch = "x86_64") && (streaming || ahead > 0) { bytes } else { 0 };
-    let head = to.align_offset(LINE).min(lines);
-    let end = head + (lines - head) / LINE * LINE;
+pub unsafe fn stream(to: *mut u8, from: *const u8, bytes: usize) {
+    let head = to.align_offset(LINE).min(bytes);
+    let end = head + if cfg!(target_arch = "x86_64") { (bytes - head) / LINE * LINE } else { 0 };
     // SAFETY: the caller's contract; the three parts add up to `bytes`, and the lines are aligned.
     unsafe {
         to.copy_from_nonoverlapping(from, head);
         #[cfg(target_arch = "x86_64")]
         for line in (head..end).step_by(LINE) {
-            use std::arch::x86_64::{_mm_loadu_si128, _mm_store_si128, _mm_stream_si128};
-            if ahead > 0 {
-                prefetch(from.wrapping_add(line + ahead), LINE);
-            }
-            let parts = [0, 16, 32, 48].map(|part| {
-                (to.add(line + part).cast(), _mm_loadu_si128(from.add(line + part).cast()))
-            });
-            if streaming {
-                parts.into_iter().for_each(|(to, part)| _mm_stream_si128(to, part));
-            } else {
-                parts.into_iter().for_each(|(to, part)| _mm_store_si128(to, part));
+            use std::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
+            for part in [line, line + 16, line + 32, line + 48] {
+                _mm_stream_si128(to.add(part).cast(), _mm_loadu_si128(from.add(part).cast()));
             }
         }
         to.add(end).copy_from_nonoverlapping(from.add(end), bytes - end);

@@ -17,9 +17,30 @@ use crate::record::{self, Phase};
 /// Pinned bytes that slots in use may hold, over all calls. As many again may lie idle.
 const MOST_BYTES: usize = 128 << 20;
 
-/// Slots come in few sizes, so that one job's serve the next.
+/// Slots for each worker: one being filled or emptied, one with the GPU.
+pub const DEPTH: usize = 2;
+
+/// Nearly all slots have one of two sizes, so that one job's serve the next: room for reductions'
+/// results, or that and a usual chunk.
 const SMALLEST_SLOT: usize = 16 << 10;
 const USUAL_SLOT: usize = 2 << 20;
+
+/// How many workers stage a job, and how much each puts in a slot.
+pub struct Crew {
+    pub workers: usize,
+    pub slot_bytes: usize,
+}
+
+impl Crew {
+    /// The driver takes one call at a time, so a chunk costs tens of microseconds when many threads
+    /// call it: on an H100, chunks of 256 KiB halve the rate that 2 MiB reach.
+    pub fn for_bytes(bytes: usize, threads: usize) -> Self {
+        const LEAST_CHUNK: usize = 768 << 10;
+        let workers = (bytes / (DEPTH * LEAST_CHUNK))
+            .clamp(1, threads.min(MOST_BYTES / (DEPTH * USUAL_SLOT)));
+        Self { workers, slot_bytes: (bytes / (workers * DEPTH)).clamp(LEAST_CHUNK, USUAL_SLOT) }
+    }
+}
 
 /// The pinned memory and the streams of one device's slots.
 pub(super) struct Staging {
@@ -85,19 +106,17 @@ impl Drop for Allowance<'_> {
 
 /// Pinned memory and a stream, for one chunk at a time.
 pub(crate) struct Slot {
-    /// Its place among its worker's slots.
-    pub number: usize,
     pub queue: Queue,
     pub pinned: PinnedBlock,
     in_flight: Option<Range<usize>>,
 }
 
 impl Slot {
-    fn new(queue: &Queue, number: usize, bytes: usize) -> Result<Self> {
+    fn new(queue: &Queue, bytes: usize) -> Result<Self> {
         let staging = &queue.device.staging;
         record::timed(queue.recorder(), Phase::Allocate, "staging slot", bytes, || {
             let pinned = staging.pool.allocate(bytes, |_| {})?;
-            Ok(Self { number, queue: queue.on_lane(staging.lane()?), pinned, in_flight: None })
+            Ok(Self { queue: queue.on_lane(staging.lane()?), pinned, in_flight: None })
         })
     }
 }
@@ -122,18 +141,21 @@ pub(crate) trait Stages {
     fn end(&self, slot: &Slot, chunk: Range<usize>) -> Result<()>;
 }
 
-/// One worker: puts the chunks that `next` gives through `depth` slots of `bytes` each.
+/// One worker: puts the chunks that `next` gives through [`DEPTH`] slots of `bytes` each.
 /// When it returns or unwinds, none of its work is still running.
 pub(crate) fn pipeline(
     queue: &Queue,
-    (depth, bytes): (usize, usize),
+    bytes: usize,
     mut next: impl FnMut() -> Option<Range<usize>>,
     stages: &impl Stages,
 ) -> Result<()> {
-    let bytes =
-        if bytes <= SMALLEST_SLOT { SMALLEST_SLOT } else { bytes.next_multiple_of(USUAL_SLOT) };
-    let _allowance = Allowance::wait_for(&queue.device.staging, depth * bytes);
-    let mut slots = Vec::<Slot>::with_capacity(depth);
+    let bytes = if bytes <= SMALLEST_SLOT {
+        SMALLEST_SLOT
+    } else {
+        bytes.next_multiple_of(SMALLEST_SLOT).max(USUAL_SLOT + SMALLEST_SLOT)
+    };
+    let _allowance = Allowance::wait_for(&queue.device.staging, DEPTH * bytes);
+    let mut slots = Vec::<Slot>::with_capacity(DEPTH);
     let finish = |slot: &mut Slot| match slot.in_flight.take() {
         Some(chunk) => slot.queue.wait().and_then(|()| stages.end(slot, chunk)),
         None => Ok(()),
@@ -144,11 +166,11 @@ pub(crate) fn pipeline(
         slots.get_mut(turn).map_or(Ok(()), finish)?;
         let Some(chunk) = next() else { break };
         if turn == slots.len() {
-            slots.push(Slot::new(queue, turn, bytes)?);
+            slots.push(Slot::new(queue, bytes)?);
         }
         slots[turn].in_flight = Some(chunk.clone());
         stages.begin(&slots[turn], chunk)?;
-        turn = (turn + 1) % depth;
+        turn = (turn + 1) % DEPTH;
     }
     let (newer, older) = slots.split_at_mut(turn);
     older.iter_mut().chain(newer).try_for_each(finish)

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::staging::{self, Slot, Stages};
+use super::staging::{self, Crew, Slot, Stages};
 use super::{Array, DeviceVec, Queue, Residence, Source, Target, host};
 use crate::parallel::{self, Chunks};
 use crate::record::{self, Phase};
@@ -10,9 +10,6 @@ use crate::{Element, Error, Result};
 
 /// Up to this size, the driver's own copy from ordinary memory is quicker than waking threads.
 const DIRECT_BYTES: usize = 256 << 10;
-
-/// Slots for each worker: one being filled, one crossing the link.
-const DEPTH: usize = 2;
 
 impl Queue {
     /// A device copy of an array.
@@ -120,15 +117,11 @@ impl Crossing<'_> {
 
         // The slots' streams know nothing of the claim, so what it waits for has to be over.
         queue.wait()?;
-        let workers =
-            parallel::threads().min(tune!("BE_COPIERS", 16)).min(bytes.div_ceil(DIRECT_BYTES));
-        let slot_bytes = (bytes / (workers * DEPTH))
-            .clamp(DIRECT_BYTES / DEPTH, tune!("BE_COPY_KB", 1024) << 10);
+        let Crew { workers, slot_bytes } = Crew::for_bytes(bytes, parallel::threads());
         let chunks = Chunks::new(self.host.len);
         parallel::workers(workers, |_| {
             let next = || chunks.take_first(slot_bytes / size);
-            staging::pipeline(queue, (DEPTH, slot_bytes), next, self)
-                .inspect_err(|_| chunks.abandon())
+            staging::pipeline(queue, slot_bytes, next, self).inspect_err(|_| chunks.abandon())
         })
     }
 }

@@ -40,7 +40,7 @@ pub struct CpuProfile {
     pub copy_bandwidth: f64,
     /// Reading and writing cached data, on one thread.
     pub cache_bandwidth: f64,
-    /// Additions of `f32` a second, or their worth in other work, on one thread.
+    /// Additions of `f32` a second, or their worth in other work, on each thread when all work.
     pub operations_per_second: f64,
     /// Setting all threads to work and waiting for them.
     pub wake_seconds: f64,
@@ -101,7 +101,7 @@ impl Machine {
             read_bandwidth: memory,
             copy_bandwidth: memory,
             cache_bandwidth: 40e9,
-            operations_per_second: 16e9,
+            operations_per_second: 12e9,
             wake_seconds: 30e-6,
         };
         let gpu = GpuProfile {

@@ -94,11 +94,7 @@ pub(crate) enum Readiness {
 /// Threads that a job keeps busy for longer than it takes to wake them.
 pub(crate) fn threads_for(work: &Work, cpu: &CpuProfile) -> usize {
     let shares = work.serial_seconds(cpu) / cpu.wake_seconds;
-    if shares < tune!("BE_SERIAL", 15) as f64 / 10.0 {
-        1
-    } else {
-        ((tune!("BE_SHARES", 3) as f64 * shares) as usize).min(cpu.threads)
-    }
+    if shares < 1.5 { 1 } else { ((3.0 * shares) as usize).min(cpu.threads) }
 }
 
 /// A prediction for each placement that can run the job: the CPU's first.

@@ -4,8 +4,8 @@ use super::{Rig, counting, settings};
 use crate::driver::fake::Settings;
 use crate::{Engine, Phase, Placement, batch, input};
 
-/// Enough for chunks to be copied to the device, rather than read in place.
-const LARGE: usize = (9 << 20) + 77;
+/// Enough for many chunks on every worker.
+const LARGE: usize = (3 << 20) + 77;
 
 #[test]
 fn a_staged_round_trip_keeps_every_element() {
@@ -64,13 +64,9 @@ fn each_input_crosses_the_link_once() {
         .gpu
         .profile(|engine| engine.max(input(&data) * input(&data) + input(&data[..])))
         .unwrap();
-    let uploaded: usize = profile
-        .spans
-        .iter()
-        .filter(|span| span.phase == Phase::Upload)
-        .map(|span| span.bytes)
-        .sum();
-    assert_eq!(uploaded, 4 * LARGE.next_multiple_of(256));
+    let staged = profile.spans.iter().filter(|span| span.phase == Phase::Stage);
+    assert_eq!(staged.map(|span| span.bytes).sum::<usize>(), 4 * LARGE);
+    assert_eq!(profile.transfers.len(), 1);
 }
 
 #[test]

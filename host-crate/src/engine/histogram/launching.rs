@@ -42,8 +42,8 @@ impl Engine {
         let helping = helpers.map_or(0, |(most, _)| threads.saturating_sub(feeders).clamp(1, most));
         parallel::workers(feeders + helping, |number| match helpers {
             Some((_, help)) if number >= feeders => help(&chunks),
-            // SAFETY: the queue hands out each chunk once, and each worker has its own number.
-            _ => unsafe { streamed.work(number, &chunks, &totals) },
+            // SAFETY: the queue hands out each chunk once.
+            _ => unsafe { streamed.work(&chunks, &totals) },
         })
     }
 }
