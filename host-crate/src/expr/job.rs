@@ -28,6 +28,18 @@ use crate::{Element, Error, Result};
 /// assert_eq!(squares, [9.0, 1.0, 4.0]);
 /// # Ok::<(), breakeven::Error>(())
 /// ```
+///
+/// A job holds its targets until it has run:
+///
+/// ```compile_fail,E0506
+/// # use breakeven::{Engine, Job};
+/// let mut squares = [0.0_f32; 3];
+/// let mut job = Job::new();
+/// job.store(&mut squares, 1.0);
+/// squares[0] = 2.0;
+/// Engine::new().run(job)?;
+/// # Ok::<(), breakeven::Error>(())
+/// ```
 #[must_use = "a job does nothing until an engine runs it"]
 pub struct Job<'a> {
     pub(crate) number: u64,

@@ -14,6 +14,41 @@ use crate::driver::DeviceBlock;
 /// [`Engine::upload`](crate::Engine::upload) and
 /// [`Engine::eval_on_device`](crate::Engine::eval_on_device) make one, already filled. Dropping it
 /// never waits: its memory goes back to the pool, and is used again only after the work queued on it.
+///
+/// The borrow checker guards it as it does a `Vec`. This compiles:
+///
+/// ```no_run
+/// # use breakeven::{Engine, input};
+/// # let engine = Engine::new();
+/// let mut data = engine.upload(&[1.0_f32, 2.0])?;
+/// let doubled = 2.0 * input(data.slice(..1));
+/// engine.sum(doubled)?;
+/// engine.update(&mut data, |data| 2.0 * data)?;
+/// drop(data);
+/// # Ok::<(), breakeven::Error>(())
+/// ```
+///
+/// But an expression cannot outlive its input,
+///
+/// ```compile_fail,E0505
+/// # use breakeven::{Engine, input};
+/// # let engine = Engine::new();
+/// let data = engine.upload(&[1.0_f32, 2.0])?;
+/// let doubled = 2.0 * input(data.slice(..1));
+/// drop(data);
+/// engine.sum(doubled)?;
+/// # Ok::<(), breakeven::Error>(())
+/// ```
+///
+/// and an output cannot be an input too, except through `update`:
+///
+/// ```compile_fail,E0502
+/// # use breakeven::{Engine, input};
+/// # let engine = Engine::new();
+/// let mut data = engine.upload(&[1.0_f32, 2.0])?;
+/// engine.eval_into(&mut data, 2.0 * input(&data))?;
+/// # Ok::<(), breakeven::Error>(())
+/// ```
 pub struct DeviceVec<T> {
     block: Arc<DeviceBlock>,
     len: usize,
