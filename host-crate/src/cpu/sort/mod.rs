@@ -12,11 +12,14 @@ use std::marker::PhantomData;
 use kernels::sort::{Code, Coding};
 use rayon::prelude::*;
 
-use crate::Result;
 use crate::memory::host::zeros;
+use crate::{Result, parallel};
 use partition::{Bins, SMALL_BUCKET};
 pub use rows::Rows;
 use rows::{Keys, with_width};
+
+/// Up to this many rows, waking other cores costs more than they save.
+const SERIAL: usize = 1 << 15;
 
 /// Sorts `from` into `to`, or `to` in place if there is no `from`.
 ///
@@ -47,8 +50,12 @@ impl<'a, C: Code + Into<u64>> Sorter<'a, C> {
             0 => 2 * size_of::<C>(),
             width => 2 * size_of::<(C, u32)>() + width,
         };
-        let cores = rayon::current_num_threads();
-        let leaf = (allowed / for_each_row).min(rows.len.max(cores << 15)) / cores;
+        let leaf = if rows.len <= SERIAL {
+            SERIAL
+        } else {
+            let cores = parallel::threads();
+            (allowed / for_each_row).min(rows.len.max(cores * SERIAL)) / cores
+        };
         Self { keys, leaf: leaf.clamp(SMALL_BUCKET, 1 << 19), code: PhantomData }
     }
 
@@ -136,7 +143,11 @@ impl<'a, C: Code + Into<u64>> Sorter<'a, C> {
 fn copy(from: Rows<&[u8]>, to: Rows<&mut [u8]>) {
     const PIECE: usize = 1 << 18;
     for (from, to) in [(from.keys, to.keys), (from.values, to.values)] {
-        let pieces = to.par_chunks_mut(PIECE).zip(from.par_chunks(PIECE));
-        pieces.for_each(|(to, from)| to.copy_from_slice(from));
+        if from.len() <= PIECE {
+            to.copy_from_slice(from);
+        } else {
+            let pieces = to.par_chunks_mut(PIECE).zip(from.par_chunks(PIECE));
+            pieces.for_each(|(to, from)| to.copy_from_slice(from));
+        }
     }
 }

@@ -17,8 +17,8 @@ use crate::memory::host::{LINE, prefetch};
 const BLOCK: usize = 1024;
 /// Each bucket is a stream of writes, and the caches keep up with only so many.
 const BUCKETS: usize = 1024;
-/// A bucket of this many rows is sorted within the first-level cache.
-pub(super) const SMALL_BUCKET: usize = 4096;
+/// A bucket of this many rows repays the cost of starting on it.
+pub(super) const SMALL_BUCKET: usize = 8192;
 /// Each chunk has its own counters, of up to 256 KiB.
 const MOST_CHUNKS: usize = 32;
 
