@@ -9,7 +9,7 @@ use breakeven::Order::{self, Ascending, Descending};
 use breakeven::{
     Dtype, Element, Engine, Error, Machine, Placement, batch, batch_mut, index, input, with_dtype,
 };
-use kernels::sort::{COUNT_TILE, sweep_kernel};
+use kernels::sort::{COUNT_TILE, SweepKernel};
 
 use crate::support::{engine, random_bits, uniform};
 
@@ -119,7 +119,8 @@ fn every_width_of_key_with_every_width_of_value(engine: &Engine) {
 
 fn lengths_around_each_tile(engine: &Engine) {
     fn of_type<K: Element>(engine: &Engine) {
-        let tiles = [0, 4].map(|value_width| sweep_kernel(size_of::<K>(), value_width).1);
+        let tiles =
+            [0, 4].map(|value_width| SweepKernel::new(size_of::<K>(), value_width, false).tile);
         let mut lens = Vec::from([1, 32, COUNT_TILE, tiles[0], tiles[1]]);
         lens.dedup();
         for len in lens.into_iter().flat_map(|len| [len - 1, len, len + 1]) {

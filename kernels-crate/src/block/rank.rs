@@ -43,19 +43,18 @@ impl<const WARPS: usize> Ranking<WARPS> {
     /// the array that the items are then ranked into.
     ///
     /// # Safety
-    /// Every thread of the block calls it, and a barrier stands between any other use of `scratch`
-    /// and this call.
+    /// Every thread of the block calls it. `scratch` is that much shared memory, aligned to 16
+    /// bytes, and a barrier stands between any other use of it and this call.
     #[inline(always)]
-    pub unsafe fn start<T: Copy, const N: usize>(scratch: SharedArray<T, N>) -> Self {
-        const { assert!(WARPS * WARP_SIZE >= DIGITS && size_of::<[T; N]>() >= WARPS * DIGITS * 4) };
-        let counts = scratch.as_ptr().cast::<u32>();
+    pub unsafe fn start(scratch: *mut u32) -> Self {
+        const { assert!(WARPS * WARP_SIZE >= DIGITS) };
         for first in (0..DIGITS).step_by(WARP_SIZE * GROUP) {
             let index = warp_index() * DIGITS + first + lane_id() as usize * GROUP;
             // SAFETY: each lane clears its own groups of its warp's row.
-            unsafe { store_group(counts.add(index), [0; GROUP]) };
+            unsafe { store_group(scratch.add(index), [0; GROUP]) };
         }
         sync_warp();
-        Self { counts, cursors: SharedArray::declare(), totals: SharedArray::declare() }
+        Self { counts: scratch, cursors: SharedArray::declare(), totals: SharedArray::declare() }
     }
 
     /// Counts the digits of the block's items. Two barriers.

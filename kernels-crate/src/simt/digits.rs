@@ -82,3 +82,23 @@ pub unsafe fn store_scattered<T: Element>(target: *mut T, element: T) {
         }
     }
 }
+
+/// The start of the shared memory that the launch asked for, aligned to 16 bytes. Only that kind
+/// can be larger than 48 KiB. Call it once, before any branch.
+#[inline(always)]
+pub(crate) fn dynamic_shared<T>() -> *mut T {
+    let start: *mut T;
+    // SAFETY: takes an address.
+    unsafe {
+        ptx!("cvta.shared.u64 {}, dynamic_shared;", out(reg64) start, options(nomem, nostack))
+    };
+    #[cfg(target_arch = "nvptx64")]
+    // SAFETY: it was just made from an address in shared memory.
+    unsafe {
+        core::hint::assert_unchecked(super::is_shared(start.cast()))
+    };
+    start
+}
+
+#[cfg(ptx_module = "sort")]
+core::arch::global_asm!(".extern .shared .align 16 .b8 dynamic_shared[];");

@@ -3,10 +3,12 @@
 use core::array::from_fn;
 
 use super::coding::Code;
+use crate::block::warp_index;
 use crate::element::Element;
 use crate::simt::digits::store_scattered;
-use crate::simt::memory::global;
-use crate::simt::thread::thread_idx_x;
+use crate::simt::memory::{global, prefetch};
+use crate::simt::thread::{keep_loop_rolled, thread_idx_x};
+use crate::simt::warp::{WARP_SIZE, lane_id};
 
 /// Keys or values in device memory, as unsigned numbers.
 #[derive(Clone, Copy, Debug)]
@@ -74,17 +76,32 @@ impl Column {
         }
     }
 
-    /// Stores a word for each rank below `len`, cut or widened to the elements' width. `item` gives
-    /// the word, and what to add to the rank, wrapping, to get its index.
-    ///
-    /// The block's `threads` threads share the work, each taking `BATCH` ranks at a time.
+    /// Starts bringing `len` elements, from index `first` on, into the cache. The block's `threads`
+    /// threads share the work.
     ///
     /// # Safety
-    /// Those elements are writable, and `item` can be called for the rest of the last batch too.
+    /// The elements are readable.
     #[inline(always)]
-    pub(super) unsafe fn scatter<C: Code, const BATCH: usize>(
+    pub(super) unsafe fn prefetch(self, threads: u32, first: usize, len: u32) {
+        const LINE: u32 = 128;
+        let (start, mut byte) = (first * self.width as usize, thread_idx_x() * LINE);
+        while byte < len * self.width {
+            keep_loop_rolled();
+            // SAFETY: the caller's contract.
+            unsafe { prefetch(self.at::<u8>(start + byte as usize)) };
+            byte += threads * LINE;
+        }
+    }
+
+    /// Stores a word for each rank below `len`, cut or widened to the elements' width. `item` gives
+    /// the word, and what to add to the rank, wrapping, to get its index. The block's `WARPS` warps
+    /// share the work.
+    ///
+    /// # Safety
+    /// Those elements are writable.
+    #[inline(always)]
+    pub(super) unsafe fn scatter<C: Code, const WARPS: usize>(
         self,
-        threads: u32,
         len: u32,
         item: impl Fn(u32) -> (usize, C),
     ) {
@@ -92,37 +109,46 @@ impl Column {
         // SAFETY: the caller's contract.
         unsafe {
             match self.width {
-                0 => {
-                    (thread_idx_x()..len).step_by(threads as usize).for_each(|rank| _ = item(rank))
-                }
-                1 if narrow => self.scatter_as::<u8, C, BATCH>(threads, len, item),
-                2 if narrow => self.scatter_as::<u16, C, BATCH>(threads, len, item),
-                4 if narrow => self.scatter_as::<u32, C, BATCH>(threads, len, item),
-                _ => self.scatter_as::<u64, C, BATCH>(threads, len, item),
+                0 => {}
+                1 if narrow => self.scatter_as::<u8, C, WARPS>(len, item),
+                2 if narrow => self.scatter_as::<u16, C, WARPS>(len, item),
+                4 if narrow => self.scatter_as::<u32, C, WARPS>(len, item),
+                _ => self.scatter_as::<u64, C, WARPS>(len, item),
             }
         }
     }
 
     /// [`scatter`](Self::scatter), for a column that holds `T`.
+    ///
+    /// The cache is slow to take part of a 32-byte sector, so no sector is split between warps:
+    /// each has a window of fewer than 32 ranks, and stores the sectors that start in it. Its last
+    /// lanes are for the end of the last of those.
     #[inline(always)]
-    pub(super) unsafe fn scatter_as<T: Element, C: Code, const BATCH: usize>(
+    pub(super) unsafe fn scatter_as<T: Element, C: Code, const WARPS: usize>(
         self,
-        threads: u32,
         len: u32,
         item: impl Fn(u32) -> (usize, C),
     ) {
-        let mut rank = thread_idx_x();
-        while rank < len {
-            let batch: [_; BATCH] = from_fn(|step| item(rank + step as u32 * threads));
-            let first = self.at::<T>(rank as usize);
+        /// Windows that a warp takes out of shared memory before it stores them.
+        const BATCH: usize = 7;
+        // A sector of narrower elements would leave too little of a window.
+        let sector = if size_of::<T>() < 4 { 1 } else { 32 / size_of::<T>() as u32 };
+        let window = WARP_SIZE as u32 + 1 - sector;
+        let (mut start, stride) = (warp_index() as u32 * window, WARPS as u32 * window);
+        while start < len {
+            keep_loop_rolled();
+            let rank = |step| start + lane_id() + step as u32 * stride;
+            let batch: [_; BATCH] = from_fn(|step| item(rank(step).min(len - 1)));
             for (step, (shift, word)) in batch.into_iter().enumerate() {
-                if step as u32 * threads < len - rank {
-                    let target = first.wrapping_add(shift).wrapping_add(step * threads as usize);
+                let index = shift.wrapping_add(rank(step) as usize);
+                let into_sector = (index as u32 % sector).min(rank(step));
+                if (lane_id().wrapping_sub(into_sector) < window) & (rank(step) < len) {
+                    let target = (self.address as *mut T).wrapping_add(index);
                     // SAFETY: the contract of `scatter`.
                     unsafe { store_scattered(target, T::from_word(word.to_word())) };
                 }
             }
-            rank += BATCH as u32 * threads;
+            start += BATCH as u32 * stride;
         }
     }
 

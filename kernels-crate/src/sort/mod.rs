@@ -14,7 +14,9 @@ pub use chain::WINDOW;
 pub use coding::{Code, Coding};
 pub use column::Column;
 pub use count::{COUNT_THREADS, COUNT_TILE, Count, count};
-pub use sweep::{Route, SWEEP_THREADS, Sweep, sweep};
+pub use sweep::{Route, Sweep, sweep};
+
+use crate::simt::warp::WARP_SIZE;
 
 entry_point!("sort", "sort_count_32", Count, count::<u32>);
 entry_point!("sort", "sort_count_64", Count, count::<u64>);
@@ -24,26 +26,55 @@ pub const fn count_kernel(width: usize) -> &'static str {
     if width <= 4 { "sort_count_32" } else { "sort_count_64" }
 }
 
-macro_rules! sweeps {
-    ($($name:literal for $widths:pat => <$($parameter:tt),*>, $items:literal items;)*) => {
-        $(entry_point!("sort", $name, Sweep, sweep::<$($parameter,)* $items>);)*
+/// A sweep kernel, and the shape of its launch.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct SweepKernel {
+    /// Its entry point.
+    pub name: &'static str,
+    /// Threads in a block.
+    pub threads: usize,
+    /// Keys in a tile.
+    pub tile: usize,
+    /// Dynamic shared memory for a block: a tile of keys or values, and for pairs their digits.
+    pub shared_bytes: usize,
+}
 
-        /// The name of the sweep kernel that reads keys and values of these widths in bytes, and
-        /// the length of its tiles. With no values, their width is 0.
-        pub const fn sweep_kernel(key_width: usize, value_width: usize) -> (&'static str, usize) {
-            match (key_width, value_width) {
-                $($widths => ($name, $items * SWEEP_THREADS),)*
+impl SweepKernel {
+    /// Registers for each thread: with more, a multiprocessor would not hold 16 warps.
+    pub const REGISTERS: usize = 128;
+    /// The shared memory that a multiprocessor needs for long tiles.
+    pub const LONG_TILES_SHARED_BYTES: usize = 96 << 10;
+}
+
+macro_rules! sweeps {
+    ($($name:literal for $case:pat => $K:ty, $V:ty, $pairs:literal, $warps:literal x $items:literal;)*) => {
+        $(entry_point!("sort", $name, Sweep, sweep::<$K, $V, $pairs, $warps, $items>);)*
+
+        impl SweepKernel {
+            /// The kernel that reads keys and values of these widths in bytes; with no values,
+            /// their width is 0. It has long tiles only if they are allowed.
+            pub fn new(key_width: usize, value_width: usize, long_tiles: bool) -> Self {
+                let (name, threads, items, bytes) = match (key_width, value_width, long_tiles) {
+                    $($case => {
+                        let bytes = size_of::<$K>().max(size_of::<$V>()) + usize::from($pairs);
+                        ($name, $warps * WARP_SIZE, $items, bytes)
+                    })*
+                };
+                Self { name, threads, tile: threads * items, shared_bytes: threads * items * bytes }
             }
         }
     };
 }
 
-// Tiles are as long as 48 KiB of shared memory allows: the runs of each digit grow with them.
+// Warps x items. Longer tiles give each digit longer runs to write: on an H100, 2^28 pairs take
+// 9.4 ms in tiles of 8 x 32, and 7.7 ms in tiles of 16 x 32.
 sweeps! {
-    "sort_sweep_32" for (..=4, 0) => <u32, u32, u32, false>, 40 items;
-    "sort_sweep_64" for (_, 0) => <u64, u32, u64, false>, 16 items;
-    "sort_sweep_32_32" for (..=4, ..=4) => <u32, u32, u32, true>, 32 items;
-    "sort_sweep_32_64" for (..=4, _) => <u32, u64, u64, true>, 16 items;
-    "sort_sweep_64_32" for (_, ..=4) => <u64, u32, u64, true>, 16 items;
-    "sort_sweep_64_64" for _ => <u64, u64, u64, true>, 16 items;
+    "sort_sweep_32" for (..=4, 0, _) => u32, u32, false, 8 x 40;
+    "sort_sweep_64" for (_, 0, _) => u64, u32, false, 8 x 20;
+    "sort_sweep_32_32" for (..=4, ..=4, false) => u32, u32, true, 8 x 32;
+    "sort_sweep_32_32_long" for (..=4, ..=4, true) => u32, u32, true, 16 x 32;
+    "sort_sweep_32_64" for (..=4, _, _) => u32, u64, true, 8 x 18;
+    "sort_sweep_64_32" for (_, ..=4, _) => u64, u32, true, 8 x 18;
+    "sort_sweep_64_64" for _ => u64, u64, true, 8 x 18;
 }

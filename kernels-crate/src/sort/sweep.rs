@@ -10,15 +10,14 @@ use crate::block::rank::{DIGITS, Ranking};
 use crate::block::warp_index;
 use crate::shared_array;
 use crate::simt::atomic;
+use crate::simt::digits::dynamic_shared;
 use crate::simt::memory::global;
 use crate::simt::thread::{grid_dim_x, sync_threads, thread_idx_x};
 use crate::simt::warp::{WARP_SIZE, lane_id, warp_shuffle_idx};
 
-const WARPS: usize = 8;
-/// Threads in a block of a sweep kernel.
-pub const SWEEP_THREADS: usize = WARPS * WARP_SIZE;
-/// Items that a thread takes out of shared memory before it stores them.
-const BATCH: usize = 8;
+/// How many elements ahead of its own tile a block prefetches, so that memory stays busy while it
+/// ranks. Four times as far is worse than not at all.
+const AHEAD: usize = 1 << 19;
 
 /// An array before and after a pass. The two do not overlap.
 #[derive(Clone, Copy, Debug)]
@@ -62,20 +61,22 @@ pub struct Sweep {
     pub decode: bool,
 }
 
-/// Keys are held as `K` and values, if there are `PAIRS`, as `V`; `Wider` is the wider of the two.
+/// Keys are held as `K` and values, if there are `PAIRS`, as `V`.
 ///
 /// # Safety
-/// The launch is as [`Sweep`] describes, with tiles of `ITEMS` keys for each thread.
+/// The launch is as [`Sweep`] describes, with blocks of `WARPS` warps, tiles of `ITEMS` keys for
+/// each thread, and the dynamic shared memory that [`SweepKernel`](super::SweepKernel) asks for.
 #[inline(always)]
-pub unsafe fn sweep<K: Code, V: Code, Wider: Code, const PAIRS: bool, const ITEMS: usize>(
+pub unsafe fn sweep<K: Code, V: Code, const PAIRS: bool, const WARPS: usize, const ITEMS: usize>(
     arguments: &Sweep,
 ) {
-    const { assert!(ITEMS.is_multiple_of(BATCH)) };
+    const { assert!(WARP_SIZE * ITEMS >= DIGITS) };
     let Sweep { keys, values, coding, place, .. } = *arguments;
-    let (thread, threads) = (thread_idx_x() as usize, SWEEP_THREADS as u32);
-    // The tile in sorted order: first its keys, and then its values.
-    let sorted = shared_array![[Wider; ITEMS]; SWEEP_THREADS];
-    let sorted_digits = PAIRS.then(|| shared_array![[u8; ITEMS]; SWEEP_THREADS]);
+    let (thread, threads) = (thread_idx_x() as usize, WARPS * WARP_SIZE);
+    let tile_len = threads * ITEMS;
+    // The tile in sorted order: first its keys, and then its values, which follow the keys' digits.
+    let sorted_digits = dynamic_shared::<u8>();
+    let sorted = sorted_digits.wrapping_add(if PAIRS { tile_len } else { 0 });
     // For each digit, what turns a rank in the tile into an index in the output.
     let shifts = shared_array![usize; DIGITS];
     let ticket = shared_array![u32; 1];
@@ -83,7 +84,7 @@ pub unsafe fn sweep<K: Code, V: Code, Wider: Code, const PAIRS: bool, const ITEM
     // SAFETY: a barrier ends each step that writes shared memory before the next step reads it.
     // Ranks are below the tile's length, and with their shifts they are below `len`.
     unsafe {
-        let ranking = Ranking::<WARPS>::start(sorted);
+        let ranking = Ranking::<WARPS>::start(sorted.cast());
         // Tiles go to blocks in the order that they start, so none waits for one that has not.
         if thread == 0 {
             let drawn = atomic::add_u32(global(arguments.tickets), 1);
@@ -91,12 +92,20 @@ pub unsafe fn sweep<K: Code, V: Code, Wider: Code, const PAIRS: bool, const ITEM
         }
         sync_threads();
         let tile = ticket.read(0);
-        let first = arguments.first + tile as usize * SWEEP_THREADS * ITEMS;
-        let len = arguments.len.saturating_sub(first).min(SWEEP_THREADS * ITEMS) as u32;
+        let first = arguments.first + tile as usize * tile_len;
+        let len = arguments.len.saturating_sub(first).min(tile_len) as u32;
         let own = (warp_index() * WARP_SIZE * ITEMS) as u32 + lane_id();
-        let available = (len < threads * ITEMS as u32).then(|| len.saturating_sub(own));
+        let available = (len < tile_len as u32).then(|| len.saturating_sub(own));
 
         let mut codes = keys.from.load::<K, ITEMS, WARP_SIZE>(first + own as usize, available);
+        let own_values =
+            PAIRS.then(|| values.from.load::<V, ITEMS, WARP_SIZE>(first + own as usize, available));
+        if first + AHEAD + tile_len <= arguments.len {
+            keys.from.prefetch(threads as u32, first + AHEAD, tile_len as u32);
+            if PAIRS {
+                values.from.prefetch(threads as u32, first + AHEAD, tile_len as u32);
+            }
+        }
         if arguments.encode {
             codes = codes.map(|key| coding.encode(key));
         }
@@ -118,14 +127,12 @@ pub unsafe fn sweep<K: Code, V: Code, Wider: Code, const PAIRS: bool, const ITEM
         // cheaper than the register that each would otherwise be kept in.
         let ceiling = warp_shuffle_idx(coding.clamp(K::from_word(u64::MAX)), 0);
         let digit_of = |code: K| code.min(ceiling).digit(place);
-        let sorted_codes = sorted.as_ptr().cast::<K>();
+        let sorted_codes = sorted.cast::<K>();
         let ranks = codes.map(|code| {
             let rank = ranking.next(digit_of(code)) as usize;
             sorted_codes.add(rank).write(code);
             rank
         });
-        let own_values =
-            PAIRS.then(|| values.from.load::<V, ITEMS, WARP_SIZE>(first + own as usize, available));
 
         if let Some(run) = run {
             let start = global(arguments.starts).add(thread).read();
@@ -137,32 +144,33 @@ pub unsafe fn sweep<K: Code, V: Code, Wider: Code, const PAIRS: bool, const ITEM
         }
         sync_threads();
 
-        let digit_at = |rank| sorted_digits.map(|all| all.as_ptr().cast::<u8>().add(rank as usize));
         let code_at = |rank: u32| {
             let code = sorted_codes.add(rank as usize).read();
-            let digit = digit_of(code);
-            digit_at(rank).inspect(|kept| kept.write(digit as u8));
-            (shifts.read(digit as usize), code)
+            (shifts.read(digit_of(code) as usize), code)
         };
         if keys.to.holds::<K>() && !arguments.decode {
-            keys.to.scatter_as::<K, K, BATCH>(threads, len, code_at);
+            keys.to.scatter_as::<K, K, WARPS>(len, code_at);
         } else {
             let coding = if arguments.decode { coding } else { Coding::new(K::DTYPE, false) };
-            keys.to.scatter::<K, BATCH>(threads, len, |rank| {
+            keys.to.scatter::<K, WARPS>(len, |rank| {
                 let (shift, code) = code_at(rank);
                 (shift, coding.decode(code))
             });
         }
 
         if let Some(own_values) = own_values {
-            let sorted_values = sorted.as_ptr().cast::<V>();
+            let sorted_values = sorted.cast::<V>();
+            for item in 0..ITEMS {
+                let rank = item * threads + thread;
+                sorted_digits.add(rank).write(digit_of(sorted_codes.add(rank).read()) as u8);
+            }
             sync_threads();
             for item in 0..ITEMS {
                 sorted_values.add(ranks[item]).write(own_values[item]);
             }
             sync_threads();
-            values.to.scatter::<V, BATCH>(threads, len, |rank| {
-                let digit = digit_at(rank).map_or(0, |kept| kept.read());
+            values.to.scatter::<V, WARPS>(len, |rank| {
+                let digit = sorted_digits.add(rank as usize).read();
                 (shifts.read(digit.into()), sorted_values.add(rank as usize).read())
             });
         }

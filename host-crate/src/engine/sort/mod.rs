@@ -4,9 +4,8 @@ mod run;
 
 use super::Engine;
 use crate::expr::{AnyExpr, IntoExpr, Job, Pass};
-use crate::memory::{Array, DeviceVec, Target, host};
-use crate::record::{self, Phase};
-use crate::{Element, Error, Result};
+use crate::memory::{Array, DeviceVec, Target};
+use crate::{Element, Result};
 use run::Sorting;
 
 /// The direction of a sort. NaNs come last in both.
@@ -28,7 +27,7 @@ pub enum Order {
 /// Scratch memory is at most 1.1 times the keys and their values or indices, plus 16 MiB. On the
 /// GPU, an output on the host takes its own size besides. A sort that does not fit there runs on
 /// the CPU under [`Placement::Auto`](crate::Placement::Auto); under `Gpu` and `Both` it fails with
-/// [`Error::OutOfDeviceMemory`], which says how much it needs. A sort also fails if its arrays
+/// [`OutOfDeviceMemory`](crate::Error::OutOfDeviceMemory), which says how much it needs. A sort also fails if its arrays
 /// differ in length, or if the GPU is needed and fails.
 ///
 /// ```
@@ -47,7 +46,7 @@ impl Engine {
     /// The keys in order, in ordinary memory.
     pub fn sort<'a, K: Element>(&self, keys: impl IntoExpr<'a, K>, order: Order) -> Result<Vec<K>> {
         let pass = lower(keys)?;
-        let mut sorted = self.host_output(pass.len)?;
+        let mut sorted = self.new_output(pass.len)?;
         Sorting::new(pass, [array(&mut sorted)], order)?.run(self)?;
         Ok(sorted)
     }
@@ -76,7 +75,7 @@ impl Engine {
     }
 
     /// Puts an array in order, wherever it lies. If the GPU fails after it has begun to change the
-    /// array, the error is [`Error::PartlyUpdated`].
+    /// array, the error is [`PartlyUpdated`](crate::Error::PartlyUpdated).
     pub fn sort_in_place<'a, K: Element>(
         &self,
         keys: impl Into<Target<'a, K>>,
@@ -95,7 +94,7 @@ impl Engine {
         order: Order,
     ) -> Result<(Vec<K>, Vec<V>)> {
         let pass = lower_pairs(keys, values)?;
-        let mut sorted = (self.host_output(pass.len)?, self.host_output(pass.len)?);
+        let mut sorted = (self.new_output(pass.len)?, self.new_output(pass.len)?);
         Sorting::new(pass, [array(&mut sorted.0), array(&mut sorted.1)], order)?.run(self)?;
         Ok(sorted)
     }
@@ -134,7 +133,7 @@ impl Engine {
         order: Order,
     ) -> Result<Vec<u64>> {
         let pass = lower(keys)?;
-        let mut indices = self.host_output(pass.len)?;
+        let mut indices = self.new_output(pass.len)?;
         Sorting::new(pass, [array::<u64>(&mut indices)], order)?.for_indices().run(self)?;
         Ok(indices)
     }
@@ -160,11 +159,6 @@ impl Engine {
         order: Order,
     ) -> Result<()> {
         Sorting::new(lower(keys)?, [array(indices)], order)?.for_indices().run(self)
-    }
-
-    fn host_output<T: Element>(&self, len: usize) -> Result<Vec<T>> {
-        let bytes = len.saturating_mul(size_of::<T>());
-        record::timed(self.recorder(), Phase::Allocate, "host memory", bytes, || host::zeros(len))
     }
 }
 

@@ -7,7 +7,7 @@ use crate::cpu::sort::Rows;
 use crate::engine::{Engine, Site};
 use crate::expr::Pass;
 use crate::gpu::sort::{Cargo, Layout, Limits, Sort};
-use crate::memory::{Array, Queue, host};
+use crate::memory::{Array, Device, Queue, host};
 use crate::plan::{Placement, Work};
 use crate::record::{self, Phase};
 use crate::{Dtype, Error, Result, cpu};
@@ -47,13 +47,15 @@ impl<'a> Sorting<'a> {
     }
 
     pub fn run(&self, engine: &Engine) -> Result<()> {
-        let layout = Layout::new(self.pass.len, self.keys.size(), self.cargo, self.limits);
-        let work = self.work(engine, &layout);
+        let layout = |device: Option<&Device>| {
+            Layout::new(self.pass.len, self.keys.size(), self.cargo, self.limits, device)
+        };
+        let work = self.work(engine, &layout(engine.started_device()));
         engine.place(&work, |site| match site {
             _ if self.pass.len == 0 => Ok(()),
             Site::Cpu => engine.with_host_arrays(&self.pass, |pass| self.on_cpu(engine, pass)),
             Site::Gpu(queue) | Site::Both(queue) => {
-                self.on_gpu(engine, queue, &layout, work.device_bytes)
+                self.on_gpu(engine, queue, &layout(Some(&queue.device)), work.device_bytes)
             }
         })
     }
@@ -231,21 +233,27 @@ mod tests {
 
     #[test]
     #[ignore = "needs a GPU"]
-    fn several_launches_a_pass_and_wide_indices_give_the_same_order() {
+    fn the_ways_of_large_sorts_give_the_same_order() {
         let engine = Engine::new().on(Placement::Gpu);
         let keys: Vec<i32> =
             (0..50_000_i32).map(|index| (index % 9973).wrapping_mul(0x2545_f491)).collect();
         let mut expected: Vec<u64> = (0..keys.len() as u64).collect();
         expected.sort_by_key(|&index| keys[index as usize]);
 
-        for (launch, narrow_indices) in [(9000, 1 << 32), (17_000, 0)] {
+        let (wide, narrow) = (0, 1 << 32);
+        for (launch, narrow_indices, short_tiles) in
+            [(9000, narrow, usize::MAX), (17_000, wide, usize::MAX), (20_000, narrow, 0)]
+        {
             let mut indices = vec![0_u64; keys.len()];
             let sorting =
                 Sorting::new(lower(input(&keys)).unwrap(), [array(&mut indices)], Order::Ascending)
                     .unwrap();
-            Sorting { limits: Limits { launch, narrow_indices }, ..sorting.for_indices() }
-                .run(&engine)
-                .unwrap();
+            Sorting {
+                limits: Limits { launch, narrow_indices, short_tiles },
+                ..sorting.for_indices()
+            }
+            .run(&engine)
+            .unwrap();
             assert!(indices == expected, "{launch} keys a launch");
         }
     }

@@ -1,7 +1,7 @@
 //! Where a sort keeps its data between passes, and how it is cut into launches.
 
 use kernels::block::rank::DIGITS;
-use kernels::sort::{WINDOW, sweep_kernel};
+use kernels::sort::{SweepKernel, WINDOW};
 
 use crate::memory::Device;
 
@@ -31,13 +31,15 @@ pub struct Limits {
     pub launch: usize,
     /// Keys whose indices travel as `u32` until the last pass.
     pub narrow_indices: u64,
+    /// Keys that are too few to keep a GPU busy with long tiles.
+    pub short_tiles: usize,
 }
 
 impl Default for Limits {
     fn default() -> Self {
         // The table counts in 30 bits. One bit fewer keeps it within a tenth of the keys' size and
         // 16 MiB, even for keys of one byte.
-        Self { launch: 1 << 29, narrow_indices: 1 << 32 }
+        Self { launch: 1 << 29, narrow_indices: 1 << 32, short_tiles: 1 << 22 }
     }
 }
 
@@ -49,7 +51,7 @@ impl Default for Limits {
 pub struct Layout {
     pub len: usize,
     pub cargo: Cargo,
-    pub kernel: &'static str,
+    pub kernel: SweepKernel,
     pub tiles: usize,
     /// Keys that the tiles of one launch span.
     pub span: usize,
@@ -66,16 +68,27 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn new(len: usize, key_width: usize, cargo: Cargo, limits: Limits) -> Self {
+    /// Without a `device`, it is the layout that suits any, and takes the most memory.
+    pub fn new(
+        len: usize,
+        key_width: usize,
+        cargo: Cargo,
+        limits: Limits,
+        device: Option<&Device>,
+    ) -> Self {
         let value_width = match cargo {
             Cargo::Nothing => 0,
             Cargo::Values(width) => width,
             Cargo::Indices if len as u64 <= limits.narrow_indices => 4,
             Cargo::Indices => 8,
         };
-        let (kernel, tile) = sweep_kernel(key_width, value_width);
+        let shared_bytes =
+            device.map_or(0, |device| device.context.info().shared_bytes_per_multiprocessor);
+        let long_tiles = len > limits.short_tiles
+            && shared_bytes as usize >= SweepKernel::LONG_TILES_SHARED_BYTES;
+        let kernel = SweepKernel::new(key_width, value_width, long_tiles);
         let launches_per_pass = len.div_ceil(limits.launch).max(1);
-        let tiles = len.div_ceil(launches_per_pass).div_ceil(tile);
+        let tiles = len.div_ceil(launches_per_pass).div_ceil(kernel.tile);
         let zeroed = TABLE + (WINDOW + tiles) * DIGITS * size_of::<u32>();
 
         let mut bytes = zeroed;
@@ -92,7 +105,7 @@ impl Layout {
             cargo,
             kernel,
             tiles,
-            span: tiles * tile,
+            span: tiles * kernel.tile,
             launches_per_pass,
             value_width,
             zeroed,
@@ -106,7 +119,7 @@ impl Layout {
 
     /// Whether its sweep kernel, which takes longest to compile, is ready.
     pub fn is_compiled(&self, device: &Device) -> bool {
-        device.kernel(("whole", self.kernel)).is_some()
+        device.kernel(self.kernel.name).is_some()
     }
 }
 
@@ -124,7 +137,7 @@ mod tests {
                 for (cargo, width) in
                     cargoes.into_iter().chain([(Cargo::Nothing, 0), (Cargo::Indices, 8)])
                 {
-                    let layout = Layout::new(len, key_width, cargo, Limits::default());
+                    let layout = Layout::new(len, key_width, cargo, Limits::default(), None);
                     let allowed = len * (key_width + width) * 11 / 10 + (16 << 20);
                     assert!(layout.bytes <= allowed, "{len} keys of {key_width} with {cargo:?}");
                     assert!(layout.span * layout.launches_per_pass >= len && layout.span < 1 << 30);

@@ -5,7 +5,7 @@ mod layout;
 use std::sync::Arc;
 
 use kernels::sort::{
-    COUNT_THREADS, COUNT_TILE, Coding, Column, Count, Route, SWEEP_THREADS, Sweep, count_kernel,
+    COUNT_THREADS, COUNT_TILE, Coding, Column, Count, Route, Sweep, SweepKernel, count_kernel,
 };
 
 use super::{kernel, ptx_module};
@@ -43,7 +43,12 @@ impl<'a> Sort<'a> {
     ) -> Result<Self> {
         let module = ptx_module!("sort");
         let count = kernel(queue, module, count_kernel(keys.size()))?;
-        let sweep = kernel(queue, module, layout.kernel)?;
+        let name = layout.kernel.name;
+        let sweep = queue.kernel(name, name, || {
+            // Rust has no way to put this limit on an entry point.
+            let limited = format!(")\n.maxnreg {}\n{{", SweepKernel::REGISTERS);
+            Ok(module.extract(name)?.replacen(")\n{", &limited, 1))
+        })?;
         let block = queue.block(layout.bytes)?;
         let scratch = block.write_on(queue.stream())?;
         Ok(Self { queue, layout, outputs, keys, count, sweep, block, scratch })
@@ -138,6 +143,8 @@ impl<'a> Sort<'a> {
 
     fn sweep(&self, keys: &Journey, values: &Journey, coding: Coding) -> Result<()> {
         let (queue, layout, passes) = (self.queue, self.layout, self.passes());
+        let shape = Shape::new(layout.tiles, layout.kernel.threads)
+            .with_shared_bytes(layout.kernel.shared_bytes as u32);
         let carried = |part: usize| CARRIED + part % 2 * STARTS_ROW;
         for launch in 0..passes * layout.launches_per_pass {
             let (pass, part) =
@@ -160,9 +167,7 @@ impl<'a> Sort<'a> {
             };
             // SAFETY: every column is claimed and `len` long, and a route's two are different
             // arrays. The starts were counted from these keys, so each pass fills its output exactly.
-            unsafe {
-                queue.launch(&self.sweep, Shape::new(layout.tiles, SWEEP_THREADS), &arguments)
-            }?;
+            unsafe { queue.launch(&self.sweep, shape, &arguments) }?;
         }
         Ok(())
     }
