@@ -5,7 +5,7 @@ use kernels::histogram::{FEW_BINS, TILE};
 
 use crate::support::{assert_same, engine, random_bits, uniform};
 
-const LENGTHS: [usize; 7] = [0, 1, 33, TILE - 1, TILE, TILE + 1, 5 * TILE + 3];
+const LENGTHS: [usize; 7] = [0, 1, 33, TILE - 1, TILE, TILE + 1, 2 * TILE + 3];
 
 on_every_placement!(
     counts_agree_with_the_edges_at_every_length,
@@ -110,7 +110,7 @@ fn values_on_and_beside_edges_fall_on_the_right_side(engine: &Engine) {
 }
 
 fn many_bins_are_counted_however_the_values_crowd(engine: &Engine) {
-    let spread = uniform(3, 3 * TILE + 5, 0.0..1.0);
+    let spread = uniform(3, TILE + 5, 0.0..1.0);
     let mostly_air: Vec<f32> =
         spread.iter().map(|&value| if value < 0.95 { 0.25 } else { value }).collect();
     for count in [257, FEW_BINS as usize, FEW_BINS as usize + 1, 100_003] {

@@ -17,6 +17,7 @@ on_every_placement!(
     an_index_out_of_range_is_an_error_and_writes_nothing,
     nans_are_last_and_zeros_are_equal,
     expressions_and_batches_work,
+    results_go_into_existing_arrays,
 );
 
 fn random_indices(seed: u64, len: usize, below: usize) -> Vec<u32> {
@@ -137,6 +138,18 @@ fn expressions_and_batches_work(engine: &Engine) {
     );
     engine.scatter(batch_mut(&mut pieces), input(&[2_u8, 0]), -input(&[1, 2])).unwrap();
     assert_eq!(pieces, [vec![-2, 20], vec![], vec![-1]]);
+}
+
+fn results_go_into_existing_arrays(engine: &Engine) {
+    let (source, mut elements, mut ranks) = ([10, 20, 30], [0; 4], [vec![9], vec![9]]);
+    engine.gather_into(&mut elements[1..3], &source, input(&[2, 0])).unwrap();
+    assert_eq!(elements, [0, 30, 10, 0]);
+    engine.searchsorted_into(batch_mut(&mut ranks), &source, input(&[30, 5]), Side::Right).unwrap();
+    assert_eq!(ranks, [[3], [0]]);
+    assert_eq!(
+        engine.gather_into(&mut elements, &source, index(3)),
+        Err(Error::LengthMismatch(4, 3))
+    );
 }
 
 #[test]

@@ -27,8 +27,7 @@ pub unsafe trait Binning: Copy + Send + Sync {
     /// A bin, found with no branch and no memory access, and whether it is sure to be right.
     fn guess(&self, value: Self::Value) -> (u32, bool);
 
-    /// Corrects the guesses for some values. The searches advance in step, so that their waits for
-    /// memory overlap.
+    /// Corrects the guesses for some values. Taking several lets their waits for memory overlap.
     ///
     /// # Safety
     /// `table` is the one that this was made from.

@@ -62,6 +62,9 @@ rulers!(f32, f64);
 pub trait Edges<V>: Copy + Send + Sync {
     /// [`Binning::NAME`].
     const NAME: &'static str;
+    /// Whether searches wait for memory, and so gain by advancing together. If not, each unsure
+    /// value is searched for alone, which takes fewer registers.
+    const SEARCHED_IN_STEP: bool;
 
     /// Whether `value` is at least the lower edge of `bin`.
     ///
@@ -77,6 +80,7 @@ pub struct Listed([u8; 0]);
 
 impl<V: Ruler> Edges<V> for Listed {
     const NAME: &'static str = "listed";
+    const SEARCHED_IN_STEP: bool = true;
 
     #[inline(always)]
     unsafe fn is_reached(&self, bin: u32, value: V, table: *const V) -> bool {
@@ -135,6 +139,7 @@ fn rounded(number: f64, single: bool) -> f64 {
 
 impl<V: Ruler> Edges<V> for Even {
     const NAME: &'static str = "even";
+    const SEARCHED_IN_STEP: bool = false;
 
     #[inline(always)]
     unsafe fn is_reached(&self, bin: u32, value: V, _: *const V) -> bool {
@@ -208,6 +213,24 @@ impl<V: Ruler, E: Edges<V>> Intervals<V, E> {
         this
     }
 
+    /// # Safety
+    /// As for [`Binning::search`].
+    #[inline(always)]
+    unsafe fn search_in_step<const N: usize>(
+        &self,
+        values: [V; N],
+        guesses: [u32; N],
+        table: *const V,
+    ) -> [u32; N] {
+        // A guess is never too late, but it may be negative.
+        let starts = guesses.map(|guess| guess.cast_signed().max(0).cast_unsigned());
+        // SAFETY: the caller's contract, and no probe passes the last bin.
+        let reached = |item: usize, bin| unsafe { self.edges.is_reached(bin, values[item], table) };
+        let found = last_reached(starts, self.stride, self.bins - 1, reached);
+        // This keeps the spare bin, which the search may have cut down to the last bin.
+        core::array::from_fn(|index| found[index].max(starts[index]))
+    }
+
     #[inline(always)]
     fn mark(&self, value: V) -> i32 {
         // SAFETY: the greatest mark fits.
@@ -243,13 +266,18 @@ unsafe impl<V: Ruler, E: Edges<V>> Binning for Intervals<V, E> {
         guesses: [u32; N],
         table: *const V,
     ) -> [u32; N] {
-        // A guess is never too late, but it may be negative.
-        let starts = guesses.map(|guess| guess.cast_signed().max(0).cast_unsigned());
-        // SAFETY: the caller's contract, and no probe passes the last bin.
-        let reached =
-            |index: usize, bin| unsafe { self.edges.is_reached(bin, values[index], table) };
-        let found = last_reached(starts, self.stride, self.bins - 1, reached);
-        // This keeps the spare bin, which the search may have cut down to the last bin.
-        core::array::from_fn(|index| found[index].max(starts[index]))
+        // SAFETY: the caller's contract.
+        unsafe {
+            if E::SEARCHED_IN_STEP {
+                return self.search_in_step(values, guesses, table);
+            }
+            let mut bins = guesses;
+            for index in 0..N {
+                if !self.guess(values[index]).1 {
+                    [bins[index]] = self.search_in_step([values[index]], [guesses[index]], table);
+                }
+            }
+            bins
+        }
     }
 }

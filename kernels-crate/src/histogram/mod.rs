@@ -18,11 +18,9 @@ use crate::simt::thread::{block_idx_x, sync_threads, thread_idx_x};
 
 /// Threads in a block.
 pub const THREADS: usize = 512;
-const ROWS: usize = 2;
-const ITEMS: usize = ROWS * GROUP;
 const ROW: usize = THREADS * GROUP;
-/// Elements that a block loads at once.
-pub const TILE: usize = ROWS * ROW;
+/// A block's elements are a multiple of this, and so of the two or three rows that it loads at once.
+pub const TILE: usize = 6 * ROW;
 
 /// The arguments of [`count`].
 #[derive(Clone, Copy)]
@@ -46,7 +44,10 @@ pub struct Count<B: Binning> {
 /// The inputs hold the extent, the other arguments are as [`Count`] says, `T` has room for the
 /// bins, and there is a block for each `span` elements.
 #[inline(always)]
-pub unsafe fn count<B: Binning, T: Tally>(arguments: &Count<B>) {
+pub unsafe fn count<B: Binning, T: Tally, const ROWS: usize, const ITEMS: usize>(
+    arguments: &Count<B>,
+) {
+    const { assert!(ITEMS == ROWS * GROUP && TILE.is_multiple_of(ROWS * ROW)) };
     let Count { extent, span, totals, table, binning } = *arguments;
     let words = shared_array![u32; tally::WORDS];
     // SAFETY: both are in device memory.
@@ -76,7 +77,7 @@ pub unsafe fn count<B: Binning, T: Tally>(arguments: &Count<B>) {
                 tally.add(bins[item]);
             }
         }
-        first += TILE;
+        first += ROWS * ROW;
     }
     sync_threads();
     // SAFETY: every thread has finished adding.
@@ -84,15 +85,25 @@ pub unsafe fn count<B: Binning, T: Tally>(arguments: &Count<B>) {
 }
 
 macro_rules! entry_points {
-    ($($name:literal: $binning:ty),*) => {$(
-        entry_point!("histogram", concat!("count_few_", $name), Count<$binning>, count::<_, Copies>);
-        entry_point!("histogram", concat!("count_many_", $name), Count<$binning>, count::<_, Cache>);
+    ($($name:literal: $binning:ty, $rows:literal;)*) => {$(
+        entry_points!(@one "few", Copies, $name, $binning, $rows);
+        entry_points!(@one "many", Cache, $name, $binning, $rows);
     )*};
+    (@one $bins:literal, $tally:ty, $name:literal, $binning:ty, $rows:literal) => {
+        entry_point!(
+            "histogram",
+            concat!("count_", $bins, "_", $name),
+            Count<$binning>,
+            count::<_, $tally, $rows, { $rows * GROUP }>
+        );
+    };
 }
-entry_points!(
-    "even_f32": Intervals<f32, Even>,
-    "even_f64": Intervals<f64, Even>,
-    "listed_f32": Intervals<f32, Listed>,
-    "listed_f64": Intervals<f64, Listed>,
-    "digits_u64": Digits
-);
+
+// Each has as many rows as fit in 64 registers, which lets two blocks share a multiprocessor.
+entry_points! {
+    "even_f32": Intervals<f32, Even>, 3;
+    "even_f64": Intervals<f64, Even>, 2;
+    "listed_f32": Intervals<f32, Listed>, 3;
+    "listed_f64": Intervals<f64, Listed>, 2;
+    "digits_u64": Digits, 2;
+}

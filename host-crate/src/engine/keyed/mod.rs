@@ -7,7 +7,7 @@ use running::Lookup;
 use super::Engine;
 use crate::expr::{AnyExpr, Integer, IntoExpr, Pass};
 use crate::gpu::keyed::Action;
-use crate::memory::{DeviceVec, Source, Target, host};
+use crate::memory::{DeviceVec, Source, Target};
 use crate::{Dtype, Element, Result};
 
 /// Where a search puts a value that the sorted array already holds.
@@ -55,6 +55,17 @@ impl Engine {
         let lookup = gathering(source.into(), indices.into_expr().into())?;
         // SAFETY: a gather that succeeds writes every element.
         unsafe { self.fill_on_device(lookup.pass.len, |output| self.run_gather(&lookup, output)) }
+    }
+
+    /// As [`gather`](Self::gather), into an array of the indices' length, wherever it lies. After a
+    /// bad index, any of its elements may have been overwritten.
+    pub fn gather_into<'a, T: Element, I: Integer>(
+        &self,
+        target: impl Into<Target<'a, T>>,
+        source: impl Into<Source<'a, T>>,
+        indices: impl IntoExpr<'a, I>,
+    ) -> Result<()> {
+        self.run_gather(&gathering(source.into(), indices.into_expr().into())?, target.into())
     }
 
     /// Writes each of `values` to `target` at its index: NumPy's `put`. Where indices repeat, the
@@ -107,12 +118,26 @@ impl Engine {
         }
     }
 
+    /// As [`searchsorted`](Self::searchsorted), into an array of the values' length, wherever it lies.
+    pub fn searchsorted_into<'a, T: Element>(
+        &self,
+        target: impl Into<Target<'a, u64>>,
+        sorted: impl Into<Source<'a, T>>,
+        values: impl IntoExpr<'a, T>,
+        side: Side,
+    ) -> Result<()> {
+        self.run_search::<T>(
+            &searching(sorted.into(), values.into_expr().into(), side)?,
+            target.into(),
+        )
+    }
+
     fn fill_on_host<T: Element>(
         &self,
         len: usize,
         fill: impl FnOnce(Target<'_, T>) -> Result<()>,
     ) -> Result<Vec<T>> {
-        let mut output = host::zeros(len)?;
+        let mut output = self.new_output(len)?;
         fill((&mut output).into())?;
         Ok(output)
     }

@@ -25,12 +25,14 @@ pub(super) struct Lookup<'a> {
 
 impl<'a> Lookup<'a> {
     /// The pass as the GPU runs it, which writes `output` itself rather than a result to it.
-    fn writing(&self, output: &Array<'a>) -> Pass<'a> {
-        assert_eq!(output.len, self.pass.len);
+    fn writing(&self, output: &Array<'a>) -> Result<Pass<'a>> {
+        if output.len != self.pass.len {
+            return Err(Error::LengthMismatch(output.len, self.pass.len));
+        }
         let mut pass = self.pass.clone();
         pass.outputs.push(output.clone());
         pass.program.stored = 1;
-        pass
+        Ok(pass)
     }
 
     fn check(&self, first_stray: Option<usize>) -> Result<()> {
@@ -48,7 +50,7 @@ impl Engine {
         lookup: &Lookup<'_>,
         output: Target<'_, T>,
     ) -> Result<()> {
-        let pass = lookup.writing(&output.array);
+        let pass = lookup.writing(&output.array)?;
         let work = self.keyed_work("gather", lookup, &pass, 1);
         let first_stray = self.place(&work, |site| match site {
             Site::Cpu => self.with_crew(lookup, &work, |crew| {
@@ -70,7 +72,7 @@ impl Engine {
         lookup: &Lookup<'_>,
         output: Target<'_, u64>,
     ) -> Result<()> {
-        let pass = lookup.writing(&output.array);
+        let pass = lookup.writing(&output.array)?;
         let work = self.keyed_work("search", lookup, &pass, lookup.array.len.max(1).ilog2() + 1);
         let after_equals = lookup.action == Action::Search { after_equals: true };
         let search = |crew: Crew<'_>, sorted: &[T], output: &mut [u64]| {
@@ -239,7 +241,7 @@ impl Engine {
             // SAFETY: the target borrows these elements mutably, and nothing else uses it meanwhile.
             return write(unsafe { slice::from_raw_parts_mut(start.cast(), array.len) });
         }
-        let mut copy = if keep { self.copy_of(array) } else { host::zeros(array.len) }?;
+        let mut copy = if keep { self.copy_of(array) } else { self.new_output(array.len) }?;
         let result = write(&mut copy)?;
         // SAFETY: the array is a target's, and the copy has its type and length.
         unsafe {
@@ -254,7 +256,7 @@ impl Engine {
 
     /// The elements of a device array or a batch, which are `T`s.
     fn copy_of<T: Element>(&self, array: &Array<'_>) -> Result<Vec<T>> {
-        let mut copy = host::zeros::<T>(array.len)?;
+        let mut copy = self.new_output::<T>(array.len)?;
         // SAFETY: the copy has the array's type and length.
         unsafe {
             if array.is_on_device() {

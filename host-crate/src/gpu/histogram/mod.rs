@@ -10,12 +10,12 @@ use crate::expr::{Pass, Program};
 use crate::memory::{Device, DeviceVec, Queue};
 use crate::{Element, Result};
 
-/// Blocks for each multiprocessor, if the input is large: enough that the last ones end together.
-const BLOCKS_PER_MULTIPROCESSOR: usize = 12;
+/// Blocks that a multiprocessor runs at once. A launch has a whole number of such waves.
+const RESIDENT_BLOCKS: usize = 2;
 
-/// Elements for each block: enough to repay clearing and flushing its counters, and few enough
-/// that those cannot overflow.
-const SPANS: Range<usize> = 2 * TILE..1 << 30;
+/// A block counts fewer than twice this many elements, so its counters cannot overflow, and a cache
+/// of bins follows the data. That is still plenty to repay clearing and flushing them.
+const USUAL_SPAN: usize = 1 << 18;
 
 fn entry<B: Binning>(binning: &B) -> String {
     let tally = if binning.bins() <= FEW_BINS { "few" } else { "many" };
@@ -72,11 +72,9 @@ impl<B: Binning> Launch for Counter<B> {
         elements: Range<usize>,
         _: *mut Partial,
     ) -> Result<()> {
-        let share = elements.len().div_ceil(
-            tune!("BE_HISTOGRAM_BLOCKS", BLOCKS_PER_MULTIPROCESSOR)
-                * queue.info().multiprocessors as usize,
-        );
-        let span = share.clamp(SPANS.start, SPANS.end).next_multiple_of(TILE);
+        let wave = RESIDENT_BLOCKS * queue.info().multiprocessors as usize;
+        let waves = (elements.len() / (wave * USUAL_SPAN)).max(1);
+        let span = elements.len().div_ceil(waves * wave).next_multiple_of(TILE);
         let arguments = Count {
             extent: operands.extent(elements.start, elements.len()),
             span,
