@@ -62,6 +62,7 @@ pub unsafe trait Binning: Copy + Send + Sync {
 /// For each of `N` items, the last entry of an ascending list that it has `reached`, or else its
 /// start. That entry is fewer than `2 * stride` places from the start, and at most `last`.
 #[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "indexing keeps the array in registers")]
 pub(super) fn last_reached<const N: usize>(
     mut starts: [u32; N],
     mut stride: u32,

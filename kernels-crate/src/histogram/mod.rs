@@ -44,6 +44,7 @@ pub struct Count<B: Binning> {
 /// The inputs hold the extent, the other arguments are as [`Count`] says, `T` has room for the
 /// bins, and there is a block for each `span` elements.
 #[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "indexing keeps the array in registers")]
 pub unsafe fn count<B: Binning, T: Tally, const ROWS: usize, const ITEMS: usize>(
     arguments: &Count<B>,
 ) {

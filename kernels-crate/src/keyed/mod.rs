@@ -44,10 +44,8 @@ impl<'a> Group<'a> {
     #[inline(always)]
     unsafe fn evaluate(arguments: &'a Keyed) -> Self {
         // SAFETY: the caller's contract.
-        Self {
-            arguments,
-            rows: unsafe { Rows::evaluate(&arguments.extent, index_1d() * GROUP, TILE) },
-        }
+        let rows = unsafe { Rows::evaluate(&arguments.extent, index_1d() * GROUP, TILE) };
+        Self { arguments, rows }
     }
 
     #[inline(always)]
@@ -83,6 +81,7 @@ impl<'a> Group<'a> {
     /// # Safety
     /// The output holds a `T` for each element of the extent.
     #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "indexing keeps the array in registers")]
     unsafe fn store<T: Element>(&self, results: [T; GROUP]) {
         // SAFETY: the caller's contract; a whole group is aligned.
         unsafe {

@@ -115,8 +115,8 @@ impl Engine {
         let each_pass =
             self.counting_work("quantiles", pass, &Selection::first_digits(key_bits), 1);
         let select = |site: Site<'_>, pass: &Pass<'_>| {
-            // SAFETY: the pass gives keys, and the selection pairs each binning with its table.
             let count = |digits, table: &[u64]| {
+                // SAFETY: the pass gives keys, and the selection pairs each binning with its table.
                 unsafe { self.count_at(site, pass, &each_pass, digits, table) }?.on_host(self)
             };
             Selection::new(&ascending, key_bits).run(count)

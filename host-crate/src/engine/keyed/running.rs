@@ -88,8 +88,8 @@ impl Engine {
                     self.writing(&output, false, |output| search(crew, sorted, output))
                 })
             }),
-            // SAFETY: the output is a target of `u64`s.
             Site::Gpu(queue) | Site::Both(queue) => {
+                // SAFETY: the output is a target of `u64`s.
                 unsafe { self.look_up_on_gpu(queue, lookup, &pass) }.map(drop)
             }
         })
