@@ -17,7 +17,7 @@ pub enum Error {
     LengthMismatch(usize, usize),
     /// There is no GPU that Breakeven can use.
     #[error("no usable GPU: {0}")]
-    NoGpu(#[from] NoGpu),
+    NoGpu(NoGpu),
     /// The GPU has too little free memory, even with the pools emptied.
     #[error(
         "the job needs {} of GPU memory and {} is available: free some, or use the CPU",
@@ -61,6 +61,12 @@ pub enum Error {
     PartlyUpdated(Box<Error>),
 }
 
+impl From<NoGpu> for Error {
+    fn from(cause: NoGpu) -> Self {
+        Self::NoGpu(cause)
+    }
+}
+
 /// Why there is no GPU to use.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -71,6 +77,9 @@ pub enum NoGpu {
     /// The driver lacks what is named here.
     #[error("the NVIDIA driver is too old (it lacks {0}); update it")]
     OldDriver(&'static str),
+    /// The driver, or the GPU, failed to start with this `CUresult`.
+    #[error("the NVIDIA driver could not start it (error {}: {})", .0, describe(*.0))]
+    WillNotStart(u32),
     /// The driver sees no GPU.
     #[error("the NVIDIA driver sees no GPU; if there is one, check CUDA_VISIBLE_DEVICES")]
     NoDevice,

@@ -20,7 +20,7 @@ pub const MAP_ROW: usize = THREADS * GROUP;
 pub const REDUCE_BLOCK: usize = WARPS * TILE;
 
 /// Children of a [`Node`]: as many as a warp merges at once.
-const FAN_IN: usize = WARP_SIZE * GROUP;
+const FAN_IN: u32 = (WARP_SIZE * GROUP) as u32;
 const _: () = assert!(LANES == WARP_SIZE * GROUP);
 
 /// Stores the expressions' results.
@@ -44,26 +44,26 @@ pub struct Reduce {
     pub trees: *mut Node,
     /// Room for each reduction's result.
     pub results: *mut Partial,
-    /// Whether each turn brings the next turn's inputs into the cache.
+    /// Whether a skeleton with few rows, and so few loads in flight, may fetch its inputs ahead.
     pub prefetches: bool,
 }
 
-/// Where up to [`FAN_IN`] blocks, or nodes of the level below, leave their results.
+/// Where up to 128 blocks, or nodes of the level below, leave their results.
 #[repr(C)]
 pub struct Node {
-    children: [Partial; FAN_IN],
+    children: [Partial; FAN_IN as usize],
     arrivals: u32,
 }
 
 /// Nodes in the tree over `blocks` blocks.
 #[inline(always)]
-pub fn nodes_for(mut blocks: usize) -> usize {
+pub fn nodes_for(mut blocks: u32) -> usize {
     let mut nodes = 0;
     while blocks > 1 {
         blocks = blocks.div_ceil(FAN_IN);
         nodes += blocks;
     }
-    nodes
+    nodes as usize
 }
 
 /// Reduces the expressions in the order that [`fold`](crate::ops::fold) fixes, in one launch, and
@@ -77,16 +77,24 @@ pub unsafe fn reduce<const ROWS: usize>(&Reduce { extent, trees, results, prefet
     let tile = (block_idx_x() as usize * WARPS + block::warp_index()) * TILE;
     let end = extent.len.min(tile + TILE);
     let mut first = tile + lane_id() as usize * GROUP;
+    let whole = tile + TILE <= extent.aligned_len;
+    // A whole tile has a loop to itself, with no test in it for the end.
+    while whole && first < end {
+        keep_loop_rolled();
+        // SAFETY: the caller's contract; threads have different rows, and the tile is whole.
+        unsafe {
+            if ROWS < 4 && prefetches {
+                Rows::<ROWS>::prefetch(&extent, first + 2 * LANES, LANES);
+            }
+            Rows::<ROWS>::evaluate_as(true, &extent, first, LANES).emit();
+        }
+        first += ROWS * LANES;
+    }
     while first < end {
         keep_loop_rolled();
         // SAFETY: the caller's contract; threads have different rows.
-        unsafe {
-            if prefetches {
-                Rows::<ROWS>::prefetch(&extent, first + ROWS * LANES, LANES);
-            }
-            Rows::<ROWS>::evaluate(&extent, first, LANES).emit();
-        }
-        first += ROWS * LANES;
+        unsafe { Rows::<1>::evaluate_as(false, &extent, first, LANES).emit() };
+        first += LANES;
     }
     // SAFETY: the caller's contract; every thread gets here.
     unsafe { hole::finish(trees.cast(), results.cast()) }
@@ -142,28 +150,29 @@ pub unsafe fn finish<F: Fold>(lanes: [Partial; GROUP], tree: *mut Node, result: 
         return;
     }
     let mut total = total.map_or([0; 3], |total| total.0);
-    let (mut level, mut index, mut count) = (tree, block_idx_x() as usize, grid_dim_x() as usize);
+    let (mut level, mut index, mut count) = (tree, block_idx_x(), grid_dim_x());
     while count > 1 {
         let children = FAN_IN.min(count - index / FAN_IN * FAN_IN);
         // SAFETY: the tree has this node. Each child has one writer, and is read only by the
         // last to arrive, after all have been written.
         unsafe {
-            let node = level.add(index / FAN_IN);
+            let node = level.add((index / FAN_IN) as usize);
             let first_child = (&raw mut (*node).children).cast::<Partial>();
+            let child = |number: u32| first_child.add(number as usize);
             let last = lane_id() == 0 && {
-                first_child.add(index % FAN_IN).write(total);
-                memory::arrives_last(&raw mut (*node).arrivals, children as u32)
+                child(index % FAN_IN).write(total);
+                memory::arrives_last(&raw mut (*node).arrivals, children)
             };
             if !warp_shuffle_idx(last, 0) {
                 return;
             }
             sync_warp();
-            let read =
-                |child| if child < children { first_child.add(child).read() } else { [0; 3] };
-            let mine = core::array::from_fn(|child| read(lane_id() as usize * GROUP + child));
+            let read = |number| if number < children { child(number).read() } else { [0; 3] };
+            let first = lane_id() * GROUP as u32;
+            let mine = [read(first), read(first + 1), read(first + 2), read(first + 3)];
             total = warp::reduce(State::<F>::of(mine), State::merge).0;
             (index, count) = (index / FAN_IN, count.div_ceil(FAN_IN));
-            level = level.add(count);
+            level = level.add(count as usize);
         }
     }
     if lane_id() == 0 {
@@ -219,7 +228,7 @@ mod pasted {
             let results = memory::global(hole::take::<u64>() as *mut Partial);
             let number = hole::take::<u64>() as usize;
             let lanes = take_states();
-            let tree = trees.add(number * nodes_for(grid_dim_x() as usize));
+            let tree = trees.add(number * nodes_for(grid_dim_x()));
             finish::<F>(lanes, tree, results.add(number));
         }
     }

@@ -56,6 +56,17 @@ impl<const ROWS: usize> Rows<ROWS> {
     #[inline(always)]
     pub unsafe fn evaluate(extent: &Extent, first: usize, stride: usize) -> Self {
         let whole = first + (ROWS - 1) * stride + GROUP <= extent.aligned_len;
+        // SAFETY: the caller's contract, and `whole` is as it says.
+        unsafe { Self::evaluate_as(whole, extent, first, stride) }
+    }
+
+    /// As [`evaluate`](Self::evaluate), for a caller who knows whether the rows are `whole`. If
+    /// that is a constant, the kernel has only one form of each load and store.
+    ///
+    /// # Safety
+    /// As for that, and if `whole`, every group lies within the extent's `aligned_len`.
+    #[inline(always)]
+    pub unsafe fn evaluate_as(whole: bool, extent: &Extent, first: usize, stride: usize) -> Self {
         let rows = Self { extent: *extent, first, stride, whole };
         // SAFETY: wide loads only where every group is aligned and inside the extent.
         unsafe {

@@ -13,7 +13,7 @@ use crate::memory::{Array, host};
 use crate::{Dtype, Element, with_dtype};
 use kernels::ops::Op;
 
-/// The most elements in a block.
+/// Elements in a block: several values of that many fit in the first cache.
 pub const BLOCK: usize = 512;
 
 /// Inputs this large are unlikely to be cached, and are fetched [`AHEAD`] elements ahead: the
@@ -24,7 +24,9 @@ const AHEAD: usize = 2 * BLOCK;
 /// Room for a block of any type. The extra line spreads the buffers over the cache's sets.
 #[derive(Clone)]
 #[repr(C, align(64))]
-struct Buffer([u64; BLOCK + host::LINE / 8]);
+struct Buffer([u8; BUFFER_BYTES + host::LINE]);
+
+const BUFFER_BYTES: usize = 16 * BLOCK;
 
 thread_local! {
     /// The buffers of this thread's latest evaluator, for the next.
@@ -61,6 +63,8 @@ pub struct Evaluator<'p> {
     streaming: bool,
     /// The inputs that are worth fetching ahead, each with its element's size.
     distant: SmallVec<[(*const u8, usize); 4]>,
+    /// Elements in each of its blocks: a power of two.
+    block: usize,
     /// Elements to fetch before each loop over a block.
     share: usize,
     buffers: Vec<Buffer>,
@@ -109,14 +113,12 @@ impl<'p> Evaluator<'p> {
                 .filter(|_| bytes(&pass.inputs) >= DISTANT_BYTES)
                 .filter_map(|input| Some((input.host_address()?.cast_const(), input.dtype.size())))
                 .collect(),
+            block: BLOCK,
             share: 0,
             buffers: SPARE.take(),
         };
         let direct = this.choose_direct_outputs();
         this.plan_actions(&direct);
-        let loops =
-            this.actions.iter().filter(|action| !matches!(action, Action::Follow { .. })).count();
-        this.share = BLOCK.div_ceil((loops + this.copies.len()).max(1));
         this
     }
 
@@ -175,11 +177,19 @@ impl<'p> Evaluator<'p> {
             let results = (0..step.results().1).map(|result| Value::new(number, result));
             buffered.extend(results.filter(|value| !direct.contains(value)));
         }
+        let is_loop = |action: &&Action<'_>| !matches!(action, Action::Follow { .. });
+        let loops = self.actions.iter().filter(is_loop).count() + self.copies.len();
+        self.share = BLOCK.div_ceil(loops.max(1));
+        // One loop from cached inputs to an output passes nothing on, so longer blocks only save calls.
+        if loops == 1 && !direct.is_empty() && self.distant.is_empty() && pass.len >= 16 * BLOCK {
+            let widest = pass.program.steps.iter().map(|step| step.results().0.size()).max();
+            self.block = BUFFER_BYTES / widest.unwrap_or(8);
+        }
         self.assign_buffers(&buffered);
     }
 
     /// The vectors for a step. A wide load that straddles two cache lines is slow to miss, so a
-    /// step that does little but load a misaligned input is quicker with narrow ones.
+    /// step that does little but load a misaligned input is quicker with narrower ones.
     fn widest_for(&self, callee: Callee, operands: &[Value]) -> Width {
         let straddles = |operand: &Value| match self.pass.program.steps[operand.step()] {
             Step::Input(input, dtype) => {
@@ -197,7 +207,7 @@ impl<'p> Evaluator<'p> {
             Callee::Builtin(Op::Add | Op::Sub | Op::Mul | Op::MulThenAdd, Dtype::F32 | Dtype::F64)
         );
         if only_loads && self.distant.is_empty() && operands.iter().any(straddles) {
-            [Width::Widest, Width::Half, Width::Narrow][tune!("BE_NARROW", 2)]
+            Width::Half
         } else {
             Width::Widest
         }
@@ -248,7 +258,7 @@ impl<'p> Evaluator<'p> {
             let place = first.wrapping_add(buffer);
             self.places[value.index()] = place.cast();
             if let Step::Scalar(scalar, dtype) = program.steps[value.step()] {
-                let (word, len) = (pass.scalars[usize::from(scalar)], pass.len.min(BLOCK));
+                let (word, len) = (pass.scalars[usize::from(scalar)], pass.len.min(self.block));
                 // SAFETY: the buffer exists, and has room for a block of any type.
                 with_dtype!(dtype, T => unsafe { slice::from_raw_parts_mut(place.cast(), len) }.fill(T::from_word(word)));
             }
@@ -271,7 +281,7 @@ impl<'p> Evaluator<'p> {
         let lead = self.lead();
         let mut start = range.start;
         while start < range.end {
-            let end = range.end.min(start + BLOCK - (start + lead) % BLOCK);
+            let end = range.end.min(((start + lead) | (self.block - 1)) + 1 - lead);
             // SAFETY: the caller's contract, and the block lies inside the arrays.
             unsafe { self.compute(start..end) };
             visit(&Block { range: start..end, program: &self.pass.program, places: &self.places });

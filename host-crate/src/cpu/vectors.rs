@@ -15,7 +15,7 @@ pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
 pub fn with_width<R>(_width: Width, work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     match (_width, &*x86::LEVEL) {
-        (Width::Narrow, _) | (_, x86::Level::Baseline) => {}
+        (_, x86::Level::Baseline) => {}
         // SAFETY: the processor has every feature that the function enables.
         (Width::Widest, x86::Level::Avx512) => return unsafe { x86::with_avx512(work) },
         // SAFETY: likewise; AVX-512 implies the rest.

@@ -88,6 +88,11 @@ impl DeviceInfo {
         })
     }
 
+    /// Whether there is a driver to ask. Asking for its version does not start it.
+    pub(crate) fn driver_is_installed() -> bool {
+        CudaApiVersion::get().checked().is_ok()
+    }
+
     /// Whether Breakeven can use this GPU.
     ///
     /// # Errors
@@ -103,11 +108,15 @@ impl DeviceInfo {
     }
 }
 
+fn will_not_start(error: Error) -> Error {
+    if let Error::Driver { code, .. } = error { NoGpu::WillNotStart(code).into() } else { error }
+}
+
 /// Starts the driver, and counts the GPUs: at least one.
 fn count_devices() -> Result<u32> {
     match cust::init(CudaFlags::empty()).checked().and_then(|()| Device::num_devices().checked()) {
         Ok(0) | Err(Error::Driver { code: NO_DEVICE, .. }) => Err(NoGpu::NoDevice.into()),
-        counted => counted,
+        counted => counted.map_err(will_not_start),
     }
 }
 
@@ -141,7 +150,8 @@ impl Context {
         info.check_usable()?;
         Ok(Arc::new(Self {
             primary: cust::context::Context::new(Device::get_device(ordinal).checked()?)
-                .checked()?,
+                .checked()
+                .map_err(will_not_start)?,
             info,
             lost: OnceLock::new(),
             unreported: Mutex::new(None),

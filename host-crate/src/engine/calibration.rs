@@ -8,8 +8,9 @@ use crate::memory::host;
 use crate::plan::{CpuProfile, GpuProfile, Machine, Placement};
 use crate::{Error, Result, parallel};
 
-/// Elements in each of three arrays: together they are well past the largest caches.
-const LARGE: usize = 1 << 26;
+/// Elements in each of three arrays: together they are well past the largest caches, yet a
+/// program that measures on its way stays under 512 MiB.
+const LARGE: usize = 1 << 25;
 /// Elements that stay in the second cache.
 const CACHED: usize = 1 << 14;
 
@@ -21,7 +22,7 @@ pub fn measure(engine: &Engine, hardware: String) -> Result<Machine> {
     arrays.iter_mut().try_for_each(|array| engine.eval_into(array, 1.0))?;
     let cpu = measure_cpu(&engine, &mut arrays)?;
     let gpu = match engine.queue() {
-        Ok(_) => Some(measure_gpu(&engine.on(Placement::Gpu), &mut arrays)?),
+        Ok(_) => Some(measure_gpu(&engine.on(Placement::Gpu), arrays)?),
         Err(Error::NoGpu(_)) => None,
         Err(error) => return Err(error),
     };
@@ -52,7 +53,7 @@ fn arithmetic<'a>(x: Expr<'a, f32>, rounds: usize) -> Result<(Expr<'a, f32>, f64
 
 fn measure_cpu(engine: &Engine, [a, b, c]: &mut [Vec<f32>; 3]) -> Result<CpuProfile> {
     let (bytes, threads) = (size_of_val(&a[..]) as f64, parallel::threads());
-    let (mixed, cost) = arithmetic(input(&a[..a.len() / 8]), 3)?;
+    let (mixed, cost) = arithmetic(input(&a[..a.len() / 8]), 2)?;
     let operations = cost * (a.len() / 8) as f64 / threads as f64;
     let cached = |c: &mut [f32]| {
         engine.eval_into(&mut c[..CACHED], input(&a[..CACHED]) + input(&b[..CACHED]))
@@ -69,54 +70,60 @@ fn measure_cpu(engine: &Engine, [a, b, c]: &mut [Vec<f32>; 3]) -> Result<CpuProf
     })
 }
 
-fn measure_gpu(engine: &Engine, [a, b, c]: &mut [Vec<f32>; 3]) -> Result<GpuProfile> {
+fn measure_gpu(engine: &Engine, arrays: [Vec<f32>; 3]) -> Result<GpuProfile> {
     let queue = engine.queue()?;
-    let len = a.len().min(parallel::floor_power_of_two(queue.device.device_pool.available()? / 16));
-    let (a, b, c, bytes) = (&a[..len], &b[..len], &mut c[..len], 4.0 * len as f64);
-    let rate = |arrays: f64, seconds: Result<f64>| seconds.map(|seconds| arrays * bytes / seconds);
-    let (mut on_device, mut other) = (engine.upload(a)?, engine.upload(b)?);
-    let (pinned_a, pinned_b, mut pinned_c) = (engine.pin(a)?, engine.pin(b)?, engine.pinned(len)?);
-    let mut pinned_sum =
-        |engine: &Engine| engine.eval_into(&mut pinned_c, input(&pinned_a) + input(&pinned_b));
+    let len = arrays[0].len().min(parallel::floor_power_of_two(queue.budget()? / 8)).max(CACHED);
+    let rate =
+        |arrays: usize, seconds: Result<f64>| Ok::<_, Error>((arrays * len * 4) as f64 / seconds?);
+    let (mut on_device, mut other) =
+        (engine.upload(&arrays[0][..len])?, engine.upload(&arrays[1][..len])?);
 
-    let duplex_bandwidth = rate(3.0, seconds(1, || pinned_sum(engine)))?;
-    let shared_bandwidth = rate(3.0, seconds(2, || pinned_sum(&engine.on(Placement::Both))))?;
-    let (mixed, cost) = arithmetic(input(&on_device), 2)?;
+    let (mixed, cost) = arithmetic(input(&on_device), 1)?;
     let began = Instant::now();
     engine.sum(&mixed)?;
     let compile_seconds = began.elapsed().as_secs_f64();
     let operations_per_second = cost * len as f64 / seconds(3, || engine.sum(&mixed))?;
-    let mut launch = || {
+    let launch_seconds = seconds(21, || {
         engine.eval_into(
             other.slice_mut(..1),
             input(on_device.slice(..1)) + input(on_device.slice(1..2)),
-        )
+        )?;
+        engine.wait()
+    })?;
+    let ten_copies = || {
+        (0..10).try_for_each(|_| engine.copy(&mut other, &on_device)).and_then(|()| engine.wait())
     };
+    let memory_bandwidth = rate(20, seconds(3, ten_copies))?;
+
+    let add = |engine: &Engine, [a, b, c]: &mut [&mut [f32]; 3]| {
+        rate(3, seconds(3, || engine.eval_into(&mut **c, input(&**a) + input(&**b))))
+    };
+    let mut link = |arrays: &mut [&mut [f32]; 3]| {
+        let up = rate(1, seconds(3, || engine.copy(&mut on_device, &*arrays[0])))?;
+        let down = rate(1, seconds(3, || engine.copy(&mut *arrays[2], &on_device)))?;
+        Ok::<_, Error>((up, down, add(engine, arrays)?))
+    };
+    // The ordinary arrays are freed before the pinned ones are made.
+    let (staged_upload_bandwidth, staged_download_bandwidth, staged_duplex_bandwidth) =
+        link(&mut { arrays }.each_mut().map(|array| &mut array[..len]))?;
+    let mut pinned = [engine.pinned(len)?, engine.pinned(len)?, engine.pinned(len)?];
+    let mut pinned = pinned.each_mut().map(|array| &mut array[..]);
+    let (upload_bandwidth, download_bandwidth, duplex_bandwidth) = link(&mut pinned)?;
 
     Ok(GpuProfile {
         name: queue.info().name.clone(),
         memory_bytes: queue.info().memory_bytes,
         start_up_seconds: engine.shared.gpu.wait().1,
         compile_seconds,
-        launch_seconds: seconds(21, || launch().and_then(|()| engine.wait()))?,
-        memory_bandwidth: rate(
-            20.0,
-            seconds(3, || {
-                (0..10)
-                    .try_for_each(|_| engine.copy(&mut other, &on_device))
-                    .and_then(|()| engine.wait())
-            }),
-        )?,
+        launch_seconds,
+        memory_bandwidth,
         operations_per_second,
-        upload_bandwidth: rate(1.0, seconds(2, || engine.copy(&mut on_device, &pinned_a)))?,
-        download_bandwidth: rate(1.0, seconds(2, || engine.copy(&mut pinned_c, &on_device)))?,
+        upload_bandwidth,
+        download_bandwidth,
         duplex_bandwidth,
-        staged_upload_bandwidth: rate(1.0, seconds(2, || engine.copy(&mut on_device, a)))?,
-        staged_download_bandwidth: rate(1.0, seconds(2, || engine.copy(&mut *c, &on_device)))?,
-        staged_duplex_bandwidth: rate(
-            3.0,
-            seconds(2, || engine.eval_into(&mut *c, input(a) + input(b))),
-        )?,
-        shared_bandwidth,
+        staged_upload_bandwidth,
+        staged_download_bandwidth,
+        staged_duplex_bandwidth,
+        shared_bandwidth: add(&engine.on(Placement::Both), &mut pinned)?,
     })
 }

@@ -55,7 +55,10 @@ impl Engine {
 
     /// `len` zeros for a job to overwrite, whose page faults its threads will share.
     pub(crate) fn new_output<T: Element>(&self, len: usize) -> Result<Vec<T>> {
-        host::output(self.recorder(), len)
+        host::output(self.recorder(), len).or_else(|_| {
+            self.trim();
+            host::output(self.recorder(), len)
+        })
     }
 
     /// A copy of an array in pinned memory, as from [`pinned`](Self::pinned).

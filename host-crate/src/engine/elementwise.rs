@@ -153,7 +153,10 @@ impl Engine {
                 Site::Cpu => {
                     self.with_host_arrays(pass, |pass| self.run_on_cpu(pass, &work, &totals))?
                 }
-                Site::Gpu(queue) if pass.arrays().all(|(array, _)| array.is_on_device()) => {
+                Site::Gpu(queue)
+                    if work.has_device_data()
+                        && pass.arrays().all(|(array, _)| array.is_on_device()) =>
+                {
                     let results = gpu::elementwise::run_resident(queue, pass)?;
                     return Ok(answers(
                         OnceLock::new(),

@@ -21,6 +21,9 @@ const TRIVIAL_SECONDS: f64 = 100e-6;
 /// Measuring the machine takes about a second, so it waits until jobs have taken this long.
 const MEASURE_AFTER_SECONDS: f64 = 5.0;
 
+/// And only a job that takes all threads this long is made to wait for it.
+const LONG_JOB_SECONDS: f64 = 0.05;
+
 /// An explanation of a job this large is worth measuring the machine for.
 const MEASURE_TO_EXPLAIN_LEN: usize = 1 << 24;
 
@@ -72,9 +75,14 @@ impl Engine {
     /// # Errors
     /// Memory is too short to measure, or the GPU failed meanwhile.
     pub fn machine(&self) -> Result<Machine> {
-        if let Some(known) = self.known_machine() {
-            return Ok((*known).clone());
-        }
+        self.known_machine().map_or_else(|| self.measure_machine(), |known| Ok((*known).clone()))
+    }
+
+    /// As [`machine`](Self::machine), but measured now, and stored in place of the old profile.
+    ///
+    /// # Errors
+    /// As for that.
+    pub fn measure_machine(&self) -> Result<Machine> {
         let measure = || calibration::measure(self, profile_cache::hardware(self.ordinal()));
         let machine =
             record::timed(self.recorder(), Phase::StartUp, "measuring the machine", 0, measure)?;
@@ -206,6 +214,7 @@ impl Engine {
                     && placement != Placement::Cpu
                     && can_retry(&error, work) =>
             {
+                self.shared.planner.experience.lock().0.observe_failure(work);
                 self.warn_once(&format!("running on the CPU instead: {error}"));
                 attempt(Placement::Cpu)
             }
@@ -225,9 +234,10 @@ impl Engine {
     /// The planner's choice, with the model's time for it if this run will be a fair test of that.
     fn decide(&self, work: &Work) -> (Placement, Option<f64>) {
         let planner = &self.shared.planner;
-        let spent = planner.experience.lock().1
-            + work.serial_seconds(&ASSUMED.cpu) / ASSUMED.cpu.threads as f64;
-        let (machine, _) = self.figures(spent >= MEASURE_AFTER_SECONDS);
+        let this_job = work.serial_seconds(&ASSUMED.cpu) / ASSUMED.cpu.threads as f64;
+        let spent = planner.experience.lock().1 + this_job;
+        let (machine, _) =
+            self.figures(this_job >= LONG_JOB_SECONDS && spent >= MEASURE_AFTER_SECONDS);
         let readiness = self.readiness();
         let modelled = plan::predict(work, &machine, readiness);
         let mut corrected = modelled.clone();

@@ -5,17 +5,26 @@ use std::{env, fs};
 
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
-use crate::parallel;
 use crate::plan::Machine;
+use crate::{DeviceInfo, parallel};
 
 fn path(ordinal: u32) -> Option<PathBuf> {
     let folders = directories::ProjectDirs::from("", "", "breakeven")?;
-    Some(folders.cache_dir().join(format!("machine-{ordinal}.json")))
+    Some(
+        folders
+            .cache_dir()
+            .join(format!("machine-gpu{ordinal}-{}threads.json", parallel::threads())),
+    )
 }
 
-/// The stored profile, unless it is missing, damaged or of other hardware.
+/// The stored profile, unless it is missing, damaged or of other hardware. One without a GPU
+/// serves only until a driver is there.
 pub fn load(ordinal: u32) -> Option<Machine> {
-    Machine::load(path(ordinal)?).ok().filter(|machine| machine.hardware == hardware(ordinal))
+    let is_current = |machine: &Machine| {
+        machine.hardware == hardware(ordinal)
+            && (machine.gpu.is_some() || !DeviceInfo::driver_is_installed())
+    };
+    Machine::load(path(ordinal)?).ok().filter(is_current)
 }
 
 /// Stores a profile if the folder allows it; if not, the next process measures again.

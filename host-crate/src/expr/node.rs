@@ -51,8 +51,7 @@ pub(crate) type BlockFn =
 /// How wide the vectors of a loop may be.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Width {
-    /// Those that every processor of the architecture has.
-    Narrow,
+    /// At most 256 bits.
     Half,
     Widest,
 }

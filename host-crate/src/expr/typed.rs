@@ -50,7 +50,8 @@ pub struct Expr<'a, T> {
 
 /// An expression, a reference to one, or a scalar that stands for every element.
 ///
-/// A scalar is an argument of the kernel, so another value needs no new compile.
+/// A scalar is an argument of the kernel, so another value needs no new compile. Equal scalars
+/// count as one, so that equal subexpressions do: `a * x + b` has a second kernel for `a == b`.
 pub trait IntoExpr<'a, T> {
     /// The expression.
     fn into_expr(self) -> Expr<'a, T>;

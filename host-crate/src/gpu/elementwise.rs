@@ -29,7 +29,7 @@ pub(super) fn skeleton(program: &Program) -> (&'static str, usize) {
         (true, ..=LIGHT, 1..4) => ("map_4", 4),
         (true, ..) => ("map_1", 1),
         (false, ..=LIGHT, _) => ("reduce_4", 4),
-        (false, ..=HEAVY, _) => ("reduce_2", 2),
+        (false, ..=HEAVY, _) if tune!("BE_ROWS", 1) == 2 => ("reduce_2", 2),
         (false, ..) => ("reduce_1", 1),
     }
 }
@@ -75,11 +75,12 @@ impl Launch for Elementwise {
             };
         }
         let blocks = extent.len.div_ceil(REDUCE_BLOCK);
-        let trees =
-            queue.workspace("reduce", self.folds * nodes_for(blocks) * size_of::<Node>())?;
-        // Fetching a turn ahead takes a sum of sines from 0.399 to 0.376 ms on an H100. Over the link
-        // it could fetch twice.
-        let prefetches = self.rows < 4 && operands.phase == Phase::Kernel;
+        let trees = queue.workspace(
+            "reduce",
+            self.folds * nodes_for(u32::try_from(blocks).unwrap_or(u32::MAX)) * size_of::<Node>(),
+        )?;
+        // Over the link, fetching ahead could fetch twice.
+        let prefetches = operands.phase == Phase::Kernel;
         let arguments = Reduce { extent, trees: trees.address as *mut Node, results, prefetches };
         // SAFETY: likewise; only this kernel uses the workspace, and it leaves the counters at zero.
         unsafe { self.fused.launch(queue, blocks, &arguments, operands) }

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::{Ptx, glue};
 use crate::driver::{Kernel, Shape};
-use crate::expr::{Pass, Program};
+use crate::expr::{Callee, Pass, Program, Step};
 use crate::memory::{Device, Queue};
 use crate::record::Phase;
 use crate::{Error, Result};
@@ -55,6 +55,11 @@ pub fn fuse(
             "the job has {operands} distinct arrays and scalars, and the GPU takes {MOST_OPERANDS}; split it, or use the CPU"
         );
         return Err(Error::Kernel { name: entry.to_owned(), cause });
+    }
+    for step in &pass.program.steps {
+        if let Step::Apply(Callee::Custom(custom), _) = step {
+            queue.device.context.suspect(&custom.signature.name.into());
+        }
     }
     let ptx = || glue::fill(skeletons, entry, threads, &pass.program);
     Ok(Fused { kernel: queue.kernel(("fused", entry, &pass.program), entry, ptx)?, threads })

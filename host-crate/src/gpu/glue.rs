@@ -135,6 +135,9 @@ impl<'p> Glue<'p> {
                 );
             }
         }
+        if !self.custom.is_empty() {
+            emit!(self, ".reg .b32 %present<{}>;", self.rows);
+        }
         for register in (0..program.folds.len()).flat_map(Self::state) {
             emit!(self, ".reg .b64 {register}; mov.b64 {register}, 0;");
         }
@@ -178,6 +181,11 @@ impl<'p> Glue<'p> {
     }
 
     fn load(&mut self, hole: &str, row: usize, index: &[String]) -> Result<()> {
+        // A user's function is told how many of the row's elements exist.
+        if !self.custom.is_empty() && hole != "prefetch" {
+            let count = index.get(1).cloned().unwrap_or_else(|| GROUP.to_string());
+            emit!(self, "mov.b32 %present{row}, {count};");
+        }
         for (number, step) in self.program.steps.iter().enumerate() {
             if let Step::Input(input, dtype) = step {
                 let operands = [&[format!("%array{input}")], index].concat();
@@ -207,6 +215,7 @@ impl<'p> Glue<'p> {
                     let operands: Vec<_> = (0..GROUP)
                         .flat_map(lane)
                         .map(|(value, lane)| self.register(value, row, lane))
+                        .chain((library > 0).then(|| format!("%present{row}")))
                         .collect();
                     let results: Vec<_> = (0..signature.results)
                         .flat_map(|result| self.group(Value::new(number, result), row))

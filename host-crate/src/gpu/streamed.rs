@@ -10,13 +10,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use kernels::ops::fold::{Partial, TILE};
 
 use super::{Launch, Operands};
-use crate::Result;
 use crate::expr::Pass;
 use crate::memory::staging::{self, Crew, Slot, Stages};
 use crate::memory::{Array, Queue, Residence, host};
 use crate::parallel::{Chunks, floor_power_of_two};
 use crate::record::{self, Phase};
 use crate::totals::Totals;
+use crate::{Error, Result};
 
 /// The most elements of pinned arrays that the GPU takes at once when the CPU shares the job.
 const SHARED_CHUNK: usize = 1 << 22;
@@ -185,26 +185,24 @@ impl Stages for Worker<'_> {
 
         let in_slot = |offset: usize| slot.pinned.device_address() + offset as u64;
         let addresses =
-            job.pass.arrays().zip(&job.places).map(|((array, writes), &place)| match place {
+            job.pass.arrays().zip(&job.places).map(|((array, _), &place)| match place {
                 Place::Staged(before) => in_slot(before * job.chunk),
-                Place::Direct(start) => {
-                    job.has_written.fetch_or(writes, Ordering::Relaxed);
-                    start + (chunk.start * array.dtype.size()) as u64
-                }
+                Place::Direct(start) => start + (chunk.start * array.dtype.size()) as u64,
             });
         let mut operands = Operands::at(job.pass, addresses);
         if job.pass.arrays().any(|(array, _)| !array.is_on_device()) {
             operands.phase = Phase::LinkAndKernel;
         }
+        let results = in_slot(job.results_offset()) as *mut Partial;
         // SAFETY: the slot and this chunk of each array are this worker's until the slot is waited for.
-        unsafe {
-            job.kernel.launch(
-                &slot.queue,
-                &operands,
-                chunk,
-                in_slot(job.results_offset()) as *mut Partial,
-            )
-        }
+        let launched = unsafe { job.kernel.launch(&slot.queue, &operands, chunk, results) };
+        let refused =
+            matches!(launched, Err(Error::Kernel { .. } | Error::OutOfDeviceMemory { .. }));
+        let writes_directly = job.places[job.pass.inputs.len()..]
+            .iter()
+            .any(|place| matches!(place, Place::Direct(_)));
+        job.has_written.fetch_or(writes_directly && !refused, Ordering::Relaxed);
+        launched
     }
 
     fn end(&self, slot: &Slot, chunk: Range<usize>) -> Result<()> {

@@ -62,10 +62,11 @@ impl Device {
 
     pub(super) fn keep_kernel(&self, key: impl Hash, kernel: Arc<Kernel>) {
         let mut kernels = self.kernels.write();
-        if kernels.len() >= MOST_KERNELS {
-            kernels.clear();
-        }
-        kernels.insert(Key::of(key), kernel);
+        let forgotten = (kernels.len() >= MOST_KERNELS).then(|| std::mem::take(&mut *kernels));
+        let twin = kernels.insert(Key::of(key), kernel);
+        // Unloading a kernel waits for the GPU, which must not hold up other threads' look-ups.
+        drop(kernels);
+        drop((forgotten, twin));
     }
 }
 

@@ -13,7 +13,8 @@ use crate::driver::DeviceBlock;
 ///
 /// [`Engine::upload`](crate::Engine::upload) and
 /// [`Engine::eval_on_device`](crate::Engine::eval_on_device) make one, already filled. Dropping it
-/// never waits: its memory goes back to the pool, and is used again only after the work queued on it.
+/// gives its memory to the pool, which hands it on only after the work queued on it. Only a pool
+/// that is too full to keep the memory waits for that work.
 ///
 /// The borrow checker guards it as it does a `Vec`. This compiles:
 ///

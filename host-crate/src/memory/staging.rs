@@ -10,9 +10,9 @@ use parking_lot::{Condvar, Mutex};
 
 use super::Queue;
 use super::queue::Lane;
-use crate::Result;
 use crate::driver::{Context, PinnedBlock, PinnedPool};
 use crate::record::{self, Phase};
+use crate::{Error, Result};
 
 /// Pinned bytes that slots in use may hold, over all calls. As many again may lie idle.
 const MOST_BYTES: usize = 128 << 20;
@@ -115,7 +115,11 @@ impl Slot {
     fn new(queue: &Queue, bytes: usize) -> Result<Self> {
         let staging = &queue.device.staging;
         record::timed(queue.recorder(), Phase::Allocate, "staging slot", bytes, || {
-            let pinned = staging.pool.allocate(bytes, |_| {})?;
+            let pinned = staging.pool.allocate(bytes, |_| {}).or_else(|error| {
+                let Error::OutOfHostMemory(_) = error else { return Err(error) };
+                queue.device.pinned_pool.trim();
+                staging.pool.allocate(bytes, |_| {})
+            })?;
             Ok(Self { queue: queue.on_lane(staging.lane()?), pinned, in_flight: None })
         })
     }

@@ -24,7 +24,11 @@ impl Queue {
     /// A host copy of a device array. The threads that fill it share its page faults.
     pub fn download<'a, T: Element>(&self, source: impl Into<Source<'a, T>>) -> Result<Vec<T>> {
         let source = source.into();
-        let mut copy = host::output(self.recorder(), source.array.len)?;
+        let allocate = || host::output(self.recorder(), source.array.len);
+        let mut copy = allocate().or_else(|_| {
+            self.device.trim();
+            allocate()
+        })?;
         self.copy(&mut copy, source)?;
         Ok(copy)
     }

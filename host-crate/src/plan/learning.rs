@@ -106,6 +106,13 @@ impl Experience {
         chosen
     }
 
+    /// Notes that the GPU could not do a job. Each failure makes it look four times slower for such jobs.
+    pub fn observe_failure(&mut self, work: &Work) {
+        for correction in &mut self.kinds.entry(kind(work)).or_default().corrections[1..] {
+            *correction = Some(4.0 * correction.unwrap_or(1.0));
+        }
+    }
+
     /// Notes that a job took `seconds` where the uncorrected model said `predicted`.
     ///
     /// Disturbances only ever add time, so a quicker run counts at once and a slower one gradually.

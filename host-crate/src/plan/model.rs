@@ -146,11 +146,13 @@ fn prediction(
 
 /// The time of two things that overlap, but never perfectly.
 fn overlapped(a: f64, b: f64) -> f64 {
-    a.hypot(b)
+    (a * a).hypot(b * b).sqrt()
 }
 
 fn on_cpu(work: &Work, machine: &Machine) -> Prediction {
     const CACHE_BYTES_PER_THREAD: f64 = 2e6;
+    // The shared cache keeps about this much from one call to the next, at twice the memory's speed.
+    const KEPT_BYTES_PER_THREAD: f64 = 1.2e6;
     let cpu = &machine.cpu;
     let threads = threads_for(work, cpu) as f64;
     let arithmetic = work.len as f64 * work.cpu_cost / (cpu.operations_per_second * threads);
@@ -159,8 +161,9 @@ fn on_cpu(work: &Work, machine: &Machine) -> Prediction {
         moved / (cpu.cache_bandwidth * threads)
     } else {
         let copied = 2.0 * work.writes.total() + work.cpu_extra_bytes;
-        copied / cpu.copy_bandwidth
-            + (work.reads.total() - work.writes.total()).max(0.0) / cpu.read_bandwidth
+        let uncached = copied / cpu.copy_bandwidth
+            + (work.reads.total() - work.writes.total()).max(0.0) / cpu.read_bandwidth;
+        uncached * (1.0 - 0.5 * KEPT_BYTES_PER_THREAD * threads / moved)
     };
     let waking = if threads > 1.0 { cpu.wake_seconds } else { 0.0 };
     let (fetch, put_back) = machine.gpu.as_ref().map_or((0.0, 0.0), |gpu| {
@@ -228,8 +231,8 @@ fn on_gpu(work: &Work, cpu: &CpuProfile, gpu: &GpuProfile) -> Prediction {
     )
 }
 
-/// Both finish together. What the GPU takes of ordinary memory costs the CPU its staging, and
-/// they share the host's memory.
+/// Both finish together, and they share the host's memory. If anything is staged, half of the
+/// threads do that.
 fn on_both(
     work: &Work,
     cpu: &CpuProfile,
@@ -237,13 +240,15 @@ fn on_both(
     on_cpu: &Prediction,
     on_gpu: &Prediction,
 ) -> Prediction {
-    let staging = staging_seconds(work, gpu).min(on_gpu.seconds);
-    let share = on_cpu.seconds / (on_cpu.seconds + on_gpu.seconds - staging);
-    let together = share * on_gpu.seconds;
+    let staging = staging_seconds(work, gpu);
+    let cpu_alone = on_cpu.seconds * if staging > 0.0 { 1.9 } else { 1.0 };
+    let gpu_alone = on_gpu.seconds.max(1.7 * staging);
+    let share = cpu_alone / (cpu_alone + gpu_alone);
+    let together = share * gpu_alone;
     let memory = work.bytes() / gpu.shared_bandwidth;
     let mut phases: Vec<_> =
         on_gpu.phases.iter().map(|&(phase, seconds)| (phase, share * seconds)).collect();
-    phases.push((Phase::Cpu, (1.0 - share) * on_cpu.seconds));
+    phases.push((Phase::Cpu, together));
     let seconds = together.max(memory) + cpu.wake_seconds + 2.0 * gpu.launch_seconds;
     prediction(
         Placement::Both,

@@ -70,6 +70,18 @@ fn an_unusable_gpu_is_one_warning_under_auto_and_an_error_under_gpu() {
 }
 
 #[test]
+fn a_driver_that_will_not_start_is_no_gpu() {
+    let rig = Rig::new();
+    rig.fake.state().failure = Some((0, 803));
+    let refused = rig.gpu.start_gpu().unwrap_err();
+    assert!(
+        matches!(refused, Error::NoGpu(_)) && refused.to_string().contains("reboot"),
+        "{refused}"
+    );
+    assert!(!rig.auto.pinned::<u8>(10).unwrap().is_pinned());
+}
+
+#[test]
 fn a_full_gpu_sends_a_sort_to_the_cpu() {
     let rig = Rig::with(Settings { memory: 100_000, ..settings() }, Engine::builder());
     let reversed: Vec<u32> = counting(0, 200_000).into_iter().rev().collect();
