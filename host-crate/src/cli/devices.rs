@@ -26,7 +26,7 @@ pub fn run(Arguments { device }: Arguments, output: Output) -> Result<()> {
     };
     // Whatever keeps them from being listed has kept the GPU from starting, and is said below.
     let gpus = Engine::devices().unwrap_or_default();
-    let machine = engine.machine()?;
+    let machine = engine.measure_machine()?;
 
     let mut sections = vec![section(&format!("CPU: {}", machine.cpu.name), &host(&machine.cpu))];
     for gpu in &gpus {
