@@ -62,7 +62,7 @@ impl<B: AsMut<[u8]>> Rows<B> {
     }
 }
 
-impl<'a> Rows<&'a mut [u8]> {
+impl Rows<&mut [u8]> {
     /// Cuts the rows into pieces of the given lengths.
     pub(super) fn split(mut self, lens: &[usize]) -> impl Iterator<Item = Self> {
         let (key_width, value_width) = (self.key_width(), self.value_width());
