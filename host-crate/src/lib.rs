@@ -44,9 +44,10 @@ pub mod report;
 #[cfg(feature = "files")]
 pub mod volume;
 
-pub use driver::DeviceInfo;
+pub use driver::{DeviceInfo, Shape};
 pub use engine::histogram::*;
 pub use engine::keyed::*;
+pub use engine::own::*;
 pub use engine::scan::*;
 pub use engine::select::*;
 pub use engine::sort::*;

@@ -84,14 +84,11 @@ impl PtxBuilder {
         self
     }
 
-    /// Builds the crate and returns the path of its PTX. In a build script, it also tells cargo
-    /// to run the script again when the crate changes.
+    /// Builds the crate and returns the path of its PTX.
+    ///
+    /// In a build script, it also hands the PTX to `breakeven::include_ptx!`, and tells cargo to
+    /// run the script again when one of its sources changes.
     pub fn build(&self) -> Result<PathBuf, BuildError> {
-        if env::var_os("OUT_DIR").is_some() {
-            for watched in ["src", "Cargo.toml"] {
-                println!("cargo::rerun-if-changed={}", self.crate_dir.join(watched).display());
-            }
-        }
         // A name for each set of options: cargo skips a build whose options it has seen.
         let name: String = self.cfgs.concat().chars().filter(|c| c.is_alphanumeric()).collect();
         let built = std::path::absolute(self.target_dir.join(format!("module-{name}.ptx")))?;
@@ -99,6 +96,10 @@ impl PtxBuilder {
         cargo.args(["--lib", "--crate-type", "staticlib", "--"]);
         cargo.arg(format!("--emit=asm={}", built.display()));
         self.run(cargo)?;
+        if env::var_os("OUT_DIR").is_some() {
+            println!("cargo::rustc-env=BREAKEVEN_PTX={}", built.display());
+            self.watch_sources()?;
+        }
         let Some(destination) = &self.destination else { return Ok(built) };
         fs::copy(built, destination)?;
         Ok(destination.clone())
@@ -109,6 +110,22 @@ impl PtxBuilder {
         let mut cargo = self.cargo("clippy")?;
         cargo.args(["--", "--deny", "warnings"]);
         self.run(cargo)
+    }
+
+    /// Cargo lists the sources of the crate and of its local dependencies, as a rule for `make`.
+    fn watch_sources(&self) -> io::Result<()> {
+        println!("cargo::rerun-if-changed={}", self.crate_dir.join("Cargo.toml").display());
+        for entry in fs::read_dir(self.target_dir.join(TARGET).join("ptx"))? {
+            let path = entry?.path();
+            if path.extension().is_some_and(|extension| extension == "d") {
+                // An escaped space belongs to a path; the first word is the rule's target.
+                let rule = fs::read_to_string(path)?.replace("\\ ", "\0");
+                for source in rule.split_whitespace().skip(1) {
+                    println!("cargo::rerun-if-changed={}", source.replace('\0', " "));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn cargo(&self, subcommand: &str) -> Result<Command, BuildError> {

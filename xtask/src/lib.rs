@@ -3,9 +3,10 @@
 //! In a build script:
 //!
 //! ```no_run
-//! let out = std::path::PathBuf::from(std::env::var_os("OUT_DIR").unwrap());
-//! xtask::PtxBuilder::new("kernels").copy_to(out.join("kernels.ptx")).build().unwrap();
+//! xtask::PtxBuilder::new("kernels").build().unwrap_or_else(|error| panic!("{error}"));
 //! ```
+//!
+//! The package's code then gets the PTX from `breakeven::include_ptx!()`.
 
 mod builder;
 #[doc(hidden)]

@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 
 use cust::error::CudaResult;
 use cust::sys::{
-    CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUmodule, CUresult, CUstream,
+    CUDA_KERNEL_NODE_PARAMS, CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUgraph,
+    CUgraphExec, CUgraphNode, CUmodule, CUresult, CUstream,
 };
 use libloading::Library;
 
@@ -97,6 +98,15 @@ driver_functions! {
         block_z: u32, shared_bytes: u32, stream: CUstream, parameters: *mut *mut c_void,
         extra: *mut *mut c_void
     );
+    fn cuGraphCreate(graph: *mut CUgraph, flags: u32);
+    fn cuGraphDestroy(graph: CUgraph);
+    fn cuGraphAddKernelNode(
+        node: *mut CUgraphNode, graph: CUgraph, after: *const CUgraphNode, count: usize,
+        launch: *const CUDA_KERNEL_NODE_PARAMS
+    );
+    fn cuGraphInstantiateWithFlags(executable: *mut CUgraphExec, graph: CUgraph, flags: u64);
+    fn cuGraphExecDestroy(executable: CUgraphExec);
+    fn cuGraphLaunch(executable: CUgraphExec, stream: CUstream);
 }
 
 fn table() -> Result<&'static Table, NoGpu> {

@@ -8,6 +8,7 @@ mod context;
 mod device_memory;
 #[cfg(test)]
 pub mod fake;
+mod graph;
 mod module;
 mod pinned_memory;
 mod pool;
@@ -15,6 +16,7 @@ mod stream;
 
 pub use context::{Context, DeviceInfo, devices};
 pub use device_memory::{DeviceBlock, DevicePool};
+pub use graph::{Chain, Graph};
 pub use module::{Kernel, Module, Shape};
 pub use pinned_memory::{PinnedBlock, PinnedPool, advise_huge_pages, pinned_address};
 pub use stream::{Event, Stream};

@@ -4,7 +4,10 @@ use std::ffi::{CStr, CString, c_void};
 use std::ptr;
 use std::sync::Arc;
 
-use cust::sys::{self, CUfunction, CUfunction_attribute, CUjit_option, CUmodule};
+use cust::sys::{
+    self, CUDA_KERNEL_NODE_PARAMS, CUfunction, CUfunction_attribute, CUjit_option, CUmodule,
+    CUresult,
+};
 
 use super::{Context, Stream};
 use crate::{Error, Result};
@@ -121,6 +124,10 @@ impl Kernel {
         &self.name
     }
 
+    pub fn context(&self) -> &Arc<Context> {
+        &self.module.context
+    }
+
     /// Queues a launch. The driver copies the parameters before this returns.
     ///
     /// # Safety
@@ -132,40 +139,59 @@ impl Kernel {
         shape: Shape,
         parameters: &[*const c_void],
     ) -> Result<()> {
+        // SAFETY: the caller's contract; the driver only reads the parameters.
+        self.submit(shape, parameters, |launch| unsafe {
+            sys::cuLaunchKernel(
+                launch.func,
+                launch.gridDimX,
+                launch.gridDimY,
+                launch.gridDimZ,
+                launch.blockDimX,
+                launch.blockDimY,
+                launch.blockDimZ,
+                launch.sharedMemBytes,
+                stream.raw(),
+                launch.kernelParams,
+                launch.extra,
+            )
+        })
+    }
+
+    /// Describes a launch to the driver function that `call` calls, and names the kernel and the
+    /// shape if that refuses it.
+    pub(super) fn submit(
+        &self,
+        Shape { grid, block, shared_bytes }: Shape,
+        parameters: &[*const c_void],
+        call: impl FnOnce(&CUDA_KERNEL_NODE_PARAMS) -> CUresult,
+    ) -> Result<()> {
         // The driver refuses a size that had to be cut down to this.
-        let narrow = |sizes: [usize; 3]| sizes.map(|size| u32::try_from(size).unwrap_or(u32::MAX));
-        let ([grid_x, grid_y, grid_z], [x, y, z]) = (narrow(shape.grid), narrow(shape.block));
-        let (function, shared, context) = (self.function, shape.shared_bytes, &self.module.context);
-        let launch = || {
-            if shared > FREE_SHARED_BYTES {
-                let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-                // SAFETY: the function is alive.
-                context.call(|| unsafe {
-                    sys::cuFuncSetAttribute(function, limit, shared.cast_signed())
-                })?;
-            }
-            let (parameters, extra) = (parameters.as_ptr().cast_mut().cast(), ptr::null_mut());
-            // SAFETY: the caller's contract; the driver only reads the parameters.
-            context.call(|| unsafe {
-                sys::cuLaunchKernel(
-                    function,
-                    grid_x,
-                    grid_y,
-                    grid_z,
-                    x,
-                    y,
-                    z,
-                    shared,
-                    stream.raw(),
-                    parameters,
-                    extra,
-                )
-            })
+        let narrow = |size: usize| u32::try_from(size).unwrap_or(u32::MAX);
+        let launch = CUDA_KERNEL_NODE_PARAMS {
+            func: self.function,
+            gridDimX: narrow(grid[0]),
+            gridDimY: narrow(grid[1]),
+            gridDimZ: narrow(grid[2]),
+            blockDimX: narrow(block[0]),
+            blockDimY: narrow(block[1]),
+            blockDimZ: narrow(block[2]),
+            sharedMemBytes: shared_bytes,
+            kernelParams: parameters.as_ptr().cast_mut().cast(),
+            extra: ptr::null_mut(),
         };
-        launch().map_err(|error| {
-            let Shape { grid, block, .. } = shape;
-            let detail = format!("The launch had {grid:?} blocks of {block:?} threads, and {shared} bytes of dynamic shared memory.");
+        self.allow_shared(shared_bytes).and_then(|()| self.context().call(|| call(&launch))).map_err(|error| {
+            let detail = format!("The launch had {grid:?} blocks of {block:?} threads, and {shared_bytes} bytes of dynamic shared memory.");
             blame(&self.name, error, &detail)
         })
+    }
+
+    fn allow_shared(&self, bytes: u32) -> Result<()> {
+        if bytes <= FREE_SHARED_BYTES {
+            return Ok(());
+        }
+        let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // SAFETY: the function is alive.
+        self.context()
+            .call(|| unsafe { sys::cuFuncSetAttribute(self.function, limit, bytes.cast_signed()) })
     }
 }

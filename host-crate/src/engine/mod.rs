@@ -2,6 +2,7 @@
 
 pub(crate) mod histogram;
 pub(crate) mod keyed;
+pub(crate) mod own;
 pub(crate) mod scan;
 pub(crate) mod select;
 pub(crate) mod sort;

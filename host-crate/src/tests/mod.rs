@@ -2,6 +2,7 @@
 
 mod faults;
 mod ordering;
+mod own;
 mod placement;
 mod pools;
 mod staging;

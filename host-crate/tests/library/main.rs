@@ -8,6 +8,7 @@ mod files;
 mod harness;
 mod histogram;
 mod keyed;
+mod own;
 mod random_expressions;
 mod scan;
 mod select;

@@ -9,7 +9,9 @@ pub mod random;
 mod cast;
 mod operation;
 mod table;
+mod user;
 
 pub use cast::cast;
 pub use operation::{Operands, Operation, Results, paste};
 pub use table::{Op, Visitor, maximum, minimum, visit, visit_cast};
+pub use user::{ElementFunction, paste_guarded};

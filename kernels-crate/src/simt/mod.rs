@@ -41,6 +41,44 @@ macro_rules! entry_point {
     };
 }
 
+/// Defines a whole kernel: an `unsafe fn`, and on the GPU an entry point of the same name.
+///
+/// The crate needs `#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx))]`. Threads share what
+/// they write, so an output is a pointer and never a `&mut`.
+///
+/// ```
+/// kernels::kernel! {
+///     /// # Safety
+///     /// `to` has room for as many elements as `from` holds.
+///     pub unsafe fn double(from: &[f32], to: *mut f32) {
+///         let index = kernels::simt::thread::index_1d();
+///         if let Some(value) = from.get(index) {
+///             unsafe { to.add(index).write(2.0 * value) };
+///         }
+///     }
+/// }
+/// ```
+#[macro_export]
+macro_rules! kernel {
+    ($(
+        $(#[$attribute:meta])*
+        $visibility:vis unsafe fn $name:ident($($parameter:ident: $type:ty),* $(,)?) $body:block
+    )+) => {$(
+        $(#[$attribute])*
+        #[inline(always)]
+        $visibility unsafe fn $name($($parameter: $type),*) $body
+
+        #[cfg(target_arch = "nvptx64")]
+        const _: () = {
+            #[unsafe(export_name = ::core::stringify!($name))]
+            unsafe extern "ptx-kernel" fn __entry($($parameter: $type),*) {
+                // SAFETY: whoever launches the kernel upholds its contract.
+                unsafe { $name($($parameter),*) }
+            }
+        };
+    )+};
+}
+
 #[cfg(target_arch = "nvptx64")]
 unsafe extern "unadjusted" {
     #[link_name = "llvm.nvvm.isspacep.shared"]

@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 use super::super::binding::{NOT_READY, OUT_OF_MEMORY, SUCCESS, Table};
 use super::state::{State, Work};
 
+const INVALID_VALUE: u32 = 1;
+
 /// The codes with which tests end a context.
 const FAULTS: std::ops::RangeInclusive<u32> = 700..=719;
 
@@ -172,9 +174,34 @@ functions! { state;
         function: usize, grid_x: u32, grid_y: u32, grid_z: u32, x: u32, y: u32, z: u32, shared: u32,
         stream: usize, parameters: *const *const u64, extra: usize
     ) {
-        let (name, sizes) = state.functions[function].clone();
-        let words_of = |(number, bytes): (usize, usize)| (0..bytes / 8).map(move |word| (*parameters.add(number)).add(word).read_unaligned());
-        let words = sizes.into_iter().enumerate().flat_map(words_of).collect();
-        state.stream(stream).waiting.push_back(Work::Kernel { name, words })
+        let Some(work) = state.launch(function, [x, y, z], parameters) else { return INVALID_VALUE };
+        state.stream(stream).waiting.push_back(work)
+    }
+
+    cuGraphCreate(graph: *mut usize, flags: u32) { *graph = state.open() }
+    cuGraphDestroy(graph: usize) { state.close(graph) }
+    cuGraphAddKernelNode(
+        node: *mut usize, graph: usize, after: *const usize, count: usize,
+        launch: &cust::sys::CUDA_KERNEL_NODE_PARAMS
+    ) {
+        let block = [launch.blockDimX, launch.blockDimY, launch.blockDimZ];
+        let work = state.launch(launch.func as usize, block, launch.kernelParams.cast());
+        let Some(work) = work else { return INVALID_VALUE };
+        let nodes = state.graphs.entry(graph).or_default();
+        if nodes.len() != if count == 0 { 0 } else { *after } {
+            state.misuses.push("a node does not wait for the one before it".into());
+        }
+        nodes.push(work);
+        *node = nodes.len();
+    }
+    cuGraphInstantiateWithFlags(executable: *mut usize, graph: usize, flags: u64) {
+        *executable = state.open();
+        let nodes = state.graphs.entry(graph).or_default().clone();
+        state.graphs.insert(*executable, nodes);
+    }
+    cuGraphExecDestroy(executable: usize) { state.close(executable) }
+    cuGraphLaunch(executable: usize, stream: usize) {
+        let nodes = state.graphs[&executable].clone();
+        state.stream(stream).waiting.extend(nodes)
     }
 }

@@ -32,6 +32,7 @@ impl Default for Settings {
     }
 }
 
+#[derive(Clone)]
 pub(super) enum Work {
     Copy {
         to: usize,
@@ -95,6 +96,8 @@ pub struct State {
     /// Each module's text, and each function's name with its parameters' sizes.
     pub(super) modules: BTreeMap<usize, String>,
     pub(super) functions: Vec<(String, Vec<usize>)>,
+    /// The launches of each graph.
+    pub(super) graphs: BTreeMap<usize, Vec<Work>>,
     last_handle: usize,
 }
 
@@ -177,6 +180,26 @@ impl State {
 
     pub(super) fn stream(&mut self, handle: usize) -> &mut Stream {
         self.streams.entry(handle).or_default()
+    }
+
+    /// A launch of `function`, unless its block is too large.
+    ///
+    /// # Safety
+    /// There is a pointer to a value for each parameter.
+    pub(super) unsafe fn launch(
+        &self,
+        function: usize,
+        block: [u32; 3],
+        parameters: *const *const u64,
+    ) -> Option<Work> {
+        let (name, sizes) = self.functions[function].clone();
+        let words_of = |(number, bytes): (usize, usize)| {
+            // SAFETY: the caller's contract.
+            (0..bytes / 8)
+                .map(move |word| unsafe { (*parameters.add(number)).add(word).read_unaligned() })
+        };
+        let words = sizes.into_iter().enumerate().flat_map(words_of).collect();
+        (block.iter().product::<u32>() <= 1024).then_some(Work::Kernel { name, words })
     }
 
     /// Runs a stream's work until `count` pieces of it have run.

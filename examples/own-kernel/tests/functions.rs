@@ -1,0 +1,62 @@
+//! A function on elements gives what a plain loop over it gives, on every placement.
+
+use breakeven::{
+    Combine, Engine, Function, Machine, Order, Placement, Scan, function, input, random,
+};
+use own_kernels::functions::{divides, escape};
+
+static ESCAPE: Function<fn(f32, f32, u32) -> u32> = function!(escape);
+static DIVIDES: Function<fn(u8, u64) -> bool> = function!(divides);
+
+fn engine(placement: Placement) -> Engine {
+    Engine::builder().machine(Machine::h100()).build().on(placement)
+}
+
+fn check(engine: &Engine) {
+    let cpu = engine.on(Placement::Cpu);
+    for len in [0, 1, 3, 5, 1023, 4097, 100_003] {
+        let x = cpu.eval(3.0 * random::<f32>(1, len) - 2.0).unwrap();
+        let y = cpu.eval(random::<f32>(2, len)).unwrap();
+        let mut expected: Vec<u32> = x.iter().zip(&y).map(|(&x, &y)| escape(x, y, 50)).collect();
+        let steps = ESCAPE.call(input(&x), input(&y), 50);
+        assert_eq!(engine.eval(&steps).unwrap(), expected);
+        assert_eq!(
+            engine.sum(&steps).unwrap(),
+            expected.iter().map(|&steps| u64::from(steps)).sum::<u64>()
+        );
+        let totals = engine.scan(&steps, Scan::Inclusive(Combine::Sum)).unwrap();
+        assert_eq!(totals.last().copied().unwrap_or(0), expected.iter().sum::<u32>());
+
+        // No element is zero, so a panic would come from what lies past the end.
+        let parts = cpu.eval(random::<u8>(3, len + 1) % 7 + 1).unwrap();
+        let even = DIVIDES.call(input(&parts[1..]), steps.cast());
+        let pairs = expected.iter().zip(&parts[1..]);
+        let kept: Vec<u32> = pairs
+            .filter(|&(&steps, &parts)| divides(parts, steps.into()))
+            .map(|(&steps, _)| steps)
+            .collect();
+        assert_eq!(engine.filter(&steps, even).unwrap(), kept);
+
+        expected.sort();
+        assert_eq!(engine.sort(&steps, Order::Ascending).unwrap(), expected);
+    }
+}
+
+#[test]
+fn on_the_cpu_and_placed() {
+    check(&engine(Placement::Cpu));
+    check(&engine(Placement::Auto));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn on_the_gpu_and_both() {
+    check(&engine(Placement::Gpu));
+    check(&engine(Placement::Both));
+}
+
+#[test]
+#[should_panic(expected = "divide by zero")]
+fn a_panic_on_the_cpu_reaches_the_caller() {
+    let _ = engine(Placement::Cpu).count(DIVIDES.call(random::<u8>(4, 1 << 20), 12));
+}
