@@ -85,9 +85,10 @@ fn a_failure_at_any_call_of_a_graph_leaks_nothing() {
         rig.fake.state().failure = Some((failing, 1));
         // SAFETY: its arrays have one length, and there is no other thread.
         let replay = |mut graph: Graph| unsafe { graph.replay(&rig.gpu) };
-        let outcome = capture(&rig.gpu, &mut data).and_then(replay).and_then(|()| rig.gpu.wait());
+        let outcome = capture(&rig.gpu, &mut data).and_then(replay);
+        let outcome = outcome.and_then(|()| rig.gpu.download(&data));
         let reached = rig.fake.state().calls.len() > failing;
-        assert_eq!(outcome.is_err(), reached, "call {call}");
+        assert_eq!(outcome.ok(), (!reached).then(|| vec![3, 6]), "call {call}");
         rig.fake.state().failure = None;
         drop(data);
         rig.finish();
