@@ -15,11 +15,6 @@
 //! # Ok::<(), breakeven::Error>(())
 //! ```
 
-#![allow(dead_code, unused_imports)] // TEMPORARY, until every algorithm has landed
-
-#[macro_use]
-mod tuning;
-
 mod cpu;
 mod driver;
 mod engine;
@@ -45,13 +40,15 @@ pub mod report;
 pub mod volume;
 
 pub use driver::{DeviceInfo, Shape};
-pub use engine::histogram::*;
-pub use engine::keyed::*;
-pub use engine::own::*;
-pub use engine::scan::*;
-pub use engine::select::*;
-pub use engine::sort::*;
-pub use engine::surface::*;
+pub use engine::histogram::{Bins, Histogram};
+pub use engine::keyed::Side;
+pub use engine::own::{
+    Argument, Arguments, ByValue, Capture, Function, Graph, Kernel, Parameter, Parameters,
+};
+pub use engine::scan::{Combine, Scan};
+pub use engine::select::Count;
+pub use engine::sort::Order;
+pub use engine::surface::Isosurface;
 pub use engine::{Answers, Engine, EngineBuilder};
 pub use error::{Error, NoGpu, Result};
 pub use expr::{

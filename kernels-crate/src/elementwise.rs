@@ -184,7 +184,6 @@ pub unsafe fn finish<F: Fold>(lanes: [Partial; GROUP], tree: *mut Node, result: 
 entry_point!("elementwise", "map_1", Extent, map::<1>);
 entry_point!("elementwise", "map_4", Extent, map::<4>);
 entry_point!("elementwise", "reduce_1", Reduce, reduce::<1>);
-entry_point!("elementwise", "reduce_2", Reduce, reduce::<2>);
 entry_point!("elementwise", "reduce_4", Reduce, reduce::<4>);
 
 /// The pasted functions of each fold.

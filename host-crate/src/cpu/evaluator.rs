@@ -260,7 +260,7 @@ impl<'p> Evaluator<'p> {
             if let Step::Scalar(scalar, dtype) = program.steps[value.step()] {
                 let (word, len) = (pass.scalars[usize::from(scalar)], pass.len.min(self.block));
                 // SAFETY: the buffer exists, and has room for a block of any type.
-                with_dtype!(dtype, T => unsafe { slice::from_raw_parts_mut(place.cast(), len) }.fill(T::from_word(word)));
+                with_dtype!(dtype, T => fill(unsafe { slice::from_raw_parts_mut(place.cast(), len) }, T::from_word(word)));
             }
         }
     }
@@ -347,6 +347,13 @@ impl<'p> Evaluator<'p> {
             }
         }
     }
+}
+
+fn fill<T: Element>(buffer: &mut [T], scalar: T) {
+    vectorized(
+        #[inline(always)]
+        || buffer.fill(scalar),
+    );
 }
 
 impl Drop for Evaluator<'_> {

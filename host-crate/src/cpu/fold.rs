@@ -82,6 +82,7 @@ fn absorb_row<F: Fold>(lanes: &mut Lanes, first_lane: usize, row: &[u64], start:
 #[inline(always)]
 fn merge_pairs<F: Fold, const PAIRS: usize>(lanes: &mut Lanes) {
     let mut merged = [[0; PAIRS]; 3];
+    #[expect(clippy::needless_range_loop, reason = "the index is into each word's lanes")]
     for pair in 0..PAIRS {
         let state = F::merge(lane::<F>(lanes, 2 * pair), lane::<F>(lanes, 2 * pair + 1));
         [merged[0][pair], merged[1][pair], merged[2][pair]] = state;

@@ -69,7 +69,6 @@ driver_functions! {
     fn cuMemAlloc_v2(address: *mut CUdeviceptr, bytes: usize);
     fn cuMemFree_v2(address: CUdeviceptr);
     fn cuMemHostRegister_v2(host: *mut c_void, bytes: usize, flags: u32);
-    fn cuMemHostAlloc(host: *mut *mut c_void, bytes: usize, flags: u32);
     fn cuMemHostUnregister(host: *mut c_void);
     fn cuMemHostGetDevicePointer_v2(address: *mut CUdeviceptr, host: *mut c_void, flags: u32);
     fn cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, bytes: usize, stream: CUstream);

@@ -28,9 +28,10 @@ impl Stream {
     pub fn new(context: &Arc<Context>) -> Result<Arc<Self>> {
         static STREAMS: AtomicU32 = AtomicU32::new(0);
         let mut raw = ptr::null_mut();
-        // SAFETY: the pointer is to a local. cust's own constructor would drop this flag.
-        context
-            .call(|| unsafe { sys::cuStreamCreate(&mut raw, StreamFlags::NON_BLOCKING.bits()) })?;
+        // cust's own constructor would drop this flag.
+        let flags = StreamFlags::NON_BLOCKING.bits();
+        // SAFETY: the pointer is to a local.
+        context.call(|| unsafe { sys::cuStreamCreate(&mut raw, flags) })?;
         let number = STREAMS.fetch_add(1, Ordering::Relaxed);
         Ok(Arc::new(Self { context: context.clone(), raw, number }))
     }

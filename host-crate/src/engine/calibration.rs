@@ -13,6 +13,8 @@ use crate::{Error, Result, parallel};
 const LARGE: usize = 1 << 25;
 /// Elements that stay in the second cache.
 const CACHED: usize = 1 << 14;
+/// Runs of each large measurement. The first warms up.
+const SAMPLES: usize = 5;
 
 pub fn measure(engine: &Engine, hardware: String) -> Result<Machine> {
     let engine = Engine { recording: None, ..engine.on(Placement::Cpu) };
@@ -31,16 +33,12 @@ pub fn measure(engine: &Engine, hardware: String) -> Result<Machine> {
     Ok(Machine::new(hardware, cpu, gpu))
 }
 
-/// The median of `samples` runs of `work`, after one to warm up.
+/// The quickest of `samples` runs of `work`: disturbances only ever add time.
 fn seconds<R>(samples: usize, mut work: impl FnMut() -> Result<R>) -> Result<f64> {
-    let mut time = || {
+    (0..samples).try_fold(f64::MAX, |quickest, _| {
         let began = Instant::now();
-        work().map(|_| began.elapsed().as_secs_f64().max(1e-9))
-    };
-    time()?;
-    let mut times = (0..samples).map(|_| time()).collect::<Result<Vec<_>>>()?;
-    times.sort_by(f64::total_cmp);
-    Ok(times[(samples - 1) / 2])
+        work().map(|_| began.elapsed().as_secs_f64().clamp(1e-9, quickest))
+    })
 }
 
 /// A sum with mixed arithmetic, `rounds` deep, and its cost for each element.
@@ -53,19 +51,24 @@ fn arithmetic<'a>(x: Expr<'a, f32>, rounds: usize) -> Result<(Expr<'a, f32>, f64
 
 fn measure_cpu(engine: &Engine, [a, b, c]: &mut [Vec<f32>; 3]) -> Result<CpuProfile> {
     let (bytes, threads) = (size_of_val(&a[..]) as f64, parallel::threads());
-    let (mixed, cost) = arithmetic(input(&a[..a.len() / 8]), 2)?;
-    let operations = cost * (a.len() / 8) as f64 / threads as f64;
-    let cached = |c: &mut [f32]| {
-        engine.eval_into(&mut c[..CACHED], input(&a[..CACHED]) + input(&b[..CACHED]))
-    };
+    let (mixed, cost) = arithmetic(input(&a[..a.len() / 2]), 2)?;
+    let operations = cost * (a.len() / 2) as f64 / threads as f64;
+    let operations_per_second = operations / seconds(SAMPLES, || engine.sum(&mixed))?;
+    let cached = || engine.eval_into(&mut c[..CACHED], input(&a[..CACHED]) + input(&b[..CACHED]));
+    let cache_bandwidth = 12.0 * CACHED as f64 / seconds(51, cached)?;
     Ok(CpuProfile {
         name: profile_cache::cpu_name(),
         threads,
         read_bandwidth: 3.0 * bytes
-            / seconds(2, || engine.sum(input(&*a) + input(&*b) + input(&*c)))?,
-        copy_bandwidth: 2.0 * bytes / seconds(3, || engine.copy(&mut *c, &*a))?,
-        cache_bandwidth: 12.0 * CACHED as f64 / seconds(51, || cached(c))?,
-        operations_per_second: operations / seconds(3, || engine.sum(&mixed))?,
+            / seconds(SAMPLES, || {
+                [&*a, &*b, &*c].into_iter().try_for_each(|array| engine.sum(input(array)).map(drop))
+            })?,
+        copy_bandwidth: 4.0 * bytes
+            / seconds(SAMPLES, || {
+                engine.copy(&mut *c, &*a).and_then(|()| engine.copy(&mut *a, &*b))
+            })?,
+        cache_bandwidth,
+        operations_per_second,
         wake_seconds: seconds(51, || parallel::workers(threads.max(2), |_| Ok(())))?,
     })
 }
@@ -78,11 +81,11 @@ fn measure_gpu(engine: &Engine, arrays: [Vec<f32>; 3]) -> Result<GpuProfile> {
     let (mut on_device, mut other) =
         (engine.upload(&arrays[0][..len])?, engine.upload(&arrays[1][..len])?);
 
-    let (mixed, cost) = arithmetic(input(&on_device), 1)?;
+    let (mixed, cost) = arithmetic(input(&on_device), 2)?;
     let began = Instant::now();
     engine.sum(&mixed)?;
     let compile_seconds = began.elapsed().as_secs_f64();
-    let operations_per_second = cost * len as f64 / seconds(3, || engine.sum(&mixed))?;
+    let operations_per_second = cost * len as f64 / seconds(SAMPLES, || engine.sum(&mixed))?;
     let launch_seconds = seconds(21, || {
         engine.eval_into(
             other.slice_mut(..1),
@@ -93,15 +96,21 @@ fn measure_gpu(engine: &Engine, arrays: [Vec<f32>; 3]) -> Result<GpuProfile> {
     let ten_copies = || {
         (0..10).try_for_each(|_| engine.copy(&mut other, &on_device)).and_then(|()| engine.wait())
     };
-    let memory_bandwidth = rate(20, seconds(3, ten_copies))?;
+    let memory_bandwidth = rate(20, seconds(SAMPLES, ten_copies))?;
 
     let add = |engine: &Engine, [a, b, c]: &mut [&mut [f32]; 3]| {
-        rate(3, seconds(3, || engine.eval_into(&mut **c, input(&**a) + input(&**b))))
+        rate(3, seconds(SAMPLES, || engine.eval_into(&mut **c, input(&**a) + input(&**b))))
     };
     let mut link = |arrays: &mut [&mut [f32]; 3]| {
-        let up = rate(1, seconds(3, || engine.copy(&mut on_device, &*arrays[0])))?;
-        let down = rate(1, seconds(3, || engine.copy(&mut *arrays[2], &on_device)))?;
-        Ok::<_, Error>((up, down, add(engine, arrays)?))
+        let copied = rate(1, seconds(SAMPLES, || engine.copy(&mut on_device, &*arrays[0])))?;
+        let in_place = rate(
+            3,
+            seconds(SAMPLES, || {
+                engine.sum(input(&*arrays[0]) + input(&*arrays[1]) + input(&*arrays[2]))
+            }),
+        )?;
+        let down = rate(1, seconds(SAMPLES, || engine.copy(&mut *arrays[2], &on_device)))?;
+        Ok::<_, Error>((copied.max(in_place), down, add(engine, arrays)?))
     };
     // The ordinary arrays are freed before the pinned ones are made.
     let (staged_upload_bandwidth, staged_download_bandwidth, staged_duplex_bandwidth) =

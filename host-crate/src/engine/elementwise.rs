@@ -6,10 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::{Engine, Site};
 use crate::expr::{AnyExpr, Expr, IntoExpr, Job, Number, Pass, Reduction, Ticket};
 use crate::gpu::{self, Streamed};
-use crate::memory::{DeviceVec, Queue, Target, host};
+use crate::memory::{DeviceVec, Queue, Target};
 use crate::parallel::{self, Chunks};
 use crate::plan::{Explanation, Placement, Work};
-use crate::record::{self, Phase};
 use crate::totals::{Partials, Totals};
 use crate::{Element, Error, Result, cpu};
 

@@ -10,9 +10,8 @@ use crate::expr::{Pass, Program, Step};
 use crate::memory::{Device, DeviceVec, Queue};
 use crate::{Phase, Result};
 
-/// A program's [cost](Program::cost) up to which it waits for memory, and past which it never does.
+/// The [cost](Program::cost) up to which a program mostly waits for memory.
 const LIGHT: usize = 8;
-const HEAVY: usize = 24;
 
 /// The skeleton for a program, and the rows that each of its threads has.
 ///
@@ -29,7 +28,6 @@ pub(super) fn skeleton(program: &Program) -> (&'static str, usize) {
         (true, ..=LIGHT, 1..4) => ("map_4", 4),
         (true, ..) => ("map_1", 1),
         (false, ..=LIGHT, _) => ("reduce_4", 4),
-        (false, ..=HEAVY, _) if tune!("BE_ROWS", 1) == 2 => ("reduce_2", 2),
         (false, ..) => ("reduce_1", 1),
     }
 }

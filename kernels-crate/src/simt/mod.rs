@@ -2,7 +2,10 @@
 //!
 //! Names follow `cuda_std` where it has one.
 
-#![cfg_attr(not(target_arch = "nvptx64"), allow(unused, reason = "operands of `ptx!`"))]
+#![cfg_attr(
+    not(target_arch = "nvptx64"),
+    allow(unused, clippy::if_same_then_else, reason = "operands of `ptx!`")
+)]
 
 /// `asm!` on the GPU. On the host, where kernels are only type-checked, it panics.
 macro_rules! ptx {

@@ -47,6 +47,7 @@ pub fn table(lacks_streams: bool) -> &'static Table {
 
 macro_rules! functions {
     ($state:ident; $($name:ident($($argument:ident: $type:ty),*) $body:block)*) => {
+        #[allow(clippy::useless_transmute, clippy::missing_transmute_annotations, reason = "the table has the types")]
         #[allow(unused_variables, unused_unsafe, unreachable_code, reason = "the bodies share one frame")]
         fn functions() -> Table {
             unsafe extern "C" fn succeed(_: cust::sys::CUcontext) -> u32 {
@@ -54,7 +55,6 @@ macro_rules! functions {
             }
             Table {
                 cuCtxSetCurrent: Some(succeed),
- cuMemHostAlloc: None,
                 $($name: Some({
                     unsafe extern "C" fn fake($($argument: $type),*) -> u32 {
                         // SAFETY: callers uphold the contract of the driver's function.

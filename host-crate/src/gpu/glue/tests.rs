@@ -140,9 +140,6 @@ fn every_fused_kernel_assembles_without_local_memory() {
         .chain(Dtype::ALL.map(every_operation))
     {
         std::fs::write(&source, &ptx).unwrap();
-        if let Some(dump) = std::env::var_os("DUMP") {
-            std::fs::write(format!("{}/{}.ptx", dump.display(), ptx.len()), &ptx).unwrap();
-        } // TEMPORARY
         for architecture in ["sm_75", "sm_90"] {
             let mut ptxas = Command::new(std::env::var_os("PTXAS").unwrap());
             ptxas.args([
