@@ -16,6 +16,9 @@ use crate::Usage;
 use crate::compute::{Outcome, Runner};
 use crate::output::{self, ClosedPipe};
 
+/// The endings of the array files that can be written.
+pub const ARRAY_ENDINGS: &[&str] = &[".nii.gz", ".nii", ".nrrd", ".npy"];
+
 /// The inputs and outputs of a command that makes one result from each file.
 #[derive(clap::Args)]
 pub struct Files {
@@ -44,6 +47,17 @@ pub struct Item {
     pub array: Array,
     pub output: Option<PathBuf>,
     pub preview: Option<PathBuf>,
+    /// What the work has to tell the user about this input.
+    pub warning: Option<String>,
+}
+
+/// Refuses an output whose name has none of `endings`.
+pub fn check_ending(path: &Path, endings: &[&str]) -> Result<()> {
+    let name = path.to_string_lossy().to_ascii_lowercase();
+    if !endings.iter().any(|ending| name.ends_with(ending)) {
+        bail!(Usage(format!("the name {path:?} must end in one of {}", endings.join(", "))));
+    }
+    Ok(())
 }
 
 /// Reads a file, or one frame of it, and prints its warnings.
@@ -52,7 +66,9 @@ pub fn open(path: &Path, frame: Option<usize>) -> Result<Array> {
 }
 
 fn read(path: &Path, frame: Option<usize>) -> Result<Array> {
-    let array = io::read(path)?;
+    // SAFETY: copying would cost more than most jobs do. This program replaces files and never
+    // writes into one, and the manual tells the user to leave inputs alone while a command runs.
+    let array = unsafe { io::map(path) }?;
     let Some(frame) = frame else { return Ok(array) };
     array.frame(frame).with_context(|| path.display().to_string())
 }
@@ -65,14 +81,14 @@ fn warn(path: &Path, array: &Array) {
 
 impl Files {
     /// Prints what `work` gives for each file, as JSON with its `file` added or as text.
-    /// Outputs in a folder end in `ending` unless the user chose another.
+    /// Outputs in a folder have the first of `endings`, unless the user chose another.
     pub fn run(
         &self,
         runner: &mut Runner<'_>,
-        ending: &str,
-        mut work: impl FnMut(&Engine, &Item) -> Result<Outcome>,
+        endings: &[&str],
+        mut work: impl FnMut(&Engine, &mut Item) -> Result<Outcome>,
     ) -> Result<()> {
-        let targets = self.targets(ending)?;
+        let targets = self.targets(endings)?;
         let mut failures = 0;
         thread::scope(|scope| {
             // With no room in the channel, the reader stays exactly one file ahead.
@@ -84,10 +100,14 @@ impl Files {
                 let (file, progress) = (path.display().to_string(), self.progress(index));
                 let done = arrays.recv()?.and_then(|array| {
                     progress.suspend(|| warn(path, &array));
+                    runner.preparer()(array.grid().len())?;
                     runner.run(|engine| {
-                        let item = Item { array, output, preview };
-                        let result = work(engine, &item).map_err(|error| naming(&file, error));
+                        let mut item = Item { array, output, preview, warning: None };
+                        let result = work(engine, &mut item).map_err(|error| naming(&file, error));
                         progress.finish_and_clear();
+                        if let Some(warning) = item.warning {
+                            output::warning(format_args!("{file}: {warning}"));
+                        }
                         let (mut json, text) = result?;
                         json["file"] = json!(file);
                         Ok((json, if self.is_batch() { format!("{file}: {text}") } else { text }))
@@ -129,7 +149,8 @@ impl Files {
     }
 
     /// The output and the preview of each input. Their folders are made if they are missing.
-    fn targets(&self, ending: &str) -> Result<Vec<[Option<PathBuf>; 2]>> {
+    fn targets(&self, endings: &[&str]) -> Result<Vec<[Option<PathBuf>; 2]>> {
+        self.output.iter().try_for_each(|path| check_ending(path, endings))?;
         let is_png =
             |path: &PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("png"));
         match (self.is_batch(), &self.output, &self.preview) {
@@ -145,7 +166,13 @@ impl Files {
             }
             _ => {}
         }
-        let ending = self.out_format.as_deref().unwrap_or(ending).trim_start_matches('.');
+        let ending = self.out_format.as_deref().unwrap_or(endings[0]).trim_start_matches('.');
+        if !endings.iter().any(|known| known[1..].eq_ignore_ascii_case(ending)) {
+            bail!(Usage(format!(
+                "--out-format takes one of {}, not {ending:?}",
+                endings.join(", ")
+            )));
+        }
         let places = [(&self.out_dir, ending), (&self.preview, "png")];
         let targets_of = |input: &PathBuf| {
             places.map(|(folder, ending)| {

@@ -1,15 +1,19 @@
 //! The options of every command that computes on files, and the engine that they describe.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use breakeven::bench::Phases;
+use breakeven::volume::Array;
 use breakeven::{Engine, Explanation, Machine, Placement, Profile, io, report};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::{Value, json};
 
-use crate::count;
 use crate::output::{self, Output};
+use crate::{batch, count};
+
+/// An explanation of a job this large is worth the second that measuring the machine takes.
+const MEASURE_TO_EXPLAIN_LEN: usize = 1 << 24;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Computing")]
@@ -84,6 +88,26 @@ impl Compute {
 impl Runner<'_> {
     pub fn output(&self) -> Output {
         self.output
+    }
+
+    /// Reads a file, or one frame of it, that is about to be worked on.
+    pub fn open(&self, path: &Path, frame: Option<usize>) -> Result<Array> {
+        let array = batch::open(path, frame)?;
+        self.preparer()(array.grid().len())?;
+        Ok(array)
+    }
+
+    /// What to call with a job's length before it runs, so that a large one is explained from this
+    /// machine's own figures.
+    pub fn preparer(&self) -> impl Fn(usize) -> Result<()> + use<> {
+        let explains_here = self.options.explain && self.other_machine.is_none();
+        let engine = self.engine.clone();
+        move |len| {
+            if explains_here && len >= MEASURE_TO_EXPLAIN_LEN {
+                engine.machine()?;
+            }
+            Ok(())
+        }
     }
 
     pub fn run(&mut self, work: impl FnOnce(&Engine) -> Result<Outcome>) -> Result<()> {

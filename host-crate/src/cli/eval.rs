@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
-use breakeven::volume::{Array, Grid, Number, Order};
+use anyhow::{Context, Result, bail};
+use breakeven::volume::{AnyNumber, Array, Grid, Order};
 use breakeven::{AnyExpr, Element, Engine, Job, io, with_dtype};
 use serde_json::json;
 
@@ -35,7 +35,7 @@ pub struct Arguments {
 }
 
 enum Source {
-    Number(Number),
+    Number(AnyNumber),
     File(Array),
 }
 
@@ -45,6 +45,8 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
         bail!(Usage(format!("`{}` is given two values", names[twice])));
     }
     let formula = Formula::parse(&arguments.expression, &names)?;
+    let path = arguments.output.as_deref();
+    path.map_or(Ok(()), |path| batch::check_ending(path, batch::ARRAY_ENDINGS))?;
     let mut runner = arguments.compute.start(output)?;
 
     let mut sources = Vec::new();
@@ -63,10 +65,15 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
         Source::File(array) => Value::array(array.values(), array.grid().clone(), name),
     });
     let variables = variables.collect::<Result<Vec<_>>>()?;
+    let used = variables.iter().enumerate().filter(|&(position, _)| formula.uses(position));
+    let layouts: Vec<_> = used.filter_map(|(_, value)| value.layout()).collect();
+    check_one_grid(layouts.iter().map(|layout| (&*layout.origin, &layout.grid)))?;
 
-    let path = arguments.output.as_deref();
+    let prepare = runner.preparer();
+    // Where the size is known by now, the profile need not include the preparation.
+    layouts.iter().try_for_each(|layout| prepare(layout.grid.len()))?;
     runner.run(|engine| {
-        formula.evaluate(engine, &variables, |value| match value {
+        formula.evaluate(engine, &variables, prepare, |value| match value {
             Value::Array(expr, layout) => finish_array(engine, expr, &layout.grid, path),
             single => finish_scalar(Scalar::of(single.expr()?)?, path),
         })
@@ -82,6 +89,21 @@ fn binding(text: &str) -> Result<(String, String), String> {
                   after the whole expression in quotes"
             .into()),
     }
+}
+
+/// Refuses volumes whose voxels lie in different places, even if only their reductions meet.
+fn check_one_grid<'a>(arrays: impl Iterator<Item = (&'a str, &'a Grid)>) -> Result<()> {
+    let of_one_frame = |grid: &Grid| {
+        let shape = &grid.shape()[..grid.shape().len().min(3)];
+        Grid::new(shape, grid.order()).map(|frame| frame.with_geometry(grid.geometry().cloned()))
+    };
+    let mut volumes = arrays.filter(|(_, grid)| grid.geometry().is_some());
+    let Some((first, grid)) = volumes.next() else { return Ok(()) };
+    for (name, other) in volumes {
+        (of_one_frame(grid)?.shared_with(&of_one_frame(other)?))
+            .with_context(|| format!("`{first}` and `{name}` must share a grid"))?;
+    }
+    Ok(())
 }
 
 /// Picks the frame, and puts all arrays in one order, so that equal positions are equal indices.

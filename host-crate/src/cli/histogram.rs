@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use breakeven::{Bins, Histogram, with_dtype};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::compute::Compute;
 use crate::output::Output;
-use crate::{Usage, batch, count};
+use crate::{Usage, count, json};
 
 /// Columns of the longest bar.
 const BAR: usize = 50;
@@ -41,13 +41,14 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
         Some(_) => bail!(Usage("--range takes two finite numbers, the lower first".into())),
     };
     let mut runner = arguments.compute.start(output)?;
-    let array = batch::open(&arguments.file, arguments.frame)?;
+    let array = runner.open(&arguments.file, arguments.frame)?;
     runner.run(|engine| {
         let values = array.values();
         let Histogram { counts, edges, .. } =
             with_dtype!(values.dtype(), T => engine.histogram(values.typed::<T>()?, bins)?);
         // With millions of bins, the form that is not printed would cost more than the counting.
         Ok(if output.is_json() {
+            let edges: Value = edges.into_iter().map(json::number).collect();
             (json!({ "counts": counts, "edges": edges }), String::new())
         } else {
             (json!({}), chart(&counts, &edges)?)
@@ -76,8 +77,8 @@ fn chart(counts: &[u64], edges: &[f64]) -> Result<String> {
 
 /// Writes edges with just the digits that tell each from the next.
 fn edge_format(edges: &[f64]) -> impl Fn(f64) -> String {
-    let magnitude = |number: f64| number.abs().log10().floor() as i32;
-    let step = magnitude(edges[1] - edges[0]).clamp(-324, 308);
+    let magnitude = |number: f64| number.abs().log10().floor().clamp(-324.0, 308.0) as i32;
+    let step = magnitude(edges[1] - edges[0]);
     let largest = magnitude(edges[0]).max(magnitude(edges[edges.len() - 1]));
     let whole = edges.iter().all(|edge| edge.fract() == 0.0);
     move |edge| match largest {

@@ -8,7 +8,6 @@ use breakeven::volume::{Array, Geometry};
 use breakeven::{AnyExpr, Dtype, Element, Engine, Expr, Job, with_dtype};
 use serde_json::{Value, json};
 
-use crate::batch;
 use crate::compute::Compute;
 use crate::json::number;
 use crate::output::Output;
@@ -26,10 +25,10 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments, output: Output) -> Result<()> {
     let mut runner = arguments.compute.start(output)?;
-    let array = batch::open(&arguments.file, arguments.frame)?;
+    let array = runner.open(&arguments.file, arguments.frame)?;
     let (grid, geometry) = (array.grid(), array.grid().geometry());
     runner.run(|engine| {
-        let mut json = with_dtype!(array.dtype(), T => figures::<T>(engine, &array))?;
+        let mut json = figures(engine, &array)?;
         json["shape"] = json!(grid.shape());
         json["dtype"] = json!(array.dtype().name());
         json["stored_dtype"] = json!(array.stored_dtype().name());
@@ -43,7 +42,11 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
 }
 
 /// The least, the greatest and the sum of the values that are not NaN, in one pass.
-fn figures<T: Element>(engine: &Engine, array: &Array) -> Result<Value> {
+pub fn figures(engine: &Engine, array: &Array) -> Result<Value> {
+    with_dtype!(array.dtype(), T => typed_figures::<T>(engine, array))
+}
+
+fn typed_figures<T: Element>(engine: &Engine, array: &Array) -> Result<Value> {
     let len = array.grid().len() as u64;
     let values: Expr<T> = array.values().typed()?;
     let is_nan = T::DTYPE.is_float().then(|| values.ne(&values));

@@ -32,8 +32,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments, output: Output) -> Result<()> {
+    batch::check_ending(&arguments.output, batch::ARRAY_ENDINGS)?;
     let mut runner = arguments.compute.start(output)?;
-    let mut array = batch::open(&arguments.file, arguments.frame)?;
+    let mut array = runner.open(&arguments.file, arguments.frame)?;
     if arguments.indices {
         array = array.in_order(volume::Order::C)?;
     }

@@ -1,16 +1,18 @@
 //! `breakeven surface`.
 
 use anyhow::{Result, bail};
-use breakeven::mesh::{Format, Space};
-use breakeven::volume::Grid;
-use breakeven::{Engine, Isosurface};
+use breakeven::mesh::Space;
+use breakeven::volume::Array;
+use breakeven::{Dtype, Engine, Isosurface, Placement};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
-use crate::Usage;
 use crate::batch::{Files, Item};
 use crate::compute::{Compute, Outcome};
 use crate::output::Output;
+use crate::{Usage, info};
+
+const MESH_ENDINGS: &[&str] = &[".stl", ".ply", ".obj"];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -39,21 +41,20 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
         bail!(Usage(format!("--level takes a finite number, not {}", arguments.level)));
     }
     let mut runner = arguments.compute.start(output)?;
-    arguments.files.run(&mut runner, "stl", |engine, item| arguments.extract(engine, item))
+    arguments.files.run(&mut runner, MESH_ENDINGS, |engine, item| arguments.extract(engine, item))
 }
 
 impl Arguments {
-    fn extract(&self, engine: &Engine, item: &Item) -> Result<Outcome> {
-        let grid = item.array.grid();
-        if let frames @ 2.. = grid.frames() {
+    fn extract(&self, engine: &Engine, item: &mut Item) -> Result<Outcome> {
+        if let frames @ 2.. = item.array.grid().frames() {
             let last = frames - 1;
             bail!(Usage(format!(
                 "there are {frames} frames; choose one with --frame, 0 to {last}"
             )));
         }
-        if let Some(path) = item.output.as_ref().filter(|path| Format::of(path).is_none()) {
-            bail!(Usage(format!("the name {path:?} must end in .stl, .ply or .obj")));
-        }
+        // Doing this here lets go of the file's own pages before the work begins.
+        item.array = item.array.decoded()?;
+        let grid = item.array.grid();
 
         let mesh = engine.surface(Isosurface::of(&item.array, self.level)?.closed(self.closed))?;
         if let Some(path) = &item.output {
@@ -78,20 +79,34 @@ impl Arguments {
             (None, None) => "open at the volume's edge (--closed caps it)".into(),
         };
         let text = match triangles {
-            0 => format!("the surface is empty: {}", self.why_empty(grid)),
+            0 => "the surface is empty".into(),
             _ => format!("{vertices} vertices, {triangles} triangles, {area:.1} {unit}, {closure}"),
         };
+        if triangles == 0 {
+            item.warning = Some(format!("no surface, as {}", self.why_empty(&item.array)?));
+        }
         Ok((json, text))
     }
 
-    fn why_empty(&self, grid: &Grid) -> String {
-        if !self.closed && grid.shape().iter().filter(|&&len| len > 1).count() < 3 {
-            "the volume is one slice thick; --closed gives it a thickness".into()
-        } else {
-            format!(
-                "no values lie on both sides of {}; `breakeven info` shows their range",
-                self.level
-            )
+    fn why_empty(&self, array: &Array) -> Result<String> {
+        if !self.closed && array.grid().shape().iter().filter(|&&len| len > 1).count() < 3 {
+            return Ok("the volume is one slice thick; --closed gives it a thickness".into());
         }
+        let figures = info::figures(&Engine::new().on(Placement::Cpu), array)?;
+        let (min, max, level) = (&figures["min"], &figures["max"], self.level);
+        let compared = if array.dtype() == Dtype::F32 { (level as f32).into() } else { level };
+        Ok(if min.is_null() {
+            "the volume holds no numbers".into()
+        } else if min == max {
+            format!("every value is {min}")
+        } else if min.as_f64() == Some(compared) {
+            let half_step = max.as_f64().map_or(0.5, |max| (max - compared).min(1.0) / 2.0);
+            format!(
+                "the level equals the least value, so every voxel is inside; try --level {}",
+                level + half_step
+            )
+        } else {
+            format!("no values lie on both sides of {level}; they run from {min} to {max}")
+        })
     }
 }

@@ -1,12 +1,12 @@
 //! `breakeven threshold`.
 
 use anyhow::{Result, bail};
-use breakeven::volume::{Number, Threshold, otsu};
+use breakeven::volume::{AnyNumber, Threshold, otsu};
 use breakeven::{Dtype, Engine, Job, io};
 use serde_json::{Value, json};
 
 use crate::Usage;
-use crate::batch::{Files, Item};
+use crate::batch::{ARRAY_ENDINGS, Files, Item};
 use crate::compute::Compute;
 use crate::json::number;
 use crate::output::Output;
@@ -26,13 +26,13 @@ pub struct Arguments {
 struct Range {
     /// Keep the values strictly below T
     #[arg(long, value_name = "T")]
-    below: Option<Number>,
+    below: Option<AnyNumber>,
     /// Keep the values strictly above T
     #[arg(long, value_name = "T")]
-    above: Option<Number>,
+    above: Option<AnyNumber>,
     /// Keep the values from LO to HI, both included
     #[arg(long, num_args = 2, value_names = ["LO", "HI"], action = clap::ArgAction::Set)]
-    between: Vec<Number>,
+    between: Vec<AnyNumber>,
     /// Keep the values above the level that Otsu's method finds
     #[arg(long)]
     otsu: bool,
@@ -58,7 +58,7 @@ impl Range {
 pub fn run(arguments: Arguments, output: Output) -> Result<()> {
     let given = arguments.range.threshold()?;
     let mut runner = arguments.compute.start(output)?;
-    arguments.files.run(&mut runner, "nii.gz", |engine, item| {
+    arguments.files.run(&mut runner, ARRAY_ENDINGS, |engine, item| {
         let threshold = match given {
             Some(threshold) => threshold,
             None => Threshold::Above(otsu(engine, &item.array.values())?),
@@ -100,7 +100,7 @@ fn apply(engine: &Engine, threshold: Threshold, item: &Item) -> Result<u64> {
 
 fn levels(threshold: Threshold) -> Value {
     let level = |level| match level {
-        Number::Integer(whole) if let Some(exact) = serde_json::Number::from_i128(whole) => {
+        AnyNumber::Integer(whole) if let Some(exact) = serde_json::Number::from_i128(whole) => {
             exact.into()
         }
         _ => number(level.to_f64()),

@@ -5,27 +5,31 @@ use std::io;
 use std::path::Path;
 
 use super::error::{bad, not_scalar, quoted, refuse};
-use super::payload::{self, Compression, Payload, Start};
+use super::payload::{Access, Compression, Payload, Start};
 use super::text::{self, Fields, Lines};
 use crate::Dtype;
+use crate::volume::geometry::FrameStep;
 use crate::volume::geometry::scaled;
 use crate::volume::{Array, Encoding, Geometry, Grid, Order, Scale};
 
 const DATA_FILE: &str = "ElementDataFile";
 
-pub(super) fn read(path: &Path) -> io::Result<Array> {
-    let file = payload::map(path)?;
+pub(super) fn read(path: &Path, access: Access) -> io::Result<Array> {
+    let file = access.open(path)?;
     let (fields, header_len) = parse_header(&file)?;
     let dtype = dtype(&fields)?;
     let shape = fields.shape("NDims", "DimSize")?;
     let grid = Grid::new(&shape, Order::Fortran).map_err(bad)?;
-    let grid = grid.with_geometry(geometry(&fields, shape.len())?);
+    let spacings = fields.numbers("ElementSpacing", shape.len())?.unwrap_or_default();
+    let frame_step = spacings.get(3).and_then(|&size| FrameStep::stated(size, ""));
+    let geometry = geometry(&fields, shape.len())?;
+    let grid = grid.with_geometry(Geometry { frame_step, ..geometry });
 
     let name = fields.require(DATA_FILE)?;
     text::check_one_data_file(name)?;
     let (data, header_len) = match name.eq_ignore_ascii_case("LOCAL") {
         true => (file, header_len),
-        false => (payload::map_beside(path, name)?, 0),
+        false => (access.open_beside(path, name)?, 0),
     };
     // HeaderSize counts from the start of the file, and before any decompression.
     let (bytes, start) = match Start::from_skip(fields.number("HeaderSize")?.unwrap_or(0))? {

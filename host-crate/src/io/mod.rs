@@ -34,6 +34,7 @@ pub use atomic::write_atomically;
 pub use error::{Error, Result};
 use error::{about, refuse};
 use format::Format;
+use payload::Access;
 pub use writer::{Writer, write};
 
 use crate::volume::Array;
@@ -49,26 +50,44 @@ use crate::volume::Array;
 /// | A folder | One DICOM series |
 /// | `FILE:TYPE`, such as `data.bin:f32` or `data.bin:i16be` | Raw binary, as one axis |
 ///
-/// Uncompressed data is mapped rather than read, so no other program may change the file while
-/// the array lives.
+/// The array holds a copy of the data, in a scratch file if it is large. [`map`] saves that copy.
 ///
 /// # Errors
 /// If the file is missing, damaged or unsupported.
 pub fn read(path: impl AsRef<Path>) -> Result<Array> {
-    let whole = path.as_ref();
+    open(path.as_ref(), Access::COPY)
+}
+
+/// As [`read`], but uncompressed data stays in its file, which is mapped into memory.
+///
+/// # Safety
+/// Nothing, in this program or another, may write into or shorten the file, or a data file that it
+/// names, during the call or while the array or any made from it lives. Replacing the file, as
+/// [`write()`] does, is harmless.
+///
+/// # Errors
+/// If the file is missing, damaged or unsupported.
+pub unsafe fn map(path: impl AsRef<Path>) -> Result<Array> {
+    // SAFETY: the caller makes the same promise.
+    open(path.as_ref(), unsafe { Access::mapping() })
+}
+
+fn open(whole: &Path, access: Access) -> Result<Array> {
     let (path, part) = split_off_part(whole);
     about(whole, || match (Format::of(path), part) {
-        (Some(Format::Npz), name) => npy::read_member(&payload::map(path)?, name),
-        (None | Some(Format::NiftiImage), Some(dtype)) => npy::read_raw(payload::map(path)?, dtype),
+        (Some(Format::Npz), name) => npy::read_member(&access.open(path)?, name),
+        (None | Some(Format::NiftiImage), Some(dtype)) => npy::read_raw(access.open(path)?, dtype),
         (Some(_), Some(_)) => refuse!("only .npz and raw files take a name or type after a colon"),
-        _ if path.metadata()?.is_dir() => dicom::read(path),
-        (Some(Format::Npy), _) => npy::read(payload::map(path)?),
-        (Some(Format::Nifti | Format::NiftiGz | Format::NiftiHeader), _) => nifti::read(path),
-        (Some(Format::NiftiImage), _) => nifti::read_image(path),
-        (Some(format @ (Format::Nrrd | Format::NrrdHeader)), _) => {
-            nrrd::read(path, format == Format::NrrdHeader)
+        _ if path.metadata()?.is_dir() => dicom::read(path, access),
+        (Some(Format::Npy), _) => npy::read(access.open(path)?),
+        (Some(Format::Nifti | Format::NiftiGz | Format::NiftiHeader), _) => {
+            nifti::read(path, access)
         }
-        (Some(Format::MetaImage), _) => metaimage::read(path),
+        (Some(Format::NiftiImage), _) => nifti::read_image(path, access),
+        (Some(format @ (Format::Nrrd | Format::NrrdHeader)), _) => {
+            nrrd::read(path, format == Format::NrrdHeader, access)
+        }
+        (Some(Format::MetaImage), _) => metaimage::read(path, access),
         (None, None) => refuse!(
             "is not in a known format (.npy, .npz, .nii, .nii.gz, .hdr, .nrrd, .nhdr, .mha, .mhd); \
              for DICOM name the series' folder, and for raw binary add the type, as in FILE:f32"

@@ -11,18 +11,42 @@ use crate::volume::{Array, Encoding, Grid};
 /// The longest header, and the most that may be skipped in a compressed stream.
 pub(super) const MAX_HEADER: usize = 16 << 20;
 
-/// Maps an ordinary file. Anything else might never end, or block when it is opened.
-pub(super) fn map(path: &Path) -> io::Result<Bytes> {
-    if !fs::metadata(path)?.is_file() {
-        refuse!("is a device, a pipe or a folder, where an ordinary file is needed");
-    }
-    Bytes::map(&File::open(path)?)
+/// How the bytes of a file are had.
+#[derive(Clone, Copy)]
+pub(super) struct Access {
+    maps: bool,
 }
 
-/// Maps the file that goes with `header`, and lies beside it unless `name` is absolute.
-pub(super) fn map_beside(header: &Path, name: impl AsRef<Path>) -> io::Result<Bytes> {
-    let path = header.with_file_name("").join(name);
-    map(&path).map_err(|error| io::Error::new(error.kind(), format!("needs {path:?}: {error}")))
+impl Access {
+    pub const COPY: Self = Self { maps: false };
+
+    /// # Safety
+    /// Nothing may change a file that this opens while its bytes live.
+    pub unsafe fn mapping() -> Self {
+        Self { maps: true }
+    }
+
+    /// Opens an ordinary file. Anything else might never end, or block when it is opened.
+    pub fn open(self, path: &Path) -> io::Result<Bytes> {
+        let metadata = fs::metadata(path)?;
+        if !metadata.is_file() {
+            refuse!("is a device, a pipe or a folder, where an ordinary file is needed");
+        }
+        let mut file = File::open(path)?;
+        if self.maps {
+            // SAFETY: whoever called `mapping` promised this.
+            return unsafe { Bytes::map(&file) };
+        }
+        let copy = Buffer::read(&mut file, metadata.len() as usize)?;
+        copy.map(Bytes::new).ok_or_else(|| bad("became shorter while it was read"))
+    }
+
+    /// Opens the file that goes with `header`, and lies beside it unless `name` is absolute.
+    pub fn open_beside(self, header: &Path, name: impl AsRef<Path>) -> io::Result<Bytes> {
+        let path = header.with_file_name("").join(name);
+        (self.open(&path))
+            .map_err(|error| io::Error::new(error.kind(), format!("needs {path:?}: {error}")))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -2,9 +2,16 @@
 
 use std::fmt;
 
-use super::buffer::{Buffer, Bytes, Elements, Room, numbers_in};
+use rayon::prelude::*;
+
+use super::buffer::{Buffer, Bytes, Elements, Room, Scratch, numbers_in};
 use super::{Grid, Order, reorder};
-use crate::{AnyExpr, Dtype, Element, Error, Expr, Op, Result, input, with_dtype};
+use crate::{
+    AnyExpr, Dtype, Element, Engine, Error, Expr, Op, Placement, Result, input, with_dtype,
+};
+
+/// Elements that are decoded at a time.
+const PIECE_LEN: usize = 1 << 18;
 
 /// How one element is stored.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -159,6 +166,39 @@ impl Array {
         plain.then(|| numbers_in(&self.bytes))
     }
 
+    /// The same values, as numbers that [`stored_slice`](Self::stored_slice) can give. Bools become
+    /// `u8`. Elements that have to change go to a scratch file, unless they are few.
+    ///
+    /// # Errors
+    /// If there is no room for that file.
+    pub fn decoded(&self) -> Result<Self> {
+        let is_bool = self.stored_dtype() == Dtype::Bool;
+        let encoding = Encoding::native(if is_bool { Dtype::U8 } else { self.stored_dtype() });
+        let are_bits = |bytes: &[u8]| bytes.iter().fold(0, |all, byte| all | byte) <= 1;
+        if self.encoding == encoding || is_bool && self.bytes.par_chunks(PIECE_LEN).all(are_bits) {
+            return Ok(Self { encoding, ..self.clone() });
+        }
+        let (engine, len) = (Engine::new().on(Placement::Cpu), self.grid.len());
+        let decode = |start: usize| {
+            let piece =
+                self.view(Grid::new(&[PIECE_LEN.min(len - start)], Order::C)?, start, &[1])?;
+            let values = piece.stored_values().cast(encoding.dtype);
+            with_dtype!(encoding.dtype, T => {
+                engine.eval(values.typed::<T>()?).map(|elements| Bytes::new(Elements(elements)))
+            })
+        };
+        let bytes = if len <= PIECE_LEN {
+            decode(0)?
+        } else {
+            let mut scratch = Scratch::new().map_err(no_room)?;
+            for start in (0..len).step_by(PIECE_LEN) {
+                scratch.append(&decode(start)?).map_err(no_room)?;
+            }
+            Bytes::new(scratch.into_buffer().map_err(no_room)?)
+        };
+        Ok(Self { bytes, encoding, ..self.clone() })
+    }
+
     /// One volume of an array with more than three axes: `[i, j, k, index]`. Frames on further axes
     /// are counted with the fourth fastest. Any other array is its own frame 0.
     ///
@@ -203,7 +243,7 @@ impl Array {
 }
 
 fn no_room(error: std::io::Error) -> Error {
-    Error::Invalid(format!("there is no room for the array: {error}"))
+    Error::Io(format!("there is no room for the array: {error}"))
 }
 
 impl fmt::Debug for Array {

@@ -66,6 +66,27 @@ impl Buffer {
     }
 }
 
+/// A scratch file that is written from start to end, and takes no memory meanwhile.
+pub(crate) struct Scratch {
+    file: File,
+    len: usize,
+}
+
+impl Scratch {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self { file: tempfile::tempfile().map_err(in_scratch)?, len: 0 })
+    }
+
+    pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.len += bytes.len();
+        self.file.write_all(bytes).map_err(in_scratch)
+    }
+
+    pub fn into_buffer(self) -> io::Result<Buffer> {
+        Buffer::in_file(&self.file, 0, self.len).map_err(in_scratch)
+    }
+}
+
 fn in_scratch(error: io::Error) -> io::Error {
     let folder = std::env::temp_dir();
     let advice = "set TMPDIR to a folder with room";
@@ -121,10 +142,11 @@ impl Bytes {
         Self { range: 0..owner.len(), owner: Arc::new(owner) }
     }
 
-    pub fn map(file: &File) -> io::Result<Self> {
-        // SAFETY: the mapping is only read, as types for which any bits are a value. `io::read`
-        // states that other programs must leave the file alone; our own outputs replace a file
-        // and never write into it.
+    /// # Safety
+    /// Nothing may change the file while these bytes live.
+    pub unsafe fn map(file: &File) -> io::Result<Self> {
+        // SAFETY: the mapping is only read, as types for which any bits are a value, and the
+        // caller answers for the file.
         unsafe { Mmap::map(file) }.map(Self::new)
     }
 

@@ -19,8 +19,30 @@ pub struct Geometry {
     pub(crate) steps: [Vector; 3],
     pub(crate) origin: Vector,
     pub(crate) anatomical: bool,
+    pub(crate) frame_step: Option<FrameStep>,
     /// What a NIfTI file said, so that a NIfTI output can say the same.
     pub(crate) forms: Option<Box<Forms>>,
+}
+
+/// The time, as a rule, from each frame to the next.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct FrameStep {
+    pub size: f64,
+    /// A place in [`Self::UNITS`].
+    pub unit: usize,
+}
+
+impl FrameStep {
+    /// In the order of NIfTI's codes. The first is for an unknown unit.
+    pub const UNITS: [&str; 7] = ["", "s", "ms", "us", "Hz", "ppm", "rad/s"];
+
+    /// `None` for the sizes by which files say that they have no step.
+    pub fn stated(size: f64, unit: &str) -> Option<Self> {
+        let unit = unit.replace("sec", "s").replace('µ', "u");
+        let unit = Self::UNITS.iter().position(|known| known.eq_ignore_ascii_case(&unit));
+        let step = Self { size, unit: unit.unwrap_or_default() };
+        (size.is_normal() && step != Self { size: 1.0, unit: 0 }).then_some(step)
+    }
 }
 
 impl Geometry {
@@ -35,7 +57,7 @@ impl Geometry {
     }
 
     pub(crate) fn from_ras(steps: [Vector; 3], origin: Vector) -> Option<Self> {
-        let geometry = Self { steps, origin, anatomical: true, forms: None };
+        let geometry = Self { steps, origin, anatomical: true, frame_step: None, forms: None };
         let usable = geometry.voxel_mm3().is_normal() && origin.iter().all(|x| x.is_finite());
         usable.then_some(geometry)
     }

@@ -28,6 +28,6 @@ pub(crate) use array::Encoding;
 pub use array::{Array, Scale};
 pub use geometry::{Affine, Geometry};
 pub use grid::{Grid, Order};
-pub use number::{Number, compare};
+pub use number::{AnyNumber, compare};
 pub use otsu::otsu;
 pub use threshold::Threshold;

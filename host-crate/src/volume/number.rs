@@ -7,14 +7,14 @@ use crate::{AnyExpr, Comparand, Element, Error, Expr, Op, Result, with_dtype};
 
 /// A number that is exact if it is whole, however large.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Number {
+pub enum AnyNumber {
     /// Written with no point or exponent.
     Integer(i128),
     /// Any other.
     Float(f64),
 }
 
-impl Number {
+impl AnyNumber {
     /// The nearest `f64`.
     pub fn to_f64(self) -> f64 {
         match self {
@@ -24,7 +24,7 @@ impl Number {
     }
 }
 
-impl<T: Element> From<T> for Number {
+impl<T: Element> From<T> for AnyNumber {
     fn from(element: T) -> Self {
         use kernels::ops::cast;
         match T::DTYPE {
@@ -35,7 +35,7 @@ impl<T: Element> From<T> for Number {
     }
 }
 
-impl FromStr for Number {
+impl FromStr for AnyNumber {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -45,7 +45,7 @@ impl FromStr for Number {
     }
 }
 
-impl fmt::Display for Number {
+impl fmt::Display for AnyNumber {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Integer(whole) => whole.fmt(formatter),
@@ -58,12 +58,12 @@ impl fmt::Display for Number {
 ///
 /// # Panics
 /// If `op` is not one of the six comparisons.
-pub fn compare<'a>(values: &AnyExpr<'a>, op: Op, number: Number) -> Expr<'a, bool> {
+pub fn compare<'a>(values: &AnyExpr<'a>, op: Op, number: AnyNumber) -> Expr<'a, bool> {
     fn with<'a>(values: &AnyExpr<'a>, op: Op, number: impl Element) -> Expr<'a, bool> {
         with_dtype!(values.dtype(), T => number.compared(&Expr::<T>::new(values.clone()), op))
     }
     match number {
-        Number::Integer(whole) if !values.dtype().is_float() => {
+        AnyNumber::Integer(whole) if !values.dtype().is_float() => {
             match (i64::try_from(whole), u64::try_from(whole)) {
                 (Ok(signed), _) => with(values, op, signed),
                 (_, Ok(unsigned)) => with(values, op, unsigned),

@@ -2,7 +2,7 @@
 
 use kernels::ops::cast;
 
-use super::Number;
+use super::AnyNumber;
 use crate::{AnyExpr, Bins, Dtype, Element, Engine, Error, Expr, Job, Result, with_dtype};
 
 /// Integers get a bin each if they span no more values than 16 bits do.
@@ -17,12 +17,12 @@ const BINS_OTHERWISE: usize = 256;
 ///
 /// # Errors
 /// If there are no finite values, or the engine fails.
-pub fn otsu(engine: &Engine, values: &AnyExpr<'_>) -> Result<Number> {
+pub fn otsu(engine: &Engine, values: &AnyExpr<'_>) -> Result<AnyNumber> {
     let (least, greatest) = with_dtype!(values.dtype(), T => finite_range::<T>(engine, values))?;
     if least == greatest {
         return Ok(least);
     }
-    if let (Number::Integer(least), Number::Integer(greatest)) = (least, greatest)
+    if let (AnyNumber::Integer(least), AnyNumber::Integer(greatest)) = (least, greatest)
         && greatest - least < MOST_VALUES
     {
         // Counting from the least keeps 64-bit integers exact.
@@ -30,7 +30,7 @@ pub fn otsu(engine: &Engine, values: &AnyExpr<'_>) -> Result<Number> {
         let count = (greatest - least + 1) as usize;
         let histogram =
             engine.histogram(offsets, Bins::Between { count, low: 0.0, high: count as f64 })?;
-        return Ok(Number::Integer(least + last_bin_of_lower_class(&histogram.counts) as i128));
+        return Ok(AnyNumber::Integer(least + last_bin_of_lower_class(&histogram.counts) as i128));
     }
     let bins =
         Bins::Between { count: BINS_OTHERWISE, low: least.to_f64(), high: greatest.to_f64() };
@@ -43,7 +43,10 @@ pub fn otsu(engine: &Engine, values: &AnyExpr<'_>) -> Result<Number> {
     Ok(if values.dtype() == Dtype::F32 { (level as f32).into() } else { level.into() })
 }
 
-fn finite_range<T: Element>(engine: &Engine, values: &AnyExpr<'_>) -> Result<(Number, Number)> {
+fn finite_range<T: Element>(
+    engine: &Engine,
+    values: &AnyExpr<'_>,
+) -> Result<(AnyNumber, AnyNumber)> {
     let values: Expr<T> = values.typed()?;
     let finite_or = |other: f64| match T::DTYPE.is_float() {
         true => (values.gt(f64::NEG_INFINITY) & values.lt(f64::INFINITY))

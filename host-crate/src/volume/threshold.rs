@@ -2,18 +2,18 @@
 
 use std::fmt;
 
-use super::{Number, compare};
+use super::{AnyNumber, compare};
 use crate::{AnyExpr, Expr, Op};
 
 /// A range of values. None holds NaN.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Threshold {
     /// Strictly below the level.
-    Below(Number),
+    Below(AnyNumber),
     /// Strictly above the level.
-    Above(Number),
+    Above(AnyNumber),
     /// From the first level to the second, both included.
-    Between(Number, Number),
+    Between(AnyNumber, AnyNumber),
 }
 
 impl Threshold {

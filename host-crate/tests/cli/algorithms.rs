@@ -95,3 +95,13 @@ fn running_sums_and_quantiles_stand_anywhere_in_an_expression() {
     arrays.check(&[], table);
     arrays.check_fails("quantile(f, 50)", 1, &["from 0 to 1"]);
 }
+
+#[test]
+fn edges_beyond_the_range_of_f32_are_infinite() {
+    let sandbox = Sandbox::new();
+    sandbox.write_npy("x.npy", &[2], &[-1.0_f32, 1.0]);
+    let result = sandbox.json(&["histogram", "x.npy", "--bins", "2", "--range", "-1e300", "1e300"]);
+    assert_eq!(result["edges"], json!(["-inf", 0.0, "inf"]));
+    let chart = sandbox.run(&["histogram", "x.npy", "--bins", "1", "--range", "1e299", "1e300"]);
+    assert_eq!(chart.success(), "[inf, inf]  0\n");
+}

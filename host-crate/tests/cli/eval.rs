@@ -264,8 +264,11 @@ fn volumes_must_share_a_grid_which_the_result_keeps() {
     io::write(sandbox.path("s.nii"), &grid(&[2, 2, 1, 2], 5.0), &series).unwrap();
     sandbox.write_npy("m.npy", &[2, 2, 1], &[1_i16, 0, 1, 1]);
 
-    let run = sandbox.run(&["eval", "a - b", "a=a.nii", "b=b.nrrd"]);
-    run.assert_fails(1, &["`a` and `b`", "different grids"]);
+    for expression in ["a - b", "mean(a) - mean(b)"] {
+        let run = sandbox.run(&["eval", expression, "a=a.nii", "b=b.nrrd"]);
+        run.assert_fails(1, &["`a` and `b`", "different grids"]);
+    }
+    assert_eq!(sandbox.json(&["eval", "sum(s) - sum(a)", "a=a.nii", "s=s.nii"])["value"], 90.0);
 
     let inputs = ["m=m.npy", "a=a.nii", "s=s.nii", "--frame", "1", "-o", "out.nii.gz"];
     sandbox.run(&[&["eval", "m * (a + s)"], &inputs[..]].concat()).success();

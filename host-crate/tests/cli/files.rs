@@ -113,7 +113,8 @@ fn a_failure_names_file_and_cause_and_leaves_no_output() {
     let cases = [
         ("gone.nii --below 1 -o m.nii", 1, "gone.nii: "),
         ("bad.nii --below 1 -o m.nii", 1, "bad.nii: is not a NIfTI file"),
-        ("scan.nii.gz --below 1 -o m.tiff", 1, "m.tiff: cannot be written"),
+        ("scan.nii.gz --below 1 -o m.tiff", 2, "must end in one of"),
+        ("gone.nii --below 1 --out-dir out --out-format xyz", 2, "--out-format"),
         ("scan.nii.gz --below 1 -o m.nii --preview no/p.png", 1, "there is no folder"),
         ("scan.nii.gz --below 1 --preview scan.nii.gz", 2, ".png"),
         ("scan.nii.gz --between 2 1", 2, "lower level first"),
@@ -166,5 +167,18 @@ fn a_write_that_runs_out_of_room_harms_nothing() {
         assert_eq!(shell.current_dir(sandbox.path("")).output().unwrap().status.code(), status);
         assert_eq!(sandbox.files(), ["a.npy", "mask.npy"]);
         assert_eq!(fs::read(sandbox.path("mask.npy")).unwrap(), b"old");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn many_files_start_the_gpu_once() {
+    let sandbox = sandbox_with_scan();
+    write_scan(&sandbox, "other.nrrd", &[4, 3, 2]);
+    for command in ["threshold --above 0", "surface --level 0"] {
+        let line = format!("{command} scan.nii.gz other.nrrd --on gpu --trace trace.json --json");
+        assert_eq!(sandbox.run(&words(&line)).success().matches(r#""placement":"gpu""#).count(), 2);
+        let trace = fs::read_to_string(sandbox.path("trace.json")).unwrap();
+        assert_eq!(trace.matches("driver and context").count(), 1, "{trace}");
     }
 }

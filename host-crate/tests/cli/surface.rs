@@ -164,12 +164,24 @@ fn an_empty_surface_is_explained_and_written() {
             "--preview",
             "a.png",
         ]);
-        assert!(run.success().contains("both sides of 1"));
+        assert!(run.success().contains("empty") && run.stderr.contains("from -1000 to 0"));
         assert!(read_mesh(&sandbox, name).1.is_empty());
     }
     sandbox.write_npy("slice.npy", &[2, 2], &[0_u8, 9, 0, 0]);
-    assert!(sandbox.run(&["surface", "slice.npy", "--level", "1"]).success().contains("--closed"));
+    assert!(sandbox.run(&["surface", "slice.npy", "--level", "1"]).stderr.contains("--closed"));
     assert_eq!(sandbox.json(&["surface", "slice.npy", "--level", "1", "--closed"])["triangles"], 8);
+}
+
+#[test]
+fn a_level_at_the_least_value_is_explained_under_json() {
+    let sandbox = Sandbox::new();
+    sandbox.write_npy("mask.npy", &[2, 2, 2], &[0_u8, 1, 0, 0, 0, 0, 0, 0]);
+    sandbox.write_npy("full.npy", &[2, 2, 2], &[true; 8]);
+    for (file, reason) in [("mask.npy", "try --level 0.5"), ("full.npy", "every value is 1")] {
+        let run = sandbox.run(&["surface", file, "--level", "0", "--closed", "--json"]);
+        assert_eq!(serde_json::from_str::<Value>(run.success()).unwrap()["triangles"], 0);
+        assert!(run.stderr.contains(reason), "{run:?}");
+    }
 }
 
 #[test]
@@ -206,7 +218,9 @@ fn wrong_usage_writes_nothing() {
     write_voxel(&sandbox, "voxel.nii", 1);
     let run = |level, name| sandbox.run(&["surface", "voxel.nii", "--level", level, "-o", name]);
     run("nan", "a.stl").assert_fails(2, &["--level", "finite"]);
-    run("-500", "a.vtk").assert_fails(2, &["a.vtk", ".stl, .ply or .obj"]);
+    run("-500", "a.vtk").assert_fails(2, &["a.vtk", ".stl, .ply, .obj"]);
+    let in_folder = ["surface", "gone.nii", "--level=0", "--out-dir=out", "--out-format=xyz"];
+    sandbox.run(&in_folder).assert_fails(2, &["--out-format", "xyz"]);
     assert_eq!(sandbox.files(), ["voxel.nii"]);
 }
 

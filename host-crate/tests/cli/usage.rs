@@ -86,3 +86,15 @@ fn another_machine_can_be_asked_about() {
     run(&["h100"]).assert_fails(2, &["--explain"]);
     run(&["x.npy", "--explain"]).assert_fails(1, &["x.npy", "machine profile"]);
 }
+
+#[test]
+fn only_a_large_job_is_explained_from_measured_figures() {
+    let sandbox = Sandbox::new();
+    for (expression, basis) in
+        [("max(index(2**24 - 1))", "assumed"), ("max(index(2**24))", "measured")]
+    {
+        let run = sandbox.run_without_gpu(&["eval", expression, "--explain", "--json"]);
+        let result: serde_json::Value = serde_json::from_str(run.success()).unwrap();
+        assert_eq!(result["explain"][0]["basis"], basis);
+    }
+}

@@ -1,7 +1,7 @@
 //! NumPy's operators and functions on elements, in terms of the library's, which never convert.
 
 use anyhow::{Result, bail, ensure};
-use breakeven::volume::{self, Number};
+use breakeven::volume::{self, AnyNumber};
 use breakeven::{AnyExpr, Dtype, Op};
 
 use super::promotion::{float_for, integer_range, promote};
@@ -67,8 +67,8 @@ impl Elementwise {
 pub fn common_type(operands: &[Value]) -> Dtype {
     let typed = operands.iter().filter_map(Value::dtype).fold(Dtype::Bool, promote);
     operands.iter().fold(typed, |dtype, operand| match *operand {
-        Value::Number(Number::Float(_)) if !dtype.is_float() => Dtype::F64,
-        Value::Number(Number::Integer(whole)) if dtype == Dtype::Bool => {
+        Value::Number(AnyNumber::Float(_)) if !dtype.is_float() => Dtype::F64,
+        Value::Number(AnyNumber::Integer(whole)) if dtype == Dtype::Bool => {
             if whole > i64::MAX.into() { Dtype::U64 } else { Dtype::I64 }
         }
         _ => dtype,
@@ -126,7 +126,7 @@ fn power<'a>(base: &Value<'a>, exponent: &Value<'a>, dtype: Dtype) -> Result<Any
         "an integer cannot have a negative integer power; write the power with a point, as -1.0"
     );
     match (exponent, known) {
-        (Value::Number(Number::Integer(2)), _) => square(base, base.dtype().unwrap_or(dtype)),
+        (Value::Number(AnyNumber::Integer(2)), _) => square(base, base.dtype().unwrap_or(dtype)),
         (_, Some(2.0)) => square(base, dtype),
         (_, Some(0.5)) => apply(Op::Sqrt, &[base.to(dtype)?]),
         (_, Some(-1.0)) => apply(Op::Div, &[AnyExpr::scalar(1_u8).cast(dtype), base.to(dtype)?]),
@@ -140,7 +140,8 @@ fn clamp<'a>(operands: &[Value<'a>]) -> Result<AnyExpr<'a>> {
     let dtype = promote(common_type(operands), common_type(&operands[..1]));
     let mut clamped = operands[0].to(dtype)?;
     for (op, bound) in [Op::Max, Op::Min].into_iter().zip(&operands[1..]) {
-        if let (Value::Number(Number::Integer(bound)), Some(range)) = (bound, integer_range(dtype))
+        if let (Value::Number(AnyNumber::Integer(bound)), Some(range)) =
+            (bound, integer_range(dtype))
             && if op == Op::Max { bound < range.start() } else { bound > range.end() }
         {
             continue;
@@ -164,7 +165,7 @@ fn compare<'a>(op: Op, left: &Value<'a>, right: &Value<'a>) -> Result<AnyExpr<'a
         (Some(Dtype::U64), Some(other), _) if other.is_signed() => compare(mirrored, right, left),
         // No type holds both, and `f64` would round them.
         (Some(other), Some(Dtype::U64), _) if other.is_signed() => {
-            let negative = compare(Op::Lt, left, &Value::Number(Number::Integer(0)))?;
+            let negative = compare(Op::Lt, left, &Value::Number(AnyNumber::Integer(0)))?;
             let if_negative = AnyExpr::scalar(matches!(op, Op::Lt | Op::Le | Op::Ne));
             let otherwise = apply(op, &[left.to(Dtype::U64)?, right.expr()?])?;
             apply(Op::Select, &[negative, if_negative, otherwise])

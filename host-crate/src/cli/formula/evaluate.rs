@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use breakeven::volume::{Array, Grid, Number, Order};
+use breakeven::volume::{AnyNumber, Array, Grid, Order};
 use breakeven::{AnyExpr, Dtype, Element, Engine, Op, index, random, with_dtype};
 
 use super::elementwise::Elementwise;
@@ -21,10 +21,12 @@ const MAX_GENERATED: u64 = 1 << 44;
 
 impl Formula<'_> {
     /// Hands the formula's value to `finish`, while the arrays that it borrows still live.
+    /// `prepare` is told the length of each array before any pass over it.
     pub fn evaluate<R>(
         &self,
         engine: &Engine,
         variables: &[Value],
+        prepare: impl Fn(usize) -> Result<()>,
         finish: impl FnOnce(Value) -> Result<R>,
     ) -> Result<R> {
         let stored = vec![OnceCell::new(); self.steps.len()];
@@ -41,7 +43,10 @@ impl Formula<'_> {
                 };
                 let context = Surroundings { engine, variables, stored: &stored[position] };
                 match advance(step.action, &self.text[step.span.clone()], &operands, context) {
-                    Ok(Progress::Done(value)) => values[position] = Some(value),
+                    Ok(Progress::Done(value)) => {
+                        value.layout().map_or(Ok(()), |layout| prepare(layout.grid.len()))?;
+                        values[position] = Some(value);
+                    }
                     Ok(Progress::Waiting(pending)) => {
                         passes.entry(pending.len).or_default().push((position, pending));
                     }
@@ -95,7 +100,7 @@ fn advance<'a>(
             return Pending::new(reduction, operands).map(Progress::Waiting);
         }
         Action::Call(Function::Size) => {
-            Value::Number(Number::Integer(operands[0].elements()?.1 as i128))
+            Value::Number(AnyNumber::Integer(operands[0].elements()?.1 as i128))
         }
         Action::Call(Function::Index) => {
             let grid = grid_of(&operands[0])?;
@@ -127,20 +132,20 @@ fn operate<'a>(operator: Elementwise, operands: &[Value<'a>]) -> Result<Value<'a
         _ => return map(operator, operands),
     }
     let whole = |operand: &Value| match operand.number()? {
-        Number::Integer(whole) => Some(whole),
-        Number::Float(_) => None,
+        AnyNumber::Integer(whole) => Some(whole),
+        AnyNumber::Float(_) => None,
     };
     if let Elementwise::Plain(op) = operator
         && let Some(wholes) = operands.iter().map(whole).collect::<Option<Vec<_>>>()
     {
         if let Some(result) = integers::apply(op, &wholes) {
-            return Ok(Value::Number(Number::Integer(result)));
+            return Ok(Value::Number(AnyNumber::Integer(result)));
         }
         ensure!(!matches!(op, Op::Shl | Op::Shr), "this shift is negative, or overflows 128 bits");
     }
-    let reals = operands.iter().filter_map(Value::as_f64).map(Number::Float).map(Value::Number);
+    let reals = operands.iter().filter_map(Value::as_f64).map(AnyNumber::Float).map(Value::Number);
     let result = Scalar::of(operator.apply(&reals.collect::<Vec<_>>())?)?;
-    Ok(Value::Number(Number::Float(f64::from_word(result.word))))
+    Ok(Value::Number(AnyNumber::Float(f64::from_word(result.word))))
 }
 
 fn map<'a>(function: Elementwise, operands: &[Value<'a>]) -> Result<Value<'a>> {

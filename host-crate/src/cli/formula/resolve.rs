@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use breakeven::volume::Number;
+use breakeven::volume::AnyNumber;
 
 use super::elementwise::Elementwise;
 use super::functions::{self, CONSTANTS, Function};
@@ -19,7 +19,7 @@ pub struct Step {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Action {
-    Number(Number),
+    Number(AnyNumber),
     Bool(bool),
     /// The position of a name among those that the user gave.
     Variable(usize),
@@ -37,8 +37,8 @@ pub fn resolve(nodes: &[Node], variables: &[&str]) -> Result<Vec<Step>, Mistake>
     let (mut steps, mut step_of) = (Vec::new(), vec![None; nodes.len()]);
     for (position, node) in nodes.iter().enumerate().filter(|&(position, _)| !is_type(position)) {
         let action = match node.kind {
-            Kind::Integer(value) => Action::Number(Number::Integer(value)),
-            Kind::Float(value) => Action::Number(Number::Float(value)),
+            Kind::Integer(value) => Action::Number(AnyNumber::Integer(value)),
+            Kind::Float(value) => Action::Number(AnyNumber::Float(value)),
             Kind::Name(name) => {
                 named(name, variables).map_err(|message| Mistake::new(message, &node.span))?
             }
@@ -63,7 +63,7 @@ fn named(name: &str, variables: &[&str]) -> Result<Action, String> {
     if let Some(position) = variables.iter().position(|&variable| variable == name) {
         Ok(Action::Variable(position))
     } else if let Some(&(_, value)) = CONSTANTS.iter().find(|&&(constant, _)| constant == name) {
-        Ok(Action::Number(Number::Float(value)))
+        Ok(Action::Number(AnyNumber::Float(value)))
     } else if let Ok(value) = name.to_lowercase().parse() {
         Ok(Action::Bool(value))
     } else if let Some(found) = functions::signatures(name).next() {

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
-use breakeven::volume::{Grid, Number};
+use breakeven::volume::{AnyNumber, Grid};
 use breakeven::{AnyExpr, Dtype, Element, Engine, Op, Placement, index, with_dtype};
 
 use super::elementwise::common_type;
@@ -12,7 +12,7 @@ use super::promotion::integer_range;
 #[derive(Clone)]
 pub enum Value<'a> {
     /// A number as it was typed, which takes its type from what it meets.
-    Number(Number),
+    Number(AnyNumber),
     Scalar(Scalar),
     /// Not yet computed.
     Array(AnyExpr<'a>, Rc<Layout>),
@@ -85,7 +85,7 @@ impl<'a> Value<'a> {
     /// The value as `dtype`. A typed value wraps, but a whole number that does not fit is refused.
     pub fn to(&self, dtype: Dtype) -> Result<AnyExpr<'a>> {
         let expr = match *self {
-            Self::Number(Number::Integer(whole)) => match integer_range(dtype) {
+            Self::Number(AnyNumber::Integer(whole)) => match integer_range(dtype) {
                 Some(range) => {
                     ensure!(
                         range.contains(&whole),
@@ -96,7 +96,7 @@ impl<'a> Value<'a> {
                 }
                 None => AnyExpr::scalar(whole as f64),
             },
-            Self::Number(Number::Float(real)) => AnyExpr::scalar(real),
+            Self::Number(AnyNumber::Float(real)) => AnyExpr::scalar(real),
             Self::Scalar(scalar) => scalar.expr(),
             Self::Array(ref expr, _) => return Ok(expr.cast(dtype)),
         };
@@ -127,7 +127,7 @@ impl<'a> Value<'a> {
     }
 
     /// `None` for an array.
-    pub fn number(&self) -> Option<Number> {
+    pub fn number(&self) -> Option<AnyNumber> {
         match *self {
             Self::Number(number) => Some(number),
             Self::Scalar(Scalar { dtype, word, .. }) => {
@@ -139,14 +139,16 @@ impl<'a> Value<'a> {
 
     /// `None` for an array.
     pub fn as_f64(&self) -> Option<f64> {
-        self.number().map(Number::to_f64)
+        self.number().map(AnyNumber::to_f64)
     }
 
     /// A whole number from 0 up, which may be written `1e6`.
     pub fn as_u64(&self) -> Option<u64> {
         match self.number()? {
-            Number::Integer(whole) => whole.try_into().ok(),
-            Number::Float(real) => (real as i128).try_into().ok().filter(|_| real.fract() == 0.0),
+            AnyNumber::Integer(whole) => whole.try_into().ok(),
+            AnyNumber::Float(real) => {
+                (real as i128).try_into().ok().filter(|_| real.fract() == 0.0)
+            }
         }
     }
 }

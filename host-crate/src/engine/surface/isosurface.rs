@@ -14,6 +14,9 @@ pub struct Isosurface<'a> {
     pub(super) shape: [usize; 3],
     pub(super) closed: bool,
     field: Field,
+    /// The array whose stored values the samples are.
+    #[cfg(feature = "files")]
+    pub(super) array: Option<&'a crate::volume::Array>,
 }
 
 impl<'a> Isosurface<'a> {
@@ -23,7 +26,14 @@ impl<'a> Isosurface<'a> {
     pub fn new(samples: impl Into<AnyExpr<'a>>, shape: [usize; 3], level: f64) -> Self {
         let affine = [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]];
         let field = Field { level, slope: 1.0, intercept: 0.0, border: f64::NAN, affine };
-        Self { samples: samples.into(), shape, closed: false, field }
+        Self {
+            samples: samples.into(),
+            shape,
+            closed: false,
+            field,
+            #[cfg(feature = "files")]
+            array: None,
+        }
     }
 
     /// Makes each sample stand for `sample * slope + intercept`, in `f64`. The samples are still
@@ -45,7 +55,11 @@ impl<'a> Isosurface<'a> {
 
     /// The same surface of other samples.
     pub(super) fn with<'b>(&self, samples: AnyExpr<'b>) -> Isosurface<'b> {
-        Isosurface { samples, shape: self.shape, closed: self.closed, field: self.field }
+        Isosurface {
+            closed: self.closed,
+            field: self.field,
+            ..Isosurface::new(samples, self.shape, 0.0)
+        }
     }
 
     /// The meaning of the samples, of which there are `len`, once all that was given is checked.

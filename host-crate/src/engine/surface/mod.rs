@@ -35,6 +35,10 @@ impl Engine {
     /// The samples do not fill the shape, a number is not finite, the mesh would have 2^32 vertices
     /// or more, memory is short, or the GPU is needed and fails.
     pub fn surface(&self, surface: Isosurface<'_>) -> Result<Mesh> {
+        #[cfg(feature = "files")]
+        if let Some(array) = surface.array {
+            return self.surface(surface.with(array.decoded()?.stored_values()));
+        }
         let pass = Pass::of_values(&[&surface.samples])?;
         let field = surface.checked_field(pass.len)?;
         let on_device = pass.inputs.iter().any(|array| array.is_on_device());

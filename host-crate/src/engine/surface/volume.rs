@@ -27,7 +27,8 @@ impl<'a> Isosurface<'a> {
             shape.reverse();
             affine.iter_mut().for_each(|row| row.swap(0, 2));
         }
-        let surface = Self::new(array.stored_values(), shape, level).affine(affine);
+        let mut surface = Self::new(array.stored_values(), shape, level).affine(affine);
+        surface.array = Some(array);
         Ok(match array.scale() {
             Some(Scale { slope, intercept }) => surface.scale(slope, intercept),
             None => surface,

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use slice::{Layout, Slice};
 
 use super::error::{bad, quoted, refuse};
-use super::payload;
+use super::payload::Access;
 use crate::Dtype;
 use crate::mesh::vector::{Vector, cross, difference, dot, unit};
 use crate::volume::buffer::{Buffer, Bytes};
@@ -25,8 +25,8 @@ use crate::volume::{Array, Encoding, Geometry, Grid, Order};
 const UNEVENNESS_REFUSED: f64 = 0.1;
 const UNEVENNESS_WARNED_OF: f64 = 0.01;
 
-pub(super) fn read(folder: &Path) -> io::Result<Array> {
-    let files = dicom_files(folder)?;
+pub(super) fn read(folder: &Path, access: Access) -> io::Result<Array> {
+    let files = dicom_files(folder, access)?;
     check_one_series(&files)?;
     let slice = |(name, elements): (String, _)| Slice::new(&name, &elements).map_err(naming(&name));
     let mut slices = files.into_iter().map(slice).collect::<io::Result<Vec<_>>>()?;
@@ -53,7 +53,7 @@ fn naming(name: &str) -> impl Fn(io::Error) -> io::Error {
 }
 
 /// The folder's DICOM files, by name. Notes, hidden files and the index are passed over.
-fn dicom_files(folder: &Path) -> io::Result<BTreeMap<String, Elements>> {
+fn dicom_files(folder: &Path, access: Access) -> io::Result<BTreeMap<String, Elements>> {
     let mut files = BTreeMap::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
@@ -62,7 +62,7 @@ fn dicom_files(folder: &Path) -> io::Result<BTreeMap<String, Elements>> {
         if name.starts_with('.') || !(named_dicom || path.is_file()) {
             continue;
         }
-        match payload::map(&path).and_then(Elements::parse).map_err(naming(&name))? {
+        match access.open(&path).and_then(Elements::parse).map_err(naming(&name))? {
             Some(elements) if is_index(&elements) => {}
             Some(elements) => _ = files.insert(name, elements),
             None if named_dicom => refuse!("{name:?} lacks DICOM's signature, and may be damaged"),

@@ -4,11 +4,14 @@ use std::array::from_fn;
 
 use crate::mesh::vector::{Vector, dot, unit};
 use crate::volume::Geometry;
-use crate::volume::geometry::{determinant, scaled};
+use crate::volume::geometry::{FrameStep, determinant, scaled};
 
 const METRES: i64 = 1;
 const MILLIMETRES: i64 = 2;
 const MICROMETRES: i64 = 3;
+
+/// The unit of time lies above that of length.
+const TIME_UNIT_SHIFT: u32 = 3;
 
 /// The code of a form that gives the scanner's coordinates.
 const SCANNER: i64 = 1;
@@ -50,7 +53,10 @@ impl Forms {
             false => 1.0,
         });
         let geometry = sform.or(qform).or_else(|| Geometry::from_spacing(spacing))?;
-        Some(Geometry { forms: Some(Box::new(self)), ..geometry })
+        let unit = FrameStep::UNITS.get((self.units >> TIME_UNIT_SHIFT & 7) as usize);
+        let frame_step =
+            FrameStep::stated(self.pixdim[4], unit.unwrap_or(&"")).filter(|_| shape.len() > 3);
+        Some(Geometry { frame_step, forms: Some(Box::new(self)), ..geometry })
     }
 
     fn millimetres_per_unit(&self) -> f64 {
@@ -97,6 +103,10 @@ impl Forms {
             return Self::clone(original);
         }
         forms.units = MILLIMETRES;
+        if let Some(FrameStep { size, unit }) = geometry.frame_step {
+            forms.pixdim[4] = size;
+            forms.units |= (unit as i64) << TIME_UNIT_SHIFT;
+        }
         forms.pixdim[1..4].copy_from_slice(&geometry.spacing());
         if geometry.is_only_spacing() {
             return forms;

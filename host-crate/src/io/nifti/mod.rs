@@ -12,7 +12,7 @@ pub(crate) use forms::Forms;
 use header::Header;
 
 use super::error::{bad, not_scalar, refuse};
-use super::payload::{self, Compression, Payload, Start};
+use super::payload::{self, Access, Compression, Payload, Start};
 use crate::Dtype;
 use crate::volume::buffer::Bytes;
 use crate::volume::{Array, Encoding, Grid, Order, Scale};
@@ -34,17 +34,17 @@ const TYPE_CODES: [(Dtype, i64); 10] = [
 const COLOUR_INTENTS: [i64; 2] = [2003, 2004];
 
 /// Reads a `.nii` or a `.hdr`.
-pub(super) fn read(path: &Path) -> io::Result<Array> {
-    read_with_header(path, payload::map(path)?)
+pub(super) fn read(path: &Path, access: Access) -> io::Result<Array> {
+    read_with_header(path, access.open(path)?, access)
 }
 
 /// Reads an `.img`.
-pub(super) fn read_image(path: &Path) -> io::Result<Array> {
-    payload::map(path)?;
-    read_with_header(path, payload::map_beside(path, partner(path, "hdr"))?)
+pub(super) fn read_image(path: &Path, access: Access) -> io::Result<Array> {
+    path.metadata()?;
+    read_with_header(path, access.open_beside(path, partner(path, "hdr"))?, access)
 }
 
-fn read_with_header(path: &Path, file: Bytes) -> io::Result<Array> {
+fn read_with_header(path: &Path, file: Bytes, access: Access) -> io::Result<Array> {
     let compression = Compression::gzip_or(Compression::None, &file);
     let mut start = Vec::new();
     let mut stream = compression.unpack(&file).take(header::LONGEST as u64);
@@ -63,7 +63,7 @@ fn read_with_header(path: &Path, file: Bytes) -> io::Result<Array> {
         // Voxels may begin with gzip's signature by chance, so here the name decides.
         let name = partner(path, "img");
         let compression = if is_gzip_name(&name) { Compression::Gzip } else { Compression::None };
-        Payload { bytes: payload::map_beside(path, name)?, compression, start }
+        Payload { bytes: access.open_beside(path, name)?, compression, start }
     } else {
         Payload { bytes: file, compression, start }
     };

@@ -6,7 +6,7 @@ use std::io;
 use std::path::Path;
 
 use super::error::{bad, not_scalar, quoted, refuse};
-use super::payload::{self, Compression, Payload, Start};
+use super::payload::{Access, Compression, Payload, Start};
 use super::text::{self, Fields, Lines};
 use crate::Dtype;
 use crate::volume::buffer::Bytes;
@@ -28,26 +28,23 @@ const TYPE_NAMES: [(Dtype, &[&str]); 10] = [
     (Dtype::F64, &["double"]),
 ];
 
-pub(super) fn read(path: &Path, only_header: bool) -> io::Result<Array> {
-    let file = payload::map(path)?;
+pub(super) fn read(path: &Path, only_header: bool, access: Access) -> io::Result<Array> {
+    let file = access.open(path)?;
     let (fields, header_len) = parse_header(&file, only_header)?;
     let shape = fields.shape("dimension", "sizes")?;
     if shape.len() > MAX_AXES {
         refuse!("its header claims {} axes, where NRRD allows {MAX_AXES}", shape.len());
     }
     check_kinds(&fields, &shape)?;
-    let space = space::parse(&fields, shape.len())?;
+    let space = space::parse(&fields, &shape)?;
 
     let data = match fields.get("data file") {
-        Some(name) => payload::map_beside(path, name)?,
+        Some(name) => access.open_beside(path, name)?,
         None if only_header => refuse!("its header has no `data file` field"),
         None => file.skip(header_len),
     };
     let array = load(&fields, &data, Grid::new(&shape, Order::Fortran).map_err(bad)?)?;
-    match space {
-        Some(space) => space.apply(&array).map_err(bad),
-        None => Ok(array),
-    }
+    space.apply(&array)
 }
 
 /// The fields, and the length of the header.
@@ -136,8 +133,9 @@ pub(super) fn header(grid: &Grid, dtype: Dtype) -> io::Result<Vec<u8>> {
     }
     // Bools are written as the first type, u8.
     let (_, names) = TYPE_NAMES.iter().find(|(known, _)| *known == dtype).unwrap_or(&TYPE_NAMES[0]);
-    let sizes: Vec<_> = shape.iter().map(usize::to_string).collect();
-    let (name, axes, sizes) = (names[0], shape.len(), sizes.join(" "));
+    let axes = grid.geometry().map_or(shape.len(), |it| space::axes_to_write(it, shape.len()));
+    let sizes: Vec<_> = (0..axes).map(|axis| shape.get(axis).unwrap_or(&1).to_string()).collect();
+    let (name, sizes) = (names[0], sizes.join(" "));
     let space = grid.geometry().map(|geometry| space::fields(geometry, axes)).unwrap_or_default();
     let endian = if cfg!(target_endian = "big") { "big" } else { "little" };
     let text = format!(

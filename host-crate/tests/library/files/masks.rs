@@ -1,5 +1,5 @@
 use breakeven::Element;
-use breakeven::volume::{Geometry, Grid, Number, Threshold, otsu};
+use breakeven::volume::{AnyNumber, Geometry, Grid, Threshold, otsu};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
@@ -14,7 +14,7 @@ fn kept(engine: &Engine, threshold: Threshold, array: &Array) -> Vec<usize> {
     (0..mask.len()).filter(|&index| mask[index]).collect()
 }
 
-fn number(text: &str) -> Number {
+fn number(text: &str) -> AnyNumber {
     text.parse().unwrap()
 }
 
@@ -66,8 +66,8 @@ fn otsu_finds_the_best_cut(engine: &Engine) {
     }
     // Bins are 1 wide, so the level is the middle of the one that holds 10.
     let floats = [0.0, 10.25, f32::NAN, 250.0, 256.0, f32::INFINITY];
-    assert_eq!(level(array(&floats)), Ok(Number::Float(10.5)));
-    assert_eq!(level(array(&[0_u32, 10_000, 250_000, 256_000])), Ok(Number::Float(10_500.0)));
+    assert_eq!(level(array(&floats)), Ok(AnyNumber::Float(10.5)));
+    assert_eq!(level(array(&[0_u32, 10_000, 250_000, 256_000])), Ok(AnyNumber::Float(10_500.0)));
     assert_eq!(level(array(&[7_u8; 5])), Ok(7.into()));
     assert_eq!(level(array(&[2.5, f64::NAN])), Ok(2.5.into()));
     assert_eq!(level(array(&[false, true])), Ok(0.into()));

@@ -144,3 +144,49 @@ fn a_header_that_names_a_pipe_is_refused() {
     folder.put("a.mhd", super::metaimage::header("", "pipe"));
     folder.assert_refuses("a.mhd", "a device, a pipe");
 }
+
+fn with_axes(sizes: &str, more: &str) -> Array {
+    let axes = sizes.split(' ').count();
+    let header =
+        format!("NRRD0004\ntype: int16\ndimension: {axes}\nsizes: {sizes}\n{RAW}{more}\n\n");
+    read("a.nrrd", join(&header, &ramp_bytes(12)))
+}
+
+#[test]
+fn kinds_say_which_axes_are_space() {
+    let in_time = "\nspace dimension: 4\nspace directions: (0,0,0,1) (2,0,0,0) (0,2,0,0) (0,0,2,0)";
+    for kind in ["list", "time"] {
+        for more in ["", "\nspacings: 1 2 2 2", in_time] {
+            let array = with_axes("2 3 1 2", &format!("kinds: {kind} domain domain domain{more}"));
+            assert_eq!(values(&array.frame(1).unwrap()), [2.0, 4.0, 6.0, 8.0, 10.0, 12.0]);
+            assert_eq!(
+                array.grid().geometry().map(|it| it.spacing()),
+                (!more.is_empty()).then_some([2.0; 3])
+            );
+        }
+    }
+    assert_eq!(with_axes("2 3 2", "kinds: domain domain time").grid().shape(), [2, 3, 1, 2]);
+}
+
+#[test]
+fn the_ends_of_the_axes_place_the_samples() {
+    let rows = [[-2.0, 0.0, 0.0, -11.0], [0.0, -4.0, 0.0, -20.0], [0.0, 0.0, 6.0, 33.0]];
+    for steps in ["spacings: 2 4 6", "axis maxs: 14 28 42"] {
+        let fields = format!("axis mins: 10 20 30\ncenters: cell node ???\n{steps}");
+        assert_affine(&with_axes("2 3 2", &fields), rows);
+    }
+}
+
+#[test]
+fn the_time_step_passes_between_formats() {
+    let fields =
+        "kinds: time domain domain domain\nspacings: 2.5 1 1 1\nunits: \"ms\" \"\" \"\" \"\"";
+    let (folder, array) = (Folder::new(), with_axes("2 3 1 2", fields));
+    io::write(folder.path("a.nii"), array.grid(), &[0_u8; 12]).unwrap();
+    let nifti = fs::read(folder.path("a.nii")).unwrap();
+    assert_eq!((&nifti[92..96], nifti[123]), (&2.5_f32.to_ne_bytes()[..], 2 | 16));
+
+    io::write(folder.path("b.nrrd"), folder.read("a.nii").grid(), &[0_u8; 12]).unwrap();
+    let nrrd = String::from_utf8_lossy(&fs::read(folder.path("b.nrrd")).unwrap()).into_owned();
+    assert!(nrrd.contains("spacings: 1 1 1 2.5\nunits: \"\" \"\" \"\" \"ms\"\n"), "{nrrd}");
+}

@@ -142,3 +142,35 @@ fn outputs_have_ordinary_permissions_and_keep_links() {
     );
     assert!(write("").unwrap_err().to_string().contains("not an ordinary file"));
 }
+
+#[test]
+fn a_slice_in_space_has_three_axes_in_nrrd() {
+    let rows = [[2.0, 0.0, 0.0, 1.0], [0.0, 0.0, 4.0, 2.0], [0.0, 3.0, 0.0, 3.0]];
+    let folder = Folder::new();
+    io::write(folder.path("a.nrrd"), &grid(&[2, 3], rows), &[1_u8, 2, 3, 4, 5, 6]).unwrap();
+    let array = folder.read("a.nrrd");
+    assert_eq!((array.grid().shape(), values(&array)), (&[2, 3, 1][..], ramp(6)));
+    assert_affine(&array, rows);
+}
+
+#[test]
+fn an_array_that_was_read_outlives_a_change_to_its_file() {
+    let folder = Folder::new();
+    let array = folder.put("a.bin", [1, 2, 3]).read("a.bin:u8");
+    folder.put("a.bin", [9]);
+    assert_eq!(array.stored_slice::<u8>().unwrap(), [1, 2, 3]);
+}
+
+#[test]
+fn decoding_gives_plain_numbers() {
+    let folder = Folder::new();
+    let numbers: Vec<u32> = (0..300_000).collect();
+    folder.put("long", numbers.iter().flat_map(|n| n.to_be_bytes()).collect::<Vec<_>>());
+    folder.put("half", [0, 0x3e, 0, 0xc0]).put("bits", [0, 1]).put("truths", [0, 7]);
+    let decoded = |name| folder.read(name).decoded().unwrap();
+    assert_eq!(decoded("long:u32be").stored_slice(), Some(&numbers[..]));
+    assert_eq!(decoded("half:f16").stored_slice::<f32>().unwrap(), [1.5, -2.0]);
+    for name in ["bits:bool", "truths:bool"] {
+        assert_eq!(decoded(name).stored_slice::<u8>().unwrap(), [0, 1]);
+    }
+}
