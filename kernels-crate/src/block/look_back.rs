@@ -15,8 +15,9 @@ use crate::simt::warp::{Shuffle, WARP_SIZE, lane_id, warp_shuffle_idx, warp_vote
 use crate::{shared_array, warp};
 
 /// Posts that each lane reads at once. News of a prefix travels `REACH * WARP_SIZE` blocks in each
-/// trip to memory, which has to outrun the rate at which blocks finish.
-const REACH: usize = 4;
+/// trip to memory, which has to outrun the rate at which blocks finish. On an H100 a scan
+/// of 2^28 `u32` takes 0.72 ms with 2, and 0.74 with 4.
+const REACH: usize = 2;
 
 /// Words in a post: one sector of the cache. With posts packed side by side, blocks slow each
 /// other's reads, and a scan of 2^28 `u32` on an H100 took 0.90 ms rather than 0.77.

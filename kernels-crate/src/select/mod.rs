@@ -84,7 +84,7 @@ impl Output {
 pub struct Select {
     /// The elements.
     pub extent: Extent,
-    /// As for a [`Scan`](crate::scan::Scan).
+    /// As for a [`Scan`](crate::scan::Scan). Runs gain nothing by it.
     pub ahead: usize,
     /// For what is kept and what is rejected, or for keys and totals.
     pub outputs: [Output; 2],

@@ -37,6 +37,13 @@ pub fn extend<O: Operator>(tally: Tally<O>, (closes, value): (bool, O::Total)) -
     (tally.0 + u32::from(closes), O::merge(open, value))
 }
 
+/// Where a warp packs its run number `rank`. The gaps keep lanes to different banks when every
+/// element closes a run.
+#[inline(always)]
+const fn slot(rank: usize) -> usize {
+    rank + rank / STRETCH
+}
+
 /// Reduces the expression's second result over each run of its first.
 ///
 /// So that few kernels serve all types, keys are widened to words, and so are values other than
@@ -48,15 +55,15 @@ pub fn extend<O: Operator>(tally: Tally<O>, (closes, value): (bool, O::Total)) -
 /// the last run; the others have whole tiles.
 #[inline(always)]
 pub unsafe fn reduce_runs<O: Operator>(arguments: &Select) {
-    let &Select { extent, ahead, outputs: [run_keys, run_totals], chain, previous, outcome } =
+    let &Select { extent, outputs: [run_keys, run_totals], chain, previous, outcome, .. } =
         arguments;
-    let packed = shared_array![u64; TILE].as_ptr().wrapping_add(warp_index() * TILE / WARPS);
+    let packed =
+        shared_array![u64; slot(TILE)].as_ptr().wrapping_add(warp_index() * slot(TILE / WARPS));
     let nothing = Tally::<O>::default();
 
     let first = index_1d() * STRETCH;
     // SAFETY: the caller's contract.
     let (key_before, keys, values) = unsafe {
-        Rows::<ROWS>::prefetch(&extent, first + ahead, GROUP);
         let key_before = arguments.element_before::<u64>(first);
         let rows = Rows::<ROWS>::evaluate(&extent, first, GROUP);
         (key_before, rows.values::<u64, 0>(), rows.values::<O::Item, 1>())
@@ -84,7 +91,7 @@ pub unsafe fn reduce_runs<O: Operator>(arguments: &Select) {
             let word = word_before(place);
             if closes_run(place) {
                 // SAFETY: each run has a slot of its own in the warp's part.
-                unsafe { packed.add(rank as usize).write(word) };
+                unsafe { packed.add(slot(rank as usize)).write(word) };
                 rank += 1;
             }
         }
@@ -117,12 +124,12 @@ pub unsafe fn reduce_runs<O: Operator>(arguments: &Select) {
     }
 }
 
-/// Has the warp narrow `len` words into the elements from `index` on.
+/// Has the warp narrow `len` packed words into the elements from `index` on.
 #[inline(always)]
 unsafe fn write_narrowed(output: Output, index: usize, len: u32, words: *const u64) {
     // SAFETY: the caller has the words, and each arm has the output's size.
     unsafe {
-        let word = |rank: u32| words.add(rank as usize).read();
+        let word = |rank: u32| words.add(slot(rank as usize)).read();
         match output.size {
             1 => output.write(index, len, |rank| word(rank) as u8),
             2 => output.write(index, len, |rank| word(rank) as u16),
