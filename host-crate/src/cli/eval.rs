@@ -36,7 +36,7 @@ pub struct Arguments {
 
 enum Source {
     Number(AnyNumber),
-    File(Array),
+    File(Box<Array>),
 }
 
 pub fn run(arguments: Arguments, output: Output) -> Result<()> {
@@ -56,7 +56,7 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
         }
         sources.push(match text.parse() {
             Ok(number) => Source::Number(number),
-            Err(_) => Source::File(batch::open(Path::new(text), None)?),
+            Err(_) => Source::File(batch::open(Path::new(text), None)?.into()),
         });
     }
     align(&mut sources, arguments.frame, formula.counts_positions())?;
@@ -109,7 +109,9 @@ fn check_one_grid<'a>(arrays: impl Iterator<Item = (&'a str, &'a Grid)>) -> Resu
 /// Picks the frame, and puts all arrays in one order, so that equal positions are equal indices.
 fn align(sources: &mut [Source], frame: Option<usize>, needs_c_order: bool) -> Result<()> {
     let mut arrays: Vec<&mut Array> = (sources.iter_mut())
-        .filter_map(|source| if let Source::File(array) = source { Some(array) } else { None })
+        .filter_map(
+            |source| if let Source::File(array) = source { Some(&mut **array) } else { None },
+        )
         .collect();
     let axes = |array: &Array| array.grid().shape().len();
     // A mask of three axes goes with any frame of a series.
