@@ -1,6 +1,7 @@
 //! The project's chores: `cargo xtask --help`.
 
 mod bundle;
+mod dist;
 mod ptx;
 
 use std::path::{Path, PathBuf};
@@ -17,6 +18,8 @@ enum Chore {
     LintKernels,
     /// Assemble every PTX module, and a sample of fused kernels, for sm_75 and sm_90
     CheckPtx,
+    /// Make an archive with the binary, shell completions and licences
+    Dist,
     /// Gather the binary and the tests into a folder that runs on a GPU machine without Rust
     Bundle {
         /// The folder to fill
@@ -30,6 +33,7 @@ fn main() -> anyhow::Result<()> {
         Chore::BuildPtx => ptx::build(),
         Chore::LintKernels => ptx::lint(),
         Chore::CheckPtx => ptx::check(),
+        Chore::Dist => dist::pack(),
         Chore::Bundle { folder } => bundle::gather(&folder),
     }
 }

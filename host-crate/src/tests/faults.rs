@@ -1,7 +1,7 @@
 //! Every driver call fails in turn, once for the moment and once for good.
 
 use super::{Rig, counting};
-use crate::{Engine, Error, Order, Result, input};
+use crate::{Engine, Error, Isosurface, Order, Result, input};
 
 const UNKNOWN_ERROR: u32 = 999;
 const OUT_OF_MEMORY: u32 = 2;
@@ -112,4 +112,11 @@ fn through_a_sort() {
         |rig| rig.gpu.sort(input(&reversed), Order::Ascending),
         |rig, outcome| assert_typed(rig, &outcome),
     );
+}
+
+#[test]
+fn through_a_surface() {
+    let samples = counting(0, 40 * 40 * 40);
+    let scenario = |rig: &Rig| rig.gpu.surface(Isosurface::new(input(&samples), [40; 3], 999.5));
+    fail_each_call(scenario, |rig, outcome| assert_typed(rig, &outcome));
 }

@@ -1,0 +1,48 @@
+//! An archive with the binary, its shell completions and the licences.
+
+use std::env::consts::{ARCH, EXE_SUFFIX, OS};
+use std::fs;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::{cargo, root};
+
+const COMPLETIONS: [(&str, &str); 4] = [
+    ("bash", "breakeven.bash"),
+    ("fish", "breakeven.fish"),
+    ("powershell", "_breakeven.ps1"),
+    ("zsh", "_breakeven"),
+];
+
+/// Writes `target/dist/breakeven-VERSION-ARCH-OS.tar.gz`.
+pub fn pack() -> Result<()> {
+    let (target, name) =
+        (root().join("target"), format!("breakeven-{}-{ARCH}-{OS}", env!("CARGO_PKG_VERSION")));
+    let mut build = cargo();
+    build
+        .args(["build", "--release", "--locked", "--package", "host", "--target-dir"])
+        .arg(&target);
+    ensure!(build.status()?.success(), "the binary does not build");
+
+    let (dist, program) = (target.join("dist"), format!("breakeven{EXE_SUFFIX}"));
+    let folder = dist.join(&name);
+    fs::create_dir_all(folder.join("completions"))?;
+    fs::copy(target.join("release").join(&program), folder.join(&program))?;
+    for file in ["README.md", "LICENSE-APACHE", "LICENSE-MIT"] {
+        fs::copy(root().join(file), folder.join(file))?;
+    }
+    for (shell, file) in COMPLETIONS {
+        let script = Command::new(folder.join(&program)).args(["completions", shell]).output()?;
+        ensure!(script.status.success(), "there are no completions for {shell}");
+        fs::write(folder.join("completions").join(file), script.stdout)?;
+    }
+
+    let archive = format!("{name}.tar.gz");
+    ensure!(
+        Command::new("tar").current_dir(&dist).args(["czf", &archive, &name]).status()?.success(),
+        "tar failed"
+    );
+    println!("{}", dist.join(archive).display());
+    Ok(())
+}
