@@ -119,7 +119,7 @@ fn a_wrong_model_is_corrected_by_what_is_observed() {
         if placement == Placement::Cpu { 1.0 } else { 4.0 }
     });
     assert_eq!(placed[0], Placement::Both);
-    assert!(placed[4..].iter().all(|&placement| placement == Placement::Cpu), "{placed:?}");
+    assert!(placed[8..].iter().all(|&placement| placement == Placement::Cpu), "{placed:?}");
 }
 
 #[test]

@@ -46,6 +46,7 @@ pub(super) enum Work {
     Kernel {
         name: String,
         words: Vec<u64>,
+        addresses: Vec<usize>,
     },
     /// Another stream must first have run this much of its work.
     Wait {
@@ -59,7 +60,7 @@ impl Work {
         match self {
             Self::Copy { to, from, .. } => vec![*to, *from],
             Self::Zero { to, .. } => vec![*to],
-            Self::Kernel { words, .. } => words.iter().map(|&word| word as usize).collect(),
+            Self::Kernel { addresses, .. } => addresses.clone(),
             Self::Wait { .. } => Vec::new(),
         }
     }
@@ -129,17 +130,17 @@ impl State {
 
     /// Whether work that has yet to run reaches host memory.
     pub fn is_using_host_memory(&self) -> bool {
-        let on_device = |&address: &usize| {
-            self.device
-                .range(..=address)
-                .next_back()
-                .is_some_and(|(start, memory)| address - start < size_of_val(&memory[..]))
-        };
+        let on_device = |&address: &usize| self.is_on_device(address);
         let copies_on_host = |work: &Work| {
             matches!(work, Work::Copy { .. }) && !work.addresses().iter().all(on_device)
         };
         self.waiting().any(copies_on_host)
             || self.pinned.iter().any(|(&start, &bytes)| self.is_using(start, bytes))
+    }
+
+    fn is_on_device(&self, address: usize) -> bool {
+        let below = self.device.range(..=address).next_back();
+        below.is_some_and(|(start, memory)| address - start < size_of_val(&memory[..]))
     }
 
     fn waiting(&self) -> impl Iterator<Item = &Work> {
@@ -198,8 +199,14 @@ impl State {
             (0..bytes / 8)
                 .map(move |word| unsafe { (*parameters.add(number)).add(word).read_unaligned() })
         };
-        let words = sizes.into_iter().enumerate().flat_map(words_of).collect();
-        (block.iter().product::<u32>() <= 1024).then_some(Work::Kernel { name, words })
+        let first = sizes.first().map_or(0, |bytes| bytes / 8);
+        let words: Vec<u64> = sizes.into_iter().enumerate().flat_map(words_of).collect();
+        // The first parameter is a struct, whose padding may hold any stale host address.
+        let is_address =
+            |&(number, word): &(usize, usize)| number >= first || self.is_on_device(word);
+        let numbered = words.iter().map(|&word| word as usize).enumerate();
+        let addresses = numbered.filter(is_address).map(|(_, word)| word).collect();
+        (block.iter().product::<u32>() <= 1024).then_some(Work::Kernel { name, words, addresses })
     }
 
     /// Runs a stream's work until `count` pieces of it have run.
@@ -215,7 +222,7 @@ impl State {
                         (to as *mut u8).copy_from(from as *const u8, bytes)
                     }
                     Work::Zero { to, bytes } => (to as *mut u8).write_bytes(0, bytes),
-                    Work::Kernel { name, words } => (self.settings.kernels)(&name, &words),
+                    Work::Kernel { name, words, .. } => (self.settings.kernels)(&name, &words),
                     Work::Wait { stream, count } => self.run(stream, count),
                 }
             }
