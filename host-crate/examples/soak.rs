@@ -19,7 +19,7 @@ fn job(engine: &Engine, number: u64) -> Result<()> {
     let (x, each) = (input(&data), data.iter().copied());
     let right = match number % 7 {
         0 => engine.eval(&x ^ 5)?.into_iter().eq(each.map(|x| x ^ 5)),
-        1 => engine.sum(input(&engine.upload(&data)?))? == each.map(u64::from).sum(),
+        1 => engine.sum(input(&engine.upload(&data)?))? == each.map(u64::from).sum::<u64>(),
         2 => {
             let mut pinned = engine.pin(&data)?;
             engine.update(&mut pinned, |x| x >> 1)?;
