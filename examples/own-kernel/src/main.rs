@@ -28,7 +28,7 @@ fn main() -> ExitCode {
 fn tour(engine: &Engine) -> Result<()> {
     mandelbrot::draw(engine)?;
     if let Err(why) = Engine::devices() {
-        println!("The rest needs a GPU ({why}).");
+        println!("Stopping here: {why}.");
         return Ok(());
     }
     let mut harness = Harness::new(engine)?;
