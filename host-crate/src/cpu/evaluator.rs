@@ -24,9 +24,7 @@ const AHEAD: usize = 2 * BLOCK;
 /// Room for a block of any type. The extra line spreads the buffers over the cache's sets.
 #[derive(Clone)]
 #[repr(C, align(64))]
-struct Buffer([u8; BUFFER_BYTES + host::LINE]);
-
-const BUFFER_BYTES: usize = 16 * BLOCK;
+struct Buffer([u64; BLOCK + host::LINE / 8]);
 
 thread_local! {
     /// The buffers of this thread's latest evaluator, for the next.
@@ -141,7 +139,7 @@ impl<'p> Evaluator<'p> {
     fn plan_actions(&mut self, direct: &[Value]) {
         let pass = self.pass;
         let mut buffered = SmallVec::<[Value; 24]>::new();
-        let mut gathers = self.actions.len();
+        let (mut gathers, mut in_registers) = (self.actions.len(), 0);
         let steps = merge_products(&pass.program);
         for (number, step) in steps.iter().enumerate() {
             let Some(step) = step else { continue };
@@ -166,8 +164,14 @@ impl<'p> Evaluator<'p> {
                 Step::Index => self.actions.push(Action::Count(value)),
                 Step::Apply(callee, given) => {
                     let operands = std::array::from_fn(|position| given[position % given.len()]);
+                    let is_scalar = |value: &Value| {
+                        matches!(pass.program.steps[value.step()], Step::Scalar(..))
+                    };
+                    let scales = is_scalar(&given[0]) && !given[1..].iter().any(is_scalar);
+                    let scaled = scales.then(|| loops::find_scaled(*callee)).flatten();
+                    in_registers += usize::from(scaled.is_some());
                     self.actions.push(Action::Apply {
-                        run: loops::find(*callee),
+                        run: scaled.unwrap_or_else(|| loops::find(*callee)),
                         width: self.widest_for(*callee, given),
                         operands,
                         step: number,
@@ -180,10 +184,11 @@ impl<'p> Evaluator<'p> {
         let is_loop = |action: &&Action<'_>| !matches!(action, Action::Follow { .. });
         let loops = self.actions.iter().filter(is_loop).count() + self.copies.len();
         self.share = BLOCK.div_ceil(loops.max(1));
-        // One loop from cached inputs to an output passes nothing on, so longer blocks only save calls.
-        if loops == 1 && !direct.is_empty() && self.distant.is_empty() && pass.len >= 16 * BLOCK {
-            let widest = pass.program.steps.iter().map(|step| step.results().0.size()).max();
-            self.block = BUFFER_BYTES / widest.unwrap_or(8);
+        // One loop from cached inputs to an output, which reads no buffer, needs no blocks.
+        let unbuffered = buffered.len() == in_registers
+            && pass.program.kept().all(|value| direct.contains(&value));
+        if loops == 1 && unbuffered && self.distant.is_empty() {
+            self.block = 1 << 30;
         }
         self.assign_buffers(&buffered);
     }
@@ -258,7 +263,7 @@ impl<'p> Evaluator<'p> {
             let place = first.wrapping_add(buffer);
             self.places[value.index()] = place.cast();
             if let Step::Scalar(scalar, dtype) = program.steps[value.step()] {
-                let (word, len) = (pass.scalars[usize::from(scalar)], pass.len.min(self.block));
+                let (word, len) = (pass.scalars[usize::from(scalar)], pass.len.min(BLOCK));
                 // SAFETY: the buffer exists, and has room for a block of any type.
                 with_dtype!(dtype, T => fill(unsafe { slice::from_raw_parts_mut(place.cast(), len) }, T::from_word(word)));
             }

@@ -4,9 +4,11 @@ use kernels::ops::{Op, Operands, Operation, Results, Visitor};
 use smallvec::{SmallVec, smallvec};
 
 use super::vectors::with_width;
+use crate::Dtype;
 use crate::expr::{BlockFn, Callee, Program, Step, Width};
 
-/// A program's steps, with each float product that only one sum uses moved into that sum's loop.
+/// A program's steps, with each float product that only one sum uses moved into that sum's loop,
+/// a scalar factor first.
 pub fn merge_products(program: &Program) -> SmallVec<[Option<Step>; 8]> {
     let mut steps: SmallVec<[_; 8]> = program.steps.iter().cloned().map(Some).collect();
     let mut uses: SmallVec<[u32; 16]> = smallvec![0; steps.len()];
@@ -25,8 +27,12 @@ pub fn merge_products(program: &Program) -> SmallVec<[Option<Step>; 8]> {
                 && uses[product.step()] == 1
             {
                 let merged = Callee::Builtin(Op::MulThenAdd, dtype);
-                steps[number] =
-                    Some(Step::Apply(merged, smallvec![factors[0], factors[1], addend]));
+                let first =
+                    usize::from(matches!(program.steps[factors[1].step()], Step::Scalar(..)));
+                steps[number] = Some(Step::Apply(
+                    merged,
+                    smallvec![factors[first], factors[1 - first], addend],
+                ));
                 steps[product.step()] = None;
                 break;
             }
@@ -49,6 +55,50 @@ pub fn find(callee: Callee) -> BlockFn {
         Callee::Custom(custom) => custom.on_cpu,
         builtin => builtin.visit(Find).expect("an expression holds only operations that exist"),
     }
+}
+
+/// The loop of a product and a sum whose first factor is a scalar, which it keeps in a register.
+pub fn find_scaled(callee: Callee) -> Option<BlockFn> {
+    struct Find;
+    impl Visitor for Find {
+        type Output = Option<BlockFn>;
+
+        fn visit<O: Operation>(self) -> Option<BlockFn> {
+            // Being constant, the test also keeps the other operations from getting such a loop.
+            if const { matches!(O::Operands::DTYPES, [Dtype::F32 | Dtype::F64, _, _]) } {
+                Some(scaled_fn::<O>)
+            } else {
+                None
+            }
+        }
+    }
+    callee.visit(Find)?
+}
+
+/// # Safety
+/// As for [`block_fn`], but the first operand's array is 8 bytes long and starts with the scalar.
+unsafe fn scaled_fn<O: Operation>(
+    [scalar, x, y, _]: [*const u8; 4],
+    results: [*mut u8; 2],
+    len: usize,
+    width: Width,
+) {
+    // SAFETY: the caller's contract.
+    with_width(
+        width,
+        #[inline(always)]
+        move || unsafe {
+            let (scalar, size) = (*scalar.cast::<u64>(), const { O::Operands::DTYPES[0].size() });
+            for index in 0..len {
+                let (x, y) = (x.add(index * size), y.add(index * size));
+                write(
+                    results,
+                    index,
+                    O::easy(O::Operands::read([(&raw const scalar).cast(), x, y, y], 0)),
+                );
+            }
+        },
+    );
 }
 
 /// Takes the easy path for every element, with no branch, and then redoes the hard ones.

@@ -13,8 +13,8 @@ use crate::{Error, Result, parallel};
 const LARGE: usize = 1 << 25;
 /// Elements that stay in the second cache.
 const CACHED: usize = 1 << 14;
-/// Runs of each large measurement. The first warms up.
-const SAMPLES: usize = 5;
+/// Runs of each large measurement.
+const SAMPLES: usize = 7;
 
 pub fn measure(engine: &Engine, hardware: String) -> Result<Machine> {
     let engine = Engine { recording: None, ..engine.on(Placement::Cpu) };
@@ -33,12 +33,15 @@ pub fn measure(engine: &Engine, hardware: String) -> Result<Machine> {
     Ok(Machine::new(hardware, cpu, gpu))
 }
 
-/// The quickest of `samples` runs of `work`: disturbances only ever add time.
+/// The median time of `samples` runs of `work`.
 fn seconds<R>(samples: usize, mut work: impl FnMut() -> Result<R>) -> Result<f64> {
-    (0..samples).try_fold(f64::MAX, |quickest, _| {
+    let time = |_| {
         let began = Instant::now();
-        work().map(|_| began.elapsed().as_secs_f64().clamp(1e-9, quickest))
-    })
+        work().map(|_| began.elapsed().as_secs_f64().max(1e-9))
+    };
+    let mut times = (0..samples).map(time).collect::<Result<Vec<_>>>()?;
+    times.sort_by(f64::total_cmp);
+    Ok(times[samples / 2])
 }
 
 /// A sum with mixed arithmetic, `rounds` deep, and its cost for each element.

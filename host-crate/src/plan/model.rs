@@ -197,6 +197,11 @@ fn staging_seconds(work: &Work, gpu: &GpuProfile) -> f64 {
     }
 }
 
+/// What the first and the last chunks of a pipeline add, when not all of its stages have work.
+fn unoverlapped(seconds: f64, gpu: &GpuProfile) -> f64 {
+    (seconds / 4.0).min(25.0 * gpu.launch_seconds)
+}
+
 fn on_gpu(work: &Work, cpu: &CpuProfile, gpu: &GpuProfile) -> Prediction {
     let (up, down) = (work.reads.on_host(), work.writes.on_host());
     let (upload, download) = (up / gpu.upload_bandwidth, down / gpu.download_bandwidth);
@@ -205,7 +210,7 @@ fn on_gpu(work: &Work, cpu: &CpuProfile, gpu: &GpuProfile) -> Prediction {
     let arithmetic = work.len as f64 * work.gpu_cost / gpu.operations_per_second;
     let kernel = memory.max(arithmetic);
     let launching = f64::from(work.extra_launches + 1) * gpu.launch_seconds
-        + if staging > 0.0 { cpu.wake_seconds } else { 0.0 };
+        + if staging > 0.0 { cpu.wake_seconds + unoverlapped(staging, gpu) } else { 0.0 };
     let link = if work.overlaps {
         upload.max(download).max((up + down) / gpu.duplex_bandwidth)
     } else {
@@ -249,7 +254,10 @@ fn on_both(
     let mut phases: Vec<_> =
         on_gpu.phases.iter().map(|&(phase, seconds)| (phase, share * seconds)).collect();
     phases.push((Phase::Cpu, together));
-    let seconds = together.max(memory) + cpu.wake_seconds + 2.0 * gpu.launch_seconds;
+    let seconds = together.max(memory)
+        + unoverlapped(together, gpu) / 2.0
+        + cpu.wake_seconds
+        + 2.0 * gpu.launch_seconds;
     prediction(
         Placement::Both,
         seconds,
