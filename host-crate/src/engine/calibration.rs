@@ -85,17 +85,16 @@ fn measure_gpu(engine: &Engine, arrays: [Vec<f32>; 3]) -> Result<GpuProfile> {
         (engine.upload(&arrays[0][..len])?, engine.upload(&arrays[1][..len])?);
 
     let (mixed, cost) = arithmetic(input(&on_device), 2)?;
-    let began = Instant::now();
-    engine.sum(&mixed)?;
-    let compile_seconds = began.elapsed().as_secs_f64();
     let operations_per_second = cost * len as f64 / seconds(SAMPLES, || engine.sum(&mixed))?;
-    let launch_seconds = seconds(21, || {
+    let mut launch = || {
         engine.eval_into(
             other.slice_mut(..1),
             input(on_device.slice(..1)) + input(on_device.slice(1..2)),
         )?;
         engine.wait()
-    })?;
+    };
+    // The first launch compiles; the sums above have paid for loading the compiler.
+    let (compile_seconds, launch_seconds) = (seconds(1, &mut launch)?, seconds(21, launch)?);
     let ten_copies = || {
         (0..10).try_for_each(|_| engine.copy(&mut other, &on_device)).and_then(|()| engine.wait())
     };
