@@ -13,6 +13,9 @@ use super::ptx_module;
 use crate::expr::{Callee, Program, Step, Value};
 use crate::{Error, Result};
 
+/// Steps past which a program may take all the registers that one block can have.
+const LONG_PROGRAM: usize = 32;
+
 /// `writeln!` to a `String`, which cannot fail.
 macro_rules! emit {
     ($glue:expr, $($format:tt)*) => {{ let _ = writeln!($glue.code, $($format)*); }};
@@ -47,9 +50,11 @@ pub fn fill(skeletons: &Ptx<'_>, entry: &str, threads: usize, program: &Program)
         module += &glue.library(library).support(used, &suffix(library))?;
     }
     let parameters = skeleton.split_once("\n)").map_or(skeleton, |(head, _)| head);
+    // The assembler would rather spill a long expression's values than fit fewer blocks.
+    let registers = if program.steps.len() > LONG_PROGRAM { ".minnctapersm 1\n" } else { "" };
     let (declarations, bytes) = (glue.code, 8 * words.max(1));
     Ok(format!(
-        "{module}{parameters},\n\t.param .align 8 .b8 operands[{bytes}]\n)\n.maxntid {threads}, 1, 1\n{{\n{declarations}{filled}}}\n"
+        "{module}{parameters},\n\t.param .align 8 .b8 operands[{bytes}]\n)\n.maxntid {threads}, 1, 1\n{registers}{{\n{declarations}{filled}}}\n"
     ))
 }
 
