@@ -4,6 +4,7 @@ use kernels::sort::Coding;
 
 use super::Order;
 use crate::cpu::sort::Rows;
+use crate::engine::histogram::launching::check_budget;
 use crate::engine::{Engine, Site};
 use crate::expr::Pass;
 use crate::gpu::sort::{Cargo, Layout, Limits, Sort};
@@ -148,11 +149,8 @@ impl<'a> Sorting<'a> {
     /// `needed` is all the device memory that it takes.
     fn on_gpu(&self, engine: &Engine, queue: &Queue, layout: &Layout, needed: usize) -> Result<()> {
         let (pass, device) = (&self.pass, &queue.device);
-        let has_host_data = pass.arrays().any(|(array, _)| !array.is_on_device());
-        if let Some(available) =
-            device.options.budget.filter(|&budget| has_host_data && budget < needed)
-        {
-            return Err(Error::OutOfDeviceMemory { needed, available });
+        if pass.arrays().any(|(array, _)| !array.is_on_device()) {
+            check_budget(queue, needed)?;
         }
         match self.with_device_outputs(engine, queue, layout) {
             Err(Error::OutOfDeviceMemory { .. }) => {
