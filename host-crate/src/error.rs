@@ -1,6 +1,6 @@
 //! What can go wrong, in words that need no driver to print.
 
-use std::fmt;
+use crate::units::Bytes;
 
 /// The result of a Breakeven call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -21,7 +21,7 @@ pub enum Error {
     /// The GPU has too little free memory, even with the pools emptied.
     #[error(
         "the job needs {} of GPU memory and {} is available: free some, or use the CPU",
-        Bytes(*.needed), Bytes(*.available)
+        Bytes(*.needed as u64), Bytes(*.available as u64)
     )]
     OutOfDeviceMemory {
         /// Bytes that were asked for.
@@ -30,7 +30,7 @@ pub enum Error {
         available: usize,
     },
     /// The host could not provide, or could not pin, this many bytes.
-    #[error("could not get {} of host memory: use less data, or free some memory", Bytes(*.0))]
+    #[error("could not get {} of host memory: use less data, or free some memory", Bytes(*.0 as u64))]
     OutOfHostMemory(usize),
     /// The driver refused a call.
     #[error("the NVIDIA driver's {call} failed with error {code}: {}", describe(*.code))]
@@ -128,16 +128,4 @@ pub(crate) fn meaning(code: u32) -> Option<&'static str> {
 
 pub(crate) fn describe(code: u32) -> &'static str {
     meaning(code).unwrap_or("see CUresult in the CUDA driver's manual")
-}
-
-/// A size in binary units.
-pub(crate) struct Bytes(pub usize);
-
-impl fmt::Display for Bytes {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let power = self.0.max(1).ilog(1024);
-        let unit = ["bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power as usize];
-        let decimals = usize::from(power > 0);
-        write!(formatter, "{:.decimals$} {unit}", self.0 as f64 / 1024_f64.powi(power as i32))
-    }
 }

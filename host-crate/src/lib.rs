@@ -28,6 +28,7 @@ mod record;
 #[cfg(test)]
 mod tests;
 mod totals;
+mod units;
 
 #[cfg(feature = "bench")]
 pub mod bench;

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::{Experience, Machine, Placement, Readiness, Traffic, Work, predict};
 use crate::record::Phase;
+use crate::units::Seconds;
 
 /// The expected cost of a job on one placement.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -165,11 +166,7 @@ impl fmt::Display for Explanation {
         for Prediction { placement, seconds, first_use_seconds, phases, bottleneck } in
             &self.predictions
         {
-            write!(
-                formatter,
-                "  {placement:<5}{:>9}, limited by {bottleneck}",
-                Seconds(*seconds).to_string()
-            )?;
+            write!(formatter, "  {placement:<5}{:>9}, limited by {bottleneck}", Seconds(*seconds))?;
             if *first_use_seconds > 0.0 {
                 write!(formatter, "; {} the first time", Seconds(seconds + first_use_seconds))?;
             }
@@ -180,19 +177,5 @@ impl fmt::Display for Explanation {
             writeln!(formatter, "\n       {}", phases.join(", "))?;
         }
         self.advice.iter().try_for_each(|advice| writeln!(formatter, "{advice}"))
-    }
-}
-
-/// A time to three figures, in the unit that suits it.
-pub(crate) struct Seconds(pub f64);
-
-impl fmt::Display for Seconds {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
-        let (scale, unit) =
-            units.into_iter().find(|(scale, _)| self.0 >= 0.9995 * scale).unwrap_or((1e-9, "ns"));
-        let figure = self.0 / scale;
-        let decimals = usize::from(figure < 99.95) + usize::from(figure < 9.995);
-        write!(formatter, "{figure:.decimals$} {unit}")
     }
 }
