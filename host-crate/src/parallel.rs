@@ -77,29 +77,29 @@ pub fn workers(count: usize, work: impl Fn(usize) -> Result<()> + Sync) -> Resul
     if count <= 1 {
         return work(0);
     }
-    let crew =
-        Crew { work: &work, count, finished: AtomicUsize::new(0), outcome: Mutex::new(Ok(())) };
+    let workers =
+        Workers { work: &work, count, finished: AtomicUsize::new(0), outcome: Mutex::new(Ok(())) };
     rayon::in_place_scope(|scope| {
-        crew.run(scope, 0);
+        workers.run(scope, 0);
         // One of rayon's own threads runs other workers while it waits.
         if rayon::current_thread_index().is_none() {
             let since = Instant::now();
-            while crew.finished.load(Ordering::Relaxed) < count && since.elapsed() < PATIENCE {
+            while workers.finished.load(Ordering::Relaxed) < count && since.elapsed() < PATIENCE {
                 std::thread::yield_now();
             }
         }
     });
-    crew.outcome.into_inner()
+    workers.outcome.into_inner()
 }
 
-struct Crew<'a> {
+struct Workers<'a> {
     work: &'a (dyn Fn(usize) -> Result<()> + Sync),
     count: usize,
     finished: AtomicUsize,
     outcome: Mutex<Result<()>>,
 }
 
-impl<'a> Crew<'a> {
+impl<'a> Workers<'a> {
     /// Each worker starts a few more, since waking a thread costs the waker microseconds.
     fn run(&'a self, scope: &rayon::Scope<'a>, worker: usize) {
         const RECRUITS: usize = 4;

@@ -8,11 +8,13 @@ pub(crate) mod select;
 pub(crate) mod sort;
 pub(crate) mod surface;
 
+mod crew;
 mod evaluator;
 mod fold;
 mod loops;
 mod vectors;
 
+pub(crate) use crew::Crew;
 pub(crate) use evaluator::{BLOCK, Block, Evaluator};
 pub(crate) use loops::block_fn;
 pub(crate) use vectors::vectorized;

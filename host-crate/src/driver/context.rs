@@ -184,7 +184,8 @@ impl Context {
         self.call_regardless(call)
     }
 
-    pub(super) fn take_unreported(&self) -> Result<()> {
+    /// Reports, once, a failure that a `Drop` has met.
+    pub fn take_unreported(&self) -> Result<()> {
         let waiting = self.has_unreported.load(Ordering::Relaxed)
             && self.has_unreported.swap(false, Ordering::Relaxed);
         if waiting { self.unreported.lock().take().map_or(Ok(()), Err) } else { Ok(()) }

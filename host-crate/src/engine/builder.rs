@@ -1,7 +1,9 @@
 //! The options of an engine.
 
+use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use super::figures::Figures;
 use super::placing::{Planner, Warn};
 use super::{Engine, Shared};
 use crate::memory::DeviceOptions;
@@ -23,9 +25,9 @@ impl EngineBuilder {
         self
     }
 
-    /// Limits the device memory through which a job streams host data, and so the size of its chunks.
-    /// [`DeviceVec`](crate::DeviceVec)s
-    /// do not count. Without it, a job takes what it needs of what is free.
+    /// Limits the device memory through which a job streams host data, and so the size of its
+    /// chunks. [`DeviceVec`](crate::DeviceVec)s do not count. Without it, a job takes what it needs
+    /// of what is free.
     pub fn device_budget(mut self, bytes: usize) -> Self {
         self.options.budget = Some(bytes);
         self
@@ -58,7 +60,8 @@ impl EngineBuilder {
         let shared = Shared {
             options: self.options,
             gpu: OnceLock::new(),
-            planner: Planner::new(self.machine, warn),
+            figures: Figures::new(self.machine),
+            planner: Planner::new(warn),
         };
         Engine {
             shared: Arc::new(shared),
@@ -66,5 +69,11 @@ impl EngineBuilder {
             stream: None,
             recording: None,
         }
+    }
+}
+
+impl fmt::Debug for EngineBuilder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("EngineBuilder").field(&self.options).finish_non_exhaustive()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Engine;
 use crate::expr::input;
-use crate::memory::{DeviceVec, PinnedVec, Source, Target, host};
+use crate::memory::{DeviceVec, PinnedVec, Source, Target};
 use crate::plan::Placement;
 use crate::record::{self, Phase};
 use crate::{Element, Error, Result};
@@ -50,14 +50,6 @@ impl Engine {
         let bytes = len.saturating_mul(size_of::<T>());
         record::timed(self.recorder(), Phase::Allocate, "pinned memory", bytes, || {
             PinnedVec::zeros(device, len)
-        })
-    }
-
-    /// `len` zeros for a job to overwrite, whose page faults its threads will share.
-    pub(crate) fn new_output<T: Element>(&self, len: usize) -> Result<Vec<T>> {
-        host::output(self.recorder(), len).or_else(|_| {
-            self.trim();
-            host::output(self.recorder(), len)
         })
     }
 

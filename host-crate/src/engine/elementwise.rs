@@ -1,16 +1,16 @@
 //! Maps and reductions.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::launching::{self, Helpers, NextChunk};
+use super::outputs::Output;
 use super::{Engine, Site};
 use crate::expr::{AnyExpr, Expr, IntoExpr, Job, Number, Pass, Reduction, Ticket};
-use crate::gpu::{self, Streamed};
 use crate::memory::{DeviceVec, Queue, Target};
 use crate::parallel::{self, Chunks};
 use crate::plan::{Explanation, Placement, Work};
 use crate::totals::{Partials, Totals};
-use crate::{Element, Error, Result, cpu};
+use crate::{Element, Result, cpu, gpu};
 
 /// The results of a job's reductions. After a job on device data alone they are still on the
 /// device, and the first [`get`](Self::get) waits for them.
@@ -51,10 +51,7 @@ impl std::fmt::Debug for Answers {
 impl Engine {
     /// The elements of an expression, in ordinary memory.
     pub fn eval<'a, T: Element>(&self, values: impl IntoExpr<'a, T>) -> Result<Vec<T>> {
-        let pass = Pass::of_values(&[&AnyExpr::from(values.into_expr())])?;
-        let mut output = self.new_output(pass.len)?;
-        self.store(pass, (&mut output).into())?;
-        Ok(output)
+        self.evaluated(values.into_expr())
     }
 
     /// The elements of an expression, in the GPU's memory.
@@ -62,11 +59,7 @@ impl Engine {
         &self,
         values: impl IntoExpr<'a, T>,
     ) -> Result<DeviceVec<T>> {
-        let pass = Pass::of_values(&[&AnyExpr::from(values.into_expr())])?;
-        // SAFETY: the pass fills it, or it is dropped.
-        let mut output = unsafe { self.queue()?.allocate(pass.len) }?;
-        self.store(pass, (&mut output).into())?;
-        Ok(output)
+        self.evaluated(values.into_expr())
     }
 
     /// Writes the elements of an expression to an array, wherever it lies.
@@ -119,18 +112,18 @@ impl Engine {
         self.reduce(a.into_expr().dot(b))
     }
 
-    /// Runs a pass of one result into `target`, which has its length.
-    fn store<'a, T: Element>(&self, mut pass: Pass<'a>, target: Target<'a, T>) -> Result<()> {
-        assert!(target.array.len == pass.len && pass.program.results[0].1 == T::DTYPE);
-        // SAFETY: just checked.
-        unsafe { pass.store_next(target.array) };
-        self.run_pass(&pass).map(drop)
+    fn evaluated<O: Output>(&self, values: Expr<'_, O::Element>) -> Result<O> {
+        let pass = Pass::of_values(&[&AnyExpr::from(values)])?;
+        // SAFETY: the output has the type and length of the pass's one result, which fills it.
+        unsafe {
+            self.filled(pass.len, |output| self.run_pass(&pass.storing(output.array)).map(drop))
+        }
     }
 
     fn elementwise_work(&self, pass: &Pass<'_>) -> Work {
         let name = if pass.program.folds.is_empty() { "map" } else { "reduction" };
-        let is_ready = |device| gpu::elementwise::is_compiled(device, &pass.program);
-        let needs_compile = !self.started_device().is_some_and(is_ready);
+        let needs_compile =
+            self.needs_compile(|device| gpu::elementwise::is_compiled(device, &pass.program));
         Work { overlaps: true, splits: true, needs_compile, ..self.work_of(name, pass) }
     }
 
@@ -152,10 +145,7 @@ impl Engine {
                 Site::Cpu => {
                     self.with_host_arrays(pass, |pass| self.run_on_cpu(pass, &work, &totals))?
                 }
-                Site::Gpu(queue)
-                    if work.has_device_data()
-                        && pass.arrays().all(|(array, _)| array.is_on_device()) =>
-                {
+                Site::Gpu(queue) if pass.is_resident() => {
                     let results = gpu::elementwise::run_resident(queue, pass)?;
                     return Ok(answers(
                         OnceLock::new(),
@@ -179,7 +169,7 @@ impl Engine {
     }
 
     fn run_on_cpu(&self, pass: &Pass<'_>, work: &Work, totals: &Totals) -> Result<()> {
-        let (chunks, threads) = (Chunks::new(pass.len), self.threads_for(work));
+        let (chunks, threads) = (Chunks::new(pass.len), self.crew(work).threads);
         let most =
             if threads == 1 { pass.len.next_power_of_two() } else { cpu_chunk(pass.len, threads) };
         parallel::workers(threads, |_| {
@@ -200,33 +190,16 @@ impl Engine {
         totals: &Totals,
         shared: bool,
     ) -> Result<()> {
-        let threads = parallel::threads();
         let kernel = gpu::elementwise::Elementwise::compile(queue, pass)?;
-        let streamed = Streamed::prepare(
-            queue,
-            pass,
-            &kernel,
-            if shared { threads.div_ceil(2) } else { threads },
-            shared,
-        )?;
-        let workers = if shared { threads.max(streamed.workers() + 1) } else { streamed.workers() };
-        let (chunks, cpu_has_written) = (Chunks::new(pass.len), AtomicBool::new(false));
-        let next_for_cpu = || {
-            chunks
-                .take_last(cpu_chunk(pass.len, threads))
-                .inspect(|_| cpu_has_written.store(true, Ordering::Relaxed))
-        };
-        // SAFETY: the queue hands out each chunk once.
-        let outcome = parallel::workers(workers, |number| unsafe {
-            if number < streamed.workers() {
-                return streamed.work(&chunks, totals);
-            }
-            cpu::elementwise::work(pass, next_for_cpu, totals, self.recorder());
+        let help = |next: NextChunk<'_>| {
+            // SAFETY: each chunk is handed out once.
+            unsafe { cpu::elementwise::work(pass, next, totals, self.recorder()) };
             Ok(())
-        });
-        let changed =
-            !pass.updated.is_empty() && (streamed.has_written() || cpu_has_written.into_inner());
-        outcome.map_err(|error| if changed { Error::PartlyUpdated(Box::new(error)) } else { error })
+        };
+        let threads = parallel::threads();
+        let helpers = Helpers { threads, chunk: cpu_chunk(pass.len, threads), work: &help };
+        // SAFETY: the kernel was made for this pass.
+        unsafe { launching::stream(queue, pass, &kernel, totals, shared.then_some(helpers)) }
     }
 }
 

@@ -1,94 +1,81 @@
-//! Running a kernel on a whole pass, wherever its arrays lie.
+//! Running a kernel on a whole pass, wherever its arrays lie, perhaps with the CPU beside it.
 
-use crate::engine::Engine;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use crate::expr::Pass;
 use crate::gpu::{Launch, Operands, Streamed};
-use crate::memory::{Array, Queue};
+use crate::memory::Queue;
 use crate::parallel::{self, Chunks};
 use crate::totals::Totals;
 use crate::{Error, Result};
 
-/// How many threads may compute beside the GPU, and the work of each: it takes chunks from the end.
-pub type Helpers<'h> = (usize, &'h (dyn Fn(&Chunks) -> Result<()> + Sync));
+/// Gives a worker its next chunk.
+pub(super) type NextChunk<'n> = &'n dyn Fn() -> Option<Range<usize>>;
 
-impl Engine {
-    /// Runs `kernel` on every element that `helpers` do not take. A pass on device arrays alone is
-    /// only queued; any other is streamed, and has finished when this returns.
-    ///
-    /// # Safety
-    /// The kernel was made for this pass, which has no reductions.
-    pub(in crate::engine) unsafe fn launch_over(
-        &self,
-        queue: &Queue,
-        pass: &Pass<'_>,
-        kernel: &dyn Launch,
-        helpers: Option<Helpers<'_>>,
-    ) -> Result<()> {
-        if pass.len == 0 {
-            return Ok(());
-        }
-        if pass.arrays().all(|(array, _)| array.is_on_device()) {
-            let operands = Operands::claim(queue, pass)?;
-            // SAFETY: the caller's contract; the arrays are claimed, and blocks outlast their work.
-            return unsafe { kernel.launch(queue, &operands, 0..pass.len, std::ptr::null_mut()) };
-        }
-        // The slots' streams know nothing of what was queued to prepare for the kernel.
-        queue.wait()?;
-        let threads = parallel::threads();
-        let feeders = if helpers.is_some() { threads.div_ceil(2) } else { threads };
-        let streamed = Streamed::prepare(queue, pass, kernel, feeders, helpers.is_some())?;
-        let (feeders, chunks, totals) =
-            (streamed.workers(), Chunks::new(pass.len), Totals::default());
-        let helping = helpers.map_or(0, |(most, _)| threads.saturating_sub(feeders).clamp(1, most));
-        parallel::workers(feeders + helping, |number| match helpers {
-            Some((_, help)) if number >= feeders => help(&chunks),
-            // SAFETY: the queue hands out each chunk once.
-            _ => unsafe { streamed.work(&chunks, &totals) },
-        })
-    }
+/// The threads that compute beside the GPU. They take chunks from the end of the pass.
+#[derive(Clone, Copy)]
+pub(super) struct Helpers<'h> {
+    /// The most threads that are of use.
+    pub threads: usize,
+    /// The most elements that one takes at once.
+    pub chunk: usize,
+    pub work: &'h (dyn Fn(NextChunk<'_>) -> Result<()> + Sync),
 }
 
-/// Refuses a job that must hold `needed` bytes of device memory, if that is over the budget.
-pub fn check_budget(queue: &Queue, needed: usize) -> Result<()> {
-    match queue.device.options.budget {
-        Some(available) if needed > available => {
-            Err(Error::OutOfDeviceMemory { needed, available })
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Bytes of these arrays that are on the host.
-pub fn host_bytes(arrays: &[Array<'_>]) -> usize {
-    arrays.iter().filter(|array| !array.is_on_device()).map(Array::bytes).sum()
-}
-
-/// The array itself if it is on the device, or else a copy there.
-pub fn on_device<'a>(queue: &Queue, array: &Array<'a>) -> Result<Array<'a>> {
-    if array.is_on_device() {
-        return Ok(array.clone());
-    }
-    // SAFETY: the block has room for the copy, which is filled before anybody else sees it.
-    unsafe {
-        let copy = Array::on_device(&queue.block(array.bytes())?, 0, array.len, array.dtype);
-        queue.copy_array(&copy, array)?;
-        Ok(copy)
-    }
-}
-
-/// The pass with its inputs on the device, if they fit there beside `other_bytes`: several
-/// launches then cross the link only once.
-pub fn resident_if_it_fits<'a>(
+/// Runs `kernel` on every element that `helpers` do not take. A pass on device arrays alone is only
+/// queued; any other has finished when this returns.
+///
+/// # Safety
+/// The kernel was made for this pass, which has no reductions.
+pub(super) unsafe fn launch(
     queue: &Queue,
-    pass: &Pass<'a>,
-    other_bytes: usize,
-) -> Result<Pass<'a>> {
-    let mut resident = pass.clone();
-    let bytes = host_bytes(&pass.inputs);
-    if bytes > 0 && bytes + other_bytes <= queue.budget()? {
-        for input in &mut resident.inputs {
-            *input = on_device(queue, input)?;
-        }
+    pass: &Pass<'_>,
+    kernel: &dyn Launch,
+    helpers: Option<Helpers<'_>>,
+) -> Result<()> {
+    if pass.len == 0 {
+        return Ok(());
     }
-    Ok(resident)
+    if pass.is_resident() {
+        let operands = Operands::claim(queue, pass)?;
+        // SAFETY: the caller's contract; the arrays are claimed, and blocks outlast their work.
+        return unsafe { kernel.launch(queue, &operands, 0..pass.len, std::ptr::null_mut()) };
+    }
+    // The slots' streams know nothing of what was queued to prepare for the kernel.
+    queue.wait()?;
+    // SAFETY: the caller's contract.
+    unsafe { stream(queue, pass, kernel, &Totals::default(), helpers) }
+}
+
+/// Streams through `kernel` every element that `helpers` do not take, and adds the reductions of
+/// its chunks to `totals`.
+///
+/// # Safety
+/// The kernel was made for this pass.
+pub(super) unsafe fn stream(
+    queue: &Queue,
+    pass: &Pass<'_>,
+    kernel: &dyn Launch,
+    totals: &Totals,
+    helpers: Option<Helpers<'_>>,
+) -> Result<()> {
+    let threads = parallel::threads();
+    let most_feeders = if helpers.is_some() { threads.div_ceil(2) } else { threads };
+    let streamed = Streamed::prepare(queue, pass, kernel, most_feeders, helpers.is_some())?;
+    let feeders = streamed.workers();
+    let helping =
+        helpers.map_or(0, |helpers| threads.saturating_sub(feeders).clamp(1, helpers.threads));
+
+    let (chunks, cpu_has_written) = (Chunks::new(pass.len), AtomicBool::new(false));
+    let outcome = parallel::workers(feeders + helping, |number| match helpers {
+        Some(Helpers { chunk, work, .. }) if number >= feeders => work(&|| {
+            chunks.take_last(chunk).inspect(|_| cpu_has_written.store(true, Ordering::Relaxed))
+        }),
+        // SAFETY: the queue hands out each chunk once.
+        _ => unsafe { streamed.work(&chunks, totals) },
+    });
+    let changed =
+        !pass.updated.is_empty() && (streamed.has_written() || cpu_has_written.into_inner());
+    outcome.map_err(|error| if changed { Error::PartlyUpdated(Box::new(error)) } else { error })
 }

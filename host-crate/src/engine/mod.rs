@@ -10,10 +10,15 @@ pub(crate) mod surface;
 
 mod builder;
 mod calibration;
+mod chained;
 mod containers;
 mod elementwise;
+mod figures;
+mod launching;
+mod outputs;
 mod placing;
 mod profile_cache;
+mod stand_ins;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -60,6 +65,7 @@ struct Shared {
     options: DeviceOptions,
     /// The shared stream, or why there is none, and how long starting took.
     gpu: OnceLock<(Result<Queue>, f64)>,
+    figures: figures::Figures,
     planner: placing::Planner,
 }
 
@@ -120,9 +126,10 @@ impl Engine {
     /// Waits for the work queued on this engine's stream.
     ///
     /// # Errors
-    /// Some of it failed.
+    /// Some of it failed, or the driver refused to take back something that was dropped.
     pub fn wait(&self) -> Result<()> {
-        if self.started_device().is_some() { self.queue()?.wait() } else { Ok(()) }
+        let Some(device) = self.started_device() else { return Ok(()) };
+        self.queue()?.wait().and_then(|()| device.context.take_unreported())
     }
 
     /// Gives the pools' idle device and pinned memory back to the system.

@@ -1,18 +1,16 @@
 //! Puts the planner's decisions into effect, and falls back on the CPU when the GPU fails.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::{Engine, calibration, profile_cache};
+use super::Engine;
+use super::figures::ASSUMED;
+use crate::cpu::Crew;
 use crate::expr::Pass;
-use crate::memory::{Array, Queue, host};
-use crate::plan::{
-    self, Basis, Experience, Explanation, Machine, Placement, Readiness, Traffic, Work,
-};
-use crate::record::{self, Phase};
+use crate::memory::{Device, Queue};
+use crate::plan::{self, Experience, Explanation, Placement, Readiness, Traffic, Work};
 use crate::{Error, Result, parallel};
 
 /// A job that one thread finishes in this time goes to the CPU without a thought.
@@ -29,17 +27,7 @@ const MEASURE_TO_EXPLAIN_LEN: usize = 1 << 24;
 
 pub(super) type Warn = Box<dyn Fn(&str) + Send + Sync>;
 
-/// Typical figures. They do not ask rayon for its size, which would start its threads.
-static ASSUMED: LazyLock<Arc<Machine>> = LazyLock::new(|| {
-    Arc::new(Machine::assumed(std::thread::available_parallelism().map_or(1, usize::from)))
-});
-
 pub(super) struct Planner {
-    /// The profile that the user gave.
-    given: Option<Arc<Machine>>,
-    /// This machine's, from the cache folder or from measuring.
-    own: OnceLock<Mutex<Option<Arc<Machine>>>>,
-    measuring: AtomicBool,
     /// What has been learnt, and the time that placed jobs have been expected to take.
     experience: Mutex<(Experience, f64)>,
     warn: Warn,
@@ -47,15 +35,12 @@ pub(super) struct Planner {
 }
 
 impl Planner {
-    pub fn new(given: Option<Machine>, warn: Warn) -> Self {
-        Self {
-            given: given.map(Arc::new),
-            own: OnceLock::new(),
-            measuring: AtomicBool::new(false),
-            experience: Mutex::default(),
-            warn,
-            has_warned: AtomicBool::new(false),
-        }
+    pub fn new(warn: Warn) -> Self {
+        Self { experience: Mutex::default(), warn, has_warned: AtomicBool::new(false) }
+    }
+
+    pub fn forget(&self) {
+        self.experience.lock().0 = Experience::default();
     }
 }
 
@@ -69,57 +54,6 @@ pub(crate) enum Site<'e> {
 }
 
 impl Engine {
-    /// This machine's ceilings. They are measured, which starts the GPU and takes about a second,
-    /// unless the user's cache folder holds a profile of this hardware.
-    ///
-    /// # Errors
-    /// Memory is too short to measure, or the GPU failed meanwhile.
-    pub fn machine(&self) -> Result<Machine> {
-        self.known_machine().map_or_else(|| self.measure_machine(), |known| Ok((*known).clone()))
-    }
-
-    /// As [`machine`](Self::machine), but measured now, and stored in place of the old profile.
-    ///
-    /// # Errors
-    /// As for that.
-    pub fn measure_machine(&self) -> Result<Machine> {
-        let measure = || calibration::measure(self, profile_cache::hardware(self.ordinal()));
-        let machine =
-            record::timed(self.recorder(), Phase::StartUp, "measuring the machine", 0, measure)?;
-        profile_cache::store(self.ordinal(), &machine);
-        *self.own_machine().lock() = Some(Arc::new(machine.clone()));
-        // Its corrections were to other figures.
-        self.shared.planner.experience.lock().0 = Experience::default();
-        Ok(machine)
-    }
-
-    fn own_machine(&self) -> &Mutex<Option<Arc<Machine>>> {
-        self.shared
-            .planner
-            .own
-            .get_or_init(|| Mutex::new(profile_cache::load(self.ordinal()).map(Arc::new)))
-    }
-
-    fn known_machine(&self) -> Option<Arc<Machine>> {
-        let gpu = self.started_device().map(|device| &device.context.info().name);
-        let is_current =
-            |own: &Arc<Machine>| gpu.is_none() || own.gpu.as_ref().map(|gpu| &gpu.name) == gpu;
-        self.shared
-            .planner
-            .given
-            .clone()
-            .or_else(|| self.own_machine().lock().clone().filter(is_current))
-    }
-
-    /// The best figures to be had, measuring them first if `measure` and nobody has tried to.
-    fn figures(&self, measure: bool) -> (Arc<Machine>, Basis) {
-        let known = self.known_machine().or_else(|| {
-            let first = measure && !self.shared.planner.measuring.swap(true, Ordering::Relaxed);
-            first.then(|| self.machine().ok().map(Arc::new))?
-        });
-        known.map_or_else(|| (ASSUMED.clone(), Basis::Assumed), |known| (known, Basis::Measured))
-    }
-
     fn readiness(&self) -> Readiness {
         match self.shared.gpu.get() {
             None => Readiness::NotStarted,
@@ -147,12 +81,18 @@ impl Engine {
         }
     }
 
-    /// Threads that are worth waking for a job on the CPU.
-    pub(crate) fn threads_for(&self, work: &Work) -> usize {
-        match plan::threads_for(work, &ASSUMED.cpu) {
+    /// Whether a job's kernel is still to be compiled, which `is_compiled` tells of a started GPU.
+    pub(super) fn needs_compile(&self, is_compiled: impl FnOnce(&Device) -> bool) -> bool {
+        !self.started_device().is_some_and(is_compiled)
+    }
+
+    /// The threads that are worth waking for a job on the CPU.
+    pub(super) fn crew(&self, work: &Work) -> Crew<'_> {
+        let threads = match plan::threads_for(work, &ASSUMED.cpu) {
             1 => 1,
             several => several.min(parallel::threads()),
-        }
+        };
+        Crew { name: work.name, threads, recorder: self.recorder() }
     }
 
     /// The placement that the user fixed, as far as the job allows it.
@@ -200,10 +140,9 @@ impl Engine {
                 Placement::Gpu => Site::Gpu(self.queue()?),
                 Placement::Both => Site::Both(self.queue()?),
             })?;
-            self.recorder()
-                .zip(explanation)
-                .into_iter()
-                .for_each(|(recorder, explanation)| recorder.decide(explanation));
+            if let Some((recorder, explanation)) = self.recorder().zip(explanation) {
+                recorder.decide(explanation);
+            }
             Ok(result)
         };
 
@@ -263,45 +202,6 @@ impl Engine {
         if !self.shared.planner.has_warned.swap(true, Ordering::Relaxed) {
             (self.shared.planner.warn)(warning);
         }
-    }
-
-    /// Calls `run` with the pass as the CPU can run it: its device inputs are downloaded first,
-    /// and its device outputs uploaded afterwards.
-    pub(crate) fn with_host_arrays<R>(
-        &self,
-        pass: &Pass<'_>,
-        run: impl FnOnce(&Pass<'_>) -> Result<R>,
-    ) -> Result<R> {
-        if !pass.arrays().any(|(array, _)| array.is_on_device()) {
-            return run(pass);
-        }
-        let queue = self.queue()?;
-        let mut memory = Vec::new();
-        let mut on_host = pass.clone();
-        for array in on_host
-            .inputs
-            .iter_mut()
-            .chain(&mut on_host.outputs)
-            .filter(|array| array.is_on_device())
-        {
-            let words = memory.push_mut(host::zeros::<u64>(array.bytes().div_ceil(8))?);
-            // SAFETY: `memory` outlives `on_host`, and zeros are elements of every type.
-            *array = unsafe { Array::on_host(words.as_mut_ptr().cast(), array.len, array.dtype) };
-        }
-        for (copy, input) in
-            on_host.inputs.iter().zip(&pass.inputs).filter(|(_, input)| input.is_on_device())
-        {
-            // SAFETY: the copy is ours to write.
-            unsafe { queue.copy_array(copy, input) }?;
-        }
-        let result = run(&on_host)?;
-        for (copy, output) in
-            on_host.outputs.iter().zip(&pass.outputs).filter(|(_, output)| output.is_on_device())
-        {
-            // SAFETY: a pass's outputs are targets.
-            unsafe { queue.copy_array(output, copy) }?;
-        }
-        Ok(result)
     }
 }
 

@@ -2,11 +2,11 @@
 
 use kernels::scan::{OperatorKind, Order};
 
+use super::outputs::Output;
 use super::{Engine, Site};
-use crate::cpu::scan::Crew;
-use crate::expr::{AnyExpr, IntoExpr, Pass};
+use crate::cpu::Crew;
+use crate::expr::{AnyExpr, Expr, IntoExpr, Pass};
 use crate::memory::{Array, DeviceVec, Target};
-use crate::plan::{Traffic, Work};
 use crate::{Dtype, Element, Error, Result, cpu, gpu};
 
 /// How a scan, or [`Engine::reduce_by_key`], combines elements. The result has their own type.
@@ -61,10 +61,7 @@ impl Engine {
     /// # Ok::<(), breakeven::Error>(())
     /// ```
     pub fn scan<'a, T: Element>(&self, values: impl IntoExpr<'a, T>, scan: Scan) -> Result<Vec<T>> {
-        let pass = Pass::of_values(&[&AnyExpr::from(values.into_expr())])?;
-        let mut output = self.new_output(pass.len)?;
-        self.run_scan(&pass, scan, &Target::from(&mut output).array)?;
-        Ok(output)
+        self.scanned(values.into_expr(), scan)
     }
 
     /// A [`scan`](Self::scan) in the GPU's memory.
@@ -73,11 +70,7 @@ impl Engine {
         values: impl IntoExpr<'a, T>,
         scan: Scan,
     ) -> Result<DeviceVec<T>> {
-        let pass = Pass::of_values(&[&AnyExpr::from(values.into_expr())])?;
-        // SAFETY: the scan fills it, or it is dropped.
-        let mut output = unsafe { self.queue()?.allocate::<T>(pass.len) }?;
-        self.run_scan(&pass, scan, &Target::from(&mut output).array)?;
-        Ok(output)
+        self.scanned(values.into_expr(), scan)
     }
 
     /// Writes a [`scan`](Self::scan) to an array of its length, wherever that lies.
@@ -92,6 +85,12 @@ impl Engine {
             scan,
             &target.into().array,
         )
+    }
+
+    fn scanned<O: Output>(&self, values: Expr<'_, O::Element>, scan: Scan) -> Result<O> {
+        let pass = Pass::of_values(&[&AnyExpr::from(values)])?;
+        // SAFETY: a scan writes every element.
+        unsafe { self.filled(pass.len, |output| self.run_scan(&pass, scan, &output.array)) }
     }
 
     /// `output` is a target's array, of the type of the pass's one result.
@@ -122,60 +121,5 @@ impl Engine {
                 }
             }
         })
-    }
-
-    /// A job in which each part waits for the total of those before: a scan or a selection. The
-    /// skeleton `entry` runs it on the GPU, and on the CPU each element costs `cost` more.
-    pub(super) fn chained_work(
-        &self,
-        name: &'static str,
-        pass: &Pass<'_>,
-        outputs: &[Array<'_>],
-        entry: &str,
-        cost: f64,
-    ) -> Work {
-        let work = self.work_of(name, pass);
-        let writes = Traffic::of(outputs, self.ordinal());
-        Work {
-            writes,
-            cpu_cost: work.cpu_cost + cost,
-            overlaps: work.reads.ordinary + writes.ordinary == 0.0,
-            needs_compile: !self
-                .started_device()
-                .is_some_and(|device| gpu::is_compiled(device, entry, &pass.program)),
-            ..work
-        }
-    }
-
-    /// Calls `run` with host arrays. It says how far it has filled each output, and only that much
-    /// of one on the device is overwritten.
-    ///
-    /// # Safety
-    /// `outputs` are targets' arrays.
-    pub(super) unsafe fn run_chained_on_cpu(
-        &self,
-        work: &Work,
-        pass: &Pass<'_>,
-        outputs: &[Array<'_>],
-        run: impl FnOnce(Crew<'_>, &Pass<'_>, &[Array<'_>]) -> Result<[usize; 2]>,
-    ) -> Result<[usize; 2]> {
-        let crew =
-            Crew { name: work.name, threads: self.threads_for(work), recorder: self.recorder() };
-        let (mut on_host, mut memory) = (outputs.to_vec(), Vec::new());
-        for output in on_host.iter_mut().filter(|output| output.is_on_device()) {
-            let words = memory.push_mut(self.new_output::<u64>(output.bytes().div_ceil(8))?);
-            // SAFETY: `memory` outlasts the use of `on_host`.
-            *output =
-                unsafe { Array::on_host(words.as_mut_ptr().cast(), output.len, output.dtype) };
-        }
-        let filled = self.with_host_arrays(pass, |pass| run(crew, pass, &on_host))?;
-        for ((output, copy), filled) in outputs.iter().zip(&on_host).zip(filled) {
-            if output.is_on_device() {
-                let part = 0..filled.min(output.len);
-                // SAFETY: the caller's contract.
-                unsafe { self.queue()?.copy_array(&output.part(part.clone()), &copy.part(part)) }?;
-            }
-        }
-        Ok(filled)
     }
 }

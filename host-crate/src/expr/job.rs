@@ -1,5 +1,6 @@
 //! Several outputs and reductions that share one pass.
 
+use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use kernels::ops::fold::{FoldKind, Partial};
@@ -107,6 +108,17 @@ impl<'a> Job<'a> {
     pub fn reduce<R>(&mut self, reduction: Reduction<'a, R>) -> Ticket<R> {
         self.folds.push((reduction.words, reduction.fold));
         Ticket { job: self.number, fold: self.folds.len() - 1, decode: reduction.decode }
+    }
+}
+
+impl fmt::Debug for Job<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (stores, reductions) = (self.stores.len(), self.folds.len());
+        formatter
+            .debug_struct("Job")
+            .field("stores", &stores)
+            .field("reductions", &reductions)
+            .finish()
     }
 }
 

@@ -132,13 +132,14 @@ impl<'a> Pass<'a> {
         lowering.finish()
     }
 
-    /// Has the first result that is not yet stored go to `target`.
+    /// The same pass, in which the first result that is not yet stored goes to `target`.
     ///
     /// # Safety
     /// `target` is a target's array, of that result's type and the pass's length.
-    pub unsafe fn store_next(&mut self, target: Array<'a>) {
+    pub unsafe fn storing(mut self, target: Array<'a>) -> Self {
         self.outputs.push(target);
         self.program.stored += 1;
+        self
     }
 
     /// The inputs, then the outputs, each with whether it is written.
@@ -147,6 +148,11 @@ impl<'a> Pass<'a> {
             .iter()
             .map(|input| (input, false))
             .chain(self.outputs.iter().map(|output| (output, true)))
+    }
+
+    /// Whether it has arrays, and all are on the device, so that its work need only be queued.
+    pub fn is_resident(&self) -> bool {
+        self.arrays().next().is_some() && self.arrays().all(|(array, _)| array.is_on_device())
     }
 
     /// The array that a result merely repeats, if it does. Its type may differ in all but size.

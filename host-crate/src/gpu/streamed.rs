@@ -11,7 +11,7 @@ use kernels::ops::fold::{Partial, TILE};
 
 use super::{Launch, Operands};
 use crate::expr::Pass;
-use crate::memory::staging::{self, Crew, Slot, Stages};
+use crate::memory::staging::{self, Division, Slot, Stages};
 use crate::memory::{Array, Queue, Residence, host};
 use crate::parallel::{Chunks, floor_power_of_two};
 use crate::record::{self, Phase};
@@ -76,7 +76,8 @@ impl<'p> Streamed<'p> {
         }
 
         let whole = pass.len.next_power_of_two();
-        let Crew { workers, slot_bytes } = Crew::for_bytes(pass.len * staged_width, threads);
+        let Division { workers, slot_bytes } =
+            Division::for_bytes(pass.len * staged_width, threads);
         let chunk = match slot_bytes.checked_div(staged_width) {
             Some(fitting) => fitting,
             None if shared => (whole / 8).min(SHARED_CHUNK),

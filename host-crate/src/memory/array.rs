@@ -1,19 +1,23 @@
 //! A borrowed array, wherever it lies.
 
+use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{DeviceSlice, DeviceSliceMut, DeviceVec, PinnedVec, host};
+use super::host;
 use crate::driver::{DeviceBlock, pinned_address};
 use crate::{Dtype, Element};
 
-/// A borrowed array with its type known at run time. Only that of a [`Target`] may be written.
+/// A borrowed array with its type known at run time. Only that of a [`Target`](super::Target)
+/// may be written.
 #[derive(Clone)]
 pub(crate) struct Array<'a> {
     storage: Storage,
     pub len: usize,
     pub dtype: Dtype,
+    /// The host memory of a temporary.
+    owned: Option<Arc<Vec<u64>>>,
     borrow: PhantomData<&'a ()>,
 }
 
@@ -52,17 +56,18 @@ pub(crate) enum Residence {
 
 impl<'a> Array<'a> {
     fn new(storage: Storage, len: usize, dtype: Dtype) -> Self {
-        Self { storage, len, dtype, borrow: PhantomData }
+        Self { storage, len, dtype, owned: None, borrow: PhantomData }
+    }
+
+    /// A temporary in `zeros`, which lives as long as any clone or part of it.
+    pub fn owning(mut zeros: Vec<u64>, len: usize, dtype: Dtype) -> Self {
+        assert!(len * dtype.size() <= size_of_val(&zeros[..]));
+        let storage = Storage::Host(zeros.as_mut_ptr().cast());
+        Self { owned: Some(Arc::new(zeros)), ..Self::new(storage, len, dtype) }
     }
 
     /// # Safety
-    /// `address` holds `len` elements, or room for them if it is only written, throughout `'a`.
-    pub unsafe fn on_host(address: *mut u8, len: usize, dtype: Dtype) -> Self {
-        Self::new(Storage::Host(address), len, dtype)
-    }
-
-    /// # Safety
-    /// As for [`on_host`](Self::on_host), from byte `offset` of `block`.
+    /// From byte `offset` on, `block` holds `len` elements, or room for them if it is only written.
     pub unsafe fn on_device(
         block: &Arc<DeviceBlock>,
         offset: usize,
@@ -72,7 +77,15 @@ impl<'a> Array<'a> {
         Self::new(Storage::Device { block: block.clone(), offset }, len, dtype)
     }
 
-    fn batch<T: Element>(slices: impl Iterator<Item = *mut [T]>) -> Self {
+    /// # Safety
+    /// `slice` stays borrowed throughout `'a`.
+    pub(super) unsafe fn of_slice<T: Element>(slice: *mut [T]) -> Self {
+        Self::new(Storage::Host(slice.cast()), slice.len(), T::DTYPE)
+    }
+
+    /// # Safety
+    /// As for [`of_slice`](Self::of_slice), for each.
+    pub(super) unsafe fn batch<T: Element>(slices: impl Iterator<Item = *mut [T]>) -> Self {
         let mut len = 0;
         let piece = |slice: *mut [T]| {
             len += slice.len();
@@ -103,7 +116,7 @@ impl<'a> Array<'a> {
                 Storage::Device { block: block.clone(), offset: offset + range.start * size }
             }
         };
-        Self::new(storage, range.len(), self.dtype)
+        Self { owned: self.owned.clone(), ..Self::new(storage, range.len(), self.dtype) }
     }
 
     /// Its first element, if it is one run of host memory.
@@ -112,6 +125,15 @@ impl<'a> Array<'a> {
             Storage::Host(address) => Some(address),
             _ => None,
         }
+    }
+
+    /// Its elements.
+    ///
+    /// # Panics
+    /// They are not `T`s in one run of host memory.
+    pub fn elements<T: Element>(&self) -> *mut [T] {
+        let start = self.host_address().filter(|_| self.dtype == T::DTYPE);
+        std::ptr::slice_from_raw_parts_mut(start.expect("a slice of this type").cast(), self.len)
     }
 
     /// Its block and its offset there in bytes, if it is on the device.
@@ -198,106 +220,9 @@ impl<'a> Array<'a> {
     }
 }
 
-/// An array to read: made from a slice, `Vec`, [`PinnedVec`], [`DeviceVec`], [`DeviceSlice`] or
-/// [`batch`].
-#[derive(Clone)]
-pub struct Source<'a, T> {
-    pub(crate) array: Array<'a>,
-    element: PhantomData<&'a [T]>,
-}
-
-/// An array to write: made from a mutable slice, `Vec`, [`PinnedVec`], [`DeviceVec`],
-/// [`DeviceSliceMut`] or [`batch_mut`].
-pub struct Target<'a, T> {
-    pub(crate) array: Array<'a>,
-    element: PhantomData<&'a mut [T]>,
-}
-
-impl<'a, T: Element> Source<'a, T> {
-    fn new(array: Array<'a>) -> Self {
-        Self { array, element: PhantomData }
-    }
-}
-
-impl<'a, T: Element> Target<'a, T> {
-    fn new(array: Array<'a>) -> Self {
-        Self { array, element: PhantomData }
-    }
-}
-
-/// Many small arrays as one, so that a job on all of them costs one job's overhead.
-///
-/// ```
-/// # use breakeven::{Engine, batch, batch_mut, input};
-/// let gains = [vec![1, 2], vec![3]];
-/// let mut totals = [vec![10, 20], vec![30]];
-/// Engine::new().update(batch_mut(&mut totals), |total| total + input(batch(&gains)))?;
-/// assert_eq!(totals, [vec![11, 22], vec![33]]);
-/// # Ok::<(), breakeven::Error>(())
-/// ```
-pub fn batch<'a, T: Element, A: AsRef<[T]> + ?Sized + 'a>(
-    arrays: impl IntoIterator<Item = &'a A>,
-) -> Source<'a, T> {
-    Source::new(Array::batch(
-        arrays.into_iter().map(|array| std::ptr::from_ref(array.as_ref()).cast_mut()),
-    ))
-}
-
-/// Many small arrays as one to write; see [`batch`].
-pub fn batch_mut<'a, T: Element, A: AsMut<[T]> + ?Sized + 'a>(
-    arrays: impl IntoIterator<Item = &'a mut A>,
-) -> Target<'a, T> {
-    Target::new(Array::batch(arrays.into_iter().map(|array| std::ptr::from_mut(array.as_mut()))))
-}
-
-impl<'a, T: Element> From<&'a [T]> for Source<'a, T> {
-    fn from(slice: &'a [T]) -> Self {
-        Self::new(Array::new(
-            Storage::Host(slice.as_ptr().cast_mut().cast()),
-            slice.len(),
-            T::DTYPE,
-        ))
-    }
-}
-
-impl<'a, T: Element> From<&'a mut [T]> for Target<'a, T> {
-    fn from(slice: &'a mut [T]) -> Self {
-        Self::new(Array::new(Storage::Host(slice.as_mut_ptr().cast()), slice.len(), T::DTYPE))
-    }
-}
-
-/// Lets a borrowed container stand for all of its elements.
-macro_rules! containers {
-    ($([$($generics:tt)*] $container:ty;)*) => {$(
-        impl<'a, T: Element, $($generics)*> From<&'a $container> for Source<'a, T> {
-            fn from(container: &'a $container) -> Self {
-                container.as_slice().into()
-            }
-        }
-
-        impl<'a, T: Element, $($generics)*> From<&'a mut $container> for Target<'a, T> {
-            fn from(container: &'a mut $container) -> Self {
-                container.as_mut_slice().into()
-            }
-        }
-    )*};
-}
-
-containers! {
-    [] Vec<T>;
-    [const N: usize] [T; N];
-    [] PinnedVec<T>;
-    [] DeviceVec<T>;
-}
-
-impl<'a, T: Element> From<DeviceSlice<'a, T>> for Source<'a, T> {
-    fn from(slice: DeviceSlice<'a, T>) -> Self {
-        Self::new(slice.array())
-    }
-}
-
-impl<'a, T: Element> From<DeviceSliceMut<'a, T>> for Target<'a, T> {
-    fn from(slice: DeviceSliceMut<'a, T>) -> Self {
-        Self::new(slice.array())
+impl fmt::Debug for Array<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = if self.is_on_device() { "device" } else { "host" };
+        write!(formatter, "{} {} on the {place}", self.len, self.dtype)
     }
 }

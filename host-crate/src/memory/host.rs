@@ -39,15 +39,19 @@ pub fn zeros<T: Element>(len: usize) -> Result<Vec<T>> {
     Ok(unsafe { Vec::from_raw_parts(start.cast(), len, len) })
 }
 
-/// [`zeros`], as a span if there is a recorder.
-pub(crate) fn output<T: Element>(recorder: Option<&Recorder>, len: usize) -> Result<Vec<T>> {
-    record::timed(
-        recorder,
-        Phase::Allocate,
-        "host memory",
-        len.saturating_mul(size_of::<T>()),
-        || zeros(len),
-    )
+/// [`zeros`], as a span if there is a recorder. If memory is short, it calls `trim` and tries again.
+pub(crate) fn output<T: Element>(
+    recorder: Option<&Recorder>,
+    len: usize,
+    trim: impl FnOnce(),
+) -> Result<Vec<T>> {
+    let bytes = len.saturating_mul(size_of::<T>());
+    record::timed(recorder, Phase::Allocate, "host memory", bytes, || {
+        zeros(len).or_else(|_| {
+            trim();
+            zeros(len)
+        })
+    })
 }
 
 /// Zeroes memory, in parallel if there is much of it.

@@ -1,6 +1,7 @@
 //! Containers, and the moving of their bytes.
 
 mod array;
+mod borrow;
 mod device;
 mod device_vec;
 pub mod host;
@@ -10,7 +11,7 @@ pub mod staging;
 mod transfer;
 
 pub(crate) use array::{Array, Residence};
-pub use array::{Source, Target, batch, batch_mut};
+pub use borrow::{Source, Target, batch, batch_mut};
 pub(crate) use device::{Device, DeviceOptions};
 pub use device_vec::{DeviceSlice, DeviceSliceMut, DeviceVec};
 pub use pinned_vec::PinnedVec;

@@ -93,6 +93,16 @@ impl Queue {
         Ok(self.device.options.budget.map_or(available, |budget| budget.min(available)))
     }
 
+    /// Refuses a job that must hold `needed` bytes of device memory, if that is over the budget.
+    pub fn check_budget(&self, needed: usize) -> Result<()> {
+        match self.device.options.budget {
+            Some(available) if needed > available => {
+                Err(Error::OutOfDeviceMemory { needed, available })
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// `bytes` of device memory from the pool, with no defined content.
     pub fn block(&self, bytes: usize) -> Result<Arc<DeviceBlock>> {
         record::timed(self.recorder(), Phase::Allocate, "device memory", bytes, || {

@@ -26,12 +26,12 @@ const SMALLEST_SLOT: usize = 16 << 10;
 const USUAL_SLOT: usize = 2 << 20;
 
 /// How many workers stage a job, and how much each puts in a slot.
-pub struct Crew {
+pub struct Division {
     pub workers: usize,
     pub slot_bytes: usize,
 }
 
-impl Crew {
+impl Division {
     /// The driver takes one call at a time, so a chunk costs tens of microseconds when many threads
     /// call it: on an H100, chunks of 256 KiB halve the rate that 2 MiB reach.
     pub fn for_bytes(bytes: usize, threads: usize) -> Self {

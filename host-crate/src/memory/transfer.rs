@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::staging::{self, Crew, Slot, Stages};
+use super::staging::{self, Division, Slot, Stages};
 use super::{Array, DeviceVec, Queue, Residence, Source, Target, host};
 use crate::parallel::{self, Chunks};
 use crate::record::{self, Phase};
@@ -24,11 +24,7 @@ impl Queue {
     /// A host copy of a device array. The threads that fill it share its page faults.
     pub fn download<'a, T: Element>(&self, source: impl Into<Source<'a, T>>) -> Result<Vec<T>> {
         let source = source.into();
-        let allocate = || host::output(self.recorder(), source.array.len);
-        let mut copy = allocate().or_else(|_| {
-            self.device.trim();
-            allocate()
-        })?;
+        let mut copy = host::output(self.recorder(), source.array.len, || self.device.trim())?;
         self.copy(&mut copy, source)?;
         Ok(copy)
     }
@@ -121,7 +117,7 @@ impl Crossing<'_> {
 
         // The slots' streams know nothing of the claim, so what it waits for has to be over.
         queue.wait()?;
-        let Crew { workers, slot_bytes } = Crew::for_bytes(bytes, parallel::threads());
+        let Division { workers, slot_bytes } = Division::for_bytes(bytes, parallel::threads());
         let chunks = Chunks::new(self.host.len);
         parallel::workers(workers, |_| {
             let next = || chunks.take_first(slot_bytes / size);

@@ -173,6 +173,15 @@ fn a_profile_survives_storing_and_damage_is_named() {
 }
 
 #[test]
+fn a_profile_of_version_1_opens_whole() {
+    let stored = include_str!("../../tests/stored/machine-1.json");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, stored).unwrap();
+    let opened = serde_json::to_value(Machine::load(&file).unwrap()).unwrap();
+    assert_eq!(opened, serde_json::from_str::<serde_json::Value>(stored).unwrap());
+}
+
+#[test]
 fn writers_at_once_leave_the_profile_whole() {
     let folder = tempfile::tempdir().unwrap();
     let path = &folder.path().join("machine.json");

@@ -1,7 +1,7 @@
 //! Every driver call fails in turn, once for the moment and once for good.
 
-use super::{Rig, counting};
-use crate::{Engine, Error, Isosurface, Order, Result, input};
+use super::{Rig, counting, settings};
+use crate::{Bins, Combine, Engine, Error, Isosurface, Order, Result, Scan, input};
 
 const UNKNOWN_ERROR: u32 = 999;
 const OUT_OF_MEMORY: u32 = 2;
@@ -112,6 +112,30 @@ fn through_a_sort() {
         |rig| rig.gpu.sort(input(&reversed), Order::Ascending),
         |rig, outcome| assert_typed(rig, &outcome),
     );
+}
+
+#[test]
+fn through_a_scan_a_selection_and_a_histogram() {
+    let data = counting(0, 40_000);
+    let scenario = |engine: &Engine| {
+        let x = input(&data);
+        engine.scan(&x, Scan::Inclusive(Combine::Sum))?;
+        engine.filter_on_device(&x, x.lt(7))?;
+        engine.histogram(&x, Bins::Edges(&[0.0, 7.0]))
+    };
+    fail_each_call(|rig| scenario(&rig.gpu), |rig, outcome| assert_typed(rig, &outcome));
+}
+
+#[test]
+fn a_failure_in_a_drop_is_reported_once_by_the_next_wait() {
+    let rig = Rig::with(settings(), Engine::builder().naive(true));
+    let on_device = rig.gpu.upload(&[1_u32]).unwrap();
+    // A drop waits for the stream, and then frees the memory.
+    let freeing = rig.fake.state().calls.len() + 1;
+    rig.fake.state().failure = Some((freeing, UNKNOWN_ERROR));
+    drop(on_device);
+    assert_eq!(rig.gpu.wait(), Err(Error::Driver { call: "cuMemFree_v2", code: UNKNOWN_ERROR }));
+    assert_eq!(rig.gpu.wait(), Ok(()));
 }
 
 #[test]

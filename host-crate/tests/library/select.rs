@@ -173,6 +173,15 @@ fn device_and_pinned_arrays_mix() {
             assert_same(&engine.download(&kept).unwrap(), &expected);
         }
 
+        let (kept, rejected) = engine.partition_on_device(&x, x.eq(0)).unwrap();
+        let zeros: Vec<bool> = keys[1..].iter().map(|&key| key == 0).collect();
+        assert_same(&engine.download(&kept).unwrap(), &those(&keys[1..], &zeros, true));
+        assert_same(&engine.download(&rejected).unwrap(), &those(&keys[1..], &zeros, false));
+        assert_same(&engine.download(&engine.unique_on_device(&x).unwrap()).unwrap(), &run_keys);
+        let found = engine.reduce_by_key_on_device(&x, 1_u16, Combine::Sum).unwrap();
+        assert_same(&engine.download(&found.0).unwrap(), &run_keys);
+        assert_same(&engine.download(&found.1).unwrap(), &lengths);
+
         let mut output = engine.upload(&vec![7; run_keys.len() + 2]).unwrap();
         assert_eq!(
             engine.unique_into(output.slice_mut(1..), &x).unwrap().get(),

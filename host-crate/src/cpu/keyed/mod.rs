@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
 use kernels::keyed::ranks;
 use parking_lot::{Mutex, RwLock};
 
-use super::{Block, Evaluator, vectorized};
+use super::{Block, Crew, Evaluator, vectorized};
 use crate::expr::Pass;
 use crate::parallel::{self, Chunks};
-use crate::record::{self, Phase, Recorder};
+use crate::record::{self, Phase};
 use crate::{Element, Result};
 
 /// Elements that a thread takes at once.
@@ -20,12 +20,11 @@ const BATCH: usize = 16;
 /// Elements of a scatter's target that belong to one thread before the next has its turn.
 const STRIPE: usize = 1 << 10;
 
-/// A pass over host arrays, without outputs, and the threads that it gets.
+/// A pass over host arrays, without outputs, whose elements say where to look in another array.
 #[derive(Clone, Copy)]
-pub struct Crew<'c> {
-    pub pass: &'c Pass<'c>,
-    pub threads: usize,
-    pub recorder: Option<&'c Recorder>,
+pub struct Keys<'k> {
+    pub pass: &'k Pass<'k>,
+    pub crew: Crew<'k>,
 }
 
 /// The position of the first index that is out of range, as several threads find it.
@@ -54,12 +53,12 @@ impl FirstStray {
     }
 }
 
-impl Crew<'_> {
+impl Keys<'_> {
     /// Copies the elements of `source` at the pass's indices to `output`. It gives the position of
     /// the first index that is out of range, if any is.
     pub fn gather<T: Element>(self, source: &[T], output: &mut [T]) -> Result<Option<usize>> {
         let first_stray = FirstStray::new();
-        self.fill("gather", output, |block, output| {
+        self.fill(output, |block, output| {
             let indices = first_stray.check(block, source.len()).unwrap_or_default();
             output
                 .iter_mut()
@@ -75,7 +74,7 @@ impl Crew<'_> {
         sorted: &[T],
         output: &mut [u64],
     ) -> Result<()> {
-        self.fill("search", output, |block, output| {
+        self.fill(output, |block, output| {
             for (output, values) in output.chunks_mut(BATCH).zip(block.result::<T>(0).chunks(BATCH))
             {
                 let batch = std::array::from_fn(|index| values[index.min(values.len() - 1)]);
@@ -89,7 +88,7 @@ impl Crew<'_> {
     /// The position of the first of the pass's indices that is not below `len`, if any is.
     pub fn first_stray(self, len: usize) -> Result<Option<usize>> {
         let (first_stray, chunks) = (FirstStray::new(), Chunks::new(self.pass.len));
-        self.run("check indices", self.threads, &|_| {
+        Crew { name: "check indices", ..self.crew }.run(&|_| {
             let mut evaluator = Evaluator::new(self.pass);
             while let Some(chunk) = chunks.take_first(CHUNK) {
                 evaluator.for_each_block(chunk, |block| _ = first_stray.check(block, len));
@@ -103,18 +102,18 @@ impl Crew<'_> {
     /// Each round, every thread sorts a chunk's writes by the thread that owns their stripe, and
     /// then each owner makes its writes in the order of the chunks.
     pub fn scatter<T: Element>(self, target: &mut [T]) -> Result<()> {
-        let (pass, owners) = (self.pass, parallel::floor_power_of_two(self.threads));
+        let (pass, owners) = (self.pass, parallel::floor_power_of_two(self.crew.threads));
         if owners == 1 {
             let work = || for_each_write(pass, 0..pass.len, |index, value| target[index] = value);
-            record::timed(self.recorder, Phase::Cpu, "scatter", 0, work);
+            record::timed(self.crew.recorder, Phase::Cpu, self.crew.name, 0, work);
             return Ok(());
         }
         let (len, target) = (target.len(), AtomicPtr::new(target.as_mut_ptr()));
-        let outboxes: Vec<_> = (0..self.threads)
+        let outboxes: Vec<_> = (0..self.crew.threads)
             .map(|_| RwLock::new(vec![Vec::<(usize, T)>::new(); owners]))
             .collect();
-        for round in (0..pass.len).step_by(self.threads * CHUNK) {
-            self.run("sort writes", self.threads, &|thread| {
+        for round in (0..pass.len).step_by(self.crew.threads * CHUNK) {
+            Crew { name: "sort writes", ..self.crew }.run(&|thread| {
                 let outbox = &mut **outboxes[thread].write();
                 outbox.iter_mut().for_each(Vec::clear);
                 let [start, end] =
@@ -123,7 +122,7 @@ impl Crew<'_> {
                     outbox[(index / STRIPE) & (owners - 1)].push((index, value))
                 });
             })?;
-            self.run("scatter", owners, &|owner| {
+            Crew { threads: owners, ..self.crew }.run(&|owner| {
                 let target = target.load(Relaxed);
                 for outbox in &outboxes {
                     for &(index, value) in &outbox.read()[owner] {
@@ -140,26 +139,18 @@ impl Crew<'_> {
     /// Has `visit` fill each block's part of `output`.
     fn fill<R: Send>(
         self,
-        label: &str,
         output: &mut [R],
         visit: impl Fn(&Block<'_>, &mut [R]) + Sync,
     ) -> Result<()> {
-        let chunk = (output.len() / (4 * self.threads)).clamp(super::BLOCK, CHUNK);
+        let chunk = (output.len() / (4 * self.crew.threads)).clamp(super::BLOCK, CHUNK);
         let parts = Mutex::new((0..).step_by(chunk).zip(output.chunks_mut(chunk)));
-        self.run(label, self.threads, &|_| {
+        self.crew.run(&|_| {
             let mut evaluator = Evaluator::new(self.pass);
             for (start, part) in std::iter::from_fn(|| parts.lock().next()) {
                 evaluator.for_each_block(start..start + part.len(), |block| {
                     visit(block, &mut part[block.range.start - start..block.range.end - start]);
                 });
             }
-        })
-    }
-
-    fn run(self, label: &str, workers: usize, work: &(dyn Fn(usize) + Sync)) -> Result<()> {
-        parallel::workers(workers, |worker| {
-            record::timed(self.recorder, Phase::Cpu, label, 0, || work(worker));
-            Ok(())
         })
     }
 }

@@ -8,11 +8,10 @@ use std::ops::Range;
 use kernels::block::look_back::Grouping;
 use kernels::scan::{Operator, OperatorKind, Order, stretch, tile};
 use kernels::with_operator;
-pub use relay::Crew;
 pub(super) use relay::Relay;
 pub(super) use tile::Tile;
 
-use super::{Evaluator, vectorized};
+use super::{Crew, Evaluator, vectorized};
 use crate::expr::Pass;
 use crate::memory::{Array, host};
 use crate::{Element, Result};

@@ -8,22 +8,14 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
-use crate::record::{self, Phase, Recorder};
-use crate::{Result, parallel};
+use crate::Result;
+use crate::cpu::Crew;
 
 /// Elements in a piece: whole tiles of every kernel, and few enough for a core's own cache.
 const PIECE: usize = 1 << 15;
 
 /// Polls before a waiting thread lets others run, in case its predecessor has no core.
 const SPINS: u32 = 200;
-
-/// Who does a job.
-#[derive(Clone, Copy)]
-pub struct Crew<'a> {
-    pub name: &'static str,
-    pub threads: usize,
-    pub recorder: Option<&'a Recorder>,
-}
 
 /// The state of a job whose running total is a `T`.
 pub struct Relay<T> {
@@ -41,10 +33,9 @@ impl<T: Copy + Send> Relay<T> {
     pub fn run(crew: Crew<'_>, len: usize, seed: T, worker: impl Fn(&Self) + Sync) -> Result<T> {
         let (taken, turn, broken) = Default::default();
         let relay = Self { len, taken, turn, total: Mutex::new(seed), broken };
-        parallel::workers(crew.threads.min(len.div_ceil(PIECE)), |_| {
+        Crew { threads: crew.threads.min(len.div_ceil(PIECE)), ..crew }.run(&|_| {
             let _runner = Runner(&relay.broken);
-            record::timed(crew.recorder, Phase::Cpu, crew.name, 0, || worker(&relay));
-            Ok(())
+            worker(&relay);
         })?;
         Ok(relay.total.into_inner())
     }

@@ -8,7 +8,8 @@ use kernels::select::Rule;
 use pack::pack;
 pub use runs::reduce_runs;
 
-use super::scan::{Crew, Relay, write};
+use super::Crew;
+use super::scan::{Relay, write};
 use super::{BLOCK, Evaluator, vectorized};
 use crate::expr::Pass;
 use crate::memory::Array;

@@ -4,7 +4,8 @@ use kernels::scan::{Extreme, FloatSum, IntegerSum, Operator, OperatorKind, Order
 use kernels::select::runs::{STRETCH, TILE, Tally, extend, merge};
 
 use super::{BLOCK, Evaluator, differ_from_previous, element_before, pack};
-use crate::cpu::scan::{Crew, Relay, Tile, write};
+use crate::cpu::Crew;
+use crate::cpu::scan::{Relay, Tile, write};
 use crate::expr::Pass;
 use crate::memory::Array;
 use crate::{Element, Result, with_dtype};

@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 use kernels::histogram::{Binning, FEW_BINS};
 
 use crate::cpu::histogram::Tally;
+use crate::engine::launching::{self, Helpers, NextChunk};
 use crate::engine::{Engine, Site};
 use crate::expr::Pass;
 use crate::gpu::histogram::Counter;
@@ -51,14 +52,15 @@ impl Engine {
         let probes = f64::from(entries.max(1).ilog2());
         // Many counters miss the CPU's nearest cache, and the GPU's shared memory.
         let (cpu_cost, gpu_cost) = if bins <= FEW_BINS { (8.0, 16.0) } else { (30.0, 200.0) };
-        let is_ready = |device| gpu::histogram::is_compiled(device, binning, &pass.program);
         Work {
             variant: rustc_hash::FxBuildHasher.hash_one((work.variant, B::NAME, bins.ilog2())),
             cpu_cost: work.cpu_cost + cpu_cost + 6.0 * probes,
             gpu_cost: work.gpu_cost + gpu_cost + 8.0 * probes,
             extra_launches: 2,
             device_bytes: bins as usize * size_of::<u64>() + entries * size_of::<B::Value>(),
-            needs_compile: !self.started_device().is_some_and(is_ready),
+            needs_compile: self.needs_compile(|device| {
+                gpu::histogram::is_compiled(device, binning, &pass.program)
+            }),
             ..work
         }
     }
@@ -79,7 +81,7 @@ impl Engine {
         let tally = || unsafe { Tally::new(binning, table) };
         let (Site::Gpu(queue) | Site::Both(queue)) = site else {
             let (tally, chunks) = (tally()?, Chunks::new(pass.len));
-            let threads = self.threads_for(work).min(tally.most_workers(pass.len));
+            let threads = self.crew(work).threads.min(tally.most_workers(pass.len));
             self.with_host_arrays(pass, |pass| {
                 parallel::workers(threads, |_| {
                     tally.work(pass, || chunks.take_first(CPU_CHUNK), self.recorder())
@@ -92,16 +94,15 @@ impl Engine {
         let counter = unsafe { Counter::prepare(queue, pass, binning, table) }?;
         if let Site::Gpu(_) = site {
             // SAFETY: the counter was made for this pass.
-            unsafe { self.launch_over(queue, pass, &counter, None) }?;
+            unsafe { launching::launch(queue, pass, &counter, None) }?;
             return Ok(Counts::OnDevice(counter.into_counts()));
         }
         let tally = tally()?;
-        let helper =
-            |chunks: &Chunks| tally.work(pass, || chunks.take_last(CPU_CHUNK), self.recorder());
+        let help = |next: NextChunk<'_>| tally.work(pass, next, self.recorder());
+        let helpers =
+            Helpers { threads: tally.most_workers(pass.len), chunk: CPU_CHUNK, work: &help };
         // SAFETY: as above.
-        unsafe {
-            self.launch_over(queue, pass, &counter, Some((tally.most_workers(pass.len), &helper)))
-        }?;
+        unsafe { launching::launch(queue, pass, &counter, Some(helpers)) }?;
         let mut counts = tally.into_counts();
         counts
             .iter_mut()

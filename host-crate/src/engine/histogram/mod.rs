@@ -2,7 +2,6 @@
 
 mod bins;
 mod counting;
-pub(super) mod launching;
 mod quantiles;
 mod radix;
 

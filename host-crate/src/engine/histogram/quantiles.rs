@@ -2,7 +2,6 @@
 
 use kernels::ops::Op;
 
-use super::launching::resident_if_it_fits;
 use super::radix::{MAX_RANKS, Selection};
 use crate::engine::{Engine, Site};
 use crate::expr::{AnyExpr, IntoExpr, Pass};
@@ -126,7 +125,7 @@ impl Engine {
                 Site::Cpu => self.with_host_arrays(pass, |pass| select(site, pass)),
                 Site::Gpu(queue) | Site::Both(queue) => select(
                     Site::Gpu(queue),
-                    &resident_if_it_fits(queue, pass, each_pass.device_bytes)?,
+                    &self.resident_if_it_fits(pass, each_pass.device_bytes)?,
                 ),
             })?;
         let key_of = |rank: &usize| keys[ascending.partition_point(|other| other < rank)];

@@ -7,6 +7,10 @@ use crate::Result;
 /// The widest digit: one whose counters just fit in a block's shared memory.
 const DIGIT_BITS: u32 = FEW_BINS.ilog2();
 
+// The first digit of a float's key must hold its sign and exponent, and one bit more, to tell NaNs
+// from infinity. An `f64` has twelve of those.
+const _: () = assert!(even_share(64) >= 13 && even_share(32) >= 10);
+
 /// The most ranks at once, which leaves room for digits of three bits.
 pub(super) const MAX_RANKS: usize = MAX_BINS >> 3;
 
@@ -27,7 +31,7 @@ impl Selection {
     }
 
     /// Passes over keys of this width, unless there are thousands of ranks.
-    pub fn passes(key_bits: u32) -> u32 {
+    pub const fn passes(key_bits: u32) -> u32 {
         key_bits.div_ceil(DIGIT_BITS)
     }
 
@@ -81,6 +85,6 @@ impl Selection {
 }
 
 /// The width of a digit, if all the passes over `bits` bits are to have the same.
-fn even_share(bits: u32) -> u32 {
+const fn even_share(bits: u32) -> u32 {
     bits.div_ceil(Selection::passes(bits))
 }

@@ -5,6 +5,7 @@ mod running;
 use running::Lookup;
 
 use super::Engine;
+use super::outputs::Output;
 use crate::expr::{AnyExpr, Integer, IntoExpr, Pass};
 use crate::gpu::keyed::Action;
 use crate::memory::{DeviceVec, Source, Target};
@@ -42,8 +43,7 @@ impl Engine {
         source: impl Into<Source<'a, T>>,
         indices: impl IntoExpr<'a, I>,
     ) -> Result<Vec<T>> {
-        let lookup = gathering(source.into(), indices.into_expr().into())?;
-        self.fill_on_host(lookup.pass.len, |output| self.run_gather(&lookup, output))
+        self.gathered(source.into(), indices.into_expr().into())
     }
 
     /// As [`gather`](Self::gather), into the GPU's memory. It waits, to learn of any bad index.
@@ -52,9 +52,7 @@ impl Engine {
         source: impl Into<Source<'a, T>>,
         indices: impl IntoExpr<'a, I>,
     ) -> Result<DeviceVec<T>> {
-        let lookup = gathering(source.into(), indices.into_expr().into())?;
-        // SAFETY: a gather that succeeds writes every element.
-        unsafe { self.fill_on_device(lookup.pass.len, |output| self.run_gather(&lookup, output)) }
+        self.gathered(source.into(), indices.into_expr().into())
     }
 
     /// As [`gather`](Self::gather), into an array of the indices' length, wherever it lies. After a
@@ -100,8 +98,7 @@ impl Engine {
         values: impl IntoExpr<'a, T>,
         side: Side,
     ) -> Result<Vec<u64>> {
-        let lookup = searching(sorted.into(), values.into_expr().into(), side)?;
-        self.fill_on_host(lookup.pass.len, |output| self.run_search::<T>(&lookup, output))
+        self.searched(sorted.into(), values.into_expr().into(), side)
     }
 
     /// As [`searchsorted`](Self::searchsorted), into the GPU's memory.
@@ -111,11 +108,7 @@ impl Engine {
         values: impl IntoExpr<'a, T>,
         side: Side,
     ) -> Result<DeviceVec<u64>> {
-        let lookup = searching(sorted.into(), values.into_expr().into(), side)?;
-        // SAFETY: a search that succeeds writes every element.
-        unsafe {
-            self.fill_on_device(lookup.pass.len, |output| self.run_search::<T>(&lookup, output))
-        }
+        self.searched(sorted.into(), values.into_expr().into(), side)
     }
 
     /// As [`searchsorted`](Self::searchsorted), into an array of the values' length, wherever it lies.
@@ -132,27 +125,25 @@ impl Engine {
         )
     }
 
-    fn fill_on_host<T: Element>(
+    fn gathered<'a, O: Output>(
         &self,
-        len: usize,
-        fill: impl FnOnce(Target<'_, T>) -> Result<()>,
-    ) -> Result<Vec<T>> {
-        let mut output = self.new_output(len)?;
-        fill((&mut output).into())?;
-        Ok(output)
+        source: Source<'a, O::Element>,
+        indices: AnyExpr<'a>,
+    ) -> Result<O> {
+        let lookup = gathering(source, indices)?;
+        // SAFETY: a gather that succeeds writes every element.
+        unsafe { self.filled(lookup.pass.len, |output| self.run_gather(&lookup, output)) }
     }
 
-    /// # Safety
-    /// `fill` reads nothing, and writes every element unless it fails.
-    unsafe fn fill_on_device<T: Element>(
+    fn searched<'a, T: Element, O: Output<Element = u64>>(
         &self,
-        len: usize,
-        fill: impl FnOnce(Target<'_, T>) -> Result<()>,
-    ) -> Result<DeviceVec<T>> {
-        // SAFETY: the caller's contract.
-        let mut output = unsafe { self.queue()?.allocate(len) }?;
-        fill((&mut output).into())?;
-        Ok(output)
+        sorted: Source<'a, T>,
+        values: AnyExpr<'a>,
+        side: Side,
+    ) -> Result<O> {
+        let lookup = searching(sorted, values, side)?;
+        // SAFETY: a search that succeeds writes every element.
+        unsafe { self.filled(lookup.pass.len, |output| self.run_search::<T>(&lookup, output)) }
     }
 }
 

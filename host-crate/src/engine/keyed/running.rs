@@ -1,12 +1,8 @@
 //! Placing and running the keyed operations.
 
-use std::slice;
-
-use crate::cpu::keyed::Crew;
-use crate::engine::histogram::launching::{
-    check_budget, host_bytes, on_device, resident_if_it_fits,
-};
-use crate::engine::{Engine, Site};
+use crate::cpu::keyed::Keys;
+use crate::engine::stand_ins::{Reach, host_bytes};
+use crate::engine::{Engine, Site, launching};
 use crate::expr::{AnyExpr, Pass};
 use crate::gpu::keyed::{Action, Kernel, Scratch};
 use crate::memory::{Array, Queue, Target, host};
@@ -53,9 +49,9 @@ impl Engine {
         let pass = lookup.writing(&output.array)?;
         let work = self.keyed_work("gather", lookup, &pass, 1);
         let first_stray = self.place(&work, |site| match site {
-            Site::Cpu => self.with_crew(lookup, &work, |crew| {
+            Site::Cpu => self.with_keys(lookup, &work, |keys| {
                 self.reading(&lookup.array, |source| {
-                    self.writing(&output, false, |output| crew.gather(source, output))
+                    self.writing(&output, false, |output| keys.gather(source, output))
                 })
             }),
             Site::Gpu(queue) | Site::Both(queue) => {
@@ -75,17 +71,17 @@ impl Engine {
         let pass = lookup.writing(&output.array)?;
         let work = self.keyed_work("search", lookup, &pass, lookup.array.len.max(1).ilog2() + 1);
         let after_equals = lookup.action == Action::Search { after_equals: true };
-        let search = |crew: Crew<'_>, sorted: &[T], output: &mut [u64]| {
+        let search = |keys: Keys<'_>, sorted: &[T], output: &mut [u64]| {
             if after_equals {
-                crew.search::<T, true>(sorted, output)
+                keys.search::<T, true>(sorted, output)
             } else {
-                crew.search::<T, false>(sorted, output)
+                keys.search::<T, false>(sorted, output)
             }
         };
         self.place(&work, |site| match site {
-            Site::Cpu => self.with_crew(lookup, &work, |crew| {
+            Site::Cpu => self.with_keys(lookup, &work, |keys| {
                 self.reading(&lookup.array, |sorted| {
-                    self.writing(&output, false, |output| search(crew, sorted, output))
+                    self.writing(&output, false, |output| search(keys, sorted, output))
                 })
             }),
             Site::Gpu(queue) | Site::Both(queue) => {
@@ -111,12 +107,12 @@ impl Engine {
         work.writes = Traffic::of([&lookup.array], self.ordinal());
         work.device_bytes += lookup.array.len * size_of::<u64>();
         self.place(&work, |site| match site {
-            Site::Cpu => self.with_crew(&lookup, &work, |crew| {
-                lookup.check(crew.first_stray(lookup.array.len)?)?;
-                self.writing(&target, true, |target| crew.scatter(target))
+            Site::Cpu => self.with_keys(&lookup, &work, |keys| {
+                lookup.check(keys.first_stray(lookup.array.len)?)?;
+                self.writing(&target, true, |target| keys.scatter(target))
             }),
             Site::Gpu(queue) | Site::Both(queue) => {
-                check_budget(queue, work.device_bytes)?;
+                queue.check_budget(work.device_bytes)?;
                 // SAFETY: the array is a target's, and the pass gives its type second.
                 unsafe { self.scatter_on_gpu(queue, &lookup, work.device_bytes) }
             }
@@ -136,7 +132,6 @@ impl Engine {
         let misses = accesses
             .min((array.bytes() / CACHED_BYTES).checked_ilog2().map_or(0, |steps| steps + 1));
         let missed_bytes = f64::from(misses) * pass.len as f64 * host::LINE as f64;
-        let is_ready = |device| lookup.action.is_compiled(device, array.dtype, &pass.program);
         Work {
             variant: work.variant ^ u64::from(array.bytes().max(1).ilog2()),
             reads: Traffic::of(pass.inputs.iter().chain([array]), self.ordinal()),
@@ -145,8 +140,10 @@ impl Engine {
             cpu_extra_bytes: missed_bytes,
             gpu_extra_bytes: missed_bytes,
             extra_launches: 3,
-            device_bytes: host_bytes(slice::from_ref(array)),
-            needs_compile: !self.started_device().is_some_and(is_ready),
+            device_bytes: host_bytes([array]),
+            needs_compile: self.needs_compile(|device| {
+                lookup.action.is_compiled(device, array.dtype, &pass.program)
+            }),
             ..work
         }
     }
@@ -159,16 +156,13 @@ impl Engine {
         lookup: &Lookup<'_>,
         pass: &Pass<'_>,
     ) -> Result<Scratch> {
-        check_budget(queue, host_bytes(slice::from_ref(&lookup.array)))?;
-        let (array, scratch) = (on_device(queue, &lookup.array)?, Scratch::new(queue, 0)?);
+        queue.check_budget(host_bytes([&lookup.array]))?;
+        let (array, scratch) =
+            (self.within(&lookup.array, Reach::Device)?, Scratch::new(queue, 0)?);
         // SAFETY: the caller's contract.
         unsafe {
-            self.launch_over(
-                queue,
-                pass,
-                &Kernel::prepare(queue, lookup.action, pass, &array, &scratch)?,
-                None,
-            )
+            let kernel = Kernel::prepare(queue, lookup.action, pass, &array, &scratch)?;
+            launching::launch(queue, pass, &kernel, None)
         }?;
         Ok(scratch)
     }
@@ -181,38 +175,29 @@ impl Engine {
         lookup: &Lookup<'_>,
         device_bytes: usize,
     ) -> Result<()> {
-        let pass = resident_if_it_fits(queue, &lookup.pass, device_bytes)?;
+        let pass = self.resident_if_it_fits(&lookup.pass, device_bytes)?;
         let (array, scratch) =
-            (on_device(queue, &lookup.array)?, Scratch::new(queue, lookup.array.len)?);
+            (self.within(&lookup.array, Reach::Device)?, Scratch::new(queue, lookup.array.len)?);
         // SAFETY: the caller's contract; all claims are made before the scatter.
         unsafe {
             let run = |action| {
-                self.launch_over(
-                    queue,
-                    &pass,
-                    &Kernel::prepare(queue, action, &pass, &array, &scratch)?,
-                    None,
-                )
+                let kernel = Kernel::prepare(queue, action, &pass, &array, &scratch)?;
+                launching::launch(queue, &pass, &kernel, None)
             };
             run(Action::Claim)?;
             lookup.check(scratch.first_stray(queue)?)?;
             run(Action::Scatter)?;
-            if lookup.array.is_on_device() {
-                Ok(())
-            } else {
-                queue.copy_array(&lookup.array, &array)
-            }
+            self.mirror(&lookup.array, &array, array.len)
         }
     }
 
-    fn with_crew<R>(
+    fn with_keys<R>(
         &self,
         lookup: &Lookup<'_>,
         work: &Work,
-        run: impl FnOnce(Crew<'_>) -> Result<R>,
+        run: impl FnOnce(Keys<'_>) -> Result<R>,
     ) -> Result<R> {
-        let (threads, recorder) = (self.threads_for(work), self.recorder());
-        self.with_host_arrays(&lookup.pass, |pass| run(Crew { pass, threads, recorder }))
+        self.with_host_arrays(&lookup.pass, |pass| run(Keys { pass, crew: self.crew(work) }))
     }
 
     /// Shows `read` an array as one slice, which may be a copy.
@@ -221,12 +206,9 @@ impl Engine {
         array: &Array<'_>,
         read: impl FnOnce(&[T]) -> Result<R>,
     ) -> Result<R> {
-        assert_eq!(array.dtype, T::DTYPE);
-        match array.host_address() {
-            // SAFETY: the array borrows these elements.
-            Some(start) => read(unsafe { slice::from_raw_parts(start.cast(), array.len) }),
-            None => read(&self.copy_of(array)?),
-        }
+        let array = self.within(array, Reach::Slice)?;
+        // SAFETY: the array borrows or owns these elements.
+        read(unsafe { &*array.elements() })
     }
 
     /// Shows `write` a target as one slice, which may be a copy: of zeros, unless `keep` is set.
@@ -237,34 +219,16 @@ impl Engine {
         write: impl FnOnce(&mut [T]) -> Result<R>,
     ) -> Result<R> {
         let array = &target.array;
-        if let Some(start) = array.host_address() {
-            // SAFETY: the target borrows these elements mutably, and nothing else uses it meanwhile.
-            return write(unsafe { slice::from_raw_parts_mut(start.cast(), array.len) });
-        }
-        let mut copy = if keep { self.copy_of(array) } else { self.new_output(array.len) }?;
-        let result = write(&mut copy)?;
-        // SAFETY: the array is a target's, and the copy has its type and length.
+        // SAFETY: the target borrows its elements mutably, any room is on the host and is ours, and
+        // nothing else uses either meanwhile.
         unsafe {
-            if array.is_on_device() {
-                self.queue()?.copy_array(array, &Target::from(&mut copy).array)?;
+            let slice = if keep {
+                self.within(array, Reach::Slice)
             } else {
-                array.scatter(0..array.len, copy.as_ptr().cast(), false);
-            }
+                self.room_for(array, Reach::Slice)
+            }?;
+            let result = write(&mut *slice.elements())?;
+            self.mirror(array, &slice, array.len).map(|()| result)
         }
-        Ok(result)
-    }
-
-    /// The elements of a device array or a batch, which are `T`s.
-    fn copy_of<T: Element>(&self, array: &Array<'_>) -> Result<Vec<T>> {
-        let mut copy = self.new_output::<T>(array.len)?;
-        // SAFETY: the copy has the array's type and length.
-        unsafe {
-            if array.is_on_device() {
-                self.queue()?.copy_array(&Target::from(&mut copy).array, array)?;
-            } else {
-                array.gather(0..array.len, copy.as_mut_ptr().cast());
-            }
-        }
-        Ok(copy)
     }
 }

@@ -1,24 +1,23 @@
 //! Selection, and the reduction of runs.
 
 mod count;
+mod running;
 
 pub use count::Count;
-use kernels::scan::OperatorKind;
 use kernels::select::Rule;
+use running::Request;
 
+use super::Engine;
 use super::scan::Combine;
-use super::{Engine, Site};
-use crate::cpu::scan::Crew;
-use crate::expr::{AnyExpr, IntoExpr, Pass, index};
-use crate::gpu::select::{Selected, Selection};
-use crate::memory::{Array, DeviceVec, Target};
-use crate::{Dtype, Element, Result, cpu, gpu};
+use crate::expr::{IntoExpr, Pass, index};
+use crate::memory::{DeviceVec, Target};
+use crate::{Element, Result};
 
 /// Selection. Each keeps the elements' order and is one pass, whatever the expressions, and host
 /// data may be larger than the device.
 ///
 /// The `_into` forms fill their targets from the start, wherever those lie, and leave the rest as
-/// it was. A target as long as the input always has room.
+/// it was. A target as long as the input always has room. The `_on_device` forms wait for the count.
 ///
 /// Elements or keys are *equal* when a sort takes them to be: all NaNs are, and -0 and +0 are not.
 ///
@@ -43,22 +42,13 @@ impl Engine {
         self.collect_one(&Request::by_condition(Rule::Filter, values, condition)?)
     }
 
-    /// A [`filter`](Self::filter) in the GPU's memory. It waits for the count.
+    /// A [`filter`](Self::filter) in the GPU's memory.
     pub fn filter_on_device<'a, T: Element>(
         &self,
         values: impl IntoExpr<'a, T>,
         condition: impl IntoExpr<'a, bool>,
     ) -> Result<DeviceVec<T>> {
-        let (request, queue) =
-            (Request::by_condition(Rule::Filter, values, condition)?, self.queue()?);
-        // SAFETY: it is cut down to what has been written, or dropped.
-        let allocate = |[len, _]: [usize; 2]| unsafe { queue.allocate::<T>(len) };
-        let mut kept = self.make_room::<T, T, _>(&request, allocate)?;
-        let room = kept.len();
-        let count = self.select(&request, &[Target::from(&mut kept).array])?.get()?;
-        kept.truncate(count);
-        // A short result should not hold on to the memory of a long one.
-        if count < room / 2 { queue.upload(&kept) } else { Ok(kept) }
+        self.collect_one(&Request::by_condition(Rule::Filter, values, condition)?)
     }
 
     /// Writes a [`filter`](Self::filter) to an array.
@@ -89,6 +79,15 @@ impl Engine {
         self.collect_two(&Request::by_condition(Rule::Partition, values, condition)?)
     }
 
+    /// A [`partition`](Self::partition) in the GPU's memory.
+    pub fn partition_on_device<'a, T: Element>(
+        &self,
+        values: impl IntoExpr<'a, T>,
+        condition: impl IntoExpr<'a, bool>,
+    ) -> Result<(DeviceVec<T>, DeviceVec<T>)> {
+        self.collect_two(&Request::by_condition(Rule::Partition, values, condition)?)
+    }
+
     /// Writes a [`partition`](Self::partition) to two arrays, and counts the first.
     pub fn partition_into<'a, T: Element>(
         &self,
@@ -102,6 +101,14 @@ impl Engine {
 
     /// One value of each run of equal neighbours. Sort first to get each distinct value once.
     pub fn unique<'a, T: Element>(&self, values: impl IntoExpr<'a, T>) -> Result<Vec<T>> {
+        self.collect_one(&Request::unique(values)?)
+    }
+
+    /// [`unique`](Self::unique) in the GPU's memory.
+    pub fn unique_on_device<'a, T: Element>(
+        &self,
+        values: impl IntoExpr<'a, T>,
+    ) -> Result<DeviceVec<T>> {
         self.collect_one(&Request::unique(values)?)
     }
 
@@ -139,11 +146,17 @@ impl Engine {
         values: impl IntoExpr<'a, T>,
         combine: Combine,
     ) -> Result<(Vec<K>, Vec<T>)> {
-        self.collect_two(&Request::runs(
-            keys.into_expr().into(),
-            values.into_expr().into(),
-            combine,
-        )?)
+        self.collect_two(&Request::runs(keys, values, combine)?)
+    }
+
+    /// A [`reduce_by_key`](Self::reduce_by_key) in the GPU's memory.
+    pub fn reduce_by_key_on_device<'a, K: Element, T: Element>(
+        &self,
+        keys: impl IntoExpr<'a, K>,
+        values: impl IntoExpr<'a, T>,
+        combine: Combine,
+    ) -> Result<(DeviceVec<K>, DeviceVec<T>)> {
+        self.collect_two(&Request::runs(keys, values, combine)?)
     }
 
     /// Writes a [`reduce_by_key`](Self::reduce_by_key) to two arrays.
@@ -154,128 +167,7 @@ impl Engine {
         values: impl IntoExpr<'a, T>,
         combine: Combine,
     ) -> Result<Count> {
-        let request = Request::runs(keys.into_expr().into(), values.into_expr().into(), combine)?;
+        let request = Request::runs(keys, values, combine)?;
         self.select(&request, &[run_keys.into().array, totals.into().array])
     }
-
-    /// Allocates outputs, of types `A` and `B`, with room for every element: on the host that costs
-    /// only addresses. If there is no such room, a first pass finds how much is needed.
-    fn make_room<A: Element, B: Element, R>(
-        &self,
-        request: &Request<'_>,
-        allocate: impl Fn([usize; 2]) -> Result<R>,
-    ) -> Result<R> {
-        let len = request.pass.len;
-        allocate([len; 2]).or_else(|_| {
-            let nowhere = [Target::<A>::from(&mut []).array, Target::<B>::from(&mut []).array];
-            let count =
-                self.select(request, &nowhere[..request.selection.outputs()])?.selected.get()?;
-            allocate(request.selection.filled(count, len))
-        })
-    }
-
-    fn collect_one<T: Element>(&self, request: &Request<'_>) -> Result<Vec<T>> {
-        let mut output =
-            self.make_room::<T, T, _>(request, |[len, _]| self.new_output::<T>(len))?;
-        let count = self.select(request, &[Target::from(&mut output).array])?.get()?;
-        Ok(shortened(output, count))
-    }
-
-    fn collect_two<A: Element, B: Element>(
-        &self,
-        request: &Request<'_>,
-    ) -> Result<(Vec<A>, Vec<B>)> {
-        let len = request.pass.len;
-        let allocate =
-            |[a, b]: [usize; 2]| Ok((self.new_output::<A>(a)?, self.new_output::<B>(b)?));
-        let (mut first, mut second) = self.make_room::<A, B, _>(request, allocate)?;
-        let outputs = [Target::from(&mut first).array, Target::from(&mut second).array];
-        let filled = request.selection.filled(self.select(request, &outputs)?.get()?, len);
-        drop(outputs);
-        Ok((shortened(first, filled[0]), shortened(second, filled[1])))
-    }
-
-    /// `outputs` are targets' arrays, as many and of the types that the request makes.
-    fn select(
-        &self,
-        &Request { ref pass, selection }: &Request<'_>,
-        outputs: &[Array<'_>],
-    ) -> Result<Count> {
-        let (name, cost) = match selection {
-            Selection::Elements(rule) => (rule.name(), 6.0 * outputs.len() as f64),
-            Selection::Runs(..) => ("reduce by key", 30.0),
-        };
-        let mut work = self.chained_work(name, pass, outputs, &selection.entry(pass), cost);
-        // Nobody knows yet how much will be selected; half is never far off.
-        work.writes.ordinary /= 2.0;
-        work.writes.pinned /= 2.0;
-        work.writes.device /= 2.0;
-        // SAFETY: the pass and the outputs are as each back end needs them.
-        let selected = self.place(&work, |site| unsafe {
-            match site {
-                _ if pass.len == 0 => Ok(Selected::Known(0)),
-                Site::Cpu => {
-                    let run = |crew: Crew<'_>, pass: &Pass<'_>, outputs: &[Array<'_>]| {
-                        let count = match selection {
-                            Selection::Elements(rule) => {
-                                cpu::select::select(crew, pass, rule, outputs)
-                            }
-                            Selection::Runs(operator, order) => {
-                                cpu::select::reduce_runs(crew, pass, (operator, order), outputs)
-                            }
-                        };
-                        Ok(selection.filled(count?, pass.len))
-                    };
-                    Ok(Selected::Known(self.run_chained_on_cpu(&work, pass, outputs, run)?[0]))
-                }
-                Site::Gpu(queue) | Site::Both(queue) => {
-                    gpu::select::select(queue, pass, selection, outputs)
-                }
-            }
-        })?;
-        let rooms = [outputs[0].len, outputs[outputs.len() - 1].len];
-        Ok(Count { selected, selection, len: pass.len, rooms })
-    }
-}
-
-fn shortened<T>(mut output: Vec<T>, len: usize) -> Vec<T> {
-    output.truncate(len);
-    output.shrink_to_fit();
-    output
-}
-
-/// A selection, and the pass whose results it reads.
-struct Request<'a> {
-    pass: Pass<'a>,
-    selection: Selection,
-}
-
-impl<'a> Request<'a> {
-    fn by_condition<T: Element>(
-        rule: Rule,
-        values: impl IntoExpr<'a, T>,
-        condition: impl IntoExpr<'a, bool>,
-    ) -> Result<Self> {
-        let pass = Pass::of_values(&[&values.into_expr().into(), &condition.into_expr().into()])?;
-        Ok(Self { pass, selection: Selection::Elements(rule) })
-    }
-
-    fn unique<T: Element>(values: impl IntoExpr<'a, T>) -> Result<Self> {
-        let pass = Pass::of_values(&[&values.into_expr().into()])?;
-        Ok(Self { pass, selection: Selection::Elements(Rule::Unique) })
-    }
-
-    fn runs(keys: AnyExpr<'a>, values: AnyExpr<'a>, combine: Combine) -> Result<Self> {
-        let (operator, order) = combine.operator(values.dtype())?;
-        let values = if operator == OperatorKind::FloatSum { values } else { widened(&values)? };
-        let pass = Pass::of_values(&[&widened(&keys)?, &values])?;
-        Ok(Self { pass, selection: Selection::Runs(operator, order) })
-    }
-}
-
-/// Each element's bits, with zeros above them.
-fn widened<'a>(values: &AnyExpr<'a>) -> Result<AnyExpr<'a>> {
-    let unsigned =
-        [Dtype::U8, Dtype::U16, Dtype::U32, Dtype::U64][values.dtype().size().ilog2() as usize];
-    Ok(values.reinterpret(unsigned)?.cast(Dtype::U64))
 }

@@ -3,6 +3,7 @@
 mod run;
 
 use super::Engine;
+use super::outputs::Output;
 use crate::expr::{AnyExpr, IntoExpr, Job, Pass};
 use crate::memory::{Array, DeviceVec, Target};
 use crate::{Element, Result};
@@ -27,8 +28,8 @@ pub enum Order {
 /// Scratch memory is at most 1.1 times the keys and their values or indices, plus 16 MiB. On the
 /// GPU, an output on the host takes its own size besides. A sort that does not fit there runs on
 /// the CPU under [`Placement::Auto`](crate::Placement::Auto); under `Gpu` and `Both` it fails with
-/// [`OutOfDeviceMemory`](crate::Error::OutOfDeviceMemory), which says how much it needs. A sort also fails if its arrays
-/// differ in length, or if the GPU is needed and fails.
+/// [`OutOfDeviceMemory`](crate::Error::OutOfDeviceMemory), which says how much it needs. A sort also
+/// fails if its arrays differ in length, or if the GPU is needed and fails.
 ///
 /// ```
 /// use breakeven::{Engine, Order, input};
@@ -45,10 +46,7 @@ pub enum Order {
 impl Engine {
     /// The keys in order, in ordinary memory.
     pub fn sort<'a, K: Element>(&self, keys: impl IntoExpr<'a, K>, order: Order) -> Result<Vec<K>> {
-        let pass = lower(keys)?;
-        let mut sorted = self.new_output(pass.len)?;
-        Sorting::new(pass, [array(&mut sorted)], order)?.run(self)?;
-        Ok(sorted)
+        self.sorted(keys, order)
     }
 
     /// The keys in order, in the GPU's memory.
@@ -57,11 +55,7 @@ impl Engine {
         keys: impl IntoExpr<'a, K>,
         order: Order,
     ) -> Result<DeviceVec<K>> {
-        let pass = lower(keys)?;
-        // SAFETY: the sort fills it, or it is dropped.
-        let mut sorted = unsafe { self.queue()?.allocate(pass.len) }?;
-        Sorting::new(pass, [array(&mut sorted)], order)?.run(self)?;
-        Ok(sorted)
+        self.sorted(keys, order)
     }
 
     /// Writes the keys in order to an array, wherever it lies.
@@ -93,10 +87,7 @@ impl Engine {
         values: impl IntoExpr<'a, V>,
         order: Order,
     ) -> Result<(Vec<K>, Vec<V>)> {
-        let pass = lower_pairs(keys, values)?;
-        let mut sorted = (self.new_output(pass.len)?, self.new_output(pass.len)?);
-        Sorting::new(pass, [array(&mut sorted.0), array(&mut sorted.1)], order)?.run(self)?;
-        Ok(sorted)
+        self.sorted_pairs(keys, values, order)
     }
 
     /// As [`sort_pairs`](Self::sort_pairs), in the GPU's memory.
@@ -106,11 +97,7 @@ impl Engine {
         values: impl IntoExpr<'a, V>,
         order: Order,
     ) -> Result<(DeviceVec<K>, DeviceVec<V>)> {
-        let (pass, queue) = (lower_pairs(keys, values)?, self.queue()?);
-        // SAFETY: the sort fills them, or they are dropped.
-        let mut sorted = unsafe { (queue.allocate(pass.len)?, queue.allocate(pass.len)?) };
-        Sorting::new(pass, [array(&mut sorted.0), array(&mut sorted.1)], order)?.run(self)?;
-        Ok(sorted)
+        self.sorted_pairs(keys, values, order)
     }
 
     /// As [`sort_pairs`](Self::sort_pairs), into two arrays, wherever they lie.
@@ -132,10 +119,7 @@ impl Engine {
         keys: impl IntoExpr<'a, K>,
         order: Order,
     ) -> Result<Vec<u64>> {
-        let pass = lower(keys)?;
-        let mut indices = self.new_output(pass.len)?;
-        Sorting::new(pass, [array::<u64>(&mut indices)], order)?.for_indices().run(self)?;
-        Ok(indices)
+        self.sorting_indices(lower(keys)?, order)
     }
 
     /// As [`argsort`](Self::argsort), in the GPU's memory.
@@ -144,11 +128,7 @@ impl Engine {
         keys: impl IntoExpr<'a, K>,
         order: Order,
     ) -> Result<DeviceVec<u64>> {
-        let pass = lower(keys)?;
-        // SAFETY: the sort fills it, or it is dropped.
-        let mut indices = unsafe { self.queue()?.allocate(pass.len) }?;
-        Sorting::new(pass, [array::<u64>(&mut indices)], order)?.for_indices().run(self)?;
-        Ok(indices)
+        self.sorting_indices(lower(keys)?, order)
     }
 
     /// As [`argsort`](Self::argsort), into an array, wherever it lies.
@@ -159,6 +139,39 @@ impl Engine {
         order: Order,
     ) -> Result<()> {
         Sorting::new(lower(keys)?, [array(indices)], order)?.for_indices().run(self)
+    }
+
+    fn sorted<'a, O: Output>(
+        &self,
+        keys: impl IntoExpr<'a, O::Element>,
+        order: Order,
+    ) -> Result<O> {
+        let pass = lower(keys)?;
+        // SAFETY: a sort writes every element.
+        unsafe { self.filled(pass.len, |keys| Sorting::new(pass, [keys.array], order)?.run(self)) }
+    }
+
+    fn sorted_pairs<'a, K: Output, V: Output>(
+        &self,
+        keys: impl IntoExpr<'a, K::Element>,
+        values: impl IntoExpr<'a, V::Element>,
+        order: Order,
+    ) -> Result<(K, V)> {
+        let pass = lower_pairs(keys, values)?;
+        // SAFETY: the sort fills them, or they are dropped.
+        let (mut keys, mut values) =
+            unsafe { (K::allocate(self, pass.len)?, V::allocate(self, pass.len)?) };
+        Sorting::new(pass, [keys.target().array, values.target().array], order)?.run(self)?;
+        Ok((keys, values))
+    }
+
+    fn sorting_indices<O: Output<Element = u64>>(&self, keys: Pass<'_>, order: Order) -> Result<O> {
+        // SAFETY: a sort writes every element.
+        unsafe {
+            self.filled(keys.len, |indices| {
+                Sorting::new(keys, [indices.array], order)?.for_indices().run(self)
+            })
+        }
     }
 }
 

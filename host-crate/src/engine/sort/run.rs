@@ -4,11 +4,11 @@ use kernels::sort::Coding;
 
 use super::Order;
 use crate::cpu::sort::Rows;
-use crate::engine::histogram::launching::check_budget;
+use crate::engine::stand_ins::{Reach, host_bytes};
 use crate::engine::{Engine, Site};
 use crate::expr::Pass;
 use crate::gpu::sort::{Cargo, Layout, Limits, Sort};
-use crate::memory::{Array, Device, Queue, host};
+use crate::memory::{Array, Device, Queue};
 use crate::plan::{Placement, Work};
 use crate::record::{self, Phase};
 use crate::{Dtype, Error, Result, cpu};
@@ -70,7 +70,6 @@ impl<'a> Sorting<'a> {
         let reading = engine.work_of(name, &self.pass);
         let (passes, row) = (self.keys.size(), self.keys.size() + layout.value_width);
         let bytes = self.pass.len as f64 * row as f64;
-        let on_host = self.pass.outputs.iter().filter(|output| !output.is_on_device());
         Work {
             // A core takes about 20 ns for a key of 4 bytes.
             cpu_cost: reading.cpu_cost + 200.0 + 25.0 * row as f64,
@@ -78,34 +77,22 @@ impl<'a> Sorting<'a> {
             // Scattered writes go at about two thirds of a copy's speed.
             gpu_extra_bytes: 3.0 * passes as f64 * bytes,
             extra_launches: passes as u32 + 2,
-            device_bytes: on_host.map(Array::bytes).fold(layout.bytes, usize::saturating_add),
-            needs_compile: !engine
-                .started_device()
-                .is_some_and(|device| layout.is_compiled(device)),
+            device_bytes: layout.bytes.saturating_add(host_bytes(&self.pass.outputs)),
+            needs_compile: engine.needs_compile(|device| layout.is_compiled(device)),
             ..reading
         }
     }
 
     fn on_cpu(&self, engine: &Engine, pass: &Pass<'_>) -> Result<()> {
-        let (len, mut memory) = (pass.len, Vec::new());
-        let mut temporary = |dtype: Dtype| {
-            let words = memory.push_mut(host::zeros::<u64>(len.div_ceil(8) * dtype.size())?);
-            // SAFETY: `memory` outlives the array, and zeros are elements of every type.
-            Ok(unsafe { Array::on_host(words.as_mut_ptr().cast(), len, dtype) })
-        };
-        let is_one_run = |array: &Array<'_>| array.host_address().is_some();
-        let outputs = (pass.outputs.iter())
-            .map(
-                |output| {
-                    if is_one_run(output) { Ok(output.clone()) } else { temporary(output.dtype) }
-                },
-            )
-            .collect::<Result<Vec<_>>>()?;
-        let inputs = match plain_inputs(pass).filter(|inputs| inputs.iter().all(is_one_run)) {
+        let (len, is_slice) = (pass.len, |array: &Array<'_>| Reach::Slice.covers(array));
+        // SAFETY: the room is on the host.
+        let room = |output| unsafe { engine.room_for(output, Reach::Slice) };
+        let outputs = pass.outputs.iter().map(room).collect::<Result<Vec<_>>>()?;
+        let inputs = match plain_inputs(pass).filter(|inputs| inputs.iter().all(is_slice)) {
             Some(inputs) => inputs,
             None => {
                 let written = if self.cargo == Cargo::Indices {
-                    vec![temporary(self.keys)?]
+                    vec![engine.temporary(len, self.keys)?]
                 } else {
                     outputs.clone()
                 };
@@ -137,20 +124,16 @@ impl<'a> Sorting<'a> {
             record::timed(engine.recorder(), Phase::Cpu, "sort", 0, || {
                 cpu::sort::sort(self.coding, from, to)
             })?;
-            for (batch, sorted) in
-                pass.outputs.iter().zip(&outputs).filter(|(output, _)| !is_one_run(output))
-            {
-                batch.scatter(0..len, bytes(Some(sorted)).cast(), false);
-            }
+            (pass.outputs.iter().zip(&outputs))
+                .try_for_each(|(output, sorted)| engine.mirror(output, sorted, len))
         }
-        Ok(())
     }
 
     /// `needed` is all the device memory that it takes.
     fn on_gpu(&self, engine: &Engine, queue: &Queue, layout: &Layout, needed: usize) -> Result<()> {
         let (pass, device) = (&self.pass, &queue.device);
         if pass.arrays().any(|(array, _)| !array.is_on_device()) {
-            check_budget(queue, needed)?;
+            queue.check_budget(needed)?;
         }
         match self.with_device_outputs(engine, queue, layout) {
             Err(Error::OutOfDeviceMemory { .. }) => {
@@ -162,14 +145,9 @@ impl<'a> Sorting<'a> {
 
     fn with_device_outputs(&self, engine: &Engine, queue: &Queue, layout: &Layout) -> Result<()> {
         let pass = &self.pass;
-        let on_device = |output: &Array<'a>| match output.is_on_device() {
-            true => Ok(output.clone()),
-            // SAFETY: the block has room, and the sort fills it before it is read.
-            false => Ok(unsafe {
-                Array::on_device(&queue.block(output.bytes())?, 0, output.len, output.dtype)
-            }),
-        };
-        let outputs = pass.outputs.iter().map(on_device).collect::<Result<Vec<_>>>()?;
+        // SAFETY: the sort fills the room before it is read.
+        let room = |output| unsafe { engine.room_for(output, Reach::Device) };
+        let outputs = pass.outputs.iter().map(room).collect::<Result<Vec<_>>>()?;
         // SAFETY: these are targets or stand in for them, and the layout was made for this sort.
         let sort = unsafe { Sort::prepare(queue, layout, self.keys, &outputs) }?;
 
@@ -201,11 +179,9 @@ impl<'a> Sorting<'a> {
             return queued.map_err(spoiled);
         }
         queued.and_then(|()| queue.wait())?;
-        for (output, sorted) in
-            pass.outputs.iter().zip(&outputs).filter(|(output, _)| !output.is_on_device())
-        {
-            // SAFETY: it is a target's array, of the same type.
-            unsafe { queue.copy_array(output, sorted) }.map_err(spoiled)?;
+        for (output, sorted) in pass.outputs.iter().zip(&outputs) {
+            // SAFETY: it is a target's array.
+            unsafe { engine.mirror(output, sorted, pass.len) }.map_err(spoiled)?;
         }
         Ok(())
     }

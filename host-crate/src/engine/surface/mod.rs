@@ -121,7 +121,7 @@ impl Engine {
             cpu_cost: 30.0,
             gpu_cost: 30.0,
             extra_launches: 5,
-            needs_compile: !self.started_device().is_some_and(gpu::surface::is_compiled),
+            needs_compile: self.needs_compile(gpu::surface::is_compiled),
             ..work
         }
     }
