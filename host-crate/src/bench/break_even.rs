@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::results::FORMAT;
-use super::{Measurement, Results, group_by};
+use super::{BASELINES, Measurement, Results, Setup, group_by};
 use crate::Phase;
 
 /// To be expected to catch up, a way must cost at most this share of its rival for each further
@@ -35,34 +34,31 @@ pub struct BreakEven {
 #[non_exhaustive]
 pub enum Crossing {
     /// The GPU wins at every size measured.
+    #[non_exhaustive]
     Below {
         /// The smallest size measured.
         n: usize,
     },
     /// The GPU wins from a size that lies between two measured ones.
+    #[non_exhaustive]
     At {
         /// That size, interpolated on logarithmic axes.
         n: usize,
     },
     /// The GPU loses at the largest size measured, but each further element costs it less.
+    #[non_exhaustive]
     Beyond {
         /// The size at which it would catch up, by extrapolation.
         n: usize,
     },
     /// The GPU loses at the largest size measured, and is not catching up.
+    #[non_exhaustive]
     Never {
         /// That size.
         largest: usize,
         /// How many times as long the GPU way takes there.
         slower_by: f64,
     },
-}
-
-impl BreakEven {
-    /// One line of the saved format, without its newline.
-    pub fn to_json(&self) -> String {
-        serde_json::json!({ "case": self.case, "break_even": self, "format": FORMAT }).to_string()
-    }
 }
 
 /// Both ways at one size.
@@ -75,48 +71,58 @@ struct Point {
 }
 
 impl Results {
-    /// Holds each way of `case` that runs on the GPU alone against each baseline, and against a way
-    /// named `cpu`.
+    /// Holds each way of `case` that runs on the GPU alone against the first two baselines, and
+    /// against a way named `cpu`.
     ///
     /// Cold figures are those given to [`Way::cold`](super::Way::cold). If the case has none, they
     /// are estimated as the GPU's start-up plus a warm call.
     pub fn break_evens(&self, case: &str) -> Vec<BreakEven> {
-        let verified = self.of_case(case).into_iter().filter(|each| each.verified);
-        let ways = group_by(verified, |each| &each.way);
-        let cold_was_measured = ways.iter().flatten().any(|each| each.cold.is_some());
-        let start_up = self.setup.gpu.as_ref().map(|gpu| gpu.start_up);
-        let time = |each: &Measurement, cold| match cold {
-            false => Some(each.seconds),
-            true if cold_was_measured => each.cold,
-            true => start_up.filter(|_| each.phases.crosses_link()).map(|time| time + each.seconds),
-        };
+        break_evens(&self.of_case(case), &self.setup)
+    }
+}
 
-        let on_gpu = |each: &&Measurement| each.phases.uses_gpu() && !each.phases.has(Phase::Cpu);
-        let mut found = Vec::new();
-        for way in ways.iter().filter(|way| way.iter().all(on_gpu)) {
-            for cold in [false, true] {
-                for rival in ways.iter().filter(|way| way[0].baseline || way[0].way == "cpu") {
-                    let rival_times: BTreeMap<_, _> =
-                        rival.iter().map(|each| (each.case.n, each.seconds)).collect();
-                    let point = |each: &&Measurement| {
-                        let (n, warm_gpu) = (each.case.n, each.seconds);
-                        let (gpu, cpu) = (time(each, cold)?, *rival_times.get(&n)?);
-                        Some(Point { n, gpu, warm_gpu, cpu })
-                    };
-                    let mut points: Vec<_> = way.iter().filter_map(point).collect();
-                    points.sort_by_key(|point| point.n);
-                    found.extend(crossing(&points).map(|crossing| BreakEven {
-                        case: case.into(),
-                        way: way[0].way.clone(),
-                        against: rival[0].way.clone(),
-                        cold,
-                        crossing,
-                    }));
-                }
+/// As [`Results::break_evens`], given the measurements of one case.
+pub(crate) fn break_evens(case: &[&Measurement], setup: &Setup) -> Vec<BreakEven> {
+    let ways = group_by(case.iter().copied().filter(|each| each.verified), |each| &each.way);
+    let cold_was_measured = ways.iter().flatten().any(|each| each.cold.is_some());
+    let start_up = setup.gpu.as_ref().map(|gpu| gpu.start_up);
+    let time = |each: &Measurement, cold| match cold {
+        false => Some(each.seconds),
+        true if cold_was_measured => each.cold,
+        true => start_up.filter(|_| each.phases.crosses_link()).map(|time| time + each.seconds),
+    };
+
+    let baselines = ways.iter().filter(|way| way[0].baseline).take(BASELINES);
+    let own_cpu = ways.iter().find(|way| !way[0].baseline && way[0].way == "cpu");
+    let times_by_size = |way: &[&Measurement]| -> BTreeMap<_, _> {
+        way.iter().map(|each| (each.case.n, each.seconds)).collect()
+    };
+    let rivals: Vec<_> =
+        baselines.chain(own_cpu).map(|way| (&way[0].way, times_by_size(way))).collect();
+
+    let on_gpu = |each: &&Measurement| each.phases.uses_gpu() && !each.phases.has(Phase::Cpu);
+    let mut found = Vec::new();
+    for way in ways.iter().filter(|way| way.iter().all(on_gpu)) {
+        for cold in [false, true] {
+            for (rival, rival_times) in &rivals {
+                let point = |each: &&Measurement| {
+                    let (n, warm_gpu) = (each.case.n, each.seconds);
+                    let (gpu, cpu) = (time(each, cold)?, *rival_times.get(&n)?);
+                    Some(Point { n, gpu, warm_gpu, cpu })
+                };
+                let mut points: Vec<_> = way.iter().filter_map(point).collect();
+                points.sort_by_key(|point| point.n);
+                found.extend(crossing(&points).map(|crossing| BreakEven {
+                    case: way[0].case.name.clone(),
+                    way: way[0].way.clone(),
+                    against: rival.to_string(),
+                    cold,
+                    crossing,
+                }));
             }
         }
-        found
     }
+    found
 }
 
 fn crossing(points: &[Point]) -> Option<Crossing> {

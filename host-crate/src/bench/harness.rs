@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::statistics::median_and_spread;
 use super::way::{Pair, Subject};
 use super::{Case, Checked, Measurement, Phases, Results, Setup, Way};
-use crate::{Engine, Profile, Result};
+use crate::{Engine, Error, Profile, Result};
 
 /// Calls are grouped into samples at least this long, beside which the clock costs nothing.
 const SHORTEST_SAMPLE: f64 = 200e-6;
@@ -20,7 +20,8 @@ const NEAR_ENOUGH: f64 = 0.1;
 /// A sweep leaves a way behind once a call of it would take longer than this.
 const SLOWEST_SWEPT_CALL: f64 = 1.0;
 
-/// Measures ways of doing jobs, and keeps the results.
+/// Measures ways of doing jobs, and keeps the results. The [module](super) has an example.
+#[derive(Debug)]
 pub struct Harness {
     results: Results,
     time_per_way: Duration,
@@ -29,6 +30,7 @@ pub struct Harness {
     paces: Option<HashMap<(String, String), Pace>>,
 }
 
+#[derive(Debug)]
 struct Pace {
     n: usize,
     seconds_per_call: f64,
@@ -46,6 +48,9 @@ impl Harness {
     ///
     /// The start-up time that reports show is this call's, so make it before any other use of
     /// the GPU.
+    ///
+    /// # Errors
+    /// As for [`Engine::machine`]. Having no GPU is no error: [`Setup::no_gpu`] says why.
     pub fn new(engine: &Engine) -> Result<Self> {
         Ok(Self {
             results: Results { setup: Setup::measure(engine)?, measurements: Vec::new() },
@@ -66,12 +71,19 @@ impl Harness {
     ///
     /// A wrong output is no error: its measurement is not [`verified`](Measurement::verified).
     /// Gives `None` when a [sweep](Self::sweep) has left the way behind.
+    ///
+    /// # Errors
+    /// The first that the way, or poisoning or checking `output`, gives; and [`Error::Invalid`] for
+    /// a case of no elements. Nothing is then added to the results.
     pub fn measure<T>(
         &mut self,
         case: &Case,
         output: &mut Checked<'_, T>,
         way: Way<'_, T>,
     ) -> Result<Option<&Measurement>> {
+        if case.n == 0 {
+            return Err(Error::Invalid(format!("the case {} needs a size from 1 up", case.name)));
+        }
         let mut measurement = Measurement::blank(case, &way.name);
         (measurement.baseline, measurement.cold) = (way.is_baseline(), way.cold);
         let queued = way.queued;
@@ -89,6 +101,27 @@ impl Harness {
     /// within `limit`, and gives the first size left out for want of time.
     ///
     /// A way whose calls would take over a second is left out of the larger sizes.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use breakeven::bench::{Case, Checked, Harness, Way};
+    /// use breakeven::{Engine, index, report};
+    ///
+    /// let engine = Engine::new();
+    /// let mut harness = Harness::new(&engine)?.time_per_way(Duration::from_millis(10));
+    /// let sizes = (10..14).map(|power| 1 << power);
+    /// harness.sweep(sizes, Duration::from_secs(60), |harness, n| {
+    ///     let expected = (n * (n - 1) / 2) as u64;
+    ///     let mut total = Checked::new(0, |sum| Ok(*sum = 0), |sum| Ok(*sum == expected));
+    ///     let way = Way::new("auto", &engine, |engine, sum| Ok(*sum = engine.sum(index(n))?));
+    ///     harness.measure(&Case::new("triangle", n), &mut total, way).map(drop)
+    /// })?;
+    /// print!("{}", report::table(harness.results()));
+    /// # Ok::<(), breakeven::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The first that `measure` gives. What was measured until then is kept.
     pub fn sweep<E>(
         &mut self,
         sizes: impl IntoIterator<Item = usize>,
@@ -144,14 +177,14 @@ impl Harness {
             return Ok(None);
         }
         let start = Instant::now();
-        let first = subject.first_call()?;
-        (measurement.first_call, measurement.seconds) = (first.seconds, first.seconds);
-        measurement.verified = first.verified;
+        let (first_call, verified) = subject.first_call()?;
+        (measurement.first_call, measurement.seconds) = (first_call, first_call);
+        measurement.verified = verified;
         self.last_profile = None;
 
-        if first.verified {
+        if verified {
             let budget = self.time_per_way.as_secs_f64();
-            let seconds_per_call = warm_up(subject, first.seconds, budget)?;
+            let seconds_per_call = warm_up(subject, first_call, budget)?;
             let grouped = (SHORTEST_SAMPLE / seconds_per_call).ceil() as usize;
             let calls = if subject.repeats() { queued.unwrap_or(grouped) } else { 1 };
             let mut samples = sample(subject, calls, budget)?;
@@ -172,7 +205,7 @@ impl Harness {
 
         if let Some(paces) = &mut self.paces {
             let pace = Pace {
-                n: measurement.case.n.max(1),
+                n: measurement.case.n,
                 seconds_per_call: measurement.seconds,
                 seconds_spent: start.elapsed().as_secs_f64(),
             };

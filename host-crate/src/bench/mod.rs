@@ -3,14 +3,14 @@
 //! This is the harness behind `breakeven bench`; [`report`](crate::report) renders its
 //! [`Results`].
 //!
-//! ```no_run
+//! ```
 //! use breakeven::bench::{Case, Checked, Harness, Way};
 //! use breakeven::{Engine, input, report};
 //!
 //! let engine = Engine::new();
 //! let mut harness = Harness::new(&engine)?;
 //!
-//! let x: Vec<f32> = (0..1 << 20).map(|i| i as f32).collect();
+//! let x: Vec<f32> = (0..1 << 12).map(|i| i as f32).collect();
 //! let case = Case::new("square", x.len()).bytes_per_element(4, 4);
 //! let mut squares = Checked::new(
 //!     vec![0.0; x.len()],
@@ -27,7 +27,9 @@
 //! });
 //! harness.measure(&case, &mut squares, placed)?;
 //!
-//! print!("{}", report::table(harness.results()));
+//! let results = harness.results();
+//! assert!(results.measurements.iter().all(|way| way.verified));
+//! print!("{}", report::table(results));
 //! # Ok::<(), breakeven::Error>(())
 //! ```
 
@@ -36,17 +38,22 @@ mod case;
 mod harness;
 mod phases;
 mod results;
+mod saved;
 mod setup;
 mod statistics;
 mod way;
 
 pub use break_even::{BreakEven, Crossing};
-pub use case::{Case, Question};
+pub use case::Case;
 pub use harness::Harness;
 pub use phases::Phases;
 pub use results::{Measurement, Results};
 pub use setup::{Gpu, Setup};
-pub use way::{Checked, FirstCall, Way};
+pub use way::{Checked, Way};
 
+pub(crate) use break_even::break_evens;
 pub(crate) use phases::covered;
 pub(crate) use results::group_by;
+
+/// How many of a case's baselines the other ways are held against: as many as a table has room for.
+pub(crate) const BASELINES: usize = 2;

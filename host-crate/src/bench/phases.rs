@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::saved::known_phases;
 use crate::{Phase, Profile};
 
 /// Equal slices of time in a timeline.
@@ -17,22 +18,23 @@ const SLICES: usize = 100;
 #[non_exhaustive]
 pub struct Phases {
     /// Seconds during which each phase was under way on at least one stream or thread.
-    #[serde(rename = "phases")]
+    #[serde(rename = "phases", deserialize_with = "known_phases")]
     pub busy: BTreeMap<Phase, f64>,
     /// Seconds during which each phase was the only one under way.
-    #[serde(rename = "phases_alone")]
+    #[serde(rename = "phases_alone", deserialize_with = "known_phases")]
     pub alone: BTreeMap<Phase, f64>,
     /// Seconds during which several phases were under way.
     pub overlap: f64,
     /// Bytes that each phase moved.
-    #[serde(rename = "phase_bytes")]
+    #[serde(rename = "phase_bytes", deserialize_with = "known_phases")]
     pub bytes: BTreeMap<Phase, u64>,
     /// The wall time of the recorded call.
     #[serde(rename = "profiled_seconds")]
     pub seconds: f64,
     /// For each phase, a digit for each equal slice of the call: how many ninths of the slice the
     /// phase was busy, rounded up.
-    pub timeline: BTreeMap<Phase, String>,
+    #[serde(deserialize_with = "known_phases")]
+    pub(crate) timeline: BTreeMap<Phase, String>,
 }
 
 impl Phases {
@@ -86,7 +88,7 @@ impl Phases {
     }
 
     /// The busy seconds of `phase`: zero if it did not occur.
-    pub fn time(&self, phase: Phase) -> f64 {
+    pub(crate) fn time(&self, phase: Phase) -> f64 {
         self.busy.get(&phase).copied().unwrap_or(0.0)
     }
 

@@ -1,9 +1,12 @@
 //! One way of doing a job, and the output that shows whether it did.
 
 use std::hint::black_box;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::{Engine, Profile, Result};
+
+/// No call is faster than the clock's tick, and ratios divide by times.
+const TICK: Duration = Duration::from_nanos(1);
 
 type Step<'a, T, R = ()> = Box<dyn FnMut(&mut T) -> Result<R> + 'a>;
 type EngineStep<'a, T> = Box<dyn FnMut(&Engine, &mut T) -> Result<()> + 'a>;
@@ -42,16 +45,6 @@ enum Work<'a, T> {
     OnEngine(Engine, EngineStep<'a, T>),
 }
 
-/// The outcome of a way's first call.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct FirstCall {
-    /// Its wall time.
-    pub seconds: f64,
-    /// Whether its output was right.
-    pub verified: bool,
-}
-
 impl<'a, T> Way<'a, T> {
     /// A way that works through `engine`. Its phases are those of the calls that `run` makes on
     /// the engine that it is handed.
@@ -63,7 +56,8 @@ impl<'a, T> Way<'a, T> {
         Self::of(name.into(), Work::OnEngine(engine.clone(), Box::new(run)))
     }
 
-    /// Plain CPU code, against which speed-ups and break-even sizes are stated.
+    /// Plain CPU code, against which speed-ups and break-even sizes are stated. Only the first two
+    /// baselines of a case are used for that.
     pub fn baseline(name: impl Into<String>, run: impl FnMut(&mut T) + 'a) -> Self {
         Self::of(name.into(), Work::Baseline(Box::new(run)))
     }
@@ -83,15 +77,19 @@ impl<'a, T> Way<'a, T> {
         Self { prepare: Some(Box::new(prepare)), ..self }
     }
 
-    /// Records the seconds that this way took in a fresh process, the GPU's start-up included.
-    pub fn cold(self, seconds: f64) -> Self {
-        Self { cold: Some(seconds), ..self }
+    /// Records the time that this way took in a fresh process, the GPU's start-up included.
+    pub fn cold(self, time: Duration) -> Self {
+        Self { cold: Some(time.max(TICK).as_secs_f64()), ..self }
     }
 
-    /// Times and checks one call, with no warm-up: in a fresh process, the figure for
-    /// [`cold`](Self::cold).
-    pub fn first_call(self, output: &mut Checked<'_, T>) -> Result<FirstCall> {
-        (&mut Pair { way: self, output } as &mut dyn Subject).first_call()
+    /// Times one call, with no warm-up: in a fresh process, the figure for [`cold`](Self::cold).
+    /// Gives `None` if the output was wrong.
+    ///
+    /// # Errors
+    /// The first that the way, or poisoning or checking `output`, gives.
+    pub fn first_call(self, output: &mut Checked<'_, T>) -> Result<Option<Duration>> {
+        let (seconds, verified) = Pair { way: self, output }.first_call()?;
+        Ok(verified.then(|| Duration::from_secs_f64(seconds)))
     }
 
     pub(super) fn is_baseline(&self) -> bool {
@@ -110,9 +108,10 @@ pub(super) trait Subject {
     /// Records one call, unless the way uses no engine.
     fn profile(&mut self) -> Result<Option<Profile>>;
 
-    fn first_call(&mut self) -> Result<FirstCall> {
+    /// The seconds of one call on a poisoned output, and whether it left that right.
+    fn first_call(&mut self) -> Result<(f64, bool)> {
         self.poison()?;
-        Ok(FirstCall { seconds: self.time(1)?, verified: self.is_right()? })
+        Ok((self.time(1)?, self.is_right()?))
     }
 }
 
@@ -151,8 +150,7 @@ impl<T> Subject for Pair<'_, '_, '_, T> {
                 engine.wait()?;
             }
         }
-        // No call is faster than the clock's tick, and ratios divide by this.
-        Ok(start.elapsed().as_secs_f64().max(1e-9))
+        Ok(start.elapsed().max(TICK).as_secs_f64())
     }
 
     fn profile(&mut self) -> Result<Option<Profile>> {

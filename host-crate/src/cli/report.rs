@@ -1,12 +1,14 @@
 //! `breakeven report`.
 
 use std::fs;
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use breakeven::bench::Results;
 use breakeven::{io, report};
 
+use crate::Usage;
 use crate::output::{self, Output};
 
 /// Tens of thousands of measurements.
@@ -35,6 +37,7 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
     let case = arguments.case.as_deref();
     let load = |path: &Path| read(path, case).with_context(|| path.display().to_string());
     let results = load(&arguments.results)?;
+    check_outputs([&arguments.html, &arguments.svg], Some(&arguments.results))?;
 
     if let Some(later) = arguments.later.as_deref().map(load).transpose()? {
         if !output.is_json() {
@@ -50,21 +53,56 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
     if let Some(path) = &arguments.html {
         save(path, &report::html(&results))?;
     }
-    output::print(if output.is_json() { results.to_json_lines() } else { report::table(&results) })
+    output::print(if output.is_json() { results.to_json_lines() } else { table(&results) })
+}
+
+/// The table, coloured if stdout is a terminal that wants colours.
+pub fn table(results: &Results) -> String {
+    if console::colors_enabled() { report::coloured_table(results) } else { report::table(results) }
 }
 
 /// The results in a file, or those of one `case`: at least one measurement.
 fn read(path: &Path, case: Option<&str>) -> Result<Results> {
-    use std::io::Read;
-    let mut text = String::new();
-    let length = fs::File::open(path)?.take(MOST_BYTES + 1).read_to_string(&mut text)?;
-    ensure!(length as u64 <= MOST_BYTES, "saved results can be up to {} MiB", MOST_BYTES >> 20);
+    let mut bytes = Vec::new();
+    let length = fs::File::open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(
+        length as u64 <= MOST_BYTES,
+        "saved results can be up to {} MiB; split the file between lines",
+        MOST_BYTES >> 20
+    );
+    let text = String::from_utf8(bytes).ok().context("it is not UTF-8 text; save it as that")?;
     let mut results = Results::from_json_lines(&text)?;
     if let Some(case) = case {
         results.measurements.retain(|each| each.case.name.eq_ignore_ascii_case(case));
         ensure!(!results.measurements.is_empty(), "it has no results of the case {case}");
     }
     Ok(results)
+}
+
+/// Refuses, before any work is done, outputs that cannot be written or that would replace each
+/// other or the `input`.
+pub fn check_outputs(outputs: [&Option<PathBuf>; 2], input: Option<&Path>) -> Result<()> {
+    let resolve = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    let mut taken: Vec<_> = input.map(resolve).into_iter().collect();
+    for path in outputs.into_iter().flatten() {
+        // A write that gives up leaves nothing behind.
+        let mut opened = false;
+        let rehearsal = io::write_atomically(path, |_| {
+            opened = true;
+            Err(ErrorKind::Interrupted.into())
+        });
+        if !opened {
+            rehearsal?;
+        }
+        if taken.contains(&resolve(path)) {
+            bail!(Usage(format!(
+                "{} is named twice; give each output a file of its own",
+                path.display()
+            )));
+        }
+        taken.push(resolve(path));
+    }
+    Ok(())
 }
 
 pub fn save(path: &Path, text: &str) -> Result<()> {

@@ -37,7 +37,7 @@ pub fn run(Arguments { case, up_to, options }: Arguments, output: Output) -> Res
     let engine = options.engine();
     let mut harness = Harness::new(&engine)?.time_per_way(TIME_PER_WAY);
     let setup = harness.results().setup.clone();
-    let mut session = Session::new(&options, engine, &setup, output)?;
+    let mut session = Session::new(&options, engine, &harness, output)?;
 
     let (definition, ways) = (case.definition(), options.ways_of(case, WAYS, &setup));
     let fits =
@@ -49,7 +49,7 @@ pub fn run(Arguments { case, up_to, options }: Arguments, output: Output) -> Res
     sizes.push(1 << largest.ilog2());
     sizes.dedup_by(|next, kept| next <= kept);
 
-    session.begin(&setup, sizes.len() * ways.len())?;
+    session.begin(sizes.len() * ways.len())?;
     let time_left = TIME_LIMIT.saturating_sub(start.elapsed());
     let left_out = harness.sweep(sizes, time_left, |harness, n| {
         // Start-up dwarfs small jobs, so few of them need a process of their own.
@@ -58,11 +58,12 @@ pub fn run(Arguments { case, up_to, options }: Arguments, output: Output) -> Res
     })?;
 
     let results = harness.results();
-    session.end_case(results, case)?;
+    session.show(results)?;
     if output.is_json() {
-        for break_even in results.break_evens(&case.to_string()) {
-            session.print(break_even.to_json())?;
-        }
+        // The measurements have been printed as they came; the break-even sizes follow them.
+        let saved = results.to_json_lines();
+        let mut break_evens = saved.lines().skip(results.measurements.len());
+        break_evens.try_for_each(|line| session.print(line.into()))?;
     }
     if let Some(n) = left_out {
         let n = format!("2^{}", n.ilog2());

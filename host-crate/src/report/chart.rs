@@ -1,6 +1,8 @@
 //! Charts in SVG. Horizontal positions are percentages, so a chart fills any width while its text
 //! keeps its size.
 
+use std::collections::{HashMap, HashSet};
+
 use super::legend::{look, looks, segments};
 use super::rows::{self, Series};
 use super::text::escape;
@@ -212,13 +214,15 @@ pub(super) fn curves(case: &[&Measurement], break_evens: &[BreakEven]) -> Chart 
         }
     }
 
+    let drawn: HashMap<_, _> = colours().map(|line| ((line.0.way, line.0.cold), line)).collect();
+    let baselines: HashSet<_> =
+        case.iter().filter(|each| each.baseline).map(|each| &each.way).collect();
     let mut marked = false;
     for each in break_evens {
         let Crossing::At { n } = each.crossing else { continue };
-        let drawn = colours().find(|(way, _)| way.way == each.way && way.cold == each.cold);
-        let Some((way, colour)) = drawn else { continue };
+        let Some(&(way, colour)) = drawn.get(&(&*each.way, each.cold)) else { continue };
         let Some(seconds) = time_at(way, n) else { continue };
-        if case.iter().any(|rival| rival.baseline && rival.way == each.against) {
+        if baselines.contains(&each.against) {
             let (x, y) = axes.place(n as f64, seconds);
             let tip = format!("{} overtakes {} at {}", way.name(), each.against, rough_size(n));
             chart.shapes += &format!(

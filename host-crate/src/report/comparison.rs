@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::text::{Grid, paragraph};
+use super::text::{Grid, paragraph, plain};
 use super::units::{percent, size, time, times};
 use crate::bench::Results;
 
@@ -80,6 +80,6 @@ pub fn comparison(before: &Results, after: &Results) -> String {
     if !before.setup.is_same_machine(&after.setup) {
         notes.push("The runs are from different machines.".into());
     }
-    let table = if changed == 0 { String::new() } else { grid.to_text() + "\n" };
+    let table = if changed == 0 { String::new() } else { plain(&grid.to_text()) + "\n" };
     table + &paragraph("", &notes.join(" "))
 }

@@ -48,7 +48,7 @@ pub struct Finding {
     /// What was seen, as a sentence.
     pub observation: String,
     /// What to do about it, as a sentence.
-    pub remedy: &'static str,
+    pub remedy: String,
 }
 
 /// The waste in `profile`, costliest first.
@@ -99,13 +99,13 @@ fn needless_uploads(profile: &Profile) -> [Option<Finding>; 2] {
             _ => {}
         }
     }
-    let finding = |waste, uploads: Vec<&Transfer>, crossings: usize, what: &str, remedy| {
+    let finding = |waste, uploads: Vec<&Transfer>, crossings: usize, what: &str, remedy: &str| {
         let (count, moved) = (uploads.len(), total(uploads));
         let uploads = if count == 1 { "upload" } else { "uploads" };
         let observation =
             format!("{count} {uploads}, {} in all, sent {what}.", bytes(moved as u64));
         let seconds = copy_time(profile, crossings * moved);
-        (count > 0).then_some(Finding { waste, seconds, observation, remedy })
+        (count > 0).then_some(Finding { waste, seconds, observation, remedy: remedy.into() })
     };
     [
         finding(
@@ -137,7 +137,7 @@ fn ordinary_memory(profile: &Profile) -> Option<Finding> {
             "{} of ordinary memory crossed the link, so the CPU copied it as well.",
             bytes(moved as u64)
         ),
-        remedy: "Keep buffers that are used many times in a `PinnedVec`, which the GPU reaches directly.",
+        remedy: "Keep buffers that are used many times in a `PinnedVec`, which the GPU reaches directly.".into(),
     })
 }
 
@@ -156,7 +156,7 @@ fn tiny_launches(profile: &Profile) -> Option<Finding> {
             tiny.len(),
             time(TINY_KERNEL)
         ),
-        remedy: "Join small arrays with `batch`, or fuse the steps into one expression.",
+        remedy: "Join small arrays with `batch`, or fuse the steps into one expression.".into(),
     })
 }
 
@@ -166,8 +166,10 @@ fn start_up(profile: &Profile) -> Option<Finding> {
         waste: Waste::StartUp,
         seconds,
         observation: format!("Start-up took longer than the {} of work that followed.", time(work)),
-        remedy: "Give each process more to do, or let `auto` place the job: it starts the GPU only \
-                 when that pays.",
+        remedy:
+            "Give each process more to do, or let `auto` place the job: it starts the GPU only \
+                 when that pays."
+                .into(),
     })
 }
 

@@ -1,16 +1,18 @@
 //! Results as one web page.
 
 use super::chart::{self, curves, phase_bars, timeline};
+use super::rows::{self, SERIES_SIDE_BY_SIDE};
 use super::text::escape;
 use super::units::size;
-use super::{rows, verdict};
-use crate::bench::{Measurement, Results, Setup};
+use super::verdict::Verdict;
+use crate::bench::{Measurement, Results, Setup, break_evens};
 
 /// A page that needs no other file, no script and no network.
 pub fn html(results: &Results) -> String {
     let entry = |(label, text): (&str, String)| format!("<dt>{label}<dd>{}\n", escape(&text));
     let machine: String = rows::machine(&results.setup).into_iter().map(entry).collect();
-    let cases: String = results.by_case().iter().map(|case| section(case, results)).collect();
+    let cases: String =
+        results.by_case().iter().map(|case| section(case, &results.setup)).collect();
     format!(
         r#"<!doctype html>
 <html lang="en">
@@ -34,17 +36,16 @@ one further, recorded call. They can overlap, so their busy times can add up to 
     )
 }
 
-fn section(case: &[&Measurement], results: &Results) -> String {
-    let name = &case[0].case.name;
+fn section(case: &[&Measurement], setup: &Setup) -> String {
+    let Verdict { question, answer } = Verdict::on(case, setup);
     let mut page = format!(
-        "<h2>{}</h2>\n<p class=\"faint\">{}</p>\n<p class=\"verdict\">{}</p>\n",
-        escape(name),
-        rows::question(case),
-        escape(&verdict(results, name)),
+        "<h2>{}</h2>\n<p class=\"faint\">{question}</p>\n<p class=\"verdict\">{}</p>\n",
+        escape(&case[0].case.name),
+        escape(&answer),
     );
     let (mut sizes, series) = (rows::by_size(case), rows::series(case));
     if series.iter().any(|each| each.points.len() > 1) {
-        let break_evens = results.break_evens(name);
+        let break_evens = break_evens(case, setup);
         page += "<h3>Time against size</h3>\n";
         page += &curves(case, &break_evens).to_inline_svg("Time against size, on logarithmic axes");
         if !break_evens.is_empty() {
@@ -52,11 +53,12 @@ fn section(case: &[&Measurement], results: &Results) -> String {
         }
     }
     if rows::is_sweep(case) {
-        page += &folded("Every time", false, &rows::times_by_size(&series).to_html());
+        let grids = series.chunks(SERIES_SIDE_BY_SIDE).map(rows::times_by_size);
+        page += &folded("Every time", false, &grids.map(|grid| grid.to_html()).collect::<String>());
         // Slow ways drop out of a sweep, so this is the largest size that still has them all.
         sizes = sizes.into_iter().max_by_key(Vec::len).into_iter().collect();
     }
-    page.extend(sizes.iter().map(|ways| one_size(ways, &results.setup)));
+    page.extend(sizes.iter().map(|ways| one_size(ways, setup)));
     page
 }
 

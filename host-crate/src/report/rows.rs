@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 use super::ceiling::traffic;
 use super::text::Grid;
 use super::units::{bytes, percent, rate, rough_size, size, time, times};
-use crate::bench::{BreakEven, Crossing, Measurement, Question, Setup, group_by};
+use crate::bench::{BASELINES, BreakEven, Crossing, Measurement, Setup, group_by};
 
 /// From this many sizes on, a case is shown as a sweep and not size by size.
 const SWEEP_SIZES: usize = 4;
+/// The most series in one grid of times.
+pub const SERIES_SIDE_BY_SIDE: usize = 16;
 
 /// The measurements of one case, a group for each size, smallest first.
 pub fn by_size<'a>(case: &[&'a Measurement]) -> Vec<Vec<&'a Measurement>> {
@@ -19,18 +21,6 @@ pub fn by_size<'a>(case: &[&'a Measurement]) -> Vec<Vec<&'a Measurement>> {
 
 pub fn is_sweep(case: &[&Measurement]) -> bool {
     by_size(case).len() >= SWEEP_SIZES
-}
-
-/// The question that a case's verdict answers.
-pub fn question(case: &[&Measurement]) -> &'static str {
-    match if is_sweep(case) { Question::BreakEven } else { case[0].case.question } {
-        Question::Overheads => "What do start-up, allocation and copies cost beside the kernel?",
-        Question::Copies => "Can the GPU beat the CPU with the copies counted?",
-        Question::BreakEven => "From what size does the GPU win, cold and warm?",
-        Question::KernelShare => "Why does a fast kernel not make a fast program?",
-        Question::Streams => "What do streams gain, and what does batching?",
-        Question::Fastest => "Which way is fastest?",
-    }
 }
 
 /// Lines about the machine, each under a label.
@@ -59,7 +49,7 @@ pub fn machine(setup: &Setup) -> Vec<(&'static str, String)> {
 /// Time, speed-up and traffic of each way at one size.
 pub fn timings(ways: &[&Measurement], setup: &Setup) -> Grid {
     let baselines: Vec<_> =
-        ways.iter().filter(|way| way.baseline && way.verified).take(2).collect();
+        ways.iter().filter(|way| way.baseline && way.verified).take(BASELINES).collect();
     let mut grid = Grid::new(["way", "median", "±", "first"]);
     grid.headings.extend(baselines.iter().map(|baseline| format!("vs {}", baseline.way)));
     grid.headings.extend(["moved", "rate", "of ceiling"].map(String::from));

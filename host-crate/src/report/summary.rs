@@ -1,7 +1,7 @@
 //! A recording for a terminal.
 
 use super::findings::findings;
-use super::text::{Grid, paragraph};
+use super::text::{Grid, paragraph, plain};
 use super::units::{bytes, percent, rate, time};
 use crate::bench::Phases;
 use crate::{Phase, Profile};
@@ -30,7 +30,7 @@ pub fn profile_summary(profile: &Profile) -> String {
         seconds => format!(", with phases overlapping for {}", time(seconds)),
     };
     let bar = |row: usize| "#".repeat((shares[row] * BAR).round() as usize);
-    let table = console::strip_ansi_codes(&grid.compact().to_text_with(bar)).into_owned();
+    let table = plain(&grid.compact().to_text_with(bar));
     let mut text = format!("Profile: {} in all{overlap}\n{table}", time(phases.seconds));
     for finding in findings(profile) {
         let lead = format!("  {} at stake: ", time(finding.seconds));

@@ -1,51 +1,45 @@
 //! Results for a terminal.
 
-use console::style;
-
 use super::legend::{Look, looks, segments};
-use super::rows::{self, Series};
-use super::text::{Grid, paragraph, printable};
+use super::rows::{self, SERIES_SIDE_BY_SIDE, Series};
+use super::text::{Grid, paragraph, plain, printable, style};
 use super::units::size;
-use super::verdict;
-use crate::bench::{Measurement, Phases, Results, Setup};
+use super::verdict::Verdict;
+use crate::bench::{Measurement, Phases, Results, Setup, break_evens};
 
 const SHORTEST_BAR: usize = 20;
 const LONGEST_BAR: usize = 60;
 
-/// The machine, then each case with its verdict.
+/// The machine, then each case with its verdict, in the order in which the cases were measured.
 pub fn table(results: &Results) -> String {
-    let cases = results.by_case();
-    let tables = cases.iter().map(|case| case_table(results, &case[0].case.name));
-    heading(&results.setup) + &tables.collect::<String>()
+    plain(&coloured_table(results))
 }
 
-/// The first part of [`table`]: the machine and its ceilings.
-pub fn heading(setup: &Setup) -> String {
+/// [`table`] with the ANSI codes that colour it in a terminal.
+pub fn coloured_table(results: &Results) -> String {
     let line = |(label, text): (&str, String)| {
         paragraph(&style(format!("{label:10}")).bold().to_string(), &text)
     };
-    rows::machine(setup).into_iter().map(line).collect()
+    let machine = rows::machine(&results.setup).into_iter().map(line);
+    let cases = results.by_case().into_iter().map(|case| one_case(&case, &results.setup));
+    machine.chain(cases).collect()
 }
 
-/// The part of [`table`] for one case; empty if it was not measured.
-pub fn case_table(results: &Results, name: &str) -> String {
-    let case = results.of_case(name);
-    if case.is_empty() {
-        return String::new();
-    }
-    let title = format!("{}: ", style(printable(name)).bold());
-    let mut text = format!("\n{}", paragraph(&title, rows::question(&case)));
-    if rows::is_sweep(&case) {
-        text += &times_by_size(&rows::series(&case));
-        let break_evens = results.break_evens(name);
+fn one_case(case: &[&Measurement], setup: &Setup) -> String {
+    let Verdict { question, answer } = Verdict::on(case, setup);
+    let title = format!("{}: ", style(printable(&case[0].case.name)).bold());
+    let mut text = format!("\n{}", paragraph(&title, question));
+    if rows::is_sweep(case) {
+        text.extend(rows::series(case).chunks(SERIES_SIDE_BY_SIDE).map(times_by_size));
+        let break_evens = break_evens(case, setup);
         if !break_evens.is_empty() {
             text += &format!("\n{}", rows::break_evens(&break_evens).to_text());
         }
     } else {
-        text.extend(rows::by_size(&case).iter().map(|ways| one_size(ways, &results.setup)));
+        text.extend(rows::by_size(case).iter().map(|ways| one_size(ways, setup)));
     }
     let lead = format!("  {} ", style("Verdict:").bold());
-    text + "\n" + &paragraph(&lead, &verdict(results, name))
+    text + "\n" + &paragraph(&lead, &answer)
 }
 
 /// One grid, or several where the series do not fit side by side.
@@ -60,6 +54,11 @@ fn times_by_size(series: &[Series]) -> String {
 fn one_size(ways: &[&Measurement], setup: &Setup) -> String {
     let mut timings = rows::timings(ways, setup);
     timings.headings[0] = format!("n = {}", size(ways[0].case.n));
+    // The rate follows from the bytes and the time.
+    let rate = timings.headings.iter().position(|heading| heading == "rate");
+    if let Some(rate) = rate.filter(|_| timings.room().is_none()) {
+        timings.remove(rate);
+    }
     let mut text = format!("\n{}", timings.to_text());
 
     let on_gpu = rows::on_gpu(ways);

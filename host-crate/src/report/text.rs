@@ -1,12 +1,21 @@
 //! Paragraphs and columns for a terminal, and text that stays text.
 
-use console::{Alignment, measure_text_width, pad_str, style};
+use console::{Alignment, StyledObject, measure_text_width, pad_str};
 
 const COLUMNS: usize = 100;
 
-/// `text` with nothing in it that a terminal would obey.
+/// `text`, ready to be styled whatever stdout is. [`plain`] takes the styles off again.
+pub fn style<D>(text: D) -> StyledObject<D> {
+    console::style(text).force_styling(true)
+}
+
+pub fn plain(styled: &str) -> String {
+    console::strip_ansi_codes(styled).into_owned()
+}
+
+/// `text` with nothing in it that a terminal would obey, or that XML forbids.
 pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
+    text.replace(|it: char| it.is_control() || matches!(it, '\u{fffe}' | '\u{ffff}'), "\u{fffd}")
 }
 
 /// `text` as the content of an HTML or SVG element, or of a quoted attribute.
@@ -40,7 +49,7 @@ pub fn paragraph(lead: &str, text: &str) -> String {
 fn is_unit(word: &str) -> bool {
     matches!(
         word.trim_end_matches([',', '.', ';', ':']),
-        "ns" | "µs" | "ms" | "s" | "MB" | "GB" | "GB/s"
+        "ns" | "µs" | "ms" | "s" | "KiB" | "MiB" | "GiB" | "GB/s"
     )
 }
 
@@ -59,11 +68,15 @@ impl Grid {
     pub fn compact(mut self) -> Self {
         for column in (1..self.headings.len()).rev() {
             if self.rows.iter().all(|row| row[column].is_empty()) {
-                self.headings.remove(column);
-                self.rows.iter_mut().for_each(|row| drop(row.remove(column)));
+                self.remove(column);
             }
         }
         self
+    }
+
+    pub fn remove(&mut self, column: usize) {
+        self.headings.remove(column);
+        self.rows.iter_mut().for_each(|row| drop(row.remove(column)));
     }
 
     /// The columns left over in a terminal, unless the grid is too wide for one.
@@ -92,7 +105,6 @@ impl Grid {
     /// The grid for a terminal, with what `suffix` gives for each row at that row's end.
     pub fn to_text_with(&self, suffix: impl Fn(usize) -> String) -> String {
         let lines = self.lines();
-
         let row = |(row, line)| format!("{line}  {}", suffix(row)).trim_end().to_owned() + "\n";
         let rows: String = lines[1..].iter().enumerate().map(row).collect();
         format!("{}\n{rows}", style(lines[0].trim_end()).dim())

@@ -1,37 +1,17 @@
 //! Figures as people read them.
 
-/// `value` to three significant digits, or to all its whole ones.
-fn digits(value: f64) -> String {
-    let decimals = match value.abs() {
-        99.95.. => 0,
-        9.995.. => 1,
-        _ => 2,
-    };
-    format!("{value:.decimals$}")
-}
-
-/// `value`, counted in the first of `units`, in the largest of them that leaves it at least 1.
-fn scaled(mut value: f64, units: &[&str]) -> String {
-    let mut unit = 0;
-    while value >= 999.5 && unit + 1 < units.len() {
-        (value, unit) = (value / 1000.0, unit + 1);
-    }
-    format!("{} {}", digits(value), units[unit])
-}
+use crate::units::{Bytes, Seconds, three_figures};
 
 pub fn time(seconds: f64) -> String {
-    scaled(seconds * 1e9, &["ns", "µs", "ms", "s"])
+    Seconds(seconds).to_string()
 }
 
 pub fn bytes(count: u64) -> String {
-    match count {
-        0..1000 => format!("{count} B"),
-        _ => scaled(count as f64 / 1e3, &["kB", "MB", "GB", "TB"]),
-    }
+    Bytes(count).to_string()
 }
 
 pub fn rate(bytes_per_second: f64) -> String {
-    format!("{} GB/s", digits(bytes_per_second / 1e9))
+    format!("{} GB/s", three_figures(bytes_per_second / 1e9))
 }
 
 pub fn percent(share: f64) -> String {
@@ -76,13 +56,6 @@ pub fn rough_size(n: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn rounding_carries_into_the_next_unit() {
-        let times = [3.0e-10, 999.6e-6, 0.009_999, 0.25, 1234.0].map(time);
-        assert_eq!(times, ["0.30 ns", "1.00 ms", "10.0 ms", "250 ms", "1234 s"]);
-        assert_eq!([12, 999_999, 12_000_000_000].map(bytes), ["12 B", "1.00 MB", "12.0 GB"]);
-    }
 
     #[test]
     fn sizes_are_exact_unless_they_are_estimates() {

@@ -3,29 +3,61 @@
 use super::rows::{by_size, is_sweep};
 use super::units::{bytes, percent, rough_size, size, time, times};
 use crate::Phase;
-use crate::bench::{BreakEven, Crossing, Measurement, Question, Results, Setup};
+use crate::bench::{BASELINES, BreakEven, Crossing, Measurement, Results, Setup, break_evens};
 
 /// Times nearer to each other than this ratio are called level.
 const LEVEL: f64 = 1.05;
 
-/// The answer to the [`Question`] of `case`; empty if it was not measured.
-pub fn verdict(results: &Results, case: &str) -> String {
-    let all = results.of_case(case);
-    let Some(largest) = by_size(&all).pop() else { return String::new() };
-    if let Some(wrong) = all.iter().find(|each| !each.verified) {
-        let n = size(wrong.case.n);
-        return format!("{} gave a wrong result at n = {n}, so there is no verdict.", wrong.way);
+/// What the measurements of `case` show, in a sentence or two. Gives `None` if it has none.
+///
+/// With four sizes or more, that is the size from which the GPU wins, and otherwise which way is
+/// fastest. The five classic cases of `breakeven bench`, which are known by their names and those
+/// of their ways, each answer a question of their own.
+pub fn verdict(results: &Results, case: &str) -> Option<String> {
+    let case = results.of_case(case);
+    (!case.is_empty()).then(|| Verdict::on(&case, &results.setup).answer)
+}
+
+pub(super) struct Verdict {
+    pub question: &'static str,
+    pub answer: String,
+}
+
+impl Verdict {
+    /// `case` holds at least one measurement.
+    pub fn on(case: &[&Measurement], setup: &Setup) -> Self {
+        let question = "Which way is fastest?";
+        if let Some(wrong) = case.iter().find(|each| !each.verified) {
+            let (way, n) = (&wrong.way, size(wrong.case.n));
+            let answer = format!("{way} gave a wrong result at n = {n}, so there is no verdict.");
+            return Self { question, answer };
+        }
+        let largest = by_size(case).pop().unwrap_or_default();
+        let ways = Ways(&largest);
+        Self::particular(case, ways, setup).unwrap_or_else(|| Self {
+            question,
+            answer: fastest(ways, largest.len() < case.len(), setup),
+        })
     }
-    let ways = Ways(&largest);
-    let answer = match if is_sweep(&all) { Question::BreakEven } else { all[0].case.question } {
-        Question::Overheads => overheads(ways, &results.setup),
-        Question::Copies => copies(ways, &results.setup),
-        Question::BreakEven => break_even(&results.break_evens(case), &all),
-        Question::KernelShare => kernel_share(ways),
-        Question::Streams => streams(ways),
-        Question::Fastest => None,
-    };
-    answer.unwrap_or_else(|| fastest(ways, largest.len() < all.len(), &results.setup))
+
+    /// The case's own question, if it has one and the ways that answer it were measured.
+    fn particular(case: &[&Measurement], ways: Ways, setup: &Setup) -> Option<Self> {
+        let (question, answer) = match &*case[0].case.name {
+            name if name == "trig-sum" || is_sweep(case) => (
+                "From what size does the GPU win, cold and warm?",
+                break_even(&break_evens(case, setup), case)?,
+            ),
+            "threshold" => (
+                "What do start-up, allocation and copies cost beside the kernel?",
+                overheads(ways, setup)?,
+            ),
+            "saxpy" => ("Can the GPU beat the CPU with the copies counted?", copies(ways, setup)?),
+            "add" => ("Why does a fast kernel not make a fast program?", kernel_share(ways)?),
+            "jobs" => ("What do streams gain, and what does batching?", streams(ways)?),
+            _ => return None,
+        };
+        Some(Self { question, answer })
+    }
 }
 
 /// The ways of one case at one size.
@@ -44,7 +76,8 @@ impl<'a> Ways<'a> {
 
     /// Such as "2.0× faster than one thread and level with rayon".
     fn against_baselines(self, way: &Measurement) -> Option<String> {
-        let others = self.0.iter().filter(|each| each.baseline && each.way != way.way).take(2);
+        let others =
+            self.0.iter().filter(|each| each.baseline && each.way != way.way).take(BASELINES);
         let parts: Vec<_> =
             others.map(|other| format!("{} {}", against(way, other), spoken(&other.way))).collect();
         (!parts.is_empty()).then(|| parts.join(" and "))
@@ -161,7 +194,7 @@ fn break_even(all: &[BreakEven], case: &[&Measurement]) -> Option<String> {
     let way = &subject.or(all.first())?.way;
     let of_way = |cold| {
         let matching = move |each: &&BreakEven| each.way == *way && each.cold == cold;
-        all.iter().filter(matching).filter(|each| is_baseline(&each.against)).take(2)
+        all.iter().filter(matching).filter(|each| is_baseline(&each.against))
     };
     let clause = |alike: &[&BreakEven]| {
         let never = matches!(alike[0].crossing, Crossing::Never { .. });
@@ -237,9 +270,20 @@ fn fastest(ways: Ways, other_sizes: bool, setup: &Setup) -> String {
         let (way, time) = (&best.way, time(best.seconds));
         sentences.push(format!("The fastest way from host memory{at} is {way}: {time}{gain}."));
     }
-    if let Some(resident) = ways.0.iter().find(|way| is_resident(way)) {
-        let time = time(resident.seconds);
-        sentences.push(format!("With the data already on the device the job takes {time}."));
+    let mut resident: Vec<_> = ways.0.iter().filter(|way| is_resident(way)).collect();
+    resident.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    let at = if sentences.is_empty() { &at } else { "" };
+    let lead = format!("With the data already on the device{at},");
+    match resident[..] {
+        [] => {}
+        [only] => sentences.push(format!("{lead} the job takes {}.", time(only.seconds))),
+        [best, next, ..] => sentences.push(format!(
+            "{lead} the fastest way is {}: {}, {} {}.",
+            best.way,
+            time(best.seconds),
+            against(best, next),
+            next.way,
+        )),
     }
     if setup.gpu.is_none() {
         sentences.push("With no GPU there is no break-even size to find.".into());

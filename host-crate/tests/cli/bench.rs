@@ -59,7 +59,7 @@ fn the_default_command_prints_a_plain_table_and_a_verdict_for_each_classic_case(
     let command = "--n 2^10 --time 0.001 --ways rayon,CPU --html page.html --trace trace.json";
     let run = sandbox.run_without_gpu(&words(command));
     let table = run.success();
-    assert_eq!(table.matches("Verdict:").count(), 5, "{table}");
+    assert_eq!(["CPU  ", "Verdict:"].map(|part| table.matches(part).count()), [1, 5], "{table}");
     assert!(table.lines().all(|line| line.chars().count() <= 100) && !table.contains('\u{1b}'));
 
     let read = |name| fs::read_to_string(sandbox.path(name)).unwrap();
@@ -78,6 +78,7 @@ fn a_sweep_is_saved_shown_again_and_compared() {
     assert_eq!(sandbox.run(&words("report a.jsonl --json")).success(), sweep.stdout);
     let shown = sandbox.run(&words("report a.jsonl --html a.html --svg a.svg"));
     assert!(shown.success().contains("2^13") && shown.stdout.contains("no GPU"), "{shown:?}");
+    sandbox.run(&words("report a.jsonl --html a.jsonl")).assert_fails(2, &["named twice"]);
     assert_eq!(sandbox.files(), ["a.html", "a.jsonl", "a.svg"]);
     assert!(sandbox.run(&words("report a.jsonl a.jsonl")).success().starts_with("0 of 4"));
 }
@@ -102,11 +103,14 @@ fn mistakes_are_named_before_anything_is_measured() {
         ("bench saxpy --n 0", 2, "whole number"),
         ("bench saxpy --time -1", 2, "seconds"),
         ("bench saxpy --n 2^40", 1, "does not fit"),
+        ("bench saxpy --n 1099511627777", 2, "the limit is 1099511627776"),
         ("bench saxpy --ways gpu", 1, "no usable GPU"),
         ("sweep saxpy --on gpu", 1, "no usable GPU"),
-        ("bench --html absent/page.html", 1, "no folder absent"),
+        ("bench --html absent/page.html", 1, "there is no folder"),
+        ("bench --html .", 1, "not an ordinary file"),
+        ("bench --html out --trace ./out", 2, "named twice"),
         ("report absent.jsonl", 1, "absent.jsonl"),
-        ("report notes.txt --html page.html", 1, "notes.txt: line 1"),
+        ("report notes.txt --html page.html", 1, "notes.txt: it holds no measurements"),
     ] {
         sandbox.run_without_gpu(&words(command)).assert_fails(status, &[said]);
     }

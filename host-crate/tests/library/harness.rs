@@ -52,7 +52,8 @@ fn own_ways_are_measured_saved_and_read_back() {
         assert_eq!(each.phases.busy.keys().collect::<Vec<_>>(), [&Phase::Cpu]);
     }
     assert_eq!(&Results::from_json_lines(&results.to_json_lines()).unwrap(), results);
-    assert!(report::verdict(results, "double").starts_with("The fastest way"));
+    assert!(report::verdict(results, "double").unwrap().starts_with("The fastest way"));
+    assert_eq!(report::verdict(results, "absent"), None);
 }
 
 #[test]
@@ -71,6 +72,21 @@ fn a_way_cannot_pass_on_earlier_output() {
     });
     assert!(!harness.measure(&case, &mut out, once).unwrap().unwrap().verified);
     assert!(report::table(harness.results()).contains("idle gave a wrong result"));
+}
+
+#[test]
+fn a_lone_call_has_a_time_only_if_it_was_right() {
+    let x = ramp(100);
+    let mut out = doubles_of(&x);
+    assert!(doubling(&x).first_call(&mut out).unwrap().is_some());
+    assert_eq!(Way::baseline("idle", |_| ()).first_call(&mut out), Ok(None));
+}
+
+#[test]
+fn a_case_of_no_elements_is_refused() {
+    let mut harness = quick_harness(&Engine::new());
+    let refusal = harness.measure(&Case::new("c", 0), &mut doubles_of(&[]), doubling(&[]));
+    assert_says(&refusal.unwrap_err().to_string(), &["from 1 up"]);
 }
 
 #[test]
@@ -124,7 +140,7 @@ fn a_profile_is_summed_up_and_traced() {
     let (engine, x) = (Engine::new().on(Placement::Cpu), ramp(1 << 20));
     let (_, profile) = engine.profile(|engine| engine.eval(input(&x).sin())).unwrap();
     let phases = Phases::of(&profile);
-    assert!(phases.time(Phase::Cpu) <= profile.seconds && phases.time(Phase::Cpu) > 0.0);
+    assert!(phases.busy[&Phase::Cpu] <= profile.seconds && phases.busy[&Phase::Cpu] > 0.0);
     assert!(report::profile_summary(&profile).contains("cpu"));
 
     let trace: Value = serde_json::from_str(&report::chrome_trace([("\"", &profile)])).unwrap();
@@ -137,16 +153,9 @@ fn a_profile_is_summed_up_and_traced() {
 /// A saved line from a made-up machine. Its phases follow each other, with these shares.
 fn line(case: &str, n: usize, way: &str, seconds: f64, shares: &[(&str, f64)]) -> Value {
     let phases: Value = shares.iter().map(|&(phase, share)| (phase, share * seconds)).collect();
-    let question = match case {
-        "threshold" => "overheads",
-        "saxpy" => "copies",
-        "add" => "kernel_share",
-        "jobs" => "streams",
-        _ => "fastest",
-    };
     json!({
         "case": case, "n": n, "way": way, "seconds": seconds, "verified": true, "spread": 0.01,
-        "bytes_read": 8 * n, "bytes_written": 4 * n, "question": question, "samples": 5,
+        "bytes_read": 8 * n, "bytes_written": 4 * n, "samples": 5,
         "first_call": seconds, "baseline": matches!(way, "one-thread" | "rayon"),
         "phases": phases, "phases_alone": phases, "overlap": 0, "profiled_seconds": seconds,
         "phase_bytes": { "upload": 8 * n, "download": 4 * n }, "timeline": {}, "format": 1,
@@ -175,7 +184,7 @@ fn timed(case: &str, ways: &[(&str, f64)]) -> Results {
     results(ways.iter().map(|&(way, milliseconds)| {
         let shares = match way {
             "one-thread" | "rayon" => ON_CPU,
-            "resident" => &[("kernel", 1.0)],
+            "resident" | "ordered" | "shuffled" => &[("kernel", 1.0)],
             _ => COPYING,
         };
         line(case, 1 << 20, way, milliseconds / 1e3, shares)
@@ -194,7 +203,7 @@ fn assert_says(text: &str, phrases: &[&str]) {
 fn verdicts_follow_the_numbers() {
     let says = |case, ways: &[_], phrases: &[_]| {
         let results = timed(case, ways);
-        assert_says(&report::verdict(&results, case), phrases);
+        assert_says(&report::verdict(&results, case).unwrap(), phrases);
         let table = report::table(&results);
         assert!(table.lines().all(|line| console::measure_text_width(line) <= 100), "{table}");
     };
@@ -222,6 +231,22 @@ fn verdicts_follow_the_numbers() {
     says("jobs", &jobs, &["3.0× faster than one shared", "4.0× faster than the streams"]);
 }
 
+#[test]
+fn of_several_resident_ways_the_verdict_names_the_fastest() {
+    let results = timed("divergence", &[("shuffled", 0.45), ("ordered", 0.15), ("resident", 0.9)]);
+    let expected = "With the data already on the device, the fastest way is ordered: 150 µs, \
+                    3.0× faster than shuffled.";
+    assert_eq!(report::verdict(&results, "divergence").unwrap(), expected);
+}
+
+#[test]
+fn only_the_coloured_table_has_escape_codes() {
+    let results = timed("c", &[("rayon", 1.0), ("gpu", 2.0)]);
+    let (plain, coloured) = (report::table(&results), report::coloured_table(&results));
+    assert!(!plain.contains('\u{1b}') && coloured.contains('\u{1b}'));
+    assert_eq!(console::strip_ansi_codes(&coloured), plain);
+}
+
 /// One thread takes 4 ns an element and rayon 0.25 ns; the GPU takes 30 µs and 1 ns an element.
 fn sweep(case: &str) -> Results {
     results((10..=28).map(|power| 1 << power).flat_map(|n| {
@@ -239,9 +264,16 @@ fn a_table_with_every_phase_still_has_room_for_its_bars() {
     let phases = ["allocate", "stage", "upload", "kernel", "link_and_kernel", "download"];
     let shares = [&phases.map(|phase| (phase, 0.1))[..], &[("cpu", 0.4)]].concat();
     let table = report::table(&results([line("c", 1 << 20, "both-pinned", 0.0123, &shares)]));
-    let table = console::strip_ansi_codes(&table);
     assert!(table.lines().all(|line| line.chars().count() <= 100), "{table}");
     assert!(table.contains("ssssssuuuuuuKKKKKK"), "{table}");
+}
+
+#[test]
+fn a_wide_table_gives_up_its_rates() {
+    let ways = ["one-thread", "rayon", "default-stream"];
+    let table = report::table(&results(ways.map(|way| line("c", 88_000_000, way, 0.123, ON_CPU))));
+    assert!(table.lines().all(|line| line.chars().count() <= 100), "{table}");
+    assert!(table.contains("1007.1 MiB") && !table.contains(" rate "), "{table}");
 }
 
 #[test]
@@ -249,7 +281,7 @@ fn break_even_sizes_are_where_the_lines_cross() {
     let results = sweep("sweep");
     let crossings: Vec<_> = results.break_evens("sweep").iter().map(|each| each.crossing).collect();
     use Crossing::{At, Never};
-    let [At { n: warm }, Never { .. }, At { n: cold }, Never { .. }] = crossings[..] else {
+    let [At { n: warm, .. }, Never { .. }, At { n: cold, .. }, Never { .. }] = crossings[..] else {
         panic!("{crossings:?}");
     };
     assert!(warm.abs_diff(10_000) < 200 && cold.abs_diff(83_343_333) < 1_600_000, "{crossings:?}");
@@ -260,7 +292,7 @@ fn break_even_sizes_are_where_the_lines_cross() {
 
 #[test]
 fn names_stay_text() {
-    let name = "</title><script>\"&\u{1b}[2J";
+    let name = "</title><script>\"&\u{1b}[2J\u{ffff}";
     let mut results = sweep(name);
     results.setup.cpu = name.into();
     results.measurements.iter_mut().for_each(|each| each.way += name);
@@ -268,8 +300,9 @@ fn names_stay_text() {
         assert!(
             page.contains("&lt;/title&gt;&lt;script&gt;&quot;&amp;") && !page.contains("<script")
         );
+        assert!(!page.contains(['\u{1b}', '\u{ffff}']));
     }
-    assert!(!report::table(&results).contains("\u{1b}[2J"));
+    assert!(!report::coloured_table(&results).contains("\u{1b}[2J"));
 }
 
 #[test]
@@ -289,7 +322,7 @@ fn only_changes_beyond_the_noise_count() {
 #[test]
 fn saved_results_survive_editors_and_name_what_is_wrong() {
     let good = line("c", 8, "rayon", 1.0, ON_CPU);
-    let edited = format!("\u{feff}{good}\r\n\r\n{good}");
+    let edited = format!("Monday's run\n\u{feff}{good}\r\n \r\n\u{feff}{good}\n# end");
     assert_eq!(Results::from_json_lines(&edited).unwrap(), results([good.clone()]));
 
     let refusal = |pointer: &str, value: Value| {
@@ -302,4 +335,44 @@ fn saved_results_survive_editors_and_name_what_is_wrong() {
     assert_says(&refusal("/seconds", json!(0)), &["damaged"]);
     assert_says(&refusal("/machine/cpu", json!("Other")), &["another machine"]);
     assert_says(&Results::from_json_lines("\n").unwrap_err().to_string(), &["no measurements"]);
+
+    let refusal = |text: &str| Results::from_json_lines(text).unwrap_err().to_string();
+    assert_says(&refusal(&format!("{good:#}")), &["line 1", "on one line"]);
+    assert_says(
+        &refusal(&format!("{good}\n{}", &good.to_string()[..50])),
+        &["line 2", "cut short"],
+    );
+    assert_says(&refusal(&format!("{good}\n{}", &good.to_string()[50..])), &["line 2", "bad JSON"]);
+}
+
+#[test]
+fn what_a_later_version_adds_is_passed_over() {
+    let good = line("c", 8, "gpu", 1.0, COPYING);
+    let mut later = good.clone();
+    for place in ["", "/machine", "/machine/gpu", "/phases", "/phases_alone", "/phase_bytes"] {
+        later.pointer_mut(place).unwrap()["novelty"] = json!(1);
+    }
+    later["timeline"]["novelty"] = json!("09");
+    assert_eq!(results([later]), results([good]));
+}
+
+/// The sample is part of a real sweep. Every later version must read it, so it is never rewritten.
+#[test]
+fn format_1_opens_whole() {
+    /// Whether `whole` has every field of `part`, with the same value.
+    fn contains(whole: &Value, part: &Value) -> bool {
+        let has = |(key, value): (&String, &Value)| contains(&whole[key], value);
+        part.as_object().map_or(whole == part, |fields| fields.iter().all(has))
+    }
+    let sample = include_str!("results-format-1.jsonl");
+    let results = Results::from_json_lines(sample).unwrap();
+    let again = results.to_json_lines();
+    assert_eq!(again.lines().count(), sample.lines().count());
+    for pair in again.lines().zip(sample.lines()) {
+        let [again, saved] = [pair.0, pair.1].map(|line| serde_json::from_str(line).unwrap());
+        assert!(contains(&again, &saved), "{pair:#?}");
+    }
+    assert_eq!(results.setup.gpu.as_ref().unwrap().name, "NVIDIA H100 80GB HBM3");
+    assert_eq!(results.measurements.len(), 7);
+    assert_says(&report::table(&results), &["beats one thread from about"]);
 }

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use anyhow::Result;
-use breakeven::bench::{Case, Question};
+use breakeven::bench::Case;
 use clap::ValueEnum;
 
 use super::classic::{Add, Saxpy, Sum, Threshold};
@@ -44,7 +44,6 @@ pub enum CaseName {
 
 pub struct Definition {
     pub sizes: &'static [usize],
-    pub question: Question,
     /// Every way that the case has.
     pub ways: &'static [WayName],
     /// Those that `bench` measures unless told.
@@ -82,7 +81,6 @@ impl CaseName {
     pub fn definition(self) -> Definition {
         let array = |[reads, writes]: [usize; 2], measure| Definition {
             sizes: &[1 << 24],
-            question: Question::Fastest,
             ways: ARRAY_WAYS,
             usual_ways: ARRAY_WAYS,
             reads,
@@ -91,29 +89,21 @@ impl CaseName {
             measure,
         };
         match self {
-            Self::Threshold => Definition {
-                question: Question::Overheads,
-                ..array([4, 4], |trial| measure(trial, &Threshold))
-            },
-            Self::Saxpy => Definition {
-                sizes: &[1 << 20],
-                question: Question::Copies,
-                ..array([8, 4], |trial| measure(trial, &Saxpy))
-            },
+            Self::Threshold => array([4, 4], |trial| measure(trial, &Threshold)),
+            Self::Saxpy => {
+                Definition { sizes: &[1 << 20], ..array([8, 4], |trial| measure(trial, &Saxpy)) }
+            }
             Self::TrigSum => Definition {
                 sizes: &[1_000_000, 10_000_000],
-                question: Question::BreakEven,
                 ..array([4, 0], |trial| measure(trial, &Sum::of_trig()))
             },
             Self::Add => Definition {
                 sizes: &[1_000_000_000],
-                question: Question::KernelShare,
                 usual_ways: ADD_WAYS,
                 ..array([8, 4], |trial| measure(trial, &Add))
             },
             Self::Jobs => Definition {
                 sizes: &[1 << 20],
-                question: Question::Streams,
                 ways: JOB_WAYS,
                 usual_ways: JOB_WAYS,
                 ..array([12, 4], jobs::measure)
@@ -138,8 +128,8 @@ impl CaseName {
     }
 
     pub fn at(self, n: usize) -> Case {
-        let Definition { reads, writes, question, .. } = self.definition();
-        Case::new(self.to_string(), n).bytes_per_element(reads, writes).asking(question)
+        let Definition { reads, writes, .. } = self.definition();
+        Case::new(self.to_string(), n).bytes_per_element(reads, writes)
     }
 }
 

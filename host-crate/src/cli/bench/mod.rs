@@ -19,7 +19,7 @@ mod workload;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use breakeven::bench::{Harness, Question, Setup};
+use breakeven::bench::{Harness, Setup};
 
 pub use cases::CaseName;
 pub use options::Options;
@@ -74,20 +74,20 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
         harness = harness.time_per_way(time);
     }
     let setup = harness.results().setup.clone();
-    let mut session = Session::new(&options, engine, &setup, output)?;
+    let mut session = Session::new(&options, engine, &harness, output)?;
 
     let mut plan = Vec::new();
     for case in cases {
         let ways = options.ways_of(case, case.definition().usual_ways, &setup);
         plan.push((case, sizes_of(case, &sizes, &ways, &setup)?, ways));
     }
-    session.begin(&setup, plan.iter().map(|(_, sizes, ways)| sizes.len() * ways.len()).sum())?;
+    session.begin(plan.iter().map(|(_, sizes, ways)| sizes.len() * ways.len()).sum())?;
     for (case, sizes, ways) in plan {
-        let asks_cold = case.definition().question == Question::BreakEven && !options.names_ways();
+        let asks_cold = case == CaseName::TrigSum && !options.names_ways();
         for n in sizes {
             session.measure(&mut harness, case, n, &ways, cold || asks_cold)?;
         }
-        session.end_case(harness.results(), case)?;
+        session.show(harness.results())?;
     }
     session.finish(harness.results())
 }

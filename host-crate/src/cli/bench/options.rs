@@ -1,13 +1,13 @@
 //! The options that `bench` and `sweep` share.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use breakeven::bench::Setup;
 use breakeven::{Engine, Placement};
 
 use super::{CaseName, WayName};
-use crate::{Usage, compute, output};
+use crate::{Usage, compute, output, report};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -43,17 +43,7 @@ impl Options {
             let known: Vec<_> = cases[0].definition().ways.iter().map(WayName::to_string).collect();
             bail!(Usage(format!("{} has no way {way}; it has {}", cases[0], known.join(", "))));
         }
-        for path in self.html.iter().chain(&self.trace) {
-            let folder = path.parent().filter(|folder| *folder != Path::new(""));
-            if let Some(missing) = folder.filter(|folder| !folder.is_dir()) {
-                bail!(
-                    "{}: there is no folder {}; create it first",
-                    path.display(),
-                    missing.display()
-                );
-            }
-        }
-        Ok(())
+        report::check_outputs([&self.html, &self.trace], None)
     }
 
     pub fn engine(&self) -> Engine {

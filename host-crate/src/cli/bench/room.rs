@@ -1,5 +1,7 @@
 //! The sizes that fit in this machine's memory.
 
+use std::hint::black_box;
+
 use breakeven::bench::Setup;
 use sysinfo::System;
 
@@ -12,7 +14,7 @@ pub fn on_host(definition: &Definition, ways: &[WayName], share: f64) -> usize {
     // Pinned copies come on top of the ordinary arrays.
     let copies = 1 + usize::from(ways.iter().any(|way| way.memory() == Memory::Pinned));
     let each = copies * (definition.reads + definition.writes) + definition.scratch;
-    (free_memory() as f64 * share) as usize / each
+    (grantable(free_memory()) as f64 * share) as usize / each
 }
 
 /// Bytes; no limit on a system that does not tell.
@@ -22,6 +24,16 @@ fn free_memory() -> u64 {
     // The group's own figure for free memory counts the page cache as used.
     let in_group = system.cgroup_limits().map(|group| group.total_memory.saturating_sub(group.rss));
     system.available_memory().min(in_group.unwrap_or(u64::MAX))
+}
+
+/// About as much of `bytes` as this process is allowed, which `ulimit -v` can make less than is
+/// free. Memory that is only reserved costs nothing.
+fn grantable(bytes: u64) -> usize {
+    let mut bytes = usize::try_from(bytes).unwrap_or(usize::MAX);
+    while black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_err() {
+        bytes -= bytes.div_ceil(16);
+    }
+    bytes
 }
 
 /// The largest n for which those of `ways` that hold whole arrays on the device fit there.

@@ -1,22 +1,28 @@
 //! One run of `bench` or `sweep`: measures, shows progress, and prints as results arrive.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, bail};
-use breakeven::bench::{Case, Checked, FirstCall, Harness, Results, Setup, Way};
+use breakeven::bench::{Case, Checked, Harness, Results, Way};
 use breakeven::{Engine, Placement, Profile, report};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::{CaseName, Options, WayName, cold};
 use crate::output::{self, ClosedPipe, Output};
-use crate::report::save;
+use crate::report::{save, table};
 
 pub struct Session<'a> {
     options: &'a Options,
     engines: Engines,
     output: Output,
+    /// The machine, with no measurements.
+    blank: Results,
     /// Redrawn only between measurements, so that no thread of its own disturbs them.
     progress: ProgressBar,
     traced: Vec<(String, Profile)>,
     failures: usize,
+    /// How many bytes of the table have been printed.
+    shown: usize,
 }
 
 #[derive(Clone)]
@@ -35,8 +41,13 @@ pub struct Trial<'a, 'options> {
 }
 
 pub enum Meter<'a, 'options> {
-    Full { session: &'a mut Session<'options>, harness: &'a mut Harness, cold: Option<f64> },
-    FirstCall(&'a mut Option<FirstCall>),
+    Full {
+        session: &'a mut Session<'options>,
+        harness: &'a mut Harness,
+        cold: Option<Duration>,
+    },
+    /// Gets the time of one call, if that was right.
+    FirstCall(&'a mut Option<Duration>),
 }
 
 impl Trial<'_, '_> {
@@ -54,12 +65,12 @@ impl Trial<'_, '_> {
         // The peers' resident samples are taken in the same way.
         let way = if name == WayName::Resident { way.queued(10) } else { way };
         match &mut self.meter {
-            Meter::FirstCall(outcome) => **outcome = Some(way.first_call(output)?),
+            Meter::FirstCall(time) => **time = way.first_call(output)?,
             Meter::Full { session, harness, cold } => {
                 let title = format!("{} {name} at n = {}", self.case.name, self.case.n);
                 session.progress.set_message(title.clone());
                 let way = match cold {
-                    Some(seconds) if name == WayName::Gpu => way.cold(*seconds),
+                    Some(time) if name == WayName::Gpu => way.cold(*time),
                     _ => way,
                 };
                 if harness.measure(&self.case, output, way).context(name)?.is_some() {
@@ -72,7 +83,14 @@ impl Trial<'_, '_> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(options: &'a Options, tuned: Engine, setup: &Setup, output: Output) -> Result<Self> {
+    pub fn new(
+        options: &'a Options,
+        tuned: Engine,
+        harness: &Harness,
+        output: Output,
+    ) -> Result<Self> {
+        let blank = harness.results().clone();
+        let setup = &blank.setup;
         if let Some(why) = setup.no_gpu.as_ref().filter(|_| options.needs_gpu()) {
             bail!("no usable GPU: {why}");
         }
@@ -84,14 +102,22 @@ impl<'a> Session<'a> {
         let progress = ProgressBar::no_length()
             .with_style(ProgressStyle::with_template("{bar:30} {elapsed:>3} {wide_msg}")?)
             .with_finish(ProgressFinish::AndClear);
-        Ok(Self { options, engines, output, progress, traced: Vec::new(), failures: 0 })
+        Ok(Self {
+            options,
+            engines,
+            output,
+            blank,
+            progress,
+            traced: Vec::new(),
+            failures: 0,
+            shown: 0,
+        })
     }
 
     /// Describes the machine, ahead of about `measurements` measurements.
-    pub fn begin(&self, setup: &Setup, measurements: usize) -> Result<()> {
-        if !self.output.is_json() {
-            output::print(report::heading(setup))?;
-        } else if let Some(why) = &setup.no_gpu {
+    pub fn begin(&mut self, measurements: usize) -> Result<()> {
+        self.show(&self.blank.clone())?;
+        if let Some(why) = self.blank.setup.no_gpu.as_ref().filter(|_| self.output.is_json()) {
             output::note(format_args!("Only the CPU ways run, since {why}."));
         }
         self.progress.set_length(measurements as u64);
@@ -117,7 +143,7 @@ impl<'a> Session<'a> {
         }
 
         let cold =
-            (cold && ways.contains(&WayName::Gpu)).then(|| cold::seconds(name, n, self.options));
+            (cold && ways.contains(&WayName::Gpu)).then(|| cold::time(name, n, self.options));
         let outcome = cold.transpose().and_then(|cold| {
             let engines = self.engines.clone();
             let meter = Meter::Full { session: self, harness, cold };
@@ -143,7 +169,9 @@ impl<'a> Session<'a> {
         let results = harness.results();
         let Some(measurement) = results.measurements.last() else { return Ok(()) };
         if self.output.is_json() {
-            self.print(measurement.to_json(&results.setup))?;
+            let mut latest = self.blank.clone();
+            latest.measurements.push(measurement.clone());
+            self.print(latest.to_json_lines())?;
         }
         if !measurement.verified {
             self.note(format!("{title} gave a wrong result"));
@@ -163,10 +191,14 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    /// Prints the table and the verdict of a case.
-    pub fn end_case(&self, results: &Results, case: CaseName) -> Result<()> {
-        let table = report::case_table(results, &case.to_string());
-        if self.output.is_json() || table.is_empty() { Ok(()) } else { self.print(table) }
+    /// Prints what the table has gained: it grows only at its end, by a case at a time.
+    pub fn show(&mut self, results: &Results) -> Result<()> {
+        if self.output.is_json() {
+            return Ok(());
+        }
+        let gained = table(results).split_off(self.shown);
+        self.shown += gained.len();
+        if gained.is_empty() { Ok(()) } else { self.print(gained) }
     }
 
     pub fn print(&self, text: String) -> Result<()> {
