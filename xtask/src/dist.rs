@@ -1,4 +1,4 @@
-//! An archive with the binary, its shell completions and the licences.
+//! An archive with the binary, its shell completions, the manual and the licences.
 
 use std::env::consts::{ARCH, EXE_SUFFIX, OS};
 use std::fs;
@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use crate::{cargo, root};
+use crate::{cargo, notices, root};
 
 const COMPLETIONS: [(&str, &str); 4] = [
     ("bash", "breakeven.bash"),
@@ -27,10 +27,19 @@ pub fn pack() -> Result<()> {
 
     let (dist, program) = (target.join("dist"), format!("breakeven{EXE_SUFFIX}"));
     let folder = dist.join(&name);
+    if folder.exists() {
+        fs::remove_dir_all(&folder)?;
+    }
     fs::create_dir_all(folder.join("completions"))?;
+    fs::create_dir(folder.join("docs"))?;
     fs::copy(target.join("release").join(&program), folder.join(&program))?;
-    for file in ["README.md", "LICENSE-APACHE", "LICENSE-MIT"] {
+    for file in ["README.md", "ARCHITECTURE.md", "LICENSE-APACHE", "LICENSE-MIT"] {
         fs::copy(root().join(file), folder.join(file))?;
+    }
+    fs::write(folder.join("LICENSE-THIRD-PARTY"), notices::third_party()?)?;
+    for page in fs::read_dir(root().join("docs"))? {
+        let page = page?;
+        fs::copy(page.path(), folder.join("docs").join(page.file_name()))?;
     }
     for (shell, file) in COMPLETIONS {
         let script = Command::new(folder.join(&program)).args(["completions", shell]).output()?;

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod dist;
+mod notices;
 mod ptx;
 
 use std::path::{Path, PathBuf};
