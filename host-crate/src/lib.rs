@@ -64,3 +64,8 @@ pub use memory::{
 };
 pub use plan::{Basis, CpuProfile, Explanation, GpuProfile, Machine, Placement, Prediction};
 pub use record::{Phase, Profile, Span, Track, Transfer};
+
+/// Runs the programs of the manual as tests.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../../README.md"), include_str!("../../docs/library.md"))]
+struct Manual;
