@@ -14,14 +14,12 @@ use serde_json::json;
 
 use crate::Usage;
 use crate::compute::{Outcome, Runner};
+use crate::files::{check_ending, read, warn};
 use crate::output::{self, ClosedPipe};
-
-/// The endings of the array files that can be written.
-pub const ARRAY_ENDINGS: &[&str] = &[".nii.gz", ".nii", ".nrrd", ".npy"];
 
 /// The inputs and outputs of a command that makes one result from each file.
 #[derive(clap::Args)]
-pub struct Files {
+pub struct Batch {
     /// Arrays, volumes or DICOM folders
     #[arg(value_name = "FILE", required = true)]
     inputs: Vec<PathBuf>,
@@ -51,35 +49,7 @@ pub struct Item {
     pub warning: Option<String>,
 }
 
-/// Refuses an output whose name has none of `endings`.
-pub fn check_ending(path: &Path, endings: &[&str]) -> Result<()> {
-    let name = path.to_string_lossy().to_ascii_lowercase();
-    if !endings.iter().any(|ending| name.ends_with(ending)) {
-        bail!(Usage(format!("the name {path:?} must end in one of {}", endings.join(", "))));
-    }
-    Ok(())
-}
-
-/// Reads a file, or one frame of it, and prints its warnings.
-pub fn open(path: &Path, frame: Option<usize>) -> Result<Array> {
-    read(path, frame).inspect(|array| warn(path, array))
-}
-
-fn read(path: &Path, frame: Option<usize>) -> Result<Array> {
-    // SAFETY: copying would cost more than most jobs do. This program replaces files and never
-    // writes into one, and the manual tells the user to leave inputs alone while a command runs.
-    let array = unsafe { io::map(path) }?;
-    let Some(frame) = frame else { return Ok(array) };
-    array.frame(frame).with_context(|| path.display().to_string())
-}
-
-fn warn(path: &Path, array: &Array) {
-    for warning in array.warnings() {
-        output::warning(format_args!("{}: {warning}", path.display()));
-    }
-}
-
-impl Files {
+impl Batch {
     /// Prints what `work` gives for each file, as JSON with its `file` added or as text.
     /// Outputs in a folder have the first of `endings`, unless the user chose another.
     pub fn run(
@@ -90,7 +60,7 @@ impl Files {
     ) -> Result<()> {
         let targets = self.targets(endings)?;
         let mut failures = 0;
-        thread::scope(|scope| {
+        let all = thread::scope(|scope| {
             // With no room in the channel, the reader stays exactly one file ahead.
             let (sender, arrays) = mpsc::sync_channel(0);
             scope.spawn(move || {
@@ -101,43 +71,45 @@ impl Files {
                 let done = arrays.recv()?.and_then(|array| {
                     progress.suspend(|| warn(path, &array));
                     runner.preparer()(array.grid().len())?;
-                    runner.run(|engine| {
+                    runner.run_one_of_many(|engine| {
                         let mut item = Item { array, output, preview, warning: None };
                         let result = work(engine, &mut item).map_err(|error| naming(&file, error));
                         progress.finish_and_clear();
                         if let Some(warning) = item.warning {
                             output::warning(format_args!("{file}: {warning}"));
                         }
-                        let (mut json, text) = result?;
+                        let Outcome { mut json, text } = result?;
                         json["file"] = json!(file);
-                        Ok((json, if self.is_batch() { format!("{file}: {text}") } else { text }))
+                        let text = if self.is_many() { format!("{file}: {text}") } else { text };
+                        Ok(Outcome { json, text })
                     })
                 });
                 progress.finish_and_clear();
                 match done {
-                    Err(error) if self.is_batch() && !error.is::<ClosedPipe>() => {
+                    Err(error) if self.is_many() && !error.is::<ClosedPipe>() => {
                         failures += 1;
                         output::error(&error);
                         if runner.output().is_json() {
-                            output::print(json!({ "file": file, "error": format!("{error:#}") }))?;
+                            output::json(&json!({ "file": file, "error": format!("{error:#}") }))?;
                         }
                     }
                     done => done?,
                 }
             }
             anyhow::Ok(())
-        })?;
+        });
+        runner.write_trace().and(all)?;
         ensure!(failures == 0, "{failures} of {} files failed", self.inputs.len());
         Ok(())
     }
 
-    fn is_batch(&self) -> bool {
+    fn is_many(&self) -> bool {
         self.inputs.len() > 1 || self.out_dir.is_some()
     }
 
     /// A bar for the time that file `index` takes. It is cleared before its result is printed.
     fn progress(&self, index: usize) -> ProgressBar {
-        if !self.is_batch() {
+        if !self.is_many() {
             return ProgressBar::hidden();
         }
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}");
@@ -153,7 +125,7 @@ impl Files {
         self.output.iter().try_for_each(|path| check_ending(path, endings))?;
         let is_png =
             |path: &PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("png"));
-        match (self.is_batch(), &self.output, &self.preview) {
+        match (self.is_many(), &self.output, &self.preview) {
             (false, _, Some(preview)) if !is_png(preview) => {
                 bail!(Usage("the name after --preview must end in .png".into()))
             }

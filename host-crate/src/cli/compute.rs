@@ -1,19 +1,19 @@
 //! The options of every command that computes on files, and the engine that they describe.
 
-use std::path::{Path, PathBuf};
+use std::fmt::{self, Display};
+use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use breakeven::bench::Phases;
 use breakeven::volume::Array;
-use breakeven::{Engine, Explanation, Machine, Placement, Profile, io, report};
+use breakeven::{Engine, Explanation, Job, Machine, Placement, Profile, index, io, report};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::files::{self, Input};
 use crate::output::{self, Output};
-use crate::{batch, count};
-
-/// An explanation of a job this large is worth the second that measuring the machine takes.
-const MEASURE_TO_EXPLAIN_LEN: usize = 1 << 24;
+use crate::{Usage, count};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Computing")]
@@ -38,7 +38,7 @@ pub struct Compute {
     #[arg(long)]
     profile: bool,
     /// Write a timeline as Chrome trace JSON, which Perfetto opens
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "OUT.json")]
     trace: Option<PathBuf>,
 }
 
@@ -48,7 +48,28 @@ pub fn placement() -> impl TypedValueParser<Value = Placement> {
 }
 
 /// One result, as a JSON object and as text.
-pub type Outcome = (Value, String);
+#[derive(Serialize)]
+pub struct Outcome {
+    #[serde(flatten)]
+    pub json: Value,
+    #[serde(skip)]
+    pub text: String,
+}
+
+impl Display for Outcome {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.fmt(formatter)
+    }
+}
+
+/// A result's fields and those of its reports, in one JSON object.
+#[derive(Serialize)]
+struct Reported<R> {
+    #[serde(flatten)]
+    result: R,
+    #[serde(flatten)]
+    reports: Value,
+}
 
 /// Computes results, and prints each with the reports that the user asked for.
 pub struct Runner<'a> {
@@ -64,6 +85,14 @@ pub struct Runner<'a> {
 impl Compute {
     /// Fails if the user demands a GPU and there is none, whatever the work turns out to be.
     pub fn start(&self, output: Output) -> Result<Runner<'_>> {
+        // Taken for a switch, as --profile is, this option would swallow an input and replace it.
+        if let Some(path) = self.trace.as_ref().filter(|path| path.is_file())
+            && files::check_ending(path, &[".json"]).is_err()
+        {
+            bail!(Usage(format!(
+                "--trace would replace {path:?}; give it a name that ends in .json"
+            )));
+        }
         let other_machine = match &self.machine {
             Some(name) if name.as_os_str().eq_ignore_ascii_case("h100") => Some(Machine::h100()),
             path => path.as_ref().map(Machine::load).transpose()?,
@@ -91,8 +120,8 @@ impl Runner<'_> {
     }
 
     /// Reads a file, or one frame of it, that is about to be worked on.
-    pub fn open(&self, path: &Path, frame: Option<usize>) -> Result<Array> {
-        let array = batch::open(path, frame)?;
+    pub fn open(&self, input: &Input) -> Result<Array> {
+        let array = files::open(&input.file, input.frame)?;
         self.preparer()(array.grid().len())?;
         Ok(array)
     }
@@ -103,24 +132,40 @@ impl Runner<'_> {
         let explains_here = self.options.explain && self.other_machine.is_none();
         let engine = self.engine.clone();
         move |len| {
-            if explains_here && len >= MEASURE_TO_EXPLAIN_LEN {
-                engine.machine()?;
+            if explains_here {
+                // The engine measures the machine when it is asked about a job that is worth it.
+                let mut job = Job::new();
+                let _sum = job.reduce(index(len).sum());
+                engine.explain(&job)?;
             }
             Ok(())
         }
     }
 
-    pub fn run(&mut self, work: impl FnOnce(&Engine) -> Result<Outcome>) -> Result<()> {
+    /// Prints the one result of a command. It must serialize as an object.
+    pub fn run<R: Serialize + Display>(
+        mut self,
+        work: impl FnOnce(&Engine) -> Result<R>,
+    ) -> Result<()> {
+        let printed = self.run_one_of_many(work);
+        self.write_trace().and(printed)
+    }
+
+    /// As [`run`](Self::run), but leaves the trace to [`write_trace`](Self::write_trace).
+    pub fn run_one_of_many<R: Serialize + Display>(
+        &mut self,
+        work: impl FnOnce(&Engine) -> Result<R>,
+    ) -> Result<()> {
         let Compute { explain, profile: show_profile, ref trace, .. } = *self.options;
         if !(self.output.is_json() || explain || show_profile || trace.is_some()) {
-            return output::print(work(&self.engine)?.1);
+            return output::line(work(&self.engine)?);
         }
-        let (outcome, profile) = self.engine.profile(work)?;
-        let (mut json, text) = outcome?;
+        let (result, profile) = self.engine.profile(work)?;
+        let result = result?;
         let profile = in_sequence(std::mem::take(&mut self.start_up), profile);
 
         let mut notes = Vec::new();
-        json["placement"] = json!(overall_placement(&profile.decisions));
+        let mut reports = json!({ "placement": overall_placement(&profile.decisions) });
         if explain {
             let explanations: Vec<_> = match &self.other_machine {
                 Some(machine) => {
@@ -129,27 +174,28 @@ impl Runner<'_> {
                 None => profile.decisions.clone(),
             };
             notes.extend(explanations.iter().map(Explanation::to_string));
-            json["explain"] = json!(explanations);
+            reports["explain"] = json!(explanations);
         }
         if show_profile {
             notes.push(report::profile_summary(&profile));
-            json["profile"] = json!(Phases::of(&profile));
-            json["profile"]["findings"] = json!(report::findings(&profile));
+            reports["profile"] = json!(Phases::of(&profile));
+            reports["profile"]["findings"] = json!(report::findings(&profile));
         }
         if trace.is_some() {
             self.traced.push(profile);
         }
-        if !self.output.is_json() {
-            notes.into_iter().for_each(output::note);
+        if self.output.is_json() {
+            return output::json(&Reported { result, reports });
         }
-        // Neither is given up because the other fails.
-        let traced = self.write_trace();
-        self.output.result(&json, text).and(traced)
+        notes.into_iter().for_each(output::note);
+        output::line(result)
     }
 
-    /// Rewrites the trace, so that it is whole however the run ends.
-    fn write_trace(&self) -> Result<()> {
-        let Some(path) = &self.options.trace else { return Ok(()) };
+    /// Writes the trace of the results so far, if there are any and the user asked for it.
+    pub fn write_trace(&self) -> Result<()> {
+        let Some(path) = self.options.trace.as_ref().filter(|_| !self.traced.is_empty()) else {
+            return Ok(());
+        };
         let trace = report::chrome_trace(self.traced.iter().map(|profile| ("breakeven", profile)));
         Ok(io::write_atomically(path, |file| file.write_all(trace.as_bytes()))?)
     }

@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::compute::{Compute, Outcome};
 use crate::formula::{self, Formula, Scalar, Value};
 use crate::output::{self, Output};
-use crate::{Usage, batch, json};
+use crate::{Usage, files, json};
 
 /// The longest result of one axis that is printed in full.
 const MAX_SHOWN: usize = 32;
@@ -46,8 +46,8 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
     }
     let formula = Formula::parse(&arguments.expression, &names)?;
     let path = arguments.output.as_deref();
-    path.map_or(Ok(()), |path| batch::check_ending(path, batch::ARRAY_ENDINGS))?;
-    let mut runner = arguments.compute.start(output)?;
+    path.map_or(Ok(()), |path| files::check_ending(path, files::ARRAY_ENDINGS))?;
+    let runner = arguments.compute.start(output)?;
 
     let mut sources = Vec::new();
     for (position, (name, text)) in arguments.bindings.iter().enumerate() {
@@ -56,7 +56,7 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
         }
         sources.push(match text.parse() {
             Ok(number) => Source::Number(number),
-            Err(_) => Source::File(batch::open(Path::new(text), None)?.into()),
+            Err(_) => Source::File(files::open(Path::new(text), None)?.into()),
         });
     }
     align(&mut sources, arguments.frame, formula.counts_positions())?;
@@ -139,7 +139,8 @@ fn finish_scalar(scalar: Scalar, path: Option<&Path>) -> Result<Outcome> {
         if let Some(path) = path {
             io::write(path, &Grid::new(&[], Order::C)?, &[value])?;
         }
-        Ok((json!({ "value": json::number(value), "dtype": T::NAME }), format!("{value:?}")))
+        let json = json!({ "value": json::number(value), "dtype": T::NAME });
+        Ok(Outcome { json, text: format!("{value:?}") })
     })
 }
 
@@ -154,8 +155,8 @@ fn finish_array(
     let text = with_dtype!(dtype, T => {
         let expr = expr.typed::<T>()?;
         if let Some(path) = path {
-            let mut file = io::Writer::create(path, grid, dtype)?;
-            engine.eval_into(file.as_mut_slice::<T>(), expr)?;
+            let mut file = io::Writer::<T>::create(path, grid)?;
+            engine.eval_into(file.as_mut_slice(), expr)?;
             file.finish()?;
             format!("written to {}", path.display())
         } else if grid.is_empty() || (shape.len() == 1 && grid.len() <= MAX_SHOWN) {
@@ -171,5 +172,5 @@ fn finish_array(
             format!("from {min:?} to {max:?}; add -o FILE to keep it")
         }
     });
-    Ok((json, format!("{dtype} of shape {shape:?}: {text}")))
+    Ok(Outcome { json, text: format!("{dtype} of shape {shape:?}: {text}") })
 }

@@ -1,13 +1,13 @@
 //! `breakeven histogram`.
 
-use std::fmt::Write;
-use std::path::PathBuf;
+use std::fmt::{self, Display};
 
 use anyhow::{Result, bail};
 use breakeven::{Bins, Histogram, with_dtype};
-use serde_json::{Value, json};
+use serde::{Serialize, Serializer};
 
 use crate::compute::Compute;
+use crate::files::Input;
 use crate::output::Output;
 use crate::{Usage, count, json};
 
@@ -16,17 +16,14 @@ const BAR: usize = 50;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// An array, a volume or a DICOM folder
-    file: PathBuf,
+    #[command(flatten)]
+    input: Input,
     /// How many bins of equal width
     #[arg(long, value_name = "N", value_parser = count::up_to::<{ Bins::MAX_COUNT as u64 }>)]
     bins: usize,
     /// The outer edges, which default to the least and the greatest value
     #[arg(long, num_args = 2, value_names = ["LO", "HI"], action = clap::ArgAction::Set)]
     range: Option<Vec<f64>>,
-    /// Use this frame of a 4-D file, counted from 0
-    #[arg(long, value_name = "K")]
-    frame: Option<usize>,
     #[command(flatten)]
     compute: Compute,
 }
@@ -40,39 +37,49 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
         }
         Some(_) => bail!(Usage("--range takes two finite numbers, the lower first".into())),
     };
-    let mut runner = arguments.compute.start(output)?;
-    let array = runner.open(&arguments.file, arguments.frame)?;
+    let runner = arguments.compute.start(output)?;
+    let array = runner.open(&arguments.input)?;
     runner.run(|engine| {
         let values = array.values();
         let Histogram { counts, edges, .. } =
             with_dtype!(values.dtype(), T => engine.histogram(values.typed::<T>()?, bins)?);
-        // With millions of bins, the form that is not printed would cost more than the counting.
-        Ok(if output.is_json() {
-            let edges: Value = edges.into_iter().map(json::number).collect();
-            (json!({ "counts": counts, "edges": edges }), String::new())
-        } else {
-            (json!({}), chart(&counts, &edges)?)
-        })
+        Ok(Counted { counts, edges })
     })
 }
 
+/// The result. With millions of bins its text is far larger than it is, and so is never stored.
+#[derive(Serialize)]
+struct Counted {
+    counts: Vec<u64>,
+    #[serde(serialize_with = "numbers")]
+    edges: Vec<f64>,
+}
+
+fn numbers<S: Serializer>(numbers: &[f64], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(numbers.iter().copied().map(json::number))
+}
+
 /// A line for each bin: its edges, its count and a bar.
-fn chart(counts: &[u64], edges: &[f64]) -> Result<String> {
-    let label = edge_format(edges);
-    let (first, last) = (label(edges[0]), label(edges[counts.len()]));
-    let most = counts.iter().copied().max().unwrap_or(0);
-    let (width, digits) = (first.len().max(last.len()), most.to_string().len());
-    let mut text = String::new();
-    for (bin, &count) in counts.iter().enumerate() {
-        let (low, high) = (label(edges[bin]), label(edges[bin + 1]));
-        let close = if bin + 1 == counts.len() { ']' } else { ')' };
-        let line = format!(
-            "[{low:>width$}, {high:>width$}{close}  {count:>digits$}  {}",
-            bar(count, most)
-        );
-        writeln!(text, "{}", line.trim_end())?;
+impl Display for Counted {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { counts, edges } = self;
+        let label = edge_format(edges);
+        let mut low = label(edges[0]);
+        let most = counts.iter().copied().max().unwrap_or(0);
+        let (width, digits) =
+            (low.len().max(label(edges[counts.len()]).len()), most.to_string().len());
+        for (bin, &count) in counts.iter().enumerate() {
+            let high = label(edges[bin + 1]);
+            let (close, end) = if bin + 1 == counts.len() { (']', "") } else { (')', "\n") };
+            write!(formatter, "[{low:>width$}, {high:>width$}{close}  {count:>digits$}")?;
+            if count > 0 {
+                write!(formatter, "  {}", bar(count, most))?;
+            }
+            formatter.write_str(end)?;
+            low = high;
+        }
+        Ok(())
     }
-    Ok(text)
 }
 
 /// Writes edges with just the digits that tell each from the next.
@@ -91,6 +98,6 @@ fn edge_format(edges: &[f64]) -> impl Fn(f64) -> String {
 /// Rounds up, so that only an empty bin has no bar.
 fn bar(count: u64, most: u64) -> String {
     const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
-    let eighths = (count as f64 / most.max(1) as f64 * (8 * BAR) as f64).ceil() as usize;
+    let eighths = (count as f64 / most as f64 * (8 * BAR) as f64).ceil() as usize;
     "█".repeat(eighths / 8) + EIGHTHS[eighths % 8]
 }

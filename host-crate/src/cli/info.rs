@@ -1,31 +1,28 @@
 //! `breakeven info`.
 
 use std::fmt::Write;
-use std::path::PathBuf;
 
 use anyhow::Result;
 use breakeven::volume::{Array, Geometry};
 use breakeven::{AnyExpr, Dtype, Element, Engine, Expr, Job, with_dtype};
 use serde_json::{Value, json};
 
-use crate::compute::Compute;
+use crate::compute::{Compute, Outcome};
+use crate::files::Input;
 use crate::json::number;
 use crate::output::Output;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// An array, a volume or a DICOM folder
-    file: PathBuf,
-    /// Use this frame of a 4-D file, counted from 0
-    #[arg(long, value_name = "K")]
-    frame: Option<usize>,
+    #[command(flatten)]
+    input: Input,
     #[command(flatten)]
     compute: Compute,
 }
 
 pub fn run(arguments: Arguments, output: Output) -> Result<()> {
-    let mut runner = arguments.compute.start(output)?;
-    let array = runner.open(&arguments.file, arguments.frame)?;
+    let runner = arguments.compute.start(output)?;
+    let array = runner.open(&arguments.input)?;
     let (grid, geometry) = (array.grid(), array.grid().geometry());
     runner.run(|engine| {
         let mut json = figures(engine, &array)?;
@@ -37,7 +34,7 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
         json["spacing_mm"] = json!(geometry.map(|geometry| spacing(&array, geometry)));
         json["affine"] = json!(geometry.filter(|it| it.is_anatomical()).map(Geometry::affine));
         let text = describe(&array, &json)?;
-        Ok((json, text))
+        Ok(Outcome { json, text })
     })
 }
 

@@ -6,6 +6,7 @@ mod compute;
 mod count;
 mod devices;
 mod eval;
+mod files;
 mod formula;
 mod histogram;
 mod info;
@@ -63,7 +64,6 @@ enum Command {
     /// Extract the surface at a level as a triangle mesh
     Surface(surface::Arguments),
     /// Print a completion script for a shell
-    #[command(hide = true)]
     Completions { shell: clap_complete::Shell },
 }
 

@@ -2,7 +2,7 @@
 //! when the reader has gone.
 
 use std::fmt::Display;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, StdoutLock, Write};
 
 use anyhow::{Context, Result};
 use console::style;
@@ -30,13 +30,28 @@ impl Output {
 
     /// Prints one result: a line of JSON under `--json`, and otherwise the text.
     pub fn result(self, json: &impl Serialize, text: impl Display) -> Result<()> {
-        if self.json { print(serde_json::to_string(json)?) } else { print(text) }
+        if self.json { self::json(json) } else { print(text) }
     }
 }
 
 /// Prints text on stdout, ending in one newline.
 pub fn print(text: impl Display) -> Result<()> {
-    match writeln!(io::stdout(), "{}", text.to_string().trim_end_matches('\n')) {
+    line(text.to_string().trim_end_matches('\n'))
+}
+
+/// Prints text on stdout as it is formatted, however long it is, and then a newline.
+pub fn line(text: impl Display) -> Result<()> {
+    write_line(|stdout| write!(stdout, "{text}"))
+}
+
+/// Prints a line of JSON on stdout.
+pub fn json(value: &impl Serialize) -> Result<()> {
+    write_line(|stdout| Ok(serde_json::to_writer(stdout, value)?))
+}
+
+fn write_line(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>) -> Result<()> {
+    let mut stdout = BufWriter::new(io::stdout().lock());
+    match write(&mut stdout).and_then(|()| writeln!(stdout)).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(ClosedPipe.into()),
         written => written.context("cannot write to stdout"),
     }

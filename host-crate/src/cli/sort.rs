@@ -7,15 +7,15 @@ use breakeven::volume::{self, Grid};
 use breakeven::{Dtype, Order, io, with_dtype};
 use serde_json::json;
 
-use crate::batch;
-use crate::compute::Compute;
+use crate::compute::{Compute, Outcome};
+use crate::files::{self, Input};
 use crate::output::Output;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// An array, a volume or a DICOM folder, whose axes are taken together
-    file: PathBuf,
-    /// Write the result, which has one axis, to this file
+    #[command(flatten)]
+    input: Input,
+    /// Write the result, with all axes taken together as one, to this file
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// Write where each value came from, counted in C order, instead of the value
@@ -24,17 +24,14 @@ pub struct Arguments {
     /// Put the greatest first; NaNs still go last
     #[arg(long)]
     descending: bool,
-    /// Use this frame of a 4-D file, counted from 0
-    #[arg(long, value_name = "K")]
-    frame: Option<usize>,
     #[command(flatten)]
     compute: Compute,
 }
 
 pub fn run(arguments: Arguments, output: Output) -> Result<()> {
-    batch::check_ending(&arguments.output, batch::ARRAY_ENDINGS)?;
-    let mut runner = arguments.compute.start(output)?;
-    let mut array = runner.open(&arguments.file, arguments.frame)?;
+    files::check_ending(&arguments.output, files::ARRAY_ENDINGS)?;
+    let runner = arguments.compute.start(output)?;
+    let mut array = runner.open(&arguments.input)?;
     if arguments.indices {
         array = array.in_order(volume::Order::C)?;
     }
@@ -42,18 +39,20 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
     let (values, len, path) = (array.values(), array.grid().len(), &arguments.output);
     let (what, dtype) =
         if arguments.indices { ("indices", Dtype::I64) } else { ("values", values.dtype()) };
+    let grid = Grid::new(&[len], volume::Order::C)?;
     runner.run(|engine| {
-        let mut file = io::Writer::create(path, &Grid::new(&[len], volume::Order::C)?, dtype)?;
-        with_dtype!(values.dtype(), T => match values.typed::<T>()? {
-            keys if arguments.indices => {
-                // NumPy's indices are signed.
-                let indices: &mut [u64] = bytemuck::cast_slice_mut(file.as_mut_slice::<i64>());
-                engine.argsort_into(indices, keys, order)?;
-            }
-            keys => engine.sort_into(file.as_mut_slice::<T>(), keys, order)?,
+        with_dtype!(values.dtype(), T => if arguments.indices {
+            // NumPy's indices are signed.
+            let mut file = io::Writer::<i64>::create(path, &grid)?;
+            let indices: &mut [u64] = bytemuck::cast_slice_mut(file.as_mut_slice());
+            engine.argsort_into(indices, values.typed::<T>()?, order)?;
+            file.finish()?;
+        } else {
+            let mut file = io::Writer::<T>::create(path, &grid)?;
+            engine.sort_into(file.as_mut_slice(), values.typed::<T>()?, order)?;
+            file.finish()?;
         });
-        file.finish()?;
         let text = format!("{len} sorted {what} written to {}", path.display());
-        Ok((json!({ "n": len, "dtype": dtype.name() }), text))
+        Ok(Outcome { json: json!({ "n": len, "dtype": dtype.name() }), text })
     })
 }

@@ -7,7 +7,7 @@ use breakeven::{Dtype, Engine, Isosurface, Placement};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
-use crate::batch::{Files, Item};
+use crate::batch::{Batch, Item};
 use crate::compute::{Compute, Outcome};
 use crate::output::Output;
 use crate::{Usage, info};
@@ -26,7 +26,7 @@ pub struct Arguments {
     #[arg(long, default_value = "lps", ignore_case = true, value_parser = space())]
     space: Space,
     #[command(flatten)]
-    files: Files,
+    batch: Batch,
     #[command(flatten)]
     compute: Compute,
 }
@@ -41,7 +41,7 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
         bail!(Usage(format!("--level takes a finite number, not {}", arguments.level)));
     }
     let mut runner = arguments.compute.start(output)?;
-    arguments.files.run(&mut runner, MESH_ENDINGS, |engine, item| arguments.extract(engine, item))
+    arguments.batch.run(&mut runner, MESH_ENDINGS, |engine, item| arguments.extract(engine, item))
 }
 
 impl Arguments {
@@ -85,7 +85,7 @@ impl Arguments {
         if triangles == 0 {
             item.warning = Some(format!("no surface, as {}", self.why_empty(&item.array)?));
         }
-        Ok((json, text))
+        Ok(Outcome { json, text })
     }
 
     fn why_empty(&self, array: &Array) -> Result<String> {

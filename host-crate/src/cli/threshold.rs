@@ -2,12 +2,13 @@
 
 use anyhow::{Result, bail};
 use breakeven::volume::{AnyNumber, Threshold, otsu};
-use breakeven::{Dtype, Engine, Job, io};
+use breakeven::{Engine, Job, io};
 use serde_json::{Value, json};
 
 use crate::Usage;
-use crate::batch::{ARRAY_ENDINGS, Files, Item};
-use crate::compute::Compute;
+use crate::batch::{Batch, Item};
+use crate::compute::{Compute, Outcome};
+use crate::files::ARRAY_ENDINGS;
 use crate::json::number;
 use crate::output::Output;
 
@@ -16,7 +17,7 @@ pub struct Arguments {
     #[command(flatten)]
     range: Range,
     #[command(flatten)]
-    files: Files,
+    batch: Batch,
     #[command(flatten)]
     compute: Compute,
 }
@@ -39,8 +40,8 @@ struct Range {
 }
 
 impl Range {
-    /// `None` if each file is to find its own.
-    fn threshold(&self) -> Result<Option<Threshold>> {
+    /// The threshold, with its levels as JSON. `None` if each file is to find its own.
+    fn threshold(&self) -> Result<Option<(Threshold, Value)>> {
         let mut levels = self.below.iter().chain(&self.above).chain(&self.between);
         if levels.any(|level| level.to_f64().is_nan()) {
             bail!(Usage("no value is above or below NaN; give a number".into()));
@@ -49,8 +50,8 @@ impl Range {
             [low, high] if low.to_f64() > high.to_f64() => {
                 bail!(Usage(format!("--between takes the lower level first: {high} {low}")))
             }
-            [low, high] => Some(Threshold::Between(low, high)),
-            _ => self.below.map(Threshold::Below).or(self.above.map(Threshold::Above)),
+            [low, high] => Some((Threshold::Between(low, high), json!([exact(low), exact(high)]))),
+            _ => self.below.map(below).or(self.above.map(above)),
         })
     }
 }
@@ -58,10 +59,10 @@ impl Range {
 pub fn run(arguments: Arguments, output: Output) -> Result<()> {
     let given = arguments.range.threshold()?;
     let mut runner = arguments.compute.start(output)?;
-    arguments.files.run(&mut runner, ARRAY_ENDINGS, |engine, item| {
-        let threshold = match given {
-            Some(threshold) => threshold,
-            None => Threshold::Above(otsu(engine, &item.array.values())?),
+    arguments.batch.run(&mut runner, ARRAY_ENDINGS, |engine, item| {
+        let (threshold, levels) = match given.clone() {
+            Some(given) => given,
+            None => above(otsu(engine, &item.array.values())?),
         };
         let count = apply(engine, threshold, item)?;
         let grid = item.array.grid();
@@ -70,24 +71,25 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
         let share = 100.0 * count as f64 / total.max(1) as f64;
         let whose = if given.is_none() { ", Otsu's level" } else { "" };
         let volume = millilitres.map(|volume| format!(": {volume:.3} mL")).unwrap_or_default();
-        let text = format!("{count} of {total} values ({share:.1}%) are {threshold}{whose}{volume}");
+        let text =
+            format!("{count} of {total} values ({share:.1}%) are {threshold}{whose}{volume}");
         let json = json!({
-            "threshold": levels(threshold), "count": count, "total": total, "volume_ml": millilitres,
+            "threshold": levels, "count": count, "total": total, "volume_ml": millilitres,
         });
-        Ok((json, text))
+        Ok(Outcome { json, text })
     })
 }
 
 /// Counts the mask, and writes it in the same pass.
 fn apply(engine: &Engine, threshold: Threshold, item: &Item) -> Result<u64> {
-    let create = |path| io::Writer::create(path, item.array.grid(), Dtype::U8);
+    let create = |path| io::Writer::<u8>::create(path, item.array.grid());
     let mut file = item.output.as_ref().map(create).transpose()?;
 
     let mask = threshold.mask(&item.array.values());
     let mut job = Job::new();
     let count = job.reduce(mask.count());
     if let Some(file) = &mut file {
-        job.store(file.as_mut_slice::<u8>(), mask.cast::<u8>());
+        job.store(file.as_mut_slice(), mask.cast::<u8>());
     }
     let count = engine.run(job)?.get(count)?;
 
@@ -98,15 +100,19 @@ fn apply(engine: &Engine, threshold: Threshold, item: &Item) -> Result<u64> {
     Ok(count)
 }
 
-fn levels(threshold: Threshold) -> Value {
-    let level = |level| match level {
+fn below(level: AnyNumber) -> (Threshold, Value) {
+    (Threshold::Below(level), exact(level))
+}
+
+fn above(level: AnyNumber) -> (Threshold, Value) {
+    (Threshold::Above(level), exact(level))
+}
+
+fn exact(level: AnyNumber) -> Value {
+    match level {
         AnyNumber::Integer(whole) if let Some(exact) = serde_json::Number::from_i128(whole) => {
             exact.into()
         }
         _ => number(level.to_f64()),
-    };
-    match threshold {
-        Threshold::Below(only) | Threshold::Above(only) => level(only),
-        Threshold::Between(low, high) => json!([level(low), level(high)]),
     }
 }

@@ -15,6 +15,10 @@ use super::error::{Result, about, refuse};
 /// was, and `path` may be a file that is still being read. A file that is replaced keeps its
 /// permissions, and a symbolic link keeps pointing at it.
 ///
+/// The whole file has a hidden name for an instant, just before it is renamed. Where a file with no
+/// name cannot be given one, as on NFS or outside Linux, it is copied to that name, so a kill at
+/// that stage can leave a hidden `.tmp` file beside `path`.
+///
 /// # Errors
 /// If `write` or the file system fails, or `path` is read-only or not an ordinary file.
 pub fn write_atomically(

@@ -100,6 +100,6 @@ fn split_off_part(path: &Path) -> (&Path, Option<&str>) {
     let text = path.to_str().filter(|_| !path.exists()).unwrap_or_default();
     (text.rmatch_indices(':'))
         .map(|(colon, _)| (Path::new(&text[..colon]), Some(&text[colon + 1..])))
-        .find(|(file, _)| file.is_file())
+        .find(|(file, _)| file.exists())
         .unwrap_or((path, None))
 }

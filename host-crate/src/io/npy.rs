@@ -9,7 +9,7 @@ use super::error::{bad, not_scalar, quoted, refuse};
 use super::payload::{self, Compression, MAX_HEADER, Payload, Start};
 use crate::Dtype;
 use crate::volume::buffer::Bytes;
-use crate::volume::{Array, Encoding, Grid, Order};
+use crate::volume::{Array, Encoding, Grid, MAX_AXES, Order};
 
 const MAGIC: &[u8; 6] = b"\x93NUMPY";
 
@@ -78,7 +78,7 @@ fn read_header(source: &mut dyn Read) -> io::Result<(Grid, Encoding)> {
     };
     let len = take(length_bytes)?.iter().rfold(0, |len, &byte| len << 8 | usize::from(byte));
     if len > MAX_HEADER {
-        refuse!("its header of {len} bytes is over the limit of {} MiB", MAX_HEADER >> 20);
+        return Err(payload::header_too_long());
     }
     parse_header(&String::from_utf8_lossy(&take(len)?))
 }
@@ -103,7 +103,7 @@ fn parse_header(text: &str) -> io::Result<(Grid, Encoding)> {
         _ => return Err(broken("fortran_order")),
     };
     // Python 2 wrote long integers with an L.
-    let lengths = between("shape", '(', ')')?.split_terminator(',');
+    let lengths = between("shape", '(', ')')?.split_terminator(',').take(MAX_AXES + 1);
     let shape: Result<Vec<usize>, _> =
         lengths.map(|len| len.trim_end_matches('L').parse()).collect();
     Ok((Grid::new(&shape.map_err(|_| broken("shape"))?, order).map_err(bad)?, encoding))

@@ -11,6 +11,17 @@ use crate::volume::{Array, Encoding, Grid};
 /// The longest header, and the most that may be skipped in a compressed stream.
 pub(super) const MAX_HEADER: usize = 16 << 20;
 
+/// The most fields in a header.
+pub(super) const MAX_FIELDS: usize = 100_000;
+
+pub(super) fn header_too_long() -> io::Error {
+    bad(format!("its header is over the limit of {} MiB", MAX_HEADER >> 20))
+}
+
+pub(super) fn too_many_fields() -> io::Error {
+    bad(format!("its header is over the limit of {MAX_FIELDS} fields"))
+}
+
 /// How the bytes of a file are had.
 #[derive(Clone, Copy)]
 pub(super) struct Access {
@@ -124,7 +135,7 @@ impl Payload {
             }
         };
         if skip > MAX_HEADER {
-            refuse!("the data starts past the limit of {} MiB for a header", MAX_HEADER >> 20);
+            return Err(header_too_long());
         }
         let mut stream = compression.unpack(&bytes);
         discard(&mut stream, skip)?;

@@ -5,15 +5,16 @@ use std::io;
 use std::str::FromStr;
 
 use super::error::{bad, quoted, refuse};
-use super::payload::MAX_HEADER;
+use super::payload::{MAX_FIELDS, MAX_HEADER, header_too_long, too_many_fields};
 use crate::volume::buffer::{Buffer, Bytes};
-use crate::volume::{Array, Encoding, Grid};
+use crate::volume::{Array, Encoding, Grid, MAX_AXES};
 use crate::{Dtype, Element, with_dtype};
 
-const MAX_FIELDS: usize = 100_000;
-
 /// More numbers than any field needs: a matrix for the most axes that an array may have.
-const MAX_NUMBERS: usize = 64 * 64;
+const MAX_NUMBERS: usize = MAX_AXES * MAX_AXES;
+
+/// The most bytes in the name of a data file, as in a path on Linux.
+const MAX_PATH: usize = 4096;
 
 /// The lines at the start of a file.
 pub(super) struct Lines<'a> {
@@ -42,7 +43,7 @@ impl<'a> Lines<'a> {
         };
         self.offset += line.len();
         if self.offset > MAX_HEADER {
-            refuse!("its header is over the limit of {} MiB", MAX_HEADER >> 20);
+            return Err(header_too_long());
         }
         Ok(Some(String::from_utf8_lossy(line).trim().to_owned()))
     }
@@ -61,7 +62,7 @@ impl Fields {
     pub fn insert(&mut self, name: &str, value: &str) -> io::Result<()> {
         let (key, value) = (plain(name), value.trim());
         if self.0.len() == MAX_FIELDS {
-            refuse!("its header is over the limit of {MAX_FIELDS} fields");
+            return Err(too_many_fields());
         }
         match self.0.insert(key, value.to_owned()) {
             Some(old) if old != value && !name.trim().eq_ignore_ascii_case("comment") => {
@@ -97,7 +98,7 @@ impl Fields {
         let count = self.number(axes)?.ok_or_else(|| missing(axes))?;
         let shape = self.numbers(lengths, count)?.ok_or_else(|| missing(lengths))?;
         if shape.is_empty() || shape.contains(&0) {
-            refuse!("its header claims the impossible shape {shape:?}");
+            refuse!("its header claims the impossible shape {}", quoted(self.require(lengths)?));
         }
         Ok(shape)
     }
@@ -122,8 +123,11 @@ pub(super) fn millimetres_per(unit: &str) -> io::Result<f64> {
     })
 }
 
-/// Refuses the ways in which a header names one data file for each slice.
+/// Refuses what is not one file's name, such as the ways of naming a file for each slice.
 pub(super) fn check_one_data_file(name: &str) -> io::Result<()> {
+    if !(1..=MAX_PATH).contains(&name.trim().len()) || name.contains('\0') {
+        refuse!("its header names the impossible data file {}", quoted(name.trim()));
+    }
     let words: Vec<_> = name.split_whitespace().take(4).collect();
     let numbered = matches!(words[..], [pattern, _, _, _] if pattern.contains('%'));
     if numbered || words.first() == Some(&"LIST") {

@@ -30,38 +30,49 @@ pub fn write<T: Element>(path: impl AsRef<Path>, grid: &Grid, elements: &[T]) ->
 ///
 /// Where the format allows, the elements are the pages of the file itself. Nothing appears under
 /// its name until [`finish`](Self::finish). Formats are as for [`write()`].
+///
+/// ```
+/// use breakeven::volume::{Grid, Order};
+/// use breakeven::{Engine, index, io};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("squares.npy");
+/// let mut file = io::Writer::<u64>::create(&path, &Grid::new(&[2, 2], Order::C)?)?;
+/// Engine::new().eval_into(file.as_mut_slice(), index(4).square())?;
+/// file.finish()?;
+/// assert_eq!(io::read(&path)?.stored_slice::<u64>(), Some(&[0, 1, 4, 9][..]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
-pub struct Writer {
+#[must_use = "the file appears only when it is finished"]
+pub struct Writer<T> {
     path: PathBuf,
     output: Output,
-    elements: Room,
+    elements: Room<T>,
 }
 
-impl Writer {
+impl<T: Element> Writer<T> {
     /// Starts a file of zeros.
     ///
     /// # Errors
-    /// If the format cannot hold the grid, or the file cannot be made.
-    pub fn create(path: impl AsRef<Path>, grid: &Grid, dtype: Dtype) -> Result<Self> {
+    /// If the format cannot hold the grid, the file cannot be made, or the disk has no room for it.
+    pub fn create(path: impl AsRef<Path>, grid: &Grid) -> Result<Self> {
         let path = path.as_ref();
         about(path, || {
-            let output = Output::new(path, grid, dtype)?;
-            let len = grid.len() * dtype.size();
+            let output = Output::new(path, grid, T::DTYPE)?;
+            let len = grid.len() * size_of::<T>();
             let buffer = if output.is_plain() {
                 (&output.draft.file).write_all(&output.header)?;
                 Buffer::in_file(&output.draft.file, output.header.len(), len)?
             } else {
                 Buffer::zeroed(len)?
             };
-            Ok(Self { path: path.to_owned(), output, elements: Room::new(buffer, dtype) })
+            Ok(Self { path: path.to_owned(), output, elements: Room::new(buffer) })
         })
     }
 
     /// The elements, in the grid's order.
-    ///
-    /// # Panics
-    /// If `T` is not the type that the file was created for.
-    pub fn as_mut_slice<T: Element>(&mut self) -> &mut [T] {
+    pub fn as_mut_slice(&mut self) -> &mut [T] {
         self.elements.as_mut_slice()
     }
 

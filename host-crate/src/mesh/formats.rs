@@ -9,6 +9,7 @@ use crate::io::write_atomically;
 
 /// The directions in which a file's coordinates grow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Space {
     /// To the patient's left, back and head, as in DICOM and ITK. 3D Slicer expects this.
     #[default]
@@ -36,43 +37,38 @@ impl Space {
     }
 }
 
-/// A file format for meshes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Format {
-    /// Binary STL, which repeats a vertex for each of its triangles.
-    Stl,
-    /// Binary PLY, little-endian.
-    Ply,
-    /// Wavefront OBJ: text, with enough digits to give the same coordinates back.
-    Obj,
-}
-
-impl Format {
-    /// The format that the extension of `path` stands for, in either letter case.
-    pub fn of(path: impl AsRef<Path>) -> Option<Self> {
-        match path.as_ref().extension()?.to_ascii_lowercase().to_str()? {
-            "stl" => Some(Self::Stl),
-            "ply" => Some(Self::Ply),
-            "obj" => Some(Self::Obj),
-            _ => None,
-        }
-    }
-}
-
 impl Mesh {
-    /// Writes the mesh, whole or not at all, in the [`Format`] that the name stands for.
+    /// Writes the mesh, whole or not at all, in the format that the name ends in.
+    ///
+    /// | Name | Format |
+    /// |---|---|
+    /// | `.stl` | Binary STL, which repeats a vertex for each of its triangles |
+    /// | `.ply` | Binary PLY, little-endian |
+    /// | `.obj` | Wavefront OBJ: text, with enough digits to give the same coordinates back |
     ///
     /// The vertices are taken as RAS, as those of a volume's surface are, and written in `space`.
     ///
+    /// ```
+    /// use breakeven::mesh::Space;
+    /// use breakeven::{Engine, Isosurface, input};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("voxel.stl");
+    /// let one_voxel = Isosurface::new(input(&[0_u8, 1]), [2, 1, 1], 0.5).closed(true);
+    /// Engine::new().surface(one_voxel)?.write(&path, Space::Lps)?;
+    /// assert_eq!(path.metadata()?.len(), 84 + 8 * 50);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
-    /// If the extension is unknown, or the file cannot be written.
+    /// If the ending is unknown, STL cannot count the triangles, or the file cannot be written.
     pub fn write(&self, path: impl AsRef<Path>, space: Space) -> crate::io::Result<()> {
-        write_atomically(&path, |file| match Format::of(&path) {
-            Some(Format::Stl) => self.write_stl(file, space),
-            Some(Format::Ply) => self.write_ply(file, space),
-            Some(Format::Obj) => self.write_obj(file, space),
-            None => Err(invalid("is not the name of a mesh; end it in .stl, .ply or .obj")),
+        let extension = path.as_ref().extension().unwrap_or_default().to_ascii_lowercase();
+        write_atomically(path, |file| match extension.to_str() {
+            Some("stl") => self.write_stl(file, space),
+            Some("ply") => self.write_ply(file, space),
+            Some("obj") => self.write_obj(file, space),
+            _ => Err(invalid("is not the name of a mesh; end it in .stl, .ply or .obj")),
         })
     }
 

@@ -5,7 +5,7 @@ use std::num::Wrapping;
 use rayon::prelude::*;
 
 use super::Mesh;
-use super::vector::{cross, difference, dot};
+use super::vector::{cross, difference, dot, length};
 
 /// Triangles whose terms are added in order, so that the number of threads changes no sum.
 const RUN: usize = 1 << 14;
@@ -13,10 +13,7 @@ const RUN: usize = 1 << 14;
 impl Mesh {
     /// The area, in the square of the coordinates' unit.
     pub fn area(&self) -> f64 {
-        self.sum(|triangle| {
-            let normal = self.normal(triangle);
-            dot(normal, normal).sqrt()
-        }) / 2.0
+        self.sum(|triangle| length(self.normal(triangle))) / 2.0
     }
 
     /// Whether the surface has no rim: every edge of a triangle is also, the other way round, an

@@ -1,4 +1,7 @@
 //! Triangle meshes, as [`Engine::surface`](crate::Engine::surface) makes them.
+//!
+//! A [`Mesh`] knows its area and the volume that it encloses. With the feature `files` it can be
+//! drawn, and written as STL, PLY or OBJ.
 
 #[cfg(feature = "files")]
 mod formats;
@@ -12,7 +15,7 @@ use std::fmt;
 use rayon::iter::{IndexedParallelIterator, ParallelExtend, repeat_n};
 
 #[cfg(feature = "files")]
-pub use formats::{Format, Space};
+pub use formats::Space;
 
 use crate::memory::host;
 use crate::{Element, Error, Result};

@@ -14,9 +14,13 @@ pub(crate) fn cross([a, b, c]: Vector, [x, y, z]: Vector) -> Vector {
     [b * z - c * y, c * x - a * z, a * y - b * x]
 }
 
+pub(crate) fn length(vector: Vector) -> f64 {
+    dot(vector, vector).sqrt()
+}
+
 /// The same direction with length one. Zero stays zero.
 #[cfg(feature = "files")]
 pub(crate) fn unit(vector: Vector) -> Vector {
-    let length = dot(vector, vector).sqrt();
+    let length = length(vector);
     if length > 0.0 { vector.map(|part| part / length) } else { vector }
 }

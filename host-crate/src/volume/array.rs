@@ -42,6 +42,7 @@ impl Encoding {
 
 /// What a file's stored numbers mean: `stored * slope + intercept`, in `f64`.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Scale {
     /// Finite and never 0. If it is negative, larger stored numbers mean smaller values.
     pub slope: f64,
@@ -62,6 +63,17 @@ impl Scale {
 /// Elements of a type known at run time, on a [`Grid`].
 ///
 /// The elements stay as their file stores them, and where possible in the file. Clones share them.
+///
+/// ```
+/// use breakeven::Engine;
+/// use breakeven::volume::{Array, Grid, Order};
+///
+/// let rows = Array::new(Grid::new(&[2, 3], Order::C)?, vec![1_u8, 2, 3, 4, 5, 6])?;
+/// assert_eq!(Engine::new().sum(rows.values().typed::<u8>()?)?, 21);
+/// let columns = rows.in_order(Order::Fortran)?;
+/// assert_eq!(columns.stored_slice::<u8>(), Some(&[1, 4, 2, 5, 3, 6][..]));
+/// # Ok::<(), breakeven::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Array {
     grid: Grid,
@@ -90,7 +102,7 @@ impl Array {
         fill: impl FnOnce(&mut [T]) -> Result<()>,
     ) -> Result<Self> {
         let buffer = Buffer::zeroed(grid.len() * size_of::<T>()).map_err(no_room)?;
-        let mut room = Room::new(buffer, T::DTYPE);
+        let mut room = Room::new(buffer);
         fill(room.as_mut_slice())?;
         Ok(Self::from_bytes(grid, Bytes::new(room.into_buffer()), Encoding::native(T::DTYPE)))
     }
@@ -135,7 +147,7 @@ impl Array {
     }
 
     /// The values before any scaling.
-    pub fn stored_values(&self) -> AnyExpr<'_> {
+    pub(crate) fn stored_values(&self) -> AnyExpr<'_> {
         let Encoding { dtype, half, swapped } = self.encoding;
         match (dtype, half, swapped) {
             // A file's bools may be any byte.
@@ -203,7 +215,7 @@ impl Array {
     /// are counted with the fourth fastest. Any other array is its own frame 0.
     ///
     /// # Errors
-    /// If there is no such frame.
+    /// If there is no such frame, or it has to be copied and there is no room for that.
     pub fn frame(&self, index: usize) -> Result<Self> {
         let (shape, frames) = (self.grid.shape(), self.grid.frames());
         if index >= frames {
@@ -243,7 +255,7 @@ impl Array {
 }
 
 fn no_room(error: std::io::Error) -> Error {
-    Error::Io(format!("there is no room for the array: {error}"))
+    Error::Io(format!("cannot hold the array: {error}"))
 }
 
 impl fmt::Debug for Array {

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
+use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Range};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -97,12 +98,34 @@ fn in_scratch(error: io::Error) -> io::Error {
 #[cfg(target_os = "linux")]
 fn reserve(file: &File, len: u64) -> io::Result<()> {
     use std::os::fd::AsRawFd;
+
+    // A claim that is bound to fail would first take all that is free, from other programs too.
+    let needed = len.saturating_sub(file.metadata()?.len());
+    if let Some(free) = free_bytes(file).filter(|&free| free < needed) {
+        let [needed, free] = [needed, free].map(crate::units::Bytes);
+        let cause = format!("it needs {needed} of disk space, and {free} is free");
+        return Err(io::Error::new(io::ErrorKind::StorageFull, cause));
+    }
     let len = len.try_into().map_err(|_| io::ErrorKind::FileTooLarge)?;
     // SAFETY: the descriptor is open, and no memory is passed.
     match unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, len) } {
         0 => Ok(()),
         code => Err(io::Error::from_raw_os_error(code)),
     }
+}
+
+/// The free space on the disk that holds `file`, if its file system tells.
+#[cfg(target_os = "linux")]
+fn free_bytes(file: &File) -> Option<u64> {
+    use std::os::fd::AsRawFd;
+
+    let mut disk = std::mem::MaybeUninit::uninit();
+    // SAFETY: the descriptor is open, and a call that succeeds has filled `disk`.
+    let disk = unsafe {
+        (libc::fstatvfs(file.as_raw_fd(), disk.as_mut_ptr()) == 0).then(|| disk.assume_init())
+    }?;
+    let free = u128::from(disk.f_bfree) * u128::from(disk.f_frsize);
+    free.try_into().ok().filter(|_| disk.f_blocks > 0)
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -193,21 +216,20 @@ pub(crate) fn numbers_in<T: Element>(bytes: &[u8]) -> &[T] {
     unsafe { std::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len() / size_of::<T>()) }
 }
 
-/// Zeroed room for elements of one type.
+/// Zeroed room for elements.
 #[derive(Debug)]
-pub(crate) struct Room {
+pub(crate) struct Room<T> {
     buffer: Buffer,
-    dtype: Dtype,
+    element: PhantomData<T>,
 }
 
-impl Room {
+impl<T: Element> Room<T> {
     /// `buffer` must be zeroed.
-    pub fn new(buffer: Buffer, dtype: Dtype) -> Self {
-        Self { buffer, dtype }
+    pub fn new(buffer: Buffer) -> Self {
+        Self { buffer, element: PhantomData }
     }
 
-    pub fn as_mut_slice<T: Element>(&mut self) -> &mut [T] {
-        assert_eq!(T::DTYPE, self.dtype, "the elements are of another type");
+    pub fn as_mut_slice(&mut self) -> &mut [T] {
         let (start, len) = (self.buffer.as_mut_ptr().cast::<T>(), self.buffer.len());
         assert!(start.is_aligned());
         // SAFETY: the bytes are aligned, began as zeros, which are a value of every element type,

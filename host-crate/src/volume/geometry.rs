@@ -3,7 +3,7 @@
 use std::array::from_fn;
 
 use crate::io::nifti::Forms;
-use crate::mesh::vector::{Vector, cross, difference, dot};
+use crate::mesh::vector::{Vector, cross, difference, dot, length};
 use crate::{Error, Result};
 
 /// A matrix, row by row, that takes the index `[i, j, k, 1]` to a position `[x, y, z, 1]`.
@@ -13,6 +13,21 @@ pub type Affine = [[f64; 4]; 4];
 ///
 /// Positions are RAS: x grows to the patient's right, y to the front and z to the head. The
 /// coordinates of a file that names no anatomical space are taken as LPS, as ITK takes them.
+///
+/// ```
+/// use breakeven::volume::{Geometry, Grid, Order};
+///
+/// let geometry = Geometry::new([
+///     [0.5, 0.0, 0.0, -128.0],
+///     [0.0, 0.5, 0.0, -128.0],
+///     [0.0, 0.0, 2.0, 0.0],
+///     [0.0, 0.0, 0.0, 1.0],
+/// ])?;
+/// assert_eq!(geometry.spacing(), [0.5, 0.5, 2.0]);
+/// let grid = Grid::new(&[512, 512, 100], Order::Fortran)?.with_geometry(geometry);
+/// assert_eq!(grid.millilitres(4000), Some(2.0));
+/// # Ok::<(), breakeven::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Geometry {
     /// The step that each index makes.
@@ -46,7 +61,7 @@ impl FrameStep {
 }
 
 impl Geometry {
-    /// The geometry with this map from indices to RAS millimetres.
+    /// The geometry with this map from indices to RAS millimetres. Its last row is not read.
     ///
     /// # Errors
     /// If the matrix is not finite, or its voxels have no volume.
@@ -131,10 +146,6 @@ pub(crate) fn diagonal(values: Vector) -> [Vector; 3] {
 
 pub(crate) fn scaled(a: Vector, factor: f64) -> Vector {
     a.map(|x| x * factor)
-}
-
-pub(crate) fn length(a: Vector) -> f64 {
-    dot(a, a).sqrt()
 }
 
 pub(crate) fn determinant([a, b, c]: [Vector; 3]) -> f64 {

@@ -4,7 +4,7 @@ use super::Geometry;
 use crate::{Error, Result};
 
 /// The most axes that an array may have, as in NumPy.
-const MAX_AXES: usize = 64;
+pub(crate) const MAX_AXES: usize = 64;
 
 /// Which index varies fastest in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,10 +32,7 @@ impl Grid {
     /// If there are more than 64 axes, or more elements than an address can count.
     pub fn new(shape: &[usize], order: Order) -> Result<Self> {
         if shape.len() > MAX_AXES {
-            return Err(Error::Invalid(format!(
-                "{} axes are over the limit of {MAX_AXES}",
-                shape.len()
-            )));
+            return Err(Error::Invalid(format!("the shape is over the limit of {MAX_AXES} axes")));
         }
         // Counting bytes of the widest type, and past empty axes, keeps every later product safe.
         let bytes =

@@ -27,6 +27,7 @@ mod threshold;
 pub(crate) use array::Encoding;
 pub use array::{Array, Scale};
 pub use geometry::{Affine, Geometry};
+pub(crate) use grid::MAX_AXES;
 pub use grid::{Grid, Order};
 pub use number::{AnyNumber, compare};
 pub use otsu::otsu;

@@ -6,6 +6,14 @@ use std::str::FromStr;
 use crate::{AnyExpr, Comparand, Element, Error, Expr, Op, Result, with_dtype};
 
 /// A number that is exact if it is whole, however large.
+///
+/// ```
+/// use breakeven::volume::AnyNumber;
+///
+/// assert_eq!("18446744073709551615".parse::<AnyNumber>()?, u64::MAX.into());
+/// assert_eq!("1e3".parse::<AnyNumber>()?, AnyNumber::Float(1000.0));
+/// # Ok::<(), breakeven::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum AnyNumber {
     /// Written with no point or exponent.

@@ -5,8 +5,19 @@ use std::fmt;
 use super::{AnyNumber, compare};
 use crate::{AnyExpr, Expr, Op};
 
-/// A range of values. None holds NaN.
+/// A range of values, which never holds NaN. Integers are compared with its levels exactly.
+///
+/// ```
+/// use breakeven::volume::Threshold;
+/// use breakeven::{Engine, input};
+///
+/// let range = Threshold::Between(0.5.into(), 256.into());
+/// let mask = range.mask(&input(&[0_u8, 1, 255]).into());
+/// assert_eq!(Engine::new().eval(mask)?, [false, true, true]);
+/// # Ok::<(), breakeven::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Threshold {
     /// Strictly below the level.
     Below(AnyNumber),

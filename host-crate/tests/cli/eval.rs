@@ -211,6 +211,24 @@ fn the_longest_and_deepest_expressions_work() {
 }
 
 #[test]
+fn operations_and_generated_elements_are_limited() {
+    let sandbox = Sandbox::new();
+    let eval = |expression: &str| sandbox.run(&["eval", expression]);
+    // Each term adds about 190 operations.
+    let negations = |terms| {
+        let terms = (0..terms).map(|term| format!("{}(index(2)+{term})", "-".repeat(189)));
+        format!("max({})", terms.collect::<Vec<_>>().join("+"))
+    };
+    assert_eq!(eval(&negations(50)).success(), "-1225\n");
+    eval(&negations(53)).assert_fails(1, &["more than 10000"]);
+
+    for source in ["index(", "random(1, "] {
+        assert_eq!(eval(&format!("size({source}2**44))")).success(), "17592186044416\n");
+        eval(&format!("size({source}2**44 + 1))")).assert_fails(1, &["at most 17592186044416"]);
+    }
+}
+
+#[test]
 fn an_output_may_replace_an_input() {
     let Arrays(sandbox) = Arrays::new();
     let before = sandbox.files();

@@ -6,7 +6,7 @@ use breakeven::io;
 use breakeven::volume::{Geometry, Grid, Order};
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, words};
 
 const AFFINE: [[f64; 4]; 4] =
     [[-2.0, 0.0, 0.0, 1.0], [0.0, 0.0, 10.0, 2.0], [0.0, 5.0, 0.0, 3.0], [0.0, 0.0, 0.0, 1.0]];
@@ -22,10 +22,6 @@ fn sandbox_with_scan() -> Sandbox {
     let sandbox = Sandbox::new();
     write_scan(&sandbox, "scan.nii.gz", &[2, 3, 4]);
     sandbox
-}
-
-fn words(line: &str) -> Vec<&str> {
-    line.split(' ').collect()
 }
 
 #[track_caller]
@@ -147,27 +143,6 @@ fn many_files_carry_on_past_a_bad_one() {
     assert_eq!(sandbox.read_npy::<u8>("out/v1.2.npy"), (vec![2, 2], vec![1, 0, 0, 1]));
     assert!(fs::read(sandbox.path("out/scan.png")).unwrap().starts_with(b"\x89PNG"));
     assert_eq!(fs::read_dir(sandbox.path("out")).unwrap().count(), 4);
-}
-
-#[test]
-#[cfg(unix)]
-fn a_write_that_runs_out_of_room_harms_nothing() {
-    use std::process::Command;
-
-    let sandbox = Sandbox::new();
-    sandbox.write_npy("a.npy", &[100_000], &[0_u8; 100_000]);
-    fs::write(sandbox.path("mask.npy"), "old").unwrap();
-    // Past the limit on a file's size, the system kills the program or else fails the write.
-    for (signal, status) in [("", None), ("trap '' XFSZ;", Some(1))] {
-        let script = format!(
-            "{signal} ulimit -c 0; ulimit -f 50; exec \"$0\" threshold a.npy --below 1 --on cpu -o mask.npy"
-        );
-        let mut shell = Command::new("sh");
-        shell.args(["-c", &script]).arg(sandbox.command(&[]).get_program());
-        assert_eq!(shell.current_dir(sandbox.path("")).output().unwrap().status.code(), status);
-        assert_eq!(sandbox.files(), ["a.npy", "mask.npy"]);
-        assert_eq!(fs::read(sandbox.path("mask.npy")).unwrap(), b"old");
-    }
 }
 
 #[test]

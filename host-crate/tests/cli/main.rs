@@ -3,6 +3,8 @@
 mod algorithms;
 mod bench;
 mod eval;
+#[cfg(target_os = "linux")]
+mod faults;
 mod files;
 mod support;
 mod surface;

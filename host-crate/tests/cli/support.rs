@@ -115,6 +115,11 @@ impl Sandbox {
     }
 }
 
+/// A command line that needs no quoting.
+pub fn words(line: &str) -> Vec<&str> {
+    line.split(' ').collect()
+}
+
 fn npy_type(dtype: Dtype) -> String {
     let order = if dtype.size() == 1 { '|' } else { '<' };
     format!("{order}{}{}", &dtype.name()[..1], dtype.size())

@@ -1,6 +1,6 @@
-//! What all commands share: help, exit status and pipes.
+//! What all commands share: help, exit status and reports.
 
-use crate::support::{Run, Sandbox};
+use crate::support::Sandbox;
 
 #[test]
 fn help_lists_the_commands() {
@@ -25,14 +25,6 @@ fn options_without_a_command_go_to_bench() {
 #[test]
 fn completions_know_the_commands() {
     assert!(Sandbox::new().run(&["completions", "bash"]).success().contains("threshold"));
-}
-
-#[test]
-fn a_closed_pipe_ends_the_program_quietly() {
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let run = Run::of(Sandbox::new().command(&["completions", "bash"]).stdout(writer));
-    assert_eq!((run.status, &*run.stderr), (Some(0), ""));
 }
 
 /// A folder that holds `x.npy` and the empty `none.npy`.
@@ -72,6 +64,18 @@ fn reports_join_the_json_and_independent_reductions_share_a_pass() {
     let trace = std::fs::read(sandbox.path("trace.json")).unwrap();
     let trace: serde_json::Value = serde_json::from_slice(&trace).unwrap();
     assert!(trace["traceEvents"].as_array().unwrap().iter().any(|event| event["name"] == "cpu"));
+}
+
+#[test]
+fn a_trace_holds_every_file_and_replaces_no_input() {
+    let sandbox = with_arrays();
+    let trace_to = |name| sandbox.run(&["threshold", "--otsu", "--trace", name, "x.npy", "x.npy"]);
+    trace_to("none.npy").assert_fails(2, &["would replace", "none.npy"]);
+    assert_eq!(sandbox.read_npy::<i32>("none.npy"), (vec![0], vec![]));
+
+    trace_to("trace.json").success();
+    let trace = std::fs::read_to_string(sandbox.path("trace.json")).unwrap();
+    assert_eq!(trace.matches("process_name").count(), 2, "{trace}");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 
 mod damage;
 mod dicom;
+mod limits;
 mod masks;
 mod metaimage;
 mod nifti;

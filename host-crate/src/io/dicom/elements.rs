@@ -16,6 +16,7 @@ use dicom_encoding::decode::explicit_le::ExplicitVRLittleEndianDecoder;
 use dicom_encoding::decode::implicit_le::ImplicitVRLittleEndianDecoder;
 
 use crate::io::error::{bad, quoted, refuse};
+use crate::io::payload::{MAX_FIELDS, too_many_fields};
 use crate::io::text;
 use crate::volume::buffer::Bytes;
 
@@ -113,6 +114,9 @@ impl Elements {
         // Odd groups are private, and most of a header.
         if header.tag.group().is_multiple_of(2) {
             self.values.insert(header.tag, value.clone());
+        }
+        if self.values.len() > MAX_FIELDS {
+            return Err(too_many_fields());
         }
         Ok(value.end)
     }

@@ -15,9 +15,9 @@ use slice::{Layout, Slice};
 use super::error::{bad, quoted, refuse};
 use super::payload::Access;
 use crate::Dtype;
-use crate::mesh::vector::{Vector, cross, difference, dot, unit};
+use crate::mesh::vector::{Vector, cross, difference, dot, length, unit};
 use crate::volume::buffer::{Buffer, Bytes};
-use crate::volume::geometry::{length, scaled};
+use crate::volume::geometry::scaled;
 use crate::volume::{Array, Encoding, Geometry, Grid, Order};
 
 /// How far a slice may lie from an even spacing, as a share of that spacing. Positions are decimal

@@ -156,3 +156,21 @@ fn what_is_not_one_volume_is_named() {
     let (folder, first) = (series(EXPLICIT, |slice, _| slice), Slice::explicit().bytes());
     folder.put("b", &first[..first.len() - 2]).assert_refuses("", "\"b\": is cut short");
 }
+
+#[test]
+fn false_claims_and_too_many_elements_are_refused() {
+    let assert_refused = |bytes: &[u8], cause| {
+        Folder::new().put("a.dcm", bytes).assert_refuses("", cause);
+    };
+    let huge = Slice::explicit().words(0x0028_0010, "US", &[u16::MAX]);
+    assert_refused(&huge.bytes(), "12 bytes for 3 by 65535 pixels");
+
+    let mut bytes = Slice::explicit().bytes();
+    let length_of_pixels = bytes.len() - 16;
+    bytes[length_of_pixels + 3] = 0xf0;
+    assert_refused(&bytes, "claims 4026531852 bytes");
+
+    let tags = (0x0100_0000..0x0100_c400).chain(0x0102_0000..0x0102_c400);
+    let crowded = tags.fold(Slice::explicit(), |slice, tag| slice.words(tag, "US", &[0]));
+    assert_refused(&crowded.bytes(), "limit of 100000 fields");
+}

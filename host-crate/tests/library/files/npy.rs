@@ -10,11 +10,19 @@ pub fn npy(descr: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
 }
 
 pub fn npz(method: zip::CompressionMethod, members: &[(&str, i16)]) -> Vec<u8> {
+    let ramp = |len| npy("'<i2'", "False", &format!("({len},)"), &ramp_bytes(len));
+    archive(method, members.iter().map(|&(name, len)| (name, ramp(len))))
+}
+
+pub fn archive<'a>(
+    method: zip::CompressionMethod,
+    members: impl IntoIterator<Item = (&'a str, Vec<u8>)>,
+) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     let options = zip::write::SimpleFileOptions::default().compression_method(method);
-    for &(name, len) in members {
+    for (name, bytes) in members {
         archive.start_file(format!("{name}.npy"), options).unwrap();
-        archive.write_all(&npy("'<i2'", "False", &format!("({len},)"), &ramp_bytes(len))).unwrap();
+        archive.write_all(&bytes).unwrap();
     }
     archive.finish().unwrap().into_inner()
 }
@@ -59,18 +67,6 @@ fn what_is_not_a_real_number_is_refused_by_name() {
     assert_refused("a.npy", npy("'<c8'", "False", "(1,)", &[0; 8]), "complex");
     assert_refused("a.npy", npy("[('x', '<f4')]", "False", "(1,)", &[0; 4]), "structured");
     assert_refused("a.npy", npy("'|O'", "False", "(1,)", &[0; 8]), "pickled");
-}
-
-#[test]
-fn false_claims_are_refused() {
-    assert_refused("a.npy", npy("'<f8'", "False", "(1000000000000,)", &[0; 8]), "cut short");
-    assert_refused("a.npy", npy("'<f8'", "False", "(4294967296, 4294967296)", &[]), "too many");
-    assert_refused(
-        "a.npy",
-        npy("'|u1'", "False", &format!("({})", "1,".repeat(65)), &[0]),
-        "65 axes",
-    );
-    assert_refused("a.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff", "limit of 16 MiB");
 }
 
 #[test]

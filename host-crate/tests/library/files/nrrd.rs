@@ -122,27 +122,6 @@ fn what_cannot_be_read_is_named() {
     assert_refused("a.nhdr", header("data file: gone.raw"), "gone.raw");
     let text = ramp_text().replace("17", "1.7");
     assert_refused("a.nrrd", header("encoding: text\n") + &text, "value 17");
-    assert_refused("a.nrrd", header(&"#".repeat(17 << 20)), "limit of 16 MiB");
-    let packed = header("endian: little\nencoding: bzip2\n");
-    assert_refused("a.nrrd", join(&packed, &bzip2(&[0; 100_000])), "runs past");
-    assert_refused(
-        "a.nrrd",
-        join(&packed.replace("2 3 4", "9999 9999 9999"), &bzip2(&[0])),
-        "cut short",
-    );
-}
-
-#[test]
-#[cfg(unix)]
-fn a_header_that_names_a_pipe_is_refused() {
-    let folder = Folder::new();
-    assert!(
-        std::process::Command::new("mkfifo").arg(folder.path("pipe")).status().unwrap().success()
-    );
-    folder.put("a.nhdr", header(&format!("{RAW}data file: pipe")));
-    folder.assert_refuses("a.nhdr", "a device, a pipe");
-    folder.put("a.mhd", super::metaimage::header("", "pipe"));
-    folder.assert_refuses("a.mhd", "a device, a pipe");
 }
 
 fn with_axes(sizes: &str, more: &str) -> Array {

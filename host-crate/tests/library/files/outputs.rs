@@ -24,7 +24,7 @@ fn every_type_and_order_comes_back_from_every_format() {
         for dtype in Dtype::ALL {
             let original = with_dtype!(dtype, T => {
                 let elements: Vec<T> = (0..24).map(|n| T::from_word(n * 5 / 3)).collect();
-                let mut writer = io::Writer::create(folder.path(name), &grid, dtype).unwrap();
+                let mut writer = io::Writer::<T>::create(folder.path(name), &grid).unwrap();
                 writer.as_mut_slice().copy_from_slice(&elements);
                 writer.finish().unwrap();
                 Array::new(grid.clone(), elements).unwrap()
@@ -101,7 +101,7 @@ fn an_unfinished_output_has_no_name_and_harms_nothing() {
     let is_untouched = || {
         fs::read(&path).unwrap() == b"old" && fs::read_dir(folder.path("")).unwrap().count() == 1
     };
-    let writer = io::Writer::create(&path, &Grid::new(&[9], Order::C).unwrap(), Dtype::U8).unwrap();
+    let writer = io::Writer::<u8>::create(&path, &Grid::new(&[9], Order::C).unwrap()).unwrap();
     assert!(is_untouched());
     drop(writer);
     let full = io::write_atomically(&path, |file| {

@@ -1,0 +1,143 @@
+//! A disk with no room, a signal, and a stdout that takes nothing.
+
+use std::fs::{self, File};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::Command;
+use std::{io, thread};
+
+use crate::support::{Run, Sandbox, words};
+
+/// A folder that holds `x.npy`, whose every output takes more than [`ROOM`], even compressed.
+fn with_noise() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let noise: Vec<u8> = (0..8000_u64).map(|n| (n.pow(3) % 7919) as u8).collect();
+    sandbox.write_npy("x.npy", &[20; 3], &noise);
+    sandbox
+}
+
+/// The size past which no file can grow.
+const ROOM: libc::rlim_t = 200;
+
+/// Runs with little room. Passing it raises a signal, or fails the write if that is ignored.
+fn run_cramped(command: &mut Command, on_signal: libc::sighandler_t) -> Run {
+    let limit = |bytes| libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
+    // SAFETY: these calls take no lock and allocate nothing, so they may follow a fork.
+    Run::of(unsafe {
+        command.pre_exec(move || {
+            libc::signal(libc::SIGXFSZ, on_signal);
+            libc::setrlimit(libc::RLIMIT_FSIZE, &limit(ROOM));
+            libc::setrlimit(libc::RLIMIT_CORE, &limit(0));
+            Ok(())
+        })
+    })
+}
+
+#[track_caller]
+fn assert_unharmed(sandbox: &Sandbox, output: &str) {
+    assert_eq!(sandbox.files(), [output, "x.npy"]);
+    assert_eq!(fs::read(sandbox.path(output)).unwrap(), b"old", "{output}");
+}
+
+#[test]
+fn an_output_that_runs_out_of_room_harms_nothing() {
+    let arrays = ["npy", "nii", "nii.gz", "nrrd"];
+    let cases: [(&str, &[&str]); 7] = [
+        ("eval x+1 x=x.npy -o", &arrays),
+        ("threshold x.npy --above 99 -o", &arrays),
+        ("sort x.npy --indices -o", &arrays),
+        ("surface x.npy --level 99 -o", &["stl", "ply", "obj"]),
+        ("surface x.npy --level 250 --preview", &["png"]),
+        ("threshold x.npy --above 99 --preview", &["png"]),
+        ("threshold x.npy --otsu --trace", &["json"]),
+    ];
+    for (line, endings) in cases {
+        for output in endings.iter().map(|ending| format!("out.{ending}")) {
+            let (sandbox, line) = (with_noise(), format!("{line} {output} --on cpu"));
+            fs::write(sandbox.path(&output), "old").unwrap();
+            for (on_signal, status) in [(libc::SIG_DFL, None), (libc::SIG_IGN, Some(1))] {
+                let run = run_cramped(&mut sandbox.command(&words(&line)), on_signal);
+                assert_eq!(run.status, status, "{line}: {run:?}");
+                assert!(status.is_none() || run.stderr.contains(&output), "{line}: {run:?}");
+                assert_unharmed(&sandbox, &output);
+            }
+        }
+    }
+}
+
+#[test]
+fn scratch_files_that_run_out_of_room_name_their_folder() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("halves"), vec![0; 1 << 20]).unwrap();
+    for line in [
+        "eval max(cumsum(index(1e8)))",
+        "eval index(1e8) -o out.nrrd",
+        "surface halves:f16 --level 1",
+    ] {
+        let mut command = sandbox.command(&words(line));
+        let run = run_cramped(command.env("TMPDIR", sandbox.path("")), libc::SIG_IGN);
+        run.assert_fails(1, &["no scratch space", "TMPDIR"]);
+        assert_eq!(sandbox.files(), ["halves"]);
+    }
+}
+
+#[test]
+fn an_output_larger_than_the_disk_is_refused_before_it_takes_any() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command(&words("eval index(2**44) -o out.npy"));
+    run_cramped(&mut command, libc::SIG_IGN).assert_fails(1, &["out.npy", "needs 128.0 TiB"]);
+    assert_eq!(sandbox.files(), [""; 0]);
+}
+
+#[test]
+fn ctrl_c_or_a_kill_harms_nothing() {
+    let slow = format!("eval u8(index(2**24){}) -o out.npy --on cpu", ".sin".repeat(1000));
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGKILL] {
+        let sandbox = with_noise();
+        fs::write(sandbox.path("out.npy"), "old").unwrap();
+        let mut command = sandbox.command(&words(&slow));
+        // A shell that runs the tests in the background has them ignore Ctrl-C.
+        // SAFETY: the call takes no lock and allocates nothing, so it may follow a fork.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                Ok(())
+            })
+        };
+        let mut child = command.spawn().unwrap();
+
+        let folder = sandbox.path("").canonicalize().unwrap().display().to_string();
+        let mappings = format!("/proc/{}/maps", child.id());
+        while !fs::read_to_string(&mappings).unwrap().contains(&folder) {
+            assert_eq!(child.try_wait().unwrap(), None, "it ended before it wrote");
+            thread::yield_now();
+        }
+        // SAFETY: no memory is passed, and the child has not been waited for, so the id is its own.
+        unsafe { libc::kill(child.id().cast_signed(), signal) };
+        assert_eq!(child.wait().unwrap().signal(), Some(signal));
+        assert_unharmed(&sandbox, "out.npy");
+    }
+}
+
+#[test]
+fn a_closed_pipe_ends_a_command_quietly_and_a_full_stdout_fails_it() {
+    let sandbox = with_noise();
+    for line in [
+        "info x.npy",
+        "eval x x=x.npy",
+        "threshold x.npy x.npy --otsu",
+        "histogram x.npy --bins 1e4",
+        "sort x.npy -o sorted.npy",
+        "surface x.npy --level 99",
+        "completions bash",
+    ] {
+        for line in [line.to_owned(), format!("{line} --json")] {
+            let (_, closed) = io::pipe().unwrap();
+            let run = Run::of(sandbox.command(&words(&line)).stdout(closed));
+            assert_eq!((run.status, &*run.stderr), (Some(0), ""), "{line}");
+
+            let full = File::options().write(true).open("/dev/full").unwrap();
+            let run = Run::of(sandbox.command(&words(&line)).stdout(full));
+            run.assert_fails(1, &["cannot write to stdout"]);
+        }
+    }
+}
