@@ -22,6 +22,9 @@ pub enum Dtype {
 
 /// Evaluates `$body` with `$T` naming the Rust type of a run-time [`Dtype`].
 ///
+/// The body is compiled for each type. One that asks no more of `$T` than [`Element`] will go on
+/// compiling when a type is added.
+///
 /// ```
 /// # use kernels::{element::Dtype, with_dtype};
 /// assert_eq!(with_dtype!(Dtype::I16, T => size_of::<T>()), 2);
@@ -39,6 +42,8 @@ macro_rules! with_dtype {
                 type $T = $type;
                 $body
             })*
+            #[allow(unreachable_patterns, reason = "other crates must allow for more types")]
+            _ => ::core::unreachable!(),
         }
     };
 }
@@ -83,13 +88,14 @@ mod sealed {
 
 /// A type that arrays hold: `bool`, the 8- to 64-bit integers, `f32` and `f64`.
 ///
-/// None has padding, and all zero bits are a value of each.
+/// None has padding, and all zero bits are a value of each. The trait is sealed.
 pub trait Element:
     sealed::Sealed + Copy + Default + PartialOrd + Debug + Display + Send + Sync + 'static
 {
     /// This type as a run-time value.
     const DTYPE: Dtype;
     /// This type's name in Rust.
+    #[doc(hidden)]
     const NAME: &'static str;
     /// What a sum of these is: `f64` for floats, and 64 bits for the rest.
     type Sum: Element;
@@ -102,6 +108,7 @@ pub trait Element:
 
     /// A number, no wider than the element, that is ordered as the elements are: -0 before +0,
     /// and NaNs, all equal, last.
+    #[doc(hidden)]
     #[inline(always)]
     fn to_key(self) -> u64 {
         let (word, sign) = (self.to_word(), sign_bit::<Self>());
@@ -115,6 +122,7 @@ pub trait Element:
     }
 
     /// The inverse of [`to_key`](Self::to_key), up to the sign and payload of a NaN.
+    #[doc(hidden)]
     #[inline(always)]
     fn from_key(key: u64) -> Self {
         let sign = sign_bit::<Self>();

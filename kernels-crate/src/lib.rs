@@ -1,17 +1,26 @@
-//! Everything of Breakeven that runs on the GPU.
+//! Everything of Breakeven that runs on the GPU, and what your own GPU code is written with.
+//!
+//! | To write | Start from |
+//! |---|---|
+//! | A function on elements, as a step in an expression | [`element_function!`] |
+//! | A whole kernel | [`kernel!`] |
 //!
 //! The layers mirror the hardware, and each knows only those before it:
 //!
 //! | Layer | Job |
 //! |---|---|
-//! | [`simt`] | Thread indices, barriers, shuffles, shared memory, wide loads: the only inline PTX |
-//! | [`element`], [`ops`] | Arithmetic on one element, compiled for the CPU too |
-//! | [`warp`], [`block`] | Collectives |
-//! | the rest | One module for each algorithm: entry points, arguments and tuning constants |
+//! | [`simt`] | Thread indices, barriers, shuffles, shared memory, atomics, wide loads |
+//! | [`element`], [`ops`] | Arithmetic on one element, with the same bits on the CPU |
+//! | [`warp`], [`block`] | Collectives: reductions and scans |
 //!
-//! The whole crate also builds for the host, which shares its arithmetic, argument types and
-//! constants. There, whatever needs a GPU thread panics. Entry points exist only under
-//! `--cfg ptx_module="NAME"`, so they never enter the PTX of a crate that depends on this one.
+//! The whole crate also builds for the host, where whatever needs a GPU thread panics. On the GPU
+//! it supplies the panic handler, which stops the launch.
+//!
+//! # Stability
+//!
+//! The interface is what these pages show. Breakeven's own kernels, with their arguments and tuning
+//! constants, are `#[doc(hidden)]`: they are public only so that the host crate can import them,
+//! and any release may change them. Their entry points never enter your PTX.
 
 #![no_std]
 #![cfg_attr(
@@ -31,13 +40,23 @@ pub mod element;
 pub mod ops;
 
 pub mod block;
-pub mod fused;
 pub mod warp;
 
+#[doc(hidden)]
+pub mod fused;
+
+// One module for each algorithm. Its entry points exist only under `--cfg ptx_module="NAME"`.
+#[doc(hidden)]
 pub mod elementwise;
+#[doc(hidden)]
 pub mod histogram;
+#[doc(hidden)]
 pub mod keyed;
+#[doc(hidden)]
 pub mod scan;
+#[doc(hidden)]
 pub mod select;
+#[doc(hidden)]
 pub mod sort;
+#[doc(hidden)]
 pub mod surface;

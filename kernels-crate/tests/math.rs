@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_PI_2, LN_2};
 
-use kernels::ops::math::{self, double, single};
+use kernels::ops::math;
 use kernels::ops::random;
 
 /// Where the special cases are, and where the functions change from one form to another.
@@ -18,16 +18,8 @@ fn between(low: f64, high: f64, seed: u64) -> impl Iterator<Item = f64> {
     (0..).map(move |at| low + (high - low) * random::uniform::<f64>(random::bits(seed, at)))
 }
 
-/// A function's value, put together from its three parts. The easy part is tried on every argument.
-macro_rules! whole {
-    ($module:ident::{$is_hard:ident, $easy:ident, $hard:ident}($($x:ident),*)) => {{
-        let easy = $module::$easy($($x),*);
-        if $module::$is_hard($($x),*) { $module::$hard($($x),*) } else { easy }
-    }};
-}
-
 macro_rules! accuracy_tests {
-    ($name:ident, $module:ident, $T:ty, $Bits:ty, $samples:expr) => {
+    ($name:ident, $T:ty, $Bits:ty, $samples:expr) => {
         mod $name {
             use super::*;
 
@@ -85,8 +77,7 @@ macro_rules! accuracy_tests {
             #[test]
             fn sin_and_cos() {
                 for x in angles() {
-                    let (sin, cos) =
-                        whole!($module::{sin_cos_is_hard, sin_cos_easy, sin_cos_hard}(x));
+                    let (sin, cos) = (math::sin(x), math::cos(x));
                     assert_within(2.0, sin, (x as f64).sin(), ("sin", x));
                     assert_within(2.0, cos, (x as f64).cos(), ("cos", x));
                 }
@@ -95,7 +86,7 @@ macro_rules! accuracy_tests {
             #[test]
             fn tan() {
                 for x in angles() {
-                    let found = whole!($module::{tan_is_hard, tan_easy, tan_hard}(x));
+                    let found = math::tan(x);
                     assert_within(2.0, found, (x as f64).tan(), x);
                 }
             }
@@ -103,7 +94,7 @@ macro_rules! accuracy_tests {
             #[test]
             fn exp() {
                 for x in arguments(1.1 * (<$T>::MAX as f64).ln()) {
-                    let found = whole!($module::{exp_is_hard, exp_easy, exp_hard}(x));
+                    let found = math::exp(x);
                     assert_within(2.0, found, (x as f64).exp(), x);
                 }
             }
@@ -111,7 +102,7 @@ macro_rules! accuracy_tests {
             #[test]
             fn log() {
                 for x in arguments(3.0) {
-                    let found = whole!($module::{log_is_hard, log_easy, log_hard}(x));
+                    let found = math::log(x);
                     assert_within(2.0, found, (x as f64).ln(), x);
                 }
             }
@@ -119,7 +110,7 @@ macro_rules! accuracy_tests {
             #[test]
             fn tanh() {
                 for x in arguments(3.0) {
-                    let found = whole!($module::{tanh_is_hard, tanh_easy, tanh_hard}(x));
+                    let found = math::tanh(x);
                     assert_within(2.0, found, (x as f64).tanh(), x);
                 }
             }
@@ -127,7 +118,7 @@ macro_rules! accuracy_tests {
             #[test]
             fn erf() {
                 for x in arguments(6.5) {
-                    let found = whole!($module::{erf_is_hard, erf_easy, erf_hard}(x));
+                    let found = math::erf(x);
                     assert_within(2.0, found, libm::erf(x as f64), x);
                 }
             }
@@ -135,7 +126,7 @@ macro_rules! accuracy_tests {
             #[test]
             fn atan2() {
                 for (y, x) in pairs() {
-                    let found = whole!($module::{atan2_is_hard, atan2_easy, atan2_hard}(y, x));
+                    let found = math::atan2(y, x);
                     assert_within(2.0, found, (y as f64).atan2(x as f64), (y, x));
                 }
             }
@@ -143,7 +134,7 @@ macro_rules! accuracy_tests {
             #[test]
             fn fmod_is_exact() {
                 for (x, y) in pairs().step_by(7).chain(pairs().take(edges().count().pow(2))) {
-                    let found = whole!($module::{fmod_is_hard, fmod_easy, fmod_hard}(x, y));
+                    let found = math::fmod(x, y);
                     assert_within(0.0, found, x as f64 % y as f64, (x, y));
                 }
             }
@@ -156,7 +147,7 @@ macro_rules! accuracy_tests {
                 let extreme = extreme.map(|(x, log)| (x as $T, (log / x.ln()) as $T));
                 let whole_exponents = pairs().map(|(x, y)| (x, y.round()));
                 for (x, y) in pairs().chain(whole_exponents).chain(extreme) {
-                    let found = whole!($module::{pow_is_hard, pow_easy, pow_hard}(x, y));
+                    let found = math::pow(x, y);
                     // C leaves signalling NaNs open, and only here would they matter.
                     let quiet = |x: $T| if x.is_nan() { f64::NAN } else { x as f64 };
                     assert_within(2.0, found, quiet(x).powf(quiet(y)), (x, y));
@@ -169,7 +160,7 @@ macro_rules! accuracy_tests {
                 for (base, exponent) in (-4096..=4096).flat_map(|x| (0..54).map(move |y| (x, y))) {
                     if let Some(exact) = i128::checked_pow(base, exponent).filter(fits) {
                         let (x, y) = (base as $T, exponent as $T);
-                        let found = whole!($module::{pow_is_hard, pow_easy, pow_hard}(x, y));
+                        let found = math::pow(x, y);
                         assert_eq!(found, exact as $T, "{base} to the power {exponent}");
                     }
                 }
@@ -178,15 +169,15 @@ macro_rules! accuracy_tests {
     };
 }
 
-accuracy_tests!(of_f32, single, f32, u32, 400_000);
-accuracy_tests!(of_f64, double, f64, u64, 100_000);
+accuracy_tests!(of_f32, f32, u32, 400_000);
+accuracy_tests!(of_f64, f64, u64, 100_000);
 
 /// Some platforms are 8 ULP off here, so the right values come from 2000-bit arithmetic.
 #[test]
 fn the_f64_nearest_to_a_quarter_turn_keeps_its_precision() {
     let x = 6_381_956_970_095_103.0 * 2_f64.powi(797);
-    assert_eq!(double::sin_cos_hard(x), (1.0, -4.687165924254628e-19));
-    assert_eq!(double::tan_hard(x), -2.133485385753704e18);
+    assert_eq!(math::sin_cos(x), (1.0, -4.687165924254628e-19));
+    assert_eq!(math::tan(x), -2.133485385753704e18);
 }
 
 #[test]

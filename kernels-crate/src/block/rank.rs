@@ -8,11 +8,11 @@
 
 use super::{exclusive_scan, warp_index};
 use crate::simt::atomic;
-use crate::simt::digits::{lanemask_ge, lanes_with_same_digit};
+use crate::simt::digits::lanes_with_same_digit;
 use crate::simt::memory::{GROUP, store_group};
 use crate::simt::shared::SharedArray;
 use crate::simt::thread::{sync_threads, thread_idx_x};
-use crate::simt::warp::{WARP_SIZE, lane_id, lanemask_lt, sync_warp};
+use crate::simt::warp::{WARP_SIZE, lane_id, lanemask_ge, lanemask_lt, sync_warp};
 
 /// How many values a digit has.
 pub const DIGITS: usize = 256;
@@ -68,7 +68,7 @@ impl<const WARPS: usize> Ranking<WARPS> {
         let count = |warp, digit| self.counts.wrapping_add(warp * DIGITS).wrapping_add(digit);
         for digit in digits {
             // SAFETY: the counter is in this warp's row.
-            unsafe { atomic::add_u32(count(warp_index(), digit as usize), 1) };
+            unsafe { atomic::add(count(warp_index(), digit as usize), 1) };
         }
         sync_threads();
 

@@ -18,7 +18,6 @@ type Words = SharedArray<u32, WORDS>;
 /// # Safety
 /// Every thread of the block calls `new`, then `add` for bins up to `bins`, the spare one, then `flush`, with a
 /// barrier between the stages. `totals` has a counter for each bin.
-#[expect(clippy::missing_safety_doc, reason = "the methods share the contract above")]
 pub trait Tally {
     /// Starts with no counts.
     unsafe fn new(words: Words, totals: *mut u64, bins: u32) -> Self;
@@ -45,7 +44,7 @@ fn share_out(count: u32, mut visit: impl FnMut(u32)) {
 unsafe fn add_to_total(totals: *mut u64, bin: u32, count: u32) {
     if count > 0 {
         // SAFETY: the caller's contract.
-        unsafe { atomic::add_u64(totals.add(bin as usize), count.into()) };
+        unsafe { atomic::add(totals.add(bin as usize), count.into()) };
     }
 }
 
@@ -74,7 +73,7 @@ impl Tally for Copies {
     unsafe fn add(&self, bin: u32) {
         let word = bin * self.copies + (lane_id() & (self.copies - 1));
         // SAFETY: the trait's contract.
-        unsafe { atomic::add_u32(self.words.as_ptr().add(word as usize), 1) };
+        unsafe { atomic::add(self.words.as_ptr().add(word as usize), 1) };
     }
 
     #[inline(always)]
@@ -128,8 +127,8 @@ impl Tally for Cache {
         // SAFETY: the trait's contract.
         unsafe {
             let owner = self.words.as_ptr().add(slot as usize);
-            if atomic::claim_u32(owner, Self::VACANT, bin) == bin {
-                atomic::add_u32(owner.add(Self::SLOTS as usize), 1);
+            if atomic::claim(owner, Self::VACANT, bin) == bin {
+                atomic::add(owner.add(Self::SLOTS as usize), 1);
             } else {
                 add_to_total(self.totals, bin, 1);
             }

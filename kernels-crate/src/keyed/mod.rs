@@ -70,7 +70,7 @@ impl<'a> Group<'a> {
         if let Some(lane) = (0..GROUP).find(|&lane| self.exists(lane) & !in_range(lane)) {
             // SAFETY: only atomic updates reach the word.
             unsafe {
-                atomic::max_u64(memory::global(self.arguments.first_stray), !self.position(lane))
+                atomic::max(memory::global(self.arguments.first_stray), !self.position(lane))
             };
         }
         core::array::from_fn(|lane| {
@@ -131,7 +131,7 @@ pub unsafe fn claim(arguments: &Keyed) {
             (Group::evaluate(arguments), memory::global(arguments.output).cast::<u64>());
         for (lane, index) in group.indices().into_iter().enumerate() {
             if let Some(index) = index {
-                atomic::max_u64(claims.add(index), group.position(lane));
+                atomic::max(claims.add(index), group.position(lane));
             }
         }
     }

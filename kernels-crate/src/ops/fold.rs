@@ -133,6 +133,7 @@ pub enum FoldKind {
 }
 
 /// Evaluates `$body` with `$F` naming the [`Fold`] of a run-time [`FoldKind`].
+#[doc(hidden)]
 #[macro_export]
 macro_rules! with_fold {
     ($kind:expr, $F:ident => $body:expr) => {

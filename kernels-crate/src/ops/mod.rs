@@ -1,9 +1,9 @@
 //! Arithmetic on one element: the one source of every result, on the CPU and on the GPU.
-//!
-//! The GPU pastes an [`Operation`]'s compiled body into a kernel; the CPU inlines it into a loop.
 
+#[doc(hidden)]
 pub mod fold;
 pub mod math;
+#[doc(hidden)]
 pub mod random;
 
 mod cast;
@@ -12,6 +12,11 @@ mod table;
 mod user;
 
 pub use cast::cast;
-pub use operation::{Operands, Operation, Results, paste};
-pub use table::{Op, Visitor, maximum, minimum, visit, visit_cast};
-pub use user::{ElementFunction, paste_guarded};
+pub use table::{Op, maximum, minimum};
+
+#[doc(hidden)]
+pub use {
+    operation::{Operands, Operation, Results, paste},
+    table::{Visitor, visit, visit_cast},
+    user::{ElementFunction, paste_guarded},
+};

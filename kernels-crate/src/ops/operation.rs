@@ -1,4 +1,6 @@
 //! What an operation on elements is, so that both devices can run any of them.
+//!
+//! The GPU pastes an [`Operation`]'s compiled body into a kernel; the CPU inlines it into a loop.
 
 use crate::element::{Dtype, Element};
 use crate::simt::hole;
@@ -35,7 +37,6 @@ pub trait Operation {
 ///
 /// # Safety
 /// It is the whole body, and the host passes operands of the operation's types.
-#[doc(hidden)]
 #[inline(always)]
 pub unsafe fn paste<O: Operation>() {
     #[cold]
@@ -72,14 +73,12 @@ pub trait Operands: Copy {
     ///
     /// # Safety
     /// Each operand's array has its type, and holds that element.
-    #[doc(hidden)]
     unsafe fn read(arrays: [*const u8; 4], index: usize) -> Self;
 
     /// The operands of a pasted function.
     ///
     /// # Safety
-    /// As for [`hole::take`].
-    #[doc(hidden)]
+    /// As for `hole::take`.
     unsafe fn take() -> Self;
 }
 
@@ -112,7 +111,6 @@ pub trait Results: Copy {
     const COUNT: usize;
 
     /// The results; a lone one twice.
-    #[doc(hidden)]
     fn pair(self) -> [Self::Element; 2];
 }
 

@@ -1,6 +1,7 @@
 //! The built-in operations: one table makes their pasted functions and finds them for the CPU.
 
-use super::math;
+use super::math::angle::{self, Angle};
+use super::math::{self, remainder, trigonometry};
 use super::{Operation, cast, random};
 use crate::element::{Dtype, Element};
 
@@ -193,17 +194,6 @@ macro_rules! for_each_type {
     ([$($type:ident)*], $then:ident! $arguments:tt) => {{ $($then!($type, $arguments);)* }};
 }
 
-/// The module of elementary functions for a type.
-macro_rules! import_precision {
-    (f32) => {
-        use super::math::single as precision;
-    };
-    (f64) => {
-        use super::math::double as precision;
-    };
-    ($other:ident) => {};
-}
-
 /// Defines one operation for one type, and returns its visit if `$dtype` is that type.
 macro_rules! define {
     ($type:ident, (
@@ -214,7 +204,6 @@ macro_rules! define {
         if $dtype == <$type>::DTYPE {
             #[allow(dead_code, reason = "some rows name their types outright")]
             type T = $type;
-            import_precision!($type);
             struct Row;
             define!(@impl ($($operand,)*), ($($operand_type,)*), $results, concat!($name, "_", stringify!($type)), $easy $(, $is_hard, $hard)?);
             return Some($visitor.visit::<Row>());
@@ -244,12 +233,7 @@ macro_rules! define {
 /// Visits the operation `op` on the type `dtype`, if there is one.
 ///
 /// [`Op::Sin`] gives the sine and the cosine, which share most of their work; so does [`Op::Cos`].
-#[allow(
-    unused_imports,
-    clippy::bool_comparison,
-    clippy::useless_conversion,
-    reason = "a row serves many types"
-)]
+#[allow(clippy::bool_comparison, clippy::useless_conversion, reason = "a row serves many types")]
 pub fn visit<V: Visitor>(op: Op, dtype: Dtype, visitor: V) -> Option<V::Output> {
     macro_rules! table {
         ($($name:ident $(| $alias:ident)? { $($class:tt: [$($row:tt)*])* })*) => {
@@ -279,22 +263,22 @@ pub fn visit<V: Visitor>(op: Op, dtype: Dtype, visitor: V) -> Option<V::Output> 
         }
         Rem {
             integers: [|a: T, b: T| -> T { a.checked_rem(b).unwrap_or(0) }]
-            floats: [|a: T, b: T| -> T { precision::fmod_easy(a, b) }
-                if { precision::fmod_is_hard(a, b) } { precision::fmod_hard(a, b) }]
+            floats: [|a: T, b: T| -> T { remainder::short(a, b) }
+                if { remainder::is_long(a, b) } { remainder::long(a, b) }]
         }
         FloorDiv {
             integers: [|a: T, b: T| -> T {
                 if b == 0 { 0 } else { a.wrapping_div(b) - T::from(rounded_up(a.wrapping_rem(b), b)) }
             }]
-            floats: [|a: T, b: T| -> T { floored!(a, b, precision::fmod_easy(a, b)).0 }
-                if { precision::fmod_is_hard(a, b) } { floored!(a, b, precision::fmod_hard(a, b)).0 }]
+            floats: [|a: T, b: T| -> T { floored!(a, b, remainder::short(a, b)).0 }
+                if { remainder::is_long(a, b) } { floored!(a, b, remainder::long(a, b)).0 }]
         }
         Modulo {
             integers: [|a: T, b: T| -> T {
                 a.checked_rem(b).map_or(0, |rest| if rounded_up(rest, b) { rest + b } else { rest })
             }]
-            floats: [|a: T, b: T| -> T { floored!(a, b, precision::fmod_easy(a, b)).1 }
-                if { precision::fmod_is_hard(a, b) } { floored!(a, b, precision::fmod_hard(a, b)).1 }]
+            floats: [|a: T, b: T| -> T { floored!(a, b, remainder::short(a, b)).1 }
+                if { remainder::is_long(a, b) } { floored!(a, b, remainder::long(a, b)).1 }]
         }
         Neg {
             integers: [|a: T| -> T { a.wrapping_neg() }]
@@ -309,8 +293,7 @@ pub fn visit<V: Visitor>(op: Op, dtype: Dtype, visitor: V) -> Option<V::Output> 
         Max { all: [|a: T, b: T| -> T { maximum(a, b) }] }
         Pow {
             integers: [|a: T, b: T| -> T { integer_power(a, b, T::wrapping_mul) }]
-            floats: [|a: T, b: T| -> T { precision::pow_easy(a, b) }
-                if { precision::pow_is_hard(a, b) } { precision::pow_hard(a, b) }]
+            floats: [|a: T, b: T| -> T { math::pow(a, b) }]
         }
         And { bits: [|a: T, b: T| -> T { a & b }] }
         Or { bits: [|a: T, b: T| -> T { a | b }] }
@@ -334,33 +317,18 @@ pub fn visit<V: Visitor>(op: Op, dtype: Dtype, visitor: V) -> Option<V::Output> 
         MulThenAdd { floats: [|a: T, b: T, c: T| -> T { a * b + c }] }
         IsNan { floats: [|a: T| -> bool { a.is_nan() }] }
         Sin | Cos {
-            floats: [|a: T| -> (T, T) { precision::sin_cos_easy(a) }
-                if { precision::sin_cos_is_hard(a) } { precision::sin_cos_hard(a) }]
+            floats: [|a: T| -> (T, T) { trigonometry::sin_cos(Angle::near(a)) }
+                if { angle::is_far(a) } { trigonometry::sin_cos(Angle::far(a)) }]
         }
         Tan {
-            floats: [|a: T| -> T { precision::tan_easy(a) }
-                if { precision::tan_is_hard(a) } { precision::tan_hard(a) }]
+            floats: [|a: T| -> T { trigonometry::tan(Angle::near(a)) }
+                if { angle::is_far(a) } { trigonometry::tan(Angle::far(a)) }]
         }
-        Exp {
-            floats: [|a: T| -> T { precision::exp_easy(a) }
-                if { precision::exp_is_hard(a) } { precision::exp_hard(a) }]
-        }
-        Log {
-            floats: [|a: T| -> T { precision::log_easy(a) }
-                if { precision::log_is_hard(a) } { precision::log_hard(a) }]
-        }
-        Tanh {
-            floats: [|a: T| -> T { precision::tanh_easy(a) }
-                if { precision::tanh_is_hard(a) } { precision::tanh_hard(a) }]
-        }
-        Erf {
-            floats: [|a: T| -> T { precision::erf_easy(a) }
-                if { precision::erf_is_hard(a) } { precision::erf_hard(a) }]
-        }
-        Atan2 {
-            floats: [|a: T, b: T| -> T { precision::atan2_easy(a, b) }
-                if { precision::atan2_is_hard(a, b) } { precision::atan2_hard(a, b) }]
-        }
+        Exp { floats: [|a: T| -> T { math::exp(a) }] }
+        Log { floats: [|a: T| -> T { math::log(a) }] }
+        Tanh { floats: [|a: T| -> T { math::tanh(a) }] }
+        Erf { floats: [|a: T| -> T { math::erf(a) }] }
+        Atan2 { floats: [|a: T, b: T| -> T { math::atan2(a, b) }] }
         SwapBytes { integers: [|a: T| -> T { a.swap_bytes() }] }
         HalfToFloat { [u16]: [|a: T| -> f32 { math::half_to_float(a) }] }
         MaxKey { all: [|a: T| -> u64 { a.to_key() }] }
@@ -371,7 +339,6 @@ pub fn visit<V: Visitor>(op: Op, dtype: Dtype, visitor: V) -> Option<V::Output> 
 }
 
 /// Visits the operation that [`cast`]s from one type to another.
-#[allow(unused_imports, reason = "a row serves many types")]
 pub fn visit_cast<V: Visitor>(from: Dtype, to: Dtype, visitor: V) -> Option<V::Output> {
     macro_rules! cast_to {
         ($to:ident, ()) => {

@@ -69,7 +69,6 @@ macro_rules! element_function {
 /// # Safety
 /// `Signature` has the operation's operands and its one result. In PTX built from the defining
 /// crate, the function `NAME` is [`paste_guarded`] of an operation on those types.
-#[doc(hidden)]
 pub unsafe trait ElementFunction: Operation {
     /// The type of a pointer to the function.
     type Signature;
@@ -80,7 +79,6 @@ pub unsafe trait ElementFunction: Operation {
 ///
 /// # Safety
 /// As for `paste`.
-#[doc(hidden)]
 #[inline(always)]
 pub unsafe fn paste_guarded<O: Operation>() {
     let take = O::Operands::take;

@@ -17,9 +17,7 @@ use crate::element::Element;
 use crate::fused::{Extent, Rows};
 use crate::simt::memory::{self, GROUP, load_group, store_group};
 use crate::simt::thread::{block_dim_x, block_idx_x, grid_dim_x, keep_loop_rolled, thread_idx_x};
-use crate::simt::warp::{
-    Shuffle, WARP_SIZE, lane_id, sync_warp, warp_shuffle_idx, warp_shuffle_up,
-};
+use crate::simt::warp::{WARP_SIZE, lane_id, sync_warp};
 use crate::{shared_array, warp};
 
 /// Warps in a block.
@@ -72,15 +70,6 @@ pub struct Scan {
     pub carry: *mut u64,
     /// Whether an element's result leaves out that element.
     pub exclusive: bool,
-}
-
-/// Gives each lane the merge of the values of the lanes before it, and that of all lanes.
-#[inline(always)]
-pub(crate) fn scan_lanes<T: Shuffle>(value: T, identity: T, merge: impl Fn(T, T) -> T) -> (T, T) {
-    let through = warp::inclusive_scan(value, merge);
-    let before = warp_shuffle_up(through, 1);
-    let total = warp_shuffle_idx(through, WARP_SIZE as u32 - 1);
-    (if lane_id() == 0 { identity } else { before }, total)
 }
 
 /// Whether this is the last thread of the launch, which reports its total.
@@ -150,7 +139,8 @@ pub unsafe fn scan<O: Operator, const STAGING: usize>(arguments: &Scan) {
 
         let groups = (0..stretch / GROUP).map(|group| my_stretch.add(group * GROUP));
         let items = groups.clone().flat_map(|group| load_group(group));
-        let (before_lane, warp_total) = scan_lanes(items.fold(nothing, absorb), nothing, O::merge);
+        let (before_lane, warp_total) =
+            warp::exclusive_scan(items.fold(nothing, absorb), nothing, O::merge);
         let seed = O::Total::from_word(seed);
         let (before_warp, through_tile) =
             chain.exclusive_scan::<_, WARPS>(warp_total, nothing, seed, O::GROUPING, O::merge);

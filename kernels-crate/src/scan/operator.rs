@@ -130,6 +130,7 @@ impl OperatorKind {
 
 /// Evaluates `$body` with `$O` naming the [`Operator`] of a run-time [`OperatorKind`], for
 /// elements of `$size` bytes.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! with_operator {
     ($kind:expr, $size:expr, $O:ident => $body:expr) => {

@@ -6,11 +6,11 @@ use crate::block::look_back::{Chain, Grouping};
 use crate::block::warp_index;
 use crate::element::Element;
 use crate::fused::{Extent, Rows};
-use crate::scan::{Order, ROW, WARPS, copy_out, reports, scan_lanes};
-use crate::shared_array;
+use crate::scan::{Order, ROW, WARPS, copy_out, reports};
 use crate::simt::memory::{self, GROUP};
 use crate::simt::thread::{block_idx_x, keep_loop_rolled};
 use crate::simt::warp::{WARP_SIZE, lane_id, warp_shuffle_idx};
+use crate::{shared_array, warp};
 
 /// Rows that a warp evaluates at once. Their counts fill the bytes of one word.
 const ROWS: usize = 4;
@@ -156,7 +156,7 @@ pub unsafe fn select<T: Element, const TILE: usize>(arguments: &Select, rule: Ru
 
         let count = |row: usize| (keep >> (row * GROUP) & ((1 << GROUP) - 1)).count_ones() as u8;
         let (before_lane, row_counts) =
-            scan_lanes(u32::from_le_bytes(core::array::from_fn(count)), 0, add);
+            warp::exclusive_scan(u32::from_le_bytes(core::array::from_fn(count)), 0, add);
         for (row, group) in items.iter().enumerate() {
             let mut rank = warp_count + u32::from(before_lane.to_le_bytes()[row]);
             for (place, &item) in group.iter().enumerate() {

@@ -3,18 +3,18 @@
 //! It scans [`Tally`]s, and a run is written out by the element that follows it, so a run may span
 //! any number of tiles and launches. Sums of floats are grouped by element index, here as on the
 //! CPU: a thread's [`STRETCH`] from left to right, a warp's stretches as
-//! [`inclusive_scan`](crate::warp::inclusive_scan) does, then warps and tiles from left to right.
+//! [`warp::inclusive_scan`] does, then warps and tiles from left to right.
 //! A stretch starts from `(tiles + warps) + stretches` before it.
 
 use super::{Outcome, Output, ROWS, Select, bits};
 use crate::block::warp_index;
 use crate::element::Element;
 use crate::fused::Rows;
-use crate::scan::{Operator, WARPS, reports, scan_lanes};
-use crate::shared_array;
+use crate::scan::{Operator, WARPS, reports};
 use crate::simt::memory::{self, GROUP};
 use crate::simt::thread::index_1d;
 use crate::simt::warp::{WARP_SIZE, sync_warp};
+use crate::{shared_array, warp};
 
 /// Neighbouring elements that a thread reduces.
 pub const STRETCH: usize = ROWS * GROUP;
@@ -84,7 +84,7 @@ pub unsafe fn reduce_runs<O: Operator>(arguments: &Select) {
     let element = |place| (closes_run(place), O::lift(values[place], run_totals.order));
 
     let tally = (0..STRETCH).map(element).fold(nothing, extend::<O>);
-    let (before_lane, warp_tally) = scan_lanes(tally, nothing, merge::<O>);
+    let (before_lane, warp_tally) = warp::exclusive_scan(tally, nothing, merge::<O>);
     let pack = |word_before: &mut dyn FnMut(usize) -> u64| {
         let mut rank = before_lane.0;
         for place in 0..STRETCH {

@@ -1,44 +1,63 @@
 //! Atomic updates of shared and device memory. They order nothing but themselves.
+//!
+//! [`core::sync::atomic`] works in a kernel too, and has the other operations.
 
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicU32, AtomicU64};
+use core::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, AtomicU64};
 
-/// Adds to a 32-bit counter, and returns what it held.
-///
-/// # Safety
-/// `counter` is valid, and whatever else reaches it at the same time is atomic too.
-#[inline(always)]
-pub unsafe fn add_u32(counter: *mut u32, amount: u32) -> u32 {
-    // SAFETY: the caller's contract.
-    unsafe { AtomicU32::from_ptr(counter) }.fetch_add(amount, Relaxed)
+use crate::element::Element;
+
+macro_rules! updates {
+    ($($(#[$doc:meta])* $name:ident = $method:ident;)*) => {
+        /// A type that can be updated atomically: `u32`, `i32`, `u64` or `i64`.
+        pub trait Word: Element {$(
+            #[doc(hidden)]
+            unsafe fn $method(word: *mut Self, value: Self) -> Self;
+        )*}
+
+        $(
+            $(#[$doc])*
+            ///
+            /// # Safety
+            /// `word` is valid and aligned, and whatever else reaches it at the same time is atomic.
+            #[inline(always)]
+            pub unsafe fn $name<T: Word>(word: *mut T, value: T) -> T {
+                // SAFETY: the caller's contract.
+                unsafe { T::$method(word, value) }
+            }
+        )*
+
+        updates!(@for u32, AtomicU32; $($method)*);
+        updates!(@for i32, AtomicI32; $($method)*);
+        updates!(@for u64, AtomicU64; $($method)*);
+        updates!(@for i64, AtomicI64; $($method)*);
+    };
+    (@for $type:ty, $atomic:ty; $($method:ident)*) => {
+        impl Word for $type {$(
+            #[inline(always)]
+            unsafe fn $method(word: *mut Self, value: Self) -> Self {
+                // SAFETY: the contract of the function that calls this.
+                unsafe { <$atomic>::from_ptr(word) }.$method(value, Relaxed)
+            }
+        )*}
+    };
 }
 
-/// Adds to a 64-bit counter, and returns what it held.
-///
-/// # Safety
-/// As for [`add_u32`].
-#[inline(always)]
-pub unsafe fn add_u64(counter: *mut u64, amount: u64) -> u64 {
-    // SAFETY: the caller's contract.
-    unsafe { AtomicU64::from_ptr(counter) }.fetch_add(amount, Relaxed)
-}
-
-/// Raises a 64-bit word to at least `floor`.
-///
-/// # Safety
-/// As for [`add_u32`].
-#[inline(always)]
-pub unsafe fn max_u64(word: *mut u64, floor: u64) {
-    // SAFETY: the caller's contract.
-    unsafe { AtomicU64::from_ptr(word) }.fetch_max(floor, Relaxed);
+updates! {
+    /// Adds `value` to `word`, wrapping, and returns what it held.
+    add = fetch_add;
+    /// Lowers `word` to at most `value`, and returns what it held.
+    min = fetch_min;
+    /// Raises `word` to at least `value`, and returns what it held.
+    max = fetch_max;
 }
 
 /// Sets a word to `owner` if it is still `vacant`, and returns its owner from now on.
 ///
 /// # Safety
-/// As for [`add_u32`].
+/// As for [`add`].
 #[inline(always)]
-pub unsafe fn claim_u32(word: *mut u32, vacant: u32, owner: u32) -> u32 {
+pub(crate) unsafe fn claim(word: *mut u32, vacant: u32, owner: u32) -> u32 {
     // SAFETY: the caller's contract.
     let word = unsafe { AtomicU32::from_ptr(word) };
     // Lanes that load one word are served together, and lanes that exchange it one by one.
@@ -46,4 +65,12 @@ pub unsafe fn claim_u32(word: *mut u32, vacant: u32, owner: u32) -> u32 {
         taken if taken != vacant => taken,
         _ => word.compare_exchange(vacant, owner, Relaxed, Relaxed).err().unwrap_or(owner),
     }
+}
+
+#[test]
+fn an_update_returns_what_the_word_held() {
+    let mut word = 5_i64;
+    // SAFETY: the word is this thread's.
+    let held = unsafe { [add(&mut word, 2), min(&mut word, -3), max(&mut word, -1)] };
+    assert_eq!((held, word), ([5, 7, -3], -1));
 }

@@ -1,13 +1,6 @@
 //! Instructions for sorting by digits.
 
-use super::thread::special_registers;
-use super::warp::lanemask_lt;
-use crate::element::Element;
-
-special_registers! {
-    /// A mask with a bit for this lane and for each lane after it.
-    lanemask_ge = "lanemask_ge";
-}
+use super::warp::{lanemask_ge, lanemask_lt};
 
 /// Byte number `place`, 0 to 3, of `word`.
 #[inline(always)]
@@ -51,54 +44,3 @@ pub fn lanes_with_same_digit(digit: u32) -> u32 {
         lanes & agreeing
     })
 }
-
-/// Stores an element in device memory.
-///
-/// The compiler loses track of what [`global`](super::memory::global) told it when an address is
-/// made from an index that was itself loaded.
-///
-/// # Safety
-/// `target` is writable, aligned and in device memory.
-#[inline(always)]
-pub unsafe fn store_scattered<T: Element>(target: *mut T, element: T) {
-    macro_rules! store {
-        ($type:ident in $register:ident, $word:expr) => {
-            ptx!(
-                concat!("st.global.", stringify!($type), " [{}], {};"),
-                in(reg64) target,
-                in($register) $word,
-                options(nostack),
-            )
-        };
-    }
-    let word = element.to_word();
-    // SAFETY: the caller's contract.
-    unsafe {
-        match size_of::<T>() {
-            1 => store!(u8 in reg32, word as u32),
-            2 => store!(u16 in reg32, word as u32),
-            4 => store!(u32 in reg32, word as u32),
-            _ => store!(u64 in reg64, word),
-        }
-    }
-}
-
-/// The start of the shared memory that the launch asked for, aligned to 16 bytes. Only that kind
-/// can be larger than 48 KiB. Call it once, before any branch.
-#[inline(always)]
-pub(crate) fn dynamic_shared<T>() -> *mut T {
-    let start: *mut T;
-    // SAFETY: takes an address.
-    unsafe {
-        ptx!("cvta.shared.u64 {}, dynamic_shared;", out(reg64) start, options(nomem, nostack))
-    };
-    #[cfg(target_arch = "nvptx64")]
-    // SAFETY: it was just made from an address in shared memory.
-    unsafe {
-        core::hint::assert_unchecked(super::is_shared(start.cast()))
-    };
-    start
-}
-
-#[cfg(ptx_module = "sort")]
-core::arch::global_asm!(".extern .shared .align 16 .b8 dynamic_shared[];");

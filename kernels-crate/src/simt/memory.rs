@@ -1,4 +1,6 @@
-//! Device memory: wide accesses, and counters that blocks share.
+//! Device memory: wide accesses, and prefetching.
+
+use crate::element::Element;
 
 /// Elements that one thread loads or stores at once.
 pub const GROUP: usize = 4;
@@ -67,7 +69,7 @@ pub unsafe fn prefetch<T>(pointer: *const T) {
 /// # Safety
 /// `pointer` is to device or pinned memory, not to shared memory or the stack.
 #[inline(always)]
-pub unsafe fn global<T>(pointer: *mut T) -> *mut T {
+pub(crate) unsafe fn global<T>(pointer: *mut T) -> *mut T {
     let marked: *mut T;
     // SAFETY: converts an address there and back.
     unsafe {
@@ -94,7 +96,7 @@ pub unsafe fn global<T>(pointer: *mut T) -> *mut T {
 /// # Safety
 /// `counter` is in device memory, and was zero before the first arrival.
 #[inline(always)]
-pub unsafe fn arrives_last(counter: *mut u32, expected: u32) -> bool {
+pub(crate) unsafe fn arrives_last(counter: *mut u32, expected: u32) -> bool {
     let earlier: u32;
     // SAFETY: the caller's contract.
     unsafe {
@@ -107,4 +109,35 @@ pub unsafe fn arrives_last(counter: *mut u32, expected: u32) -> bool {
         )
     };
     earlier == expected - 1
+}
+
+/// Stores an element in device memory.
+///
+/// The compiler loses track of what [`global`] told it when an address is
+/// made from an index that was itself loaded.
+///
+/// # Safety
+/// `target` is writable, aligned and in device memory.
+#[inline(always)]
+pub(crate) unsafe fn store_scattered<T: Element>(target: *mut T, element: T) {
+    macro_rules! store {
+        ($type:ident in $register:ident, $word:expr) => {
+            ptx!(
+                concat!("st.global.", stringify!($type), " [{}], {};"),
+                in(reg64) target,
+                in($register) $word,
+                options(nostack),
+            )
+        };
+    }
+    let word = element.to_word();
+    // SAFETY: the caller's contract.
+    unsafe {
+        match size_of::<T>() {
+            1 => store!(u8 in reg32, word as u32),
+            2 => store!(u16 in reg32, word as u32),
+            4 => store!(u32 in reg32, word as u32),
+            _ => store!(u64 in reg64, word),
+        }
+    }
 }

@@ -18,13 +18,14 @@ macro_rules! ptx {
 }
 
 pub mod atomic;
-pub mod digits;
-pub mod hole;
-pub mod mailbox;
 pub mod memory;
 pub mod shared;
 pub mod thread;
 pub mod warp;
+
+pub(crate) mod digits;
+pub(crate) mod hole;
+pub(crate) mod mailbox;
 
 /// Defines a kernel's entry point in the PTX module `$module`; elsewhere it defines nothing.
 ///
@@ -48,6 +49,9 @@ macro_rules! entry_point {
 ///
 /// The crate needs `#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx))]`. Threads share what
 /// they write, so an output is a pointer and never a `&mut`.
+///
+/// A parameter is a number, a `bool`, a pointer, a `&[T]` or a `repr(C)` struct. The entry point's
+/// name has no module path in it, so no two kernels of a crate may share one.
 ///
 /// ```
 /// kernels::kernel! {

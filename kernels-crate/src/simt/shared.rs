@@ -1,24 +1,14 @@
 //! Memory that the threads of a block share.
 
-use core::marker::PhantomData;
-
 /// `N` values in shared memory, made by [`shared_array!`](crate::shared_array).
 ///
 /// It starts with no defined content, and threads reach it at the same time, so access is
 /// `unsafe`: an index is below `N`, a read follows a write, and a barrier stands between two
-/// threads' accesses to one value unless both are reads.
+/// threads' accesses to one value unless both are reads or both are [atomic](super::atomic).
+#[derive(Clone, Copy, Debug)]
 pub struct SharedArray<T, const N: usize> {
     start: *mut T,
-    values: PhantomData<[T; N]>,
 }
-
-impl<T, const N: usize> Clone for SharedArray<T, N> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T, const N: usize> Copy for SharedArray<T, N> {}
 
 impl<T: Copy, const N: usize> SharedArray<T, N> {
     /// Declares the array. Inlining gives each place that calls this an array of its own.
@@ -41,7 +31,7 @@ impl<T: Copy, const N: usize> SharedArray<T, N> {
         unsafe {
             core::hint::assert_unchecked(super::is_shared(start.cast()))
         };
-        Self { start, values: PhantomData }
+        Self { start }
     }
 
     /// The address of the first value, aligned to 16 bytes.
@@ -73,10 +63,31 @@ impl<T: Copy, const N: usize> SharedArray<T, N> {
 
 /// Declares a [`SharedArray`]: `shared_array![f32; 256]`.
 ///
-/// Declare it once, before any branch, and pass it to the code that needs it.
+/// Declare it once, before any branch, and pass it to the code that needs it. The arrays of one
+/// kernel hold at most 48 KiB together, and their type is aligned to at most 16 bytes.
 #[macro_export]
 macro_rules! shared_array {
     ($type:ty; $len:expr) => {
         $crate::simt::shared::SharedArray::<$type, { $len }>::declare()
     };
 }
+
+/// The start of the shared memory that the launch asked for, aligned to 16 bytes. Only that kind
+/// can be larger than 48 KiB. Call it once, before any branch.
+#[inline(always)]
+pub(crate) fn dynamic_shared<T>() -> *mut T {
+    let start: *mut T;
+    // SAFETY: takes an address.
+    unsafe {
+        ptx!("cvta.shared.u64 {}, dynamic_shared;", out(reg64) start, options(nomem, nostack))
+    };
+    #[cfg(target_arch = "nvptx64")]
+    // SAFETY: it was just made from an address in shared memory.
+    unsafe {
+        core::hint::assert_unchecked(super::is_shared(start.cast()))
+    };
+    start
+}
+
+#[cfg(ptx_module = "sort")]
+core::arch::global_asm!(".extern .shared .align 16 .b8 dynamic_shared[];");

@@ -21,22 +21,30 @@ macro_rules! special_registers {
 pub(super) use special_registers;
 
 special_registers! {
-    /// The thread's index in its block.
+    /// The thread's index in its block, along x.
     thread_idx_x = "tid.x";
-    /// The thread's row in a two-dimensional block.
+    /// The thread's index in its block, along y.
     thread_idx_y = "tid.y";
-    /// The block's index in the grid.
+    /// The thread's index in its block, along z.
+    thread_idx_z = "tid.z";
+    /// The block's index in the grid, along x.
     block_idx_x = "ctaid.x";
-    /// The block's row in a two-dimensional grid.
+    /// The block's index in the grid, along y.
     block_idx_y = "ctaid.y";
-    /// Threads in a row of the block.
+    /// The block's index in the grid, along z.
+    block_idx_z = "ctaid.z";
+    /// Threads in the block, along x.
     block_dim_x = "ntid.x";
-    /// Rows of threads in the block.
+    /// Threads in the block, along y.
     block_dim_y = "ntid.y";
-    /// Blocks in a row of the grid.
+    /// Threads in the block, along z.
+    block_dim_z = "ntid.z";
+    /// Blocks in the grid, along x.
     grid_dim_x = "nctaid.x";
-    /// Rows of blocks in the grid.
+    /// Blocks in the grid, along y.
     grid_dim_y = "nctaid.y";
+    /// Blocks in the grid, along z.
+    grid_dim_z = "nctaid.z";
 }
 
 /// The thread's index among all threads of a one-dimensional launch.
@@ -65,7 +73,7 @@ pub fn device_fence() {
 /// At the top of a loop's body, keeps the assembler from unrolling it. Kernels are assembled at
 /// run time, so a loop that is seldom run is not worth the wait. On the host it does nothing.
 #[inline(always)]
-pub fn keep_loop_rolled() {
+pub(crate) fn keep_loop_rolled() {
     #[cfg(target_arch = "nvptx64")]
     // SAFETY: a hint touches no memory.
     unsafe {

@@ -1,6 +1,7 @@
 //! Instructions that the 32 threads of a warp, its lanes, execute together.
 //!
-//! All 32 lanes must reach the same call.
+//! All 32 lanes must reach the same shuffle, vote or barrier. So a block that uses them has a
+//! multiple of 32 threads, and a thread with no element of its own takes part all the same.
 
 use super::thread::special_registers;
 use crate::element::Element;
@@ -13,11 +14,33 @@ special_registers! {
     lane_id = "laneid";
     /// A mask with a bit for each lane before this one.
     lanemask_lt = "lanemask_lt";
+    /// A mask with a bit for this lane and for each lane after it.
+    lanemask_ge = "lanemask_ge";
 }
 
 /// A value that lanes can pass to each other, 32 bits at a time.
+///
+/// Elements have it, and so do pairs and arrays of what has it. A struct passes on its fields:
+///
+/// ```
+/// use kernels::simt::warp::Shuffle;
+///
+/// #[derive(Clone, Copy)]
+/// struct Peak {
+///     height: f32,
+///     index: u64,
+/// }
+///
+/// impl Shuffle for Peak {
+///     fn map_pieces(self, exchange: impl Fn(u32) -> u32 + Copy) -> Self {
+///         let (height, index) = (self.height, self.index).map_pieces(exchange);
+///         Self { height, index }
+///     }
+/// }
+/// ```
 pub trait Shuffle: Copy {
-    /// Replaces each 32-bit piece of the value by `exchange` of it.
+    /// Replaces each 32-bit piece of the value by `exchange` of it. Every value of the type has
+    /// the same pieces, in the same order.
     fn map_pieces(self, exchange: impl Fn(u32) -> u32 + Copy) -> Self;
 }
 

@@ -5,8 +5,7 @@ use core::array::from_fn;
 use super::coding::Code;
 use crate::block::warp_index;
 use crate::element::Element;
-use crate::simt::digits::store_scattered;
-use crate::simt::memory::{global, prefetch};
+use crate::simt::memory::{global, prefetch, store_scattered};
 use crate::simt::thread::{keep_loop_rolled, thread_idx_x};
 use crate::simt::warp::{WARP_SIZE, lane_id};
 

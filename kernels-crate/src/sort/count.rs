@@ -59,7 +59,7 @@ pub unsafe fn count<C: Code>(arguments: &Count) {
             for step in 0..places as u32 {
                 let column = lane_id() ^ step;
                 let row = code.digit(column % places as u32) as usize;
-                atomic::add_u32(counters.as_ptr().add(column as usize).add(row * WARP_SIZE), 1);
+                atomic::add(counters.as_ptr().add(column as usize).add(row * WARP_SIZE), 1);
             }
         };
         let mut first = block_idx_x() as usize * COUNT_TILE;
@@ -78,7 +78,7 @@ pub unsafe fn count<C: Code>(arguments: &Count) {
             let copies = (0..WARP_SIZE).step_by(places).map(|copy| column ^ copy);
             let count: u32 = copies.map(|column| counters.read(thread * WARP_SIZE + column)).sum();
             if count != 0u32 && column % places < keys.width as usize {
-                atomic::add_u64(starts(column % places), count.into());
+                atomic::add(starts(column % places), count.into());
             }
         }
 

@@ -1,7 +1,7 @@
 //! Stable radix sort, least significant byte first, that moves the data once for each byte.
 //!
-//! [`count`] reads the keys and finds where each digit's keys will start in every pass. Each pass
-//! is then a launch of [`sweep`], whose tiles learn their own offsets from the tiles before them.
+//! [`count()`] reads the keys and finds where each digit's keys will start in every pass. Each pass
+//! is then a launch of [`sweep()`], whose tiles learn their own offsets from the tiles before them.
 //! This is Adinets and Merrill's Onesweep.
 
 mod chain;

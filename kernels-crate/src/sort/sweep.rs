@@ -10,8 +10,8 @@ use crate::block::rank::{DIGITS, Ranking};
 use crate::block::warp_index;
 use crate::shared_array;
 use crate::simt::atomic;
-use crate::simt::digits::dynamic_shared;
 use crate::simt::memory::global;
+use crate::simt::shared::dynamic_shared;
 use crate::simt::thread::{grid_dim_x, sync_threads, thread_idx_x};
 use crate::simt::warp::{WARP_SIZE, lane_id, warp_shuffle_idx};
 
@@ -87,7 +87,7 @@ pub unsafe fn sweep<K: Code, V: Code, const PAIRS: bool, const WARPS: usize, con
         let ranking = Ranking::<WARPS>::start(sorted.cast());
         // Tiles go to blocks in the order that they start, so none waits for one that has not.
         if thread == 0 {
-            let drawn = atomic::add_u32(global(arguments.tickets), 1);
+            let drawn = atomic::add(global(arguments.tickets), 1);
             ticket.write(0, drawn - arguments.launch * grid_dim_x());
         }
         sync_threads();

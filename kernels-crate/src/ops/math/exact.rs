@@ -2,12 +2,13 @@
 
 use core::ops::{Add, Div, Mul, Neg, Sub};
 
+use super::Float;
 use crate::element::Element;
 
 macro_rules! exact_operations {
     ($($(#[$doc:meta])* $name:ident($($argument:ident),*) = $home:ident::$method:ident;)*) => {
-        /// `f32` or `f64`. The free functions of this module are the short way to call these.
-        pub trait Float:
+        /// The instructions behind the functions of the same names.
+        pub trait Exact:
             Element
             + Add<Output = Self>
             + Sub<Output = Self>
@@ -22,7 +23,7 @@ macro_rules! exact_operations {
             $(#[$doc])*
             #[inline(always)]
             pub fn $name<T: Float>($($argument: T),*) -> T {
-                <T as Float>::$name($($argument),*)
+                <T as Exact>::$name($($argument),*)
             }
         )*
 
@@ -38,7 +39,7 @@ macro_rules! exact_operations {
             use core::primitive::$type as unstable;
             use core::primitive::$type as stable;
 
-            impl Float for $type {$(
+            impl Exact for $type {$(
                 #[inline(always)]
                 fn $name($($argument: Self),*) -> Self {
                     $home::$method($($argument),*)

@@ -1,88 +1,127 @@
 //! Elementary functions that give the same bits on every device.
 //!
 //! They are built only from operations that IEEE 754 defines exactly, stay within 2 ULP over the
-//! whole range, and have the special cases of C99.
+//! whole range, and have the special cases of C99. Expressions compute with the same code.
 //!
-//! [`single`] and [`double`] give each function in three parts, and its value is
-//! `if f_is_hard(x) { f_hard(x) } else { f_easy(x) }`. The easy part has no branch and no table, so
-//! that loops over it vectorise, and it returns something for any argument. The hard part is slow,
-//! and real data seldom needs it.
+//! ```
+//! use kernels::ops::math;
+//!
+//! kernels::element_function! {
+//!     pub fn damped(t: f32) -> f32 {
+//!         math::exp(-t) * math::cos(t)
+//!     }
+//! }
+//! assert_eq!(damped(0.0), 1.0);
+//! ```
 
-mod angle;
+// Apart from the ways for far angles and long divisions, nothing here has a branch or a table, so
+// that loops over it vectorise, and all of it returns something for any argument.
+pub(super) mod angle;
 mod exact;
 mod exponential;
 mod power;
 mod real;
-mod remainder;
+pub(super) mod remainder;
 mod sigmoid;
-mod trigonometry;
+pub(super) mod trigonometry;
 
-pub use exact::{
-    Float, abs, ceil, copysign, floor, fma, half_to_float, round_ties_even, sqrt, trunc,
-};
+use core::ops::{Add, Div, Mul, Neg, Sub};
 
-/// Defines the three parts of one function.
-macro_rules! parts {
-    ($what:literal, [$is_hard:ident, $easy:ident, $hard:ident]
-     ($($argument:ident),*) -> $result:ty = $always:expr) => {
-        parts!($what, [$is_hard, $easy, $hard]($($argument),*) -> $result = $always,
-            unless { let _ = ($($argument,)*); false } => $always);
-    };
-    ($what:literal, [$is_hard:ident, $easy:ident, $hard:ident]
-     ($($argument:ident),*) -> $result:ty = $usual:expr, unless $test:expr => $rare:expr) => {
-        #[doc = concat!("Whether this case needs [`", stringify!($hard), "`].")]
-        #[inline(always)]
-        pub fn $is_hard($($argument: Number),*) -> bool {
-            $test
-        }
+use angle::Angle;
+pub use exact::{abs, ceil, copysign, floor, fma, half_to_float, round_ties_even, sqrt, trunc};
+use real::Real;
 
-        #[doc = concat!($what, ", unless [`", stringify!($is_hard), "`].")]
-        #[inline(always)]
-        pub fn $easy($($argument: Number),*) -> $result {
-            $usual
-        }
+use crate::element::Element;
 
-        #[doc = concat!($what, ", if [`", stringify!($is_hard), "`].")]
-        #[inline(always)]
-        pub fn $hard($($argument: Number),*) -> $result {
-            $rare
-        }
-    };
+/// `f32` or `f64`. The trait is sealed.
+pub trait Float:
+    Element
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Neg<Output = Self>
+    + Real
+{
 }
 
-macro_rules! functions {
-    ($module:ident, $type:ty) => {
-        #[doc = concat!("Elementary functions of `", stringify!($type), "`.")]
-        pub mod $module {
-            use super::angle::{self, Angle};
-            use super::{exponential, power, remainder, sigmoid, trigonometry};
+impl<T: Real> Float for T {}
 
-            type Number = $type;
-
-            parts!("The sine and the cosine", [sin_cos_is_hard, sin_cos_easy, sin_cos_hard]
-                (x) -> (Number, Number) = trigonometry::sin_cos(Angle::near(x)),
-                unless angle::is_far(x) => trigonometry::sin_cos(Angle::far(x)));
-            parts!("The tangent", [tan_is_hard, tan_easy, tan_hard]
-                (x) -> Number = trigonometry::tan(Angle::near(x)),
-                unless angle::is_far(x) => trigonometry::tan(Angle::far(x)));
-            parts!("The angle of the point (x, y)", [atan2_is_hard, atan2_easy, atan2_hard]
-                (y, x) -> Number = trigonometry::atan2(y, x));
-            parts!("The exponential", [exp_is_hard, exp_easy, exp_hard]
-                (x) -> Number = exponential::exp(x));
-            parts!("The natural logarithm", [log_is_hard, log_easy, log_hard]
-                (x) -> Number = exponential::log(x));
-            parts!("The hyperbolic tangent", [tanh_is_hard, tanh_easy, tanh_hard]
-                (x) -> Number = sigmoid::tanh(x));
-            parts!("The error function", [erf_is_hard, erf_easy, erf_hard]
-                (x) -> Number = sigmoid::erf(x));
-            parts!("`x` to the power `y`", [pow_is_hard, pow_easy, pow_hard]
-                (x, y) -> Number = power::pow(x, y));
-            parts!("The exact remainder of `x / y`", [fmod_is_hard, fmod_easy, fmod_hard]
-                (x, y) -> Number = remainder::short(x, y),
-                unless remainder::is_long(x, y) => remainder::long(x, y));
-        }
-    };
+/// The sine of an angle in radians.
+#[inline(always)]
+pub fn sin<T: Float>(x: T) -> T {
+    sin_cos(x).0
 }
 
-functions!(single, f32);
-functions!(double, f64);
+/// The cosine of an angle in radians.
+#[inline(always)]
+pub fn cos<T: Float>(x: T) -> T {
+    sin_cos(x).1
+}
+
+/// The sine and the cosine, for little more than the cost of one.
+#[inline(always)]
+pub fn sin_cos<T: Float>(x: T) -> (T, T) {
+    let near = trigonometry::sin_cos(Angle::near(x));
+    unless(angle::is_far(x), near, move || trigonometry::sin_cos(Angle::far(x)))
+}
+
+/// The tangent of an angle in radians.
+#[inline(always)]
+pub fn tan<T: Float>(x: T) -> T {
+    let near = trigonometry::tan(Angle::near(x));
+    unless(angle::is_far(x), near, move || trigonometry::tan(Angle::far(x)))
+}
+
+/// The angle of the point `(x, y)`, from -π to π.
+#[inline(always)]
+pub fn atan2<T: Float>(y: T, x: T) -> T {
+    trigonometry::atan2(y, x)
+}
+
+/// e to the power `x`.
+#[inline(always)]
+pub fn exp<T: Float>(x: T) -> T {
+    exponential::exp(x)
+}
+
+/// The natural logarithm.
+#[inline(always)]
+pub fn log<T: Float>(x: T) -> T {
+    exponential::log(x)
+}
+
+/// `x` to the power `y`.
+#[inline(always)]
+pub fn pow<T: Float>(x: T, y: T) -> T {
+    power::pow(x, y)
+}
+
+/// The hyperbolic tangent.
+#[inline(always)]
+pub fn tanh<T: Float>(x: T) -> T {
+    sigmoid::tanh(x)
+}
+
+/// The error function.
+#[inline(always)]
+pub fn erf<T: Float>(x: T) -> T {
+    sigmoid::erf(x)
+}
+
+/// The exact remainder of `x / y`, with the sign of `x`. On the GPU, `x % y` is not exact.
+#[inline(always)]
+pub fn fmod<T: Float>(x: T, y: T) -> T {
+    unless(remainder::is_long(x, y), remainder::short(x, y), move || remainder::long(x, y))
+}
+
+/// The `easy` result, unless the case `is_hard`. The long code for that stays out of the caller's.
+#[inline(always)]
+fn unless<R>(is_hard: bool, easy: R, hard: impl FnOnce() -> R) -> R {
+    #[cold]
+    #[inline(never)]
+    fn call<R>(hard: impl FnOnce() -> R) -> R {
+        hard()
+    }
+    if is_hard { call(hard) } else { easy }
+}

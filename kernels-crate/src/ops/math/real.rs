@@ -5,10 +5,11 @@ use core::ops::{Add, BitAnd, BitXor, Shl, Shr, Sub};
 
 pub use core::hint::select_unpredictable as select;
 
-use super::{Float, fma};
+use super::exact::Exact;
+use super::fma;
 
 /// A float with its bits and its constants.
-pub trait Real: Float {
+pub trait Real: Exact {
     /// The unsigned integer of the same width.
     type Bits: Copy
         + PartialEq
