@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use crate::fused::{Extent, Rows};
+use crate::fused::{self, Extent, Rows};
 use crate::ops::fold::{Fold, LANES, Partial, TILE};
 use crate::simt::hole;
 use crate::simt::memory::{self, GROUP};
@@ -10,13 +10,13 @@ use crate::simt::thread::{block_idx_x, grid_dim_x, keep_loop_rolled, thread_idx_
 use crate::simt::warp::{Shuffle, WARP_SIZE, lane_id, sync_warp, warp_shuffle_idx};
 use crate::{block, shared_array, warp};
 
-/// Threads in a block of either skeleton.
+/// Threads in a block of each skeleton.
 pub const THREADS: usize = 256;
 const WARPS: usize = THREADS / WARP_SIZE;
 
 /// Elements that a block of [`map`] handles for each row.
 pub const MAP_ROW: usize = THREADS * GROUP;
-/// Elements that a block of [`reduce`] handles: a tile for each warp.
+/// Elements that a block of a reduction handles: a tile for each warp.
 pub const REDUCE_BLOCK: usize = WARPS * TILE;
 
 /// Children of a [`Node`]: as many as a warp merges at once.
@@ -34,7 +34,7 @@ pub unsafe fn map<const ROWS: usize>(extent: &Extent) {
     unsafe { Rows::<ROWS>::evaluate(extent, first, MAP_ROW).emit() }
 }
 
-/// The arguments of [`reduce`].
+/// The arguments of [`reduce_light`] and [`reduce_heavy`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Reduce {
@@ -44,7 +44,7 @@ pub struct Reduce {
     pub trees: *mut Node,
     /// Room for each reduction's result.
     pub results: *mut Partial,
-    /// Whether a skeleton with few rows, and so few loads in flight, may fetch its inputs ahead.
+    /// Whether [`reduce_heavy`], which has few loads in flight, may fetch its inputs ahead.
     pub prefetches: bool,
 }
 
@@ -67,13 +67,14 @@ pub fn nodes_for(mut blocks: u32) -> usize {
 }
 
 /// Reduces the expressions in the order that [`fold`](crate::ops::fold) fixes, in one launch, and
-/// stores those that have an output.
+/// stores those that have an output. Each thread keeps four rows of loads in flight.
 ///
 /// # Safety
 /// The arrays hold the extent, the other arguments are as [`Reduce`] says, and there is a block
 /// for each `REDUCE_BLOCK` elements.
 #[inline(always)]
-pub unsafe fn reduce<const ROWS: usize>(&Reduce { extent, trees, results, prefetches }: &Reduce) {
+pub unsafe fn reduce_light(&Reduce { extent, trees, results, .. }: &Reduce) {
+    const ROWS: usize = 4;
     let tile = (block_idx_x() as usize * WARPS + block::warp_index()) * TILE;
     let end = extent.len.min(tile + TILE);
     let mut first = tile + lane_id() as usize * GROUP;
@@ -82,12 +83,7 @@ pub unsafe fn reduce<const ROWS: usize>(&Reduce { extent, trees, results, prefet
     while whole && first < end {
         keep_loop_rolled();
         // SAFETY: the caller's contract; threads have different rows, and the tile is whole.
-        unsafe {
-            if ROWS < 4 && prefetches {
-                Rows::<ROWS>::prefetch(&extent, first + 2 * LANES, LANES);
-            }
-            Rows::<ROWS>::evaluate_as(true, &extent, first, LANES).emit();
-        }
+        unsafe { Rows::<ROWS>::evaluate_as(true, &extent, first, LANES).emit() };
         first += ROWS * LANES;
     }
     while first < end {
@@ -95,6 +91,35 @@ pub unsafe fn reduce<const ROWS: usize>(&Reduce { extent, trees, results, prefet
         // SAFETY: the caller's contract; threads have different rows.
         unsafe { Rows::<1>::evaluate_as(false, &extent, first, LANES).emit() };
         first += LANES;
+    }
+    // SAFETY: the caller's contract; every thread gets here.
+    unsafe { hole::finish(trees.cast(), results.cast()) }
+}
+
+/// As [`reduce_light`], for an expression that is long enough to hide the wait for its loads, and
+/// slow to compile: the kernel has one copy of it, where that has five.
+///
+/// # Safety
+/// As for that.
+#[inline(always)]
+pub unsafe fn reduce_heavy(&Reduce { extent, trees, results, prefetches }: &Reduce) {
+    const AHEAD: u32 = 2 * LANES as u32;
+    let start = block_idx_x() as usize * REDUCE_BLOCK;
+    // Decided for the block: the assembler then sees that lanes never part at its branches.
+    let whole = start + REDUCE_BLOCK <= extent.aligned_len;
+    let mut first = start + block::warp_index() * TILE + lane_id() as usize * GROUP;
+    // The loop goes by the elements from `first` on, which take 32 bits where `first` takes 64.
+    let mut left = extent.len.saturating_sub(first).min(TILE) as i32;
+    while left > 0 {
+        keep_loop_rolled();
+        // SAFETY: the caller's contract; threads have different rows.
+        unsafe {
+            if prefetches && left > AHEAD as i32 {
+                hole::prefetch::<0>(first, AHEAD);
+            }
+            fused::emit_group(whole, &extent, first, left as u32);
+        }
+        (first, left) = (first + LANES, left - LANES as i32);
     }
     // SAFETY: the caller's contract; every thread gets here.
     unsafe { hole::finish(trees.cast(), results.cast()) }
@@ -152,6 +177,7 @@ pub unsafe fn finish<F: Fold>(lanes: [Partial; GROUP], tree: *mut Node, result: 
     let mut total = total.map_or([0; 3], |total| total.0);
     let (mut level, mut index, mut count) = (tree, block_idx_x(), grid_dim_x());
     while count > 1 {
+        keep_loop_rolled();
         let children = FAN_IN.min(count - index / FAN_IN * FAN_IN);
         // SAFETY: the tree has this node. Each child has one writer, and is read only by the
         // last to arrive, after all have been written.
@@ -160,7 +186,10 @@ pub unsafe fn finish<F: Fold>(lanes: [Partial; GROUP], tree: *mut Node, result: 
             let first_child = (&raw mut (*node).children).cast::<Partial>();
             let child = |number: u32| first_child.add(number as usize);
             let last = lane_id() == 0 && {
-                child(index % FAN_IN).write(total);
+                // For the unused words, LLVM would peel a copy off this loop.
+                child(index % FAN_IN)
+                    .cast::<u64>()
+                    .copy_from_nonoverlapping(total.as_ptr(), F::WORDS);
                 memory::arrives_last(&raw mut (*node).arrivals, children)
             };
             if !warp_shuffle_idx(last, 0) {
@@ -183,8 +212,8 @@ pub unsafe fn finish<F: Fold>(lanes: [Partial; GROUP], tree: *mut Node, result: 
 
 entry_point!("elementwise", "map_1", Extent, map::<1>);
 entry_point!("elementwise", "map_4", Extent, map::<4>);
-entry_point!("elementwise", "reduce_1", Reduce, reduce::<1>);
-entry_point!("elementwise", "reduce_4", Reduce, reduce::<4>);
+entry_point!("elementwise", "reduce_1", Reduce, reduce_heavy);
+entry_point!("elementwise", "reduce_4", Reduce, reduce_light);
 
 /// The pasted functions of each fold.
 #[cfg(ptx_module = "ops")]

@@ -2,11 +2,6 @@
 //!
 //! A thread works on `ROWS` groups of [`GROUP`] neighbouring elements. It loads all of them before
 //! it computes on any, so that the loads overlap, and the expression appears once for each row.
-//!
-//! ```ignore
-//! let rows = Rows::<4>::evaluate(&extent, first, stride);
-//! let items: [[f32; GROUP]; 4] = rows.values::<f32, 0>();
-//! ```
 
 use crate::element::Element;
 use crate::simt::hole;
@@ -88,7 +83,7 @@ impl<const ROWS: usize> Rows<ROWS> {
     pub unsafe fn prefetch(extent: &Extent, first: usize, stride: usize) {
         if first + (ROWS - 1) * stride < extent.len {
             // SAFETY: the elements exist.
-            for_each_row!(ROW < ROWS => unsafe { hole::prefetch::<ROW>(first + ROW * stride) });
+            for_each_row!(ROW < ROWS => unsafe { hole::prefetch::<ROW>(first + ROW * stride, 0) });
         }
     }
 
@@ -147,6 +142,32 @@ impl<const ROWS: usize> Rows<ROWS> {
     }
 }
 
+/// Evaluates and [emits](Rows::emit) the group at `index`, for a loop that has counted how many
+/// elements exist from there on, and so need not work that out again on each turn.
+///
+/// # Safety
+/// As for [`Rows::evaluate_as`] and [`Rows::emit`], and `count` elements are in the extent.
+#[inline(always)]
+pub unsafe fn emit_group(whole: bool, extent: &Extent, index: usize, count: u32) {
+    let position = extent.position + index;
+    // SAFETY: the caller's contract.
+    unsafe {
+        if whole {
+            hole::load::<0>(index)
+        } else {
+            hole::load_ragged::<0>(index, count)
+        };
+        hole::compute::<0>(position);
+        if whole {
+            hole::store::<0>(index);
+            hole::absorb::<0>(position);
+        } else {
+            hole::store_ragged::<0>(index, count);
+            hole::absorb_ragged::<0>(position, count);
+        }
+    }
+}
+
 /// The pasted functions that move a group between memory and registers, and number its elements.
 #[cfg_attr(not(ptx_module = "ops"), allow(dead_code))]
 mod access {
@@ -181,7 +202,7 @@ mod access {
     #[inline(always)]
     unsafe fn prefetch<T: Element>() {
         // SAFETY: the contract of the hole of this name.
-        unsafe { memory::prefetch(take_address::<T>()) }
+        unsafe { memory::prefetch(take_address::<T>().wrapping_add(hole::take::<u32>() as usize)) }
     }
 
     #[inline(always)]

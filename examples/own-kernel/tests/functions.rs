@@ -3,9 +3,10 @@
 use breakeven::{
     Combine, Engine, Function, Machine, Order, Placement, Scan, function, input, random,
 };
-use own_kernels::functions::{divides, escape};
+use own_kernels::functions::{divides, escape, sinc};
 
 static ESCAPE: Function<fn(f32, f32, u32) -> u32> = function!(escape);
+static SINC: Function<fn(f64) -> f64> = function!(sinc);
 static DIVIDES: Function<fn(u8, u64) -> bool> = function!(divides);
 
 fn engine(placement: Placement) -> Engine {
@@ -13,6 +14,9 @@ fn engine(placement: Placement) -> Engine {
 }
 
 fn check(engine: &Engine) {
+    let angles = [0.0, 0.5, -3.0, 1e13, -1e200];
+    assert_eq!(engine.eval(SINC.call(input(&angles))).unwrap(), angles.map(sinc));
+
     let cpu = engine.on(Placement::Cpu);
     for len in [0, 1, 3, 5, 1023, 4097, 100_003] {
         let x = cpu.eval(3.0 * random::<f32>(1, len) - 2.0).unwrap();

@@ -1,4 +1,4 @@
-//! Fills a skeleton's holes with a program: see [`kernels::simt::hole`].
+//! Fills a skeleton's holes with a program: see `simt/hole.rs` in the kernel crate.
 //!
 //! The glue declares a register for each value, and moves them in and out of pasted functions.
 //! It does no arithmetic of its own.

@@ -106,8 +106,9 @@ row_holes! {
     load(index);
     /// As [`load`], with any alignment, and with zeros after the first `count` elements.
     load_ragged(index, count);
-    /// Starts bringing the group at `index` of every input into the device's cache.
-    prefetch(index);
+    /// Starts bringing the group at `index + ahead` of every input into the device's cache. A
+    /// constant `ahead` lets it share the address of a [`load`] at `index`.
+    prefetch(index, ahead);
     /// Computes the expressions on a row whose first element has the index `position` in the job.
     compute(position);
     /// Stores a row's results at `index` of every output. The outputs are aligned.

@@ -2,6 +2,8 @@
 
 #![forbid(unsafe_code)]
 
+use kernels::ops::math;
+
 kernels::element_function! {
     /// The steps that the point `(x, y)` takes to escape from the Mandelbrot set, up to `limit`.
     pub fn escape(x: f32, y: f32, limit: u32) -> u32 {
@@ -11,6 +13,11 @@ kernels::element_function! {
             steps += 1;
         }
         steps
+    }
+
+    /// `sin(x) / x`, with the gap at zero filled.
+    pub fn sinc(x: f64) -> f64 {
+        if x == 0.0 { 1.0 } else { math::sin(x) / x }
     }
 
     /// Whether `total` splits evenly into `parts`. Like any division, it panics on zero.

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use kernels::elementwise::THREADS;
 use kernels::ops::Op;
+use kernels::simt::memory::GROUP;
 
 use super::fill;
 use crate::expr::{AnyExpr, Job, Pass, index, input};
@@ -43,60 +44,28 @@ fn every_reduction() -> String {
 /// One kernel with every operation that takes `dtype`, and every cast from it.
 fn every_operation(dtype: Dtype) -> String {
     use Op::*;
+    #[rustfmt::skip]
     let operations = [
-        Add,
-        Sub,
-        Mul,
-        Div,
-        Rem,
-        FloorDiv,
-        Modulo,
-        Neg,
-        Abs,
-        Min,
-        Max,
-        Pow,
-        And,
-        Or,
-        Xor,
-        Not,
-        Shl,
-        Shr,
-        Eq,
-        Ne,
-        Lt,
-        Le,
-        Gt,
-        Ge,
-        Sqrt,
-        Floor,
-        Ceil,
-        Trunc,
-        Round,
-        Fma,
-        IsNan,
-        Sin,
-        Cos,
-        Tan,
-        Exp,
-        Log,
-        Tanh,
-        Erf,
-        Atan2,
-        SwapBytes,
-        HalfToFloat,
+        Add, Sub, Mul, Div, Rem, FloorDiv, Modulo, Neg, Abs, Min, Max, Pow, And, Or, Xor, Not, Shl,
+        Shr, Eq, Ne, Lt, Le, Gt, Ge, Sqrt, Floor, Ceil, Trunc, Round, Fma, IsNan, Sin, Cos, Tan,
+        Exp, Log, Tanh, Erf, Atan2, SwapBytes, HalfToFloat,
     ];
     let operands =
         [1, 2, 3].map(|seed| with_dtype!(dtype, T => AnyExpr::from(index(1).random::<T>(seed))));
     let applied = operations.into_iter().flat_map(|op| (1..=3).map(move |count| (op, count)));
     let results = applied.filter_map(|(op, count)| AnyExpr::apply(op, &operands[..count]).ok());
     let words = results
-        .chain(Dtype::ALL.map(|to| operands[0].cast(to)))
+        .chain(Dtype::ALL.iter().map(|&to| operands[0].cast(to)))
         .map(|result| result.cast(Dtype::U64).typed::<u64>().unwrap());
     let mut output = [0];
     let mut job = Job::new();
     job.store(&mut output, words.reduce(|a, b| a ^ b).unwrap());
     ptx_of(&job)
+}
+
+fn samples() -> impl Iterator<Item = String> {
+    let of_each_type = Dtype::ALL.iter().map(|&dtype| every_operation(dtype));
+    [saxpy(2.0), trig_sum(), every_reduction()].into_iter().chain(of_each_type)
 }
 
 #[test]
@@ -112,13 +81,18 @@ fn a_sine_and_a_cosine_share_their_work() {
     assert_eq!(steps.len(), ["input", "sine and cosine", "product", "sum", "cast"].len());
 }
 
+/// Each copy of either lengthens the compile by milliseconds.
+#[test]
+fn a_heavy_reduction_has_its_expression_and_its_tree_once() {
+    let ptx = trig_sum();
+    assert_eq!(ptx.matches("call.uni").count(), GROUP, "a call for each hard sine of a group");
+    assert_eq!(ptx.matches("atom.").count(), 1, "an arrival at a node");
+}
+
 /// The only calls are those for hard arguments, which no usual element takes.
 #[test]
 fn no_kernel_has_a_hole_local_memory_or_a_call_on_its_hot_path() {
-    for ptx in [saxpy(2.0), trig_sum(), every_reduction()]
-        .into_iter()
-        .chain(Dtype::ALL.map(every_operation))
-    {
+    for ptx in samples() {
         let (_, kernel) = ptx.split_once(".visible .entry").unwrap();
         assert!(!kernel.contains("// hole") && !kernel.contains(".local"));
         assert!(
@@ -135,10 +109,7 @@ fn no_kernel_has_a_hole_local_memory_or_a_call_on_its_hot_path() {
 fn every_fused_kernel_assembles_without_local_memory() {
     let folder = tempfile::tempdir().unwrap();
     let (source, binary) = (folder.path().join("fused.ptx"), folder.path().join("fused.cubin"));
-    for ptx in [saxpy(2.0), trig_sum(), every_reduction()]
-        .into_iter()
-        .chain(Dtype::ALL.map(every_operation))
-    {
+    for ptx in samples() {
         std::fs::write(&source, &ptx).unwrap();
         for architecture in ["sm_75", "sm_90"] {
             let mut ptxas = Command::new(std::env::var_os("PTXAS").unwrap());

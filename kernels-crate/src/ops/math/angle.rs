@@ -10,12 +10,13 @@ const FRAC_PI_2_LOW: f64 = 6.123233995736766e-17;
 
 /// The bits of 2/π, from 64 places before the point to as far as the largest `f64` needs.
 #[rustfmt::skip]
-static FRAC_2_PI_BITS: [u64; 20] = [
-    0x0000_0000_0000_0000, 0xa2f9_836e_4e44_1529, 0xfc27_57d1_f534_ddc0, 0xdb62_9599_3c43_9041,
-    0xfe51_63ab_debb_c561, 0xb724_6e3a_424d_d2e0, 0x0649_2eea_09d1_921c, 0xfe1d_eb1c_b129_a73e,
-    0xe882_35f5_2ebb_4484, 0xe99c_7026_b45f_7e41, 0x3991_d639_8353_39f4, 0x9c84_5f8b_bdf9_283b,
-    0x1ff8_97ff_de05_980f, 0xef2f_118b_5a0a_6d1f, 0x6d36_7ecf_27cb_09b7, 0x4f46_3f66_9e5f_ea2d,
-    0x7527_bac7_ebe5_f17b, 0x3d07_39f7_8a52_92ea, 0x6bfb_5fb1_1f8d_5d08, 0x5603_3046_fc7b_6bab,
+static FRAC_2_PI_BITS: [u32; 40] = [
+    0x0000_0000, 0x0000_0000, 0xa2f9_836e, 0x4e44_1529, 0xfc27_57d1, 0xf534_ddc0, 0xdb62_9599,
+    0x3c43_9041, 0xfe51_63ab, 0xdebb_c561, 0xb724_6e3a, 0x424d_d2e0, 0x0649_2eea, 0x09d1_921c,
+    0xfe1d_eb1c, 0xb129_a73e, 0xe882_35f5, 0x2ebb_4484, 0xe99c_7026, 0xb45f_7e41, 0x3991_d639,
+    0x8353_39f4, 0x9c84_5f8b, 0xbdf9_283b, 0x1ff8_97ff, 0xde05_980f, 0xef2f_118b, 0x5a0a_6d1f,
+    0x6d36_7ecf, 0x27cb_09b7, 0x4f46_3f66, 0x9e5f_ea2d, 0x7527_bac7, 0xebe5_f17b, 0x3d07_39f7,
+    0x8a52_92ea, 0x6bfb_5fb1, 0x1f8d_5d08, 0x5603_3046, 0xfc7b_6bab,
 ];
 
 /// An angle as whole quarter turns plus `high + low` radians, of about π/4 at most.
@@ -60,16 +61,20 @@ impl<T: Real> Angle<T> {
     /// `x` must be at least 1 in magnitude.
     #[inline(always)]
     pub fn far(x: T) -> Self {
-        let bits = abs(x.widen()).to_bits();
-        let significand = u128::from(bits & ((1 << 52) - 1) | 1 << 52);
-        // `x` is `significand * 2^(exponent - 1075)`, so earlier bits only add multiples of four.
-        let start = ((bits >> 52) as usize).saturating_sub(1075 - 62);
-        let product_with = |word: usize| {
-            let at = (start / 64).min(16) + word;
-            let pair = u128::from(FRAC_2_PI_BITS[at]) << 64 | u128::from(FRAC_2_PI_BITS[at + 1]);
-            significand * (pair << (start % 64) >> 64)
+        let (bits, unused) = (abs(x.widen()).to_bits(), 52 - T::FRACTION_WIDTH as u32);
+        let significand = u128::from((bits & ((1 << 52) - 1) | 1 << 52) >> unused);
+        // `x` is `significand * 2^(exponent + unused - 1075)`, so earlier bits only add multiples
+        // of four. From there on, three times its width in bits is enough.
+        let start = ((bits >> 52) as u32).saturating_sub(1075 - 62 - unused);
+        let piece = |number: usize| {
+            let at = (start / 32).min(33) as usize + number;
+            let pair = u64::from(FRAC_2_PI_BITS[at]) << 32 | u64::from(FRAC_2_PI_BITS[at + 1]);
+            if 32 * number < 3 * T::WIDTH { pair << (start % 32) >> 32 } else { 0 }
         };
-        // Quarter turns modulo four, with 126 bits after the point. No `f64` cancels over 62.
+        let product_with =
+            |word: usize| significand * u128::from(piece(2 * word) << 32 | piece(2 * word + 1));
+        // Quarter turns modulo four, with 126 bits after the point, or 70 good ones for an `f32`.
+        // No `f64` cancels over 62, and no `f32` over 30.
         let turns = (product_with(0) << 64).wrapping_add(product_with(1) + (product_with(2) >> 64));
         let turns = if x.has_sign() { turns.wrapping_neg() } else { turns };
         let whole = (turns.wrapping_add(1 << 125) >> 126) as u32;
