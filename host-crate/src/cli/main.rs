@@ -35,7 +35,7 @@ use output::{ClosedPipe, Output};
 #[command(name = "breakeven", version)]
 struct CommandLine {
     /// Print results as JSON, and nothing else, on stdout
-    #[arg(long, global = true)]
+    #[arg(long, global = true, display_order = 100)]
     json: bool,
     #[command(subcommand)]
     command: Command,

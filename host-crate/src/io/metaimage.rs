@@ -56,7 +56,7 @@ pub(super) fn read(path: &Path, access: Access) -> io::Result<Array> {
 
 /// The fields, and the length of the header.
 fn parse_header(file: &[u8]) -> io::Result<(Fields, usize)> {
-    let (mut lines, mut fields) = (Lines::new(file), Fields::default());
+    let (mut lines, mut fields) = (Lines::new(file)?, Fields::default());
     while let Some(line) = lines.next()? {
         if line.is_empty() || line.starts_with('#') || line.starts_with("//") {
             continue;
@@ -92,7 +92,10 @@ fn dtype(fields: &Fields) -> io::Result<Dtype> {
         "MET_LONG_LONG" => Dtype::I64,
         "MET_FLOAT" => Dtype::F32,
         "MET_DOUBLE" => Dtype::F64,
-        _ => refuse!("the ElementType {} is not supported", quoted(name)),
+        _ => refuse!(
+            "the ElementType {} is not a scalar such as MET_SHORT or MET_FLOAT",
+            quoted(name)
+        ),
     })
 }
 

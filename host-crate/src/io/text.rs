@@ -1,6 +1,6 @@
 //! The text headers of NRRD and MetaImage, and data that is written out as text.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::io;
 use std::str::FromStr;
 
@@ -25,14 +25,17 @@ pub(super) struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
-    pub fn new(file: &'a [u8]) -> Self {
+    pub fn new(file: &'a [u8]) -> io::Result<Self> {
+        if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = file {
+            refuse!("its header is UTF-16 text; save it as UTF-8");
+        }
         let byte_order_mark = "\u{feff}".as_bytes();
         let offset = if file.starts_with(byte_order_mark) { byte_order_mark.len() } else { 0 };
         // Binary data may follow a line, so the first line settles how they all end.
         let mut from_first_end = file.iter().take(MAX_HEADER).skip_while(|c| !b"\r\n".contains(c));
         let lone_return =
             from_first_end.next() == Some(&b'\r') && from_first_end.next() != Some(&b'\n');
-        Self { file, offset, ending: if lone_return { b'\r' } else { b'\n' } }
+        Ok(Self { file, offset, ending: if lone_return { b'\r' } else { b'\n' } })
     }
 
     /// The next line, trimmed.
@@ -51,7 +54,7 @@ impl<'a> Lines<'a> {
 
 /// A header's fields, found by name whatever its case and spaces.
 #[derive(Default)]
-pub(super) struct Fields(HashMap<String, String>);
+pub(super) struct Fields(BTreeMap<String, String>);
 
 /// `name` without what does not tell names apart.
 pub(super) fn plain(name: &str) -> String {
@@ -70,6 +73,11 @@ impl Fields {
             }
             _ => Ok(()),
         }
+    }
+
+    /// The [`plain`] name of each field.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {

@@ -28,6 +28,12 @@ const TYPE_NAMES: [(Dtype, &[&str]); 10] = [
     (Dtype::F64, &["double"]),
 ];
 
+/// All of NRRD's fields, without their spaces. Any other is probably one of these, mistyped.
+const FIELD_NAMES: &str = "dimension type blocksize encoding endian content min max oldmin oldmax \
+    datafile lineskip byteskip number sampleunits sizes spacings thicknesses axismins axismaxs \
+    centers centerings labels units kinds space spacedimension spaceunits spaceorigin \
+    spacedirections measurementframe";
+
 pub(super) fn read(path: &Path, only_header: bool, access: Access) -> io::Result<Array> {
     let file = access.open(path)?;
     let (fields, header_len) = parse_header(&file, only_header)?;
@@ -43,13 +49,22 @@ pub(super) fn read(path: &Path, only_header: bool, access: Access) -> io::Result
         None if only_header => refuse!("its header has no `data file` field"),
         None => file.skip(header_len),
     };
-    let array = load(&fields, &data, Grid::new(&shape, Order::Fortran).map_err(bad)?)?;
+    let mut array = load(&fields, &data, Grid::new(&shape, Order::Fortran).map_err(bad)?)?;
+    array.warnings.extend(unknown_fields(&fields));
     space.apply(&array)
+}
+
+/// A warning that names the first few, if there are any.
+fn unknown_fields(fields: &Fields) -> Option<String> {
+    let is_unknown = |name: &&str| !FIELD_NAMES.split(' ').any(|known| known == *name);
+    let names: Vec<_> = fields.names().filter(is_unknown).take(5).map(quoted).collect();
+    (!names.is_empty())
+        .then(|| format!("NRRD has no field {}, so it is ignored", names.join(" or ")))
 }
 
 /// The fields, and the length of the header.
 fn parse_header(file: &[u8], mut detached: bool) -> io::Result<(Fields, usize)> {
-    let (mut lines, mut fields) = (Lines::new(file), Fields::default());
+    let (mut lines, mut fields) = (Lines::new(file)?, Fields::default());
     if !lines.next()?.is_some_and(|line| line.to_ascii_uppercase().starts_with("NRRD00")) {
         refuse!("is not an NRRD file: its first line is not NRRD0001 to NRRD0005");
     }
@@ -58,8 +73,9 @@ fn parse_header(file: &[u8], mut detached: bool) -> io::Result<(Fields, usize)> 
             None if line.is_empty() && !detached => break,
             _ if line.is_empty() || line.starts_with('#') || is_key_and_value(&line) => {}
             Some((name, value)) => {
-                fields.insert(name, value)?;
-                if text::plain(name) == "datafile" {
+                let name = name.replace(['_', '-'], " ");
+                fields.insert(&name, value)?;
+                if text::plain(&name) == "datafile" {
                     text::check_one_data_file(value)?;
                     detached = true;
                 }
@@ -96,7 +112,10 @@ fn load(fields: &Fields, data: &Bytes, grid: Grid) -> io::Result<Array> {
     let plain_name = text::plain(type_name);
     let plain_name = plain_name.trim_end_matches("_t");
     let Some(&(dtype, _)) = TYPE_NAMES.iter().find(|(_, names)| names.contains(&plain_name)) else {
-        refuse!("the type {} is not supported", quoted(type_name));
+        refuse!(
+            "the type {} is not int8 to int64, uint8 to uint64, float or double",
+            quoted(type_name)
+        );
     };
 
     // Lines are skipped before any decompression, and bytes after it.

@@ -62,12 +62,23 @@ fn a_header_may_be_typed_loosely() {
         clean.replace('\n', "\r"),
         clean.replace('\n', " \n\n"),
         clean.to_uppercase(),
+        clean.replace("space origin", "space_origin").replace("data file", "data-file"),
         format!("\u{feff}{clean}"),
     ];
     for text in loose {
         let array = folder.put("b.nhdr", &text).read("b.nhdr");
         assert_eq!((array.grid(), values(&array)), (wanted.grid(), ramp(24)), "{text:?}");
+        assert_eq!(array.warnings(), [""; 0]);
     }
+    let utf16: Vec<_> =
+        format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_refused("a.nhdr", utf16, "UTF-16");
+}
+
+#[test]
+fn a_mistyped_field_gets_a_warning() {
+    let array = with_axes("2 3 2", "spacing: 1 2 5\nsample units: HU");
+    assert_eq!(array.warnings(), ["NRRD has no field \"spacing\", so it is ignored"]);
 }
 
 #[test]
