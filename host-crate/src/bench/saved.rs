@@ -93,7 +93,7 @@ fn parse(line: &str) -> Result<Option<Line<Measurement, Setup>>, String> {
                 "it is in format {newer}, and this version reads format {FORMAT}; update Breakeven"
             ));
         }
-        _ => return Err(format!("{foreign} (it has no format version)")),
+        _ => return Err(format!("{foreign} (it has no format version, such as \"format\":1)")),
     }
     let line: Line<Measurement, Setup> =
         serde_json::from_value(value).map_err(|error| format!("it is damaged: {error}"))?;

@@ -70,7 +70,9 @@ fn read(path: &Path, case: Option<&str>) -> Result<Results> {
         "saved results can be up to {} MiB; split the file between lines",
         MOST_BYTES >> 20
     );
-    let text = String::from_utf8(bytes).ok().context("it is not UTF-8 text; save it as that")?;
+    // A byte order mark overrides the encoding: Windows PowerShell's `>` writes UTF-16.
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!malformed, "it is not text in UTF-8 or UTF-16; save it as UTF-8");
     let mut results = Results::from_json_lines(&text)?;
     if let Some(case) = case {
         results.measurements.retain(|each| each.case.name.eq_ignore_ascii_case(case));

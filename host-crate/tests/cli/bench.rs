@@ -84,6 +84,19 @@ fn a_sweep_is_saved_shown_again_and_compared() {
 }
 
 #[test]
+fn results_that_powershell_saved_give_the_same_report() {
+    let (sandbox, sample) = (Sandbox::new(), include_str!("../library/results-format-1.jsonl"));
+    let redirected = format!("\u{feff}A note on stderr\n{sample}").replace('\n', "\r\n");
+    let utf16: Vec<_> = redirected.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let report = |bytes: &[u8]| {
+        fs::write(sandbox.path("a.jsonl"), bytes).unwrap();
+        sandbox.run(&words("report a.jsonl"))
+    };
+    assert_eq!(report(&utf16).success(), report(sample.as_bytes()).success());
+    report(b"caf\xe9").assert_fails(1, &["a.jsonl", "save it as UTF-8"]);
+}
+
+#[test]
 #[ignore = "needs a GPU"]
 fn a_sweep_ends_with_its_break_even_sizes() {
     let command = "sweep sum --up-to 2^11 --ways one-thread,gpu --json";
@@ -115,6 +128,15 @@ fn mistakes_are_named_before_anything_is_measured() {
         sandbox.run_without_gpu(&words(command)).assert_fails(status, &[said]);
     }
     assert_eq!(sandbox.files(), ["notes.txt"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_size_past_the_memory_limit_of_the_process_is_refused() {
+    let bench = Sandbox::new().command(&[]);
+    let mut limited = std::process::Command::new("sh");
+    limited.args(["-c", r#"ulimit -v 1000000 && exec "$0" bench saxpy --n 2^27"#]);
+    crate::support::Run::of(limited.arg(bench.get_program())).assert_fails(1, &["does not fit"]);
 }
 
 #[test]

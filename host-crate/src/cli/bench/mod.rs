@@ -67,6 +67,8 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
     remove_repeats(&mut cases);
     remove_repeats(&mut sizes);
     options.check(&cases)?;
+    // The ways are known only once the machine is measured, and that takes seconds.
+    cases.iter().try_for_each(|&case| check_fit(case, &sizes, &[]))?;
 
     let engine = options.engine();
     let mut harness = Harness::new(&engine)?;
@@ -99,23 +101,16 @@ fn sizes_of(
     ways: &[WayName],
     setup: &Setup,
 ) -> Result<Vec<usize>> {
-    let definition = case.definition();
-    if let Some(&largest) = asked.iter().max() {
-        let most = room::on_host(&definition, ways, 0.95);
-        if largest > most {
-            bail!(
-                "{case} at n = {largest} does not fit in the free memory; --n can be up to {most}"
-            );
-        }
-        return Ok(asked.into());
+    if !asked.is_empty() {
+        return check_fit(case, asked, ways).map(|()| asked.into());
     }
+    let definition = case.definition();
     let most = room::on_host(&definition, ways, 0.5).min(room::on_device(&definition, ways, setup));
     let fit = |&n: &usize| {
         if n <= most {
             return n;
         }
-        let step = 10usize.pow(most.max(1).ilog10());
-        let less = (most / step).max(1) * step;
+        let less = round_down(most, 1);
         output::note(format_args!(
             "Memory is short, so {case} runs at n = {less:e} and not {n:e}."
         ));
@@ -124,6 +119,23 @@ fn sizes_of(
     let mut sizes = definition.sizes.iter().map(fit).collect();
     remove_repeats(&mut sizes);
     Ok(sizes)
+}
+
+fn check_fit(case: CaseName, sizes: &[usize], ways: &[WayName]) -> Result<()> {
+    let most = room::on_host(&case.definition(), ways, 0.95);
+    if let Some(n) = sizes.iter().find(|&&n| n > most) {
+        let most = round_down(most, 2);
+        bail!(
+            "{case} at n = {n} does not fit in the free memory; --n can be about {most:e} at most"
+        );
+    }
+    Ok(())
+}
+
+/// The first `figures` digits of `n`, then zeros; at least 1.
+fn round_down(n: usize, figures: u32) -> usize {
+    let step = 10usize.pow(n.max(1).ilog10().saturating_sub(figures - 1));
+    (n / step).max(1) * step
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
