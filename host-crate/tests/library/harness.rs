@@ -270,7 +270,7 @@ fn a_table_with_every_phase_still_has_room_for_its_bars() {
 
 #[test]
 fn a_wide_table_gives_up_its_rates() {
-    let ways = ["one-thread", "rayon", "default-stream"];
+    let ways = ["one-thread", "rayon", "a way with a long name"];
     let table = report::table(&results(ways.map(|way| line("c", 88_000_000, way, 0.123, ON_CPU))));
     assert!(table.lines().all(|line| line.chars().count() <= 100), "{table}");
     assert!(table.contains("1007.1 MiB") && !table.contains(" rate "), "{table}");
