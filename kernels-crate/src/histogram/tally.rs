@@ -16,8 +16,8 @@ type Words = SharedArray<u32, WORDS>;
 /// A block's counts, on their way to the totals in device memory.
 ///
 /// # Safety
-/// Every thread of the block calls `new`, then `add` for bins up to `bins`, the spare one, then `flush`, with a
-/// barrier between the stages. `totals` has a counter for each bin.
+/// Every thread of the block calls `new`, then `add` for bins up to `bins`, the spare one, then
+/// `flush`, with a barrier between the stages. `totals` has a counter for each bin.
 pub trait Tally {
     /// Starts with no counts.
     unsafe fn new(words: Words, totals: *mut u64, bins: u32) -> Self;

@@ -1,6 +1,8 @@
 //! Atomic updates of shared and device memory. They order nothing but themselves.
 //!
-//! [`core::sync::atomic`] works in a kernel too, and has the other operations.
+//! [`core::sync::atomic`] works in a kernel too, and has the other operations. But the compiler
+//! drops the ordering of its `swap` and `fetch_` methods, so use
+//! [`device_fence`](super::thread::device_fence) for that.
 
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, AtomicU64};
@@ -19,7 +21,7 @@ macro_rules! updates {
             $(#[$doc])*
             ///
             /// # Safety
-            /// `word` is valid and aligned, and whatever else reaches it at the same time is atomic.
+            /// `word` is valid and aligned, and any other access at the same time is atomic.
             #[inline(always)]
             pub unsafe fn $name<T: Word>(word: *mut T, value: T) -> T {
                 // SAFETY: the caller's contract.
