@@ -6,6 +6,7 @@
 
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use cust::sys;
 use parking_lot::Mutex;
@@ -54,12 +55,17 @@ impl Drop for Allocation {
 pub struct DevicePool {
     context: Arc<Context>,
     idle: Pool<Allocation>,
+    keeps: bool,
+    /// Bytes that have been handed out and have not come back.
+    on_loan: AtomicUsize,
 }
 
 impl DevicePool {
-    /// A pool that keeps at most `idle_limit` bytes that nobody uses.
-    pub fn new(context: &Arc<Context>, idle_limit: usize) -> Arc<Self> {
-        Arc::new(Self { context: context.clone(), idle: Pool::new(idle_limit) })
+    /// A pool that, if it `keeps` any, keeps idle at most a quarter of the memory that other programs
+    /// leave it.
+    pub fn new(context: &Arc<Context>, keeps: bool) -> Arc<Self> {
+        let (idle, on_loan) = (Pool::new(0), AtomicUsize::new(0));
+        Arc::new(Self { context: context.clone(), idle, keeps, on_loan })
     }
 
     /// At least `bytes` of memory with no defined content.
@@ -68,13 +74,22 @@ impl DevicePool {
         let bytes = bytes.clamp(1, isize::MAX as usize).next_multiple_of(GRANULE);
         let allocation = match self.idle.take(bytes) {
             Some(idle) => idle,
-            None => self.ask_driver(bytes).or_else(|error| {
-                let Error::OutOfDeviceMemory { .. } = error else { return Err(error) };
-                self.trim();
-                self.ask_driver(bytes)
-            })?,
+            None => self.grow(bytes)?,
         };
+        self.on_loan.fetch_add(allocation.bytes, Relaxed);
         Ok(Arc::new(DeviceBlock { allocation: ManuallyDrop::new(allocation), pool: self.clone() }))
+    }
+
+    fn grow(&self, bytes: usize) -> Result<Allocation> {
+        if self.keeps {
+            // What the others hold may have changed. Asking is slow, but so is allocating.
+            self.idle.set_limit((self.available()? + self.on_loan.load(Relaxed)) / 4);
+        }
+        self.ask_driver(bytes).or_else(|error| {
+            let Error::OutOfDeviceMemory { .. } = error else { return Err(error) };
+            self.trim();
+            self.ask_driver(bytes)
+        })
     }
 
     fn ask_driver(&self, bytes: usize) -> Result<Allocation> {
@@ -147,6 +162,7 @@ impl Drop for DeviceBlock {
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
         let allocation = unsafe { ManuallyDrop::take(&mut self.allocation) };
+        self.pool.on_loan.fetch_sub(allocation.bytes, Relaxed);
         self.pool.idle.put(allocation.bytes, allocation);
     }
 }

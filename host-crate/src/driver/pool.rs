@@ -6,7 +6,6 @@ use parking_lot::Mutex;
 
 /// Idle blocks, up to a limit on their bytes. Dropping a block frees it.
 pub struct Pool<B> {
-    limit: usize,
     idle: Mutex<Idle<B>>,
 }
 
@@ -16,6 +15,7 @@ struct Idle<B> {
     /// The size of each, by when it came back.
     ages: BTreeMap<u64, usize>,
     bytes: usize,
+    limit: usize,
     clock: u64,
 }
 
@@ -29,8 +29,14 @@ impl<B> Idle<B> {
 
 impl<B> Pool<B> {
     pub fn new(limit: usize) -> Self {
-        let idle = Idle { blocks: BTreeMap::new(), ages: BTreeMap::new(), bytes: 0, clock: 0 };
-        Self { limit, idle: Mutex::new(idle) }
+        let idle =
+            Idle { blocks: BTreeMap::new(), ages: BTreeMap::new(), bytes: 0, limit, clock: 0 };
+        Self { idle: Mutex::new(idle) }
+    }
+
+    /// Changes the limit, from the next block that comes back.
+    pub fn set_limit(&self, limit: usize) {
+        self.idle.lock().limit = limit;
     }
 
     /// The smallest block that holds `bytes`, unless it would waste more than an eighth of that.
@@ -43,17 +49,18 @@ impl<B> Pool<B> {
 
     /// Keeps a block, and frees those that have waited longest until the rest is within the limit.
     pub fn put(&self, bytes: usize, block: B) {
-        if bytes > self.limit {
-            return;
-        }
         let mut idle = self.idle.lock();
-        let age = idle.clock;
+        let (age, limit) = (idle.clock, idle.limit);
+        if bytes > limit {
+            drop(idle);
+            return drop(block);
+        }
         idle.clock += 1;
         idle.bytes += bytes;
         idle.ages.insert(age, bytes);
         idle.blocks.insert((bytes, age), block);
         drop(idle);
-        self.trim_to(self.limit);
+        self.trim_to(limit);
     }
 
     /// Frees the blocks that have waited longest, until at most `bytes` are idle.

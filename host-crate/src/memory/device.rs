@@ -36,11 +36,11 @@ pub(crate) struct Device {
 impl Device {
     pub fn start(options: DeviceOptions) -> Result<Arc<Self>> {
         let context = Context::new(options.ordinal)?;
-        // Other programs may want memory too: keep at most a quarter of each kind idle.
-        let idle_limit = |memory: usize| if options.naive { 0 } else { memory / 4 };
+        // Other programs may want memory too.
+        let idle_pinned_bytes = if options.naive { 0 } else { host::available_bytes() / 4 };
         Ok(Arc::new(Self {
-            device_pool: DevicePool::new(&context, idle_limit(context.info().memory_bytes)),
-            pinned_pool: PinnedPool::new(&context, idle_limit(host::available_bytes())),
+            device_pool: DevicePool::new(&context, !options.naive),
+            pinned_pool: PinnedPool::new(&context, idle_pinned_bytes),
             staging: Staging::new(&context),
             kernels: RwLock::default(),
             context,

@@ -40,6 +40,20 @@ fn idle_memory_goes_back_when_the_device_is_full() {
 }
 
 #[test]
+fn idle_memory_is_a_quarter_of_what_other_programs_leave() {
+    let rig = Rig::new();
+    let idle_after_a_round = |left_by_others| {
+        rig.fake.state().settings.memory = left_by_others;
+        for kib in [100, 120, 140, 160] {
+            drop(rig.gpu.upload(&vec![0_u8; kib << 10]).unwrap());
+        }
+        rig.fake.state().device_bytes() >> 10
+    };
+    assert_eq!(idle_after_a_round(1200 << 10), 140 + 160);
+    assert_eq!(idle_after_a_round(1 << 30), 100 + 120 + 140 + 160);
+}
+
+#[test]
 fn pinned_memory_is_reused_as_zeros_and_trimmed_on_request() {
     let rig = Rig::new();
     rig.gpu.pinned::<u32>(5000).unwrap().fill(7);
