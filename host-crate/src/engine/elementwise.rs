@@ -74,7 +74,7 @@ impl Engine {
     }
 
     /// Replaces the elements of an array by `change` of them. None is ever changed twice: if the
-    /// GPU fails midway, the error is [`Error::PartlyUpdated`].
+    /// GPU fails midway, the error is [`PartlyUpdated`](crate::Error::PartlyUpdated).
     pub fn update<'a, T: Element, E: IntoExpr<'a, T>>(
         &self,
         target: impl Into<Target<'a, T>>,

@@ -250,9 +250,7 @@ fn device_slices_are_sorted_on_every_placement() {
         engine.sort_into(into.slice_mut(inner()), keys.clone(), Ascending).unwrap();
         engine.sort_in_place(in_place.slice_mut(inner()), Ascending).unwrap();
         let outputs = (paired.slice_mut(inner()), sorted_values.slice_mut(inner()));
-        engine
-            .sort_pairs_into(outputs.0, outputs.1, keys.clone(), input(&values[inner()]), Ascending)
-            .unwrap();
+        engine.sort_pairs_into(outputs, keys.clone(), input(&values[inner()]), Ascending).unwrap();
         for sorted in [into, in_place, paired] {
             assert_taken(&engine.download(&sorted).unwrap(), &all, &within(&expected));
         }

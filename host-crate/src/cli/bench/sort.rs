@@ -102,7 +102,7 @@ impl Workload<2, 2> for SortPairs {
         let ([keys, values], order) = (inputs.each_ref().map(Array::input), Order::Ascending);
         match outputs {
             [Destination::Existing(sorted), Destination::Existing(carried)] => {
-                engine.sort_pairs_into(sorted, carried, keys, values, order)?;
+                engine.sort_pairs_into((sorted, carried), keys, values, order)?;
             }
             [Destination::New(sorted), Destination::New(carried)] => {
                 (*sorted, *carried) =

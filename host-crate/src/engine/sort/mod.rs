@@ -103,8 +103,7 @@ impl Engine {
     /// As [`sort_pairs`](Self::sort_pairs), into two arrays, wherever they lie.
     pub fn sort_pairs_into<'a, K: Element, V: Element>(
         &self,
-        sorted_keys: impl Into<Target<'a, K>>,
-        sorted_values: impl Into<Target<'a, V>>,
+        (sorted_keys, sorted_values): (impl Into<Target<'a, K>>, impl Into<Target<'a, V>>),
         keys: impl IntoExpr<'a, K>,
         values: impl IntoExpr<'a, V>,
         order: Order,
