@@ -5,6 +5,7 @@ use core::fmt::{self, Debug, Display};
 /// An element type as a run-time value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "each variant is the Rust type of the same name")]
+#[non_exhaustive]
 #[repr(u8)]
 pub enum Dtype {
     Bool,
@@ -50,9 +51,9 @@ macro_rules! with_dtype {
 
 impl Dtype {
     /// Every element type.
-    pub const ALL: [Self; 11] = {
+    pub const ALL: &[Self] = {
         use Dtype::*;
-        [Bool, U8, I8, U16, I16, U32, I32, U64, I64, F32, F64]
+        &[Bool, U8, I8, U16, I16, U32, I32, U64, I64, F32, F64]
     };
 
     /// Bytes in one element.

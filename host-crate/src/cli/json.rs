@@ -12,12 +12,12 @@ pub fn number<T: Element>(element: T) -> Value {
         Dtype::I16 => i16::from_word(word).into(),
         Dtype::I32 => i32::from_word(word).into(),
         Dtype::I64 => i64::from_word(word).into(),
-        Dtype::U8 | Dtype::U16 | Dtype::U32 | Dtype::U64 => word.into(),
         Dtype::F32 => number(f64::from(f32::from_word(word))),
         Dtype::F64 => match f64::from_word(word) {
             finite if finite.is_finite() => finite.into(),
             other => other.to_string().to_lowercase().into(),
         },
+        _ => word.into(),
     }
 }
 

@@ -89,6 +89,14 @@ impl<'t> Ptx<'t> {
     pub fn extract(&self, name: &str) -> Result<String> {
         Ok([&self.header, &self.support([name], "")?, self.definition(name)?].concat())
     }
+
+    /// As [`extract`](Self::extract), with at most `registers` for each thread. Rust has no way to
+    /// put that limit on an entry point.
+    pub fn extract_limited(&self, name: &str, registers: usize) -> Result<String> {
+        let limit = format!("\n.maxnreg {registers}\n{{");
+        let entry = self.definition(name)?.replacen("\n{", &limit, 1);
+        Ok([self.header.clone(), self.support([name], "")?, entry].concat())
+    }
 }
 
 const ITEM_OPENERS: [&str; 8] =
@@ -141,6 +149,13 @@ mod tests {
         let expected =
             MODULE.replace("// stamp\n", "").replace(".func unused()\n{\n\tret;\n}\n", "");
         assert_eq!(extracted, expected);
+    }
+
+    #[test]
+    fn a_limit_goes_on_the_kernel_and_not_on_what_it_calls() {
+        let limited = Ptx::index(MODULE).extract_limited("kernel", 64).unwrap();
+        assert!(limited.contains("kernel_param_0\n)\n.maxnreg 64\n{\n\tcall"), "{limited}");
+        assert_eq!(limited.matches(".maxnreg").count(), 1);
     }
 
     #[test]

@@ -45,7 +45,7 @@ pub(super) fn read_raw(file: Bytes, type_name: &str) -> io::Result<Array> {
     let name = type_name.to_ascii_lowercase();
     let (name, big_endian) = name.strip_suffix("be").map_or((&*name, false), |name| (name, true));
     let name = name.replace("float", "f").replace("uint", "u").replace("int", "i");
-    let encoding = match Dtype::ALL.into_iter().find(|dtype| dtype.name() == name) {
+    let encoding = match Dtype::ALL.iter().copied().find(|dtype| dtype.name() == name) {
         Some(dtype) => Encoding::new(dtype, big_endian),
         None if name == "f16" => half(big_endian),
         None => refuse!(
@@ -112,7 +112,7 @@ fn parse_header(text: &str) -> io::Result<(Grid, Encoding)> {
 fn parse_type(descr: &str) -> io::Result<Encoding> {
     let big_endian = descr.starts_with('>');
     let code = descr.trim_start_matches(['<', '>', '|', '=']);
-    match Dtype::ALL.into_iter().find(|&dtype| type_code(dtype) == code) {
+    match Dtype::ALL.iter().copied().find(|&dtype| type_code(dtype) == code) {
         Some(dtype) => Ok(Encoding::new(dtype, big_endian)),
         None if code == "f2" => Ok(half(big_endian)),
         None if code.starts_with('c') => Err(not_scalar("complex")),

@@ -70,7 +70,7 @@ fn counts_agree_with_the_edges_at_every_length(engine: &Engine) {
 
 fn every_type_is_counted(engine: &Engine) {
     let edges = [f64::NEG_INFINITY, -1e18, -3e4, -1.5, 0.0, 1e-30, 1.0, 200.0, 1e9, f64::INFINITY];
-    for dtype in Dtype::ALL {
+    for &dtype in Dtype::ALL {
         with_dtype!(dtype, T => {
             let mut values = random_bits::<T>(2, 3000);
             check(engine, &values, Bins::Edges(&edges));
@@ -212,7 +212,7 @@ fn check_ranks<T: Element>(engine: &Engine, values: &[T], ranks: &[usize]) {
 }
 
 fn ranks_match_a_sorted_copy(engine: &Engine) {
-    for dtype in Dtype::ALL {
+    for &dtype in Dtype::ALL {
         with_dtype!(dtype, T => check_ranks(engine, &random_bits::<T>(4, 3000), &[2999, 0, 1500, 1499, 1500, 2990]));
     }
     for len in LENGTHS.into_iter().filter(|&len| len > 0) {

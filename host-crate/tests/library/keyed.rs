@@ -81,7 +81,7 @@ fn every_length_works(engine: &Engine) {
 }
 
 fn every_type_works(engine: &Engine) {
-    for dtype in Dtype::ALL {
+    for &dtype in Dtype::ALL {
         with_dtype!(dtype, T => check::<T>(engine, TILE + 7, 700));
     }
 }

@@ -28,7 +28,7 @@ fn check_on_cpu(case: &Case) {
 
 #[test]
 fn every_operation_and_cast_is_right_on_edge_values() {
-    Dtype::ALL.into_par_iter().for_each(|dtype| check_on_cpu(&Case::exhaustive(dtype)));
+    Dtype::ALL.par_iter().copied().for_each(|dtype| check_on_cpu(&Case::exhaustive(dtype)));
 }
 
 #[test]
@@ -43,7 +43,7 @@ fn random_jobs_match_the_reference() {
 #[ignore = "needs a GPU"]
 fn every_operation_and_cast_has_the_same_bits_on_the_gpu() {
     let gpu = Engine::new().on(Placement::Gpu);
-    Dtype::ALL.into_par_iter().for_each(|dtype| {
+    Dtype::ALL.par_iter().copied().for_each(|dtype| {
         let case = Case::exhaustive(dtype);
         let expected = run::fused(&cpu(), &case, Home::Host);
         run::fused(&gpu, &case, Home::Host).assert_same(&expected, &case, "on the GPU");

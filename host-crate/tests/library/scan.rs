@@ -118,7 +118,7 @@ pub fn rough_floats(len: usize) -> Vec<f32> {
 }
 
 fn every_type_and_pattern(engine: &Engine) {
-    for dtype in Dtype::ALL {
+    for &dtype in Dtype::ALL {
         with_dtype!(dtype, T => patterns::<T>(9001).iter().for_each(|data| check(engine, data)));
     }
 }

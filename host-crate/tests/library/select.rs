@@ -84,7 +84,7 @@ fn check_float_sums(engine: &Engine, keys: &[u32], values: &[f32]) {
 
 fn every_type_and_pattern(engine: &Engine) {
     let (keep, keys) = (conditions(9001, 0.5), keys_in_runs(9001, 7.0));
-    for dtype in Dtype::ALL {
+    for &dtype in Dtype::ALL {
         with_dtype!(dtype, T => for data in patterns::<T>(9001) {
             check_conditions(engine, &data, &keep[..data.len()]);
             check_runs(engine, &data);

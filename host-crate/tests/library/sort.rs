@@ -96,7 +96,7 @@ fn repeating<K: Element>(seed: u64, len: usize) -> Vec<K> {
 }
 
 fn every_type_in_both_orders(engine: &Engine) {
-    for dtype in Dtype::ALL {
+    for &dtype in Dtype::ALL {
         for order in [Ascending, Descending] {
             with_dtype!(dtype, K => check(engine, &repeating::<K>(1, 40_001), order));
         }

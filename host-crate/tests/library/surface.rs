@@ -164,7 +164,7 @@ fn a_ball_has_its_area_and_volume_and_faces_outward(engine: &Engine) {
 
 fn every_type_is_scaled_as_if_in_f64(engine: &Engine) {
     let shape = [9, 5, 4];
-    for dtype in Dtype::ALL {
+    for &dtype in Dtype::ALL {
         let (low, high) = match dtype {
             Dtype::Bool => (0.0, 1.0),
             _ if dtype.is_signed() || dtype.is_float() => (-4.0, 4.0),

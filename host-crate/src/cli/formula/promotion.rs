@@ -6,7 +6,11 @@ use breakeven::Dtype;
 
 /// The narrowest type that holds every value of both, or `f64` if there is none.
 pub fn promote(a: Dtype, b: Dtype) -> Dtype {
-    Dtype::ALL.into_iter().find(|&wider| holds(wider, a) && holds(wider, b)).unwrap_or(Dtype::F64)
+    Dtype::ALL
+        .iter()
+        .copied()
+        .find(|&wider| holds(wider, a) && holds(wider, b))
+        .unwrap_or(Dtype::F64)
 }
 
 /// The type in which `sin` and its kin take this type. NumPy's `float16` is `f32` here.

@@ -44,11 +44,8 @@ impl<'a> Sort<'a> {
         let module = ptx_module!("sort");
         let count = kernel(queue, module, count_kernel(keys.size()))?;
         let name = layout.kernel.name;
-        let sweep = queue.kernel(name, name, || {
-            // Rust has no way to put this limit on an entry point.
-            let limited = format!(")\n.maxnreg {}\n{{", SweepKernel::REGISTERS);
-            Ok(module.extract(name)?.replacen(")\n{", &limited, 1))
-        })?;
+        let sweep =
+            queue.kernel(name, name, || module.extract_limited(name, SweepKernel::REGISTERS))?;
         let block = queue.block(layout.bytes)?;
         let scratch = block.write_on(queue.stream())?;
         Ok(Self { queue, layout, outputs, keys, count, sweep, block, scratch })

@@ -21,7 +21,7 @@ fn every_type_and_order_comes_back_from_every_format() {
         NAMES.into_iter().flat_map(|name| [(name, Order::C), (name, Order::Fortran)])
     {
         let grid = Grid::new(&[2, 3, 2, 2], order).unwrap();
-        for dtype in Dtype::ALL {
+        for &dtype in Dtype::ALL {
             let original = with_dtype!(dtype, T => {
                 let elements: Vec<T> = (0..24).map(|n| T::from_word(n * 5 / 3)).collect();
                 let mut writer = io::Writer::<T>::create(folder.path(name), &grid).unwrap();

@@ -95,7 +95,7 @@ impl Case {
                 operands.map(|(i, &taken)| if taken == dtype { i } else { mask }).collect();
             case.push(signature.result, Kind::Apply(signature, operands));
         }
-        for to in Dtype::ALL {
+        for &to in Dtype::ALL {
             case.push(to, Kind::Cast(0));
         }
         let results = mask + 1..case.nodes.len();
