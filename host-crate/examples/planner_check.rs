@@ -5,7 +5,8 @@
 
 use std::time::Instant;
 
-use breakeven::{Engine, Expr, Job, Phase, Placement, Result, index, input, random};
+use breakeven::profile::Phase;
+use breakeven::{Engine, Expr, Job, Placement, Result, index, input, random};
 
 /// A named job on two inputs and an output.
 type Recipe = (&'static str, for<'a> fn(Expr<'a, f32>, Expr<'a, f32>, &'a mut [f32]) -> Job<'a>);

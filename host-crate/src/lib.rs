@@ -14,6 +14,18 @@
 //! assert!((total - 1000.0).abs() < 1e-3);
 //! # Ok::<(), breakeven::Error>(())
 //! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Describe what to compute | [`input`], [`index`], [`random`] and [`Expr`]; [`Job`] for several results from one pass |
+//! | Evaluate, reduce, scan, select, sort or count it | [`Engine`] |
+//! | Save copies | [`DeviceVec`], [`PinnedVec`], [`batch`] |
+//! | Choose where it runs, or learn why it runs there | [`Placement`], [`plan`] |
+//! | See where the time went | [`profile`]; `bench` and `report`, with the feature `bench` |
+//! | Run your own kernels | [`own`] |
+//! | Turn a scan into a mask or a surface | [`Isosurface`], [`mesh`]; `io` and `volume`, with the feature `files` |
+
+#![warn(missing_debug_implementations)]
 
 mod cpu;
 mod driver;
@@ -23,7 +35,6 @@ mod expr;
 mod gpu;
 mod memory;
 mod parallel;
-mod plan;
 mod record;
 #[cfg(test)]
 mod tests;
@@ -35,17 +46,17 @@ pub mod bench;
 #[cfg(feature = "files")]
 pub mod io;
 pub mod mesh;
+pub mod own;
+pub mod plan;
+pub mod profile;
 #[cfg(feature = "bench")]
 pub mod report;
 #[cfg(feature = "files")]
 pub mod volume;
 
-pub use driver::{DeviceInfo, Shape};
+pub use driver::DeviceInfo;
 pub use engine::histogram::{Bins, Histogram};
 pub use engine::keyed::Side;
-pub use engine::own::{
-    Argument, Arguments, ByValue, Capture, Function, Graph, Kernel, Parameter, Parameters,
-};
 pub use engine::scan::{Combine, Scan};
 pub use engine::select::Count;
 pub use engine::sort::Order;
@@ -62,8 +73,7 @@ pub use kernels::with_dtype;
 pub use memory::{
     DeviceSlice, DeviceSliceMut, DeviceVec, PinnedVec, Source, Target, batch, batch_mut,
 };
-pub use plan::{Basis, CpuProfile, Explanation, GpuProfile, Machine, Placement, Prediction};
-pub use record::{Phase, Profile, Span, Track, Transfer};
+pub use plan::placement::Placement;
 
 /// Runs the programs of the manual as tests.
 #[cfg(doctest)]

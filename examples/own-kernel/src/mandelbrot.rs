@@ -3,7 +3,8 @@
 #![forbid(unsafe_code)]
 
 use breakeven::bench::{Case, Checked, Harness, Way};
-use breakeven::{Engine, Expr, Function, Order, Result, function, index, input, random};
+use breakeven::own::Function;
+use breakeven::{Engine, Expr, Order, Result, function, index, input, random};
 use own_kernels::functions::escape;
 
 static ESCAPE: Function<fn(f32, f32, u32) -> u32> = function!(escape).cost(1000);

@@ -1,7 +1,8 @@
 //! Level 2: whole kernels, launched one by one and as a graph.
 
 use breakeven::bench::{Case, Checked, Harness, Way};
-use breakeven::{DeviceVec, Engine, Kernel, Result, Shape, include_ptx, input, random};
+use breakeven::own::{Kernel, Shape};
+use breakeven::{DeviceVec, Engine, Result, include_ptx, input, random};
 use own_kernels::stencil::THREADS;
 
 const PTX: &str = include_ptx!();

@@ -1,8 +1,8 @@
 //! A function on elements gives what a plain loop over it gives, on every placement.
 
-use breakeven::{
-    Combine, Engine, Function, Machine, Order, Placement, Scan, function, input, random,
-};
+use breakeven::own::Function;
+use breakeven::plan::Machine;
+use breakeven::{Combine, Engine, Order, Placement, Scan, function, input, random};
 use own_kernels::functions::{divides, escape, sinc};
 
 static ESCAPE: Function<fn(f32, f32, u32) -> u32> = function!(escape);

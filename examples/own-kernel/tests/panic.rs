@@ -2,7 +2,8 @@
 
 use std::process::Command;
 
-use breakeven::{Engine, Error, Function, Placement, function, input};
+use breakeven::own::Function;
+use breakeven::{Engine, Error, Placement, function, input};
 
 static DIVIDES: Function<fn(u8, u64) -> bool> = function!(own_kernels::functions::divides);
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{BASELINES, Measurement, Results, Setup, group_by};
-use crate::Phase;
+use crate::profile::Phase;
 
 /// To be expected to catch up, a way must cost at most this share of its rival for each further
 /// element. Nearer than that, noise would decide where the lines meet.

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use super::statistics::median_and_spread;
 use super::way::{Pair, Subject};
 use super::{Case, Checked, Measurement, Phases, Results, Setup, Way};
-use crate::{Engine, Error, Profile, Result};
+use crate::profile::Profile;
+use crate::{Engine, Error, Result};
 
 /// Calls are grouped into samples at least this long, beside which the clock costs nothing.
 const SHORTEST_SAMPLE: f64 = 200e-6;

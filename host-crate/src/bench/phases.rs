@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::saved::known_phases;
-use crate::{Phase, Profile};
+use crate::profile::{Phase, Profile};
 
 /// Equal slices of time in a timeline.
 const SLICES: usize = 100;
@@ -150,7 +150,7 @@ fn timeline(disjoint: &[(f64, f64)], seconds: f64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Span, Track};
+    use crate::profile::{Span, Track};
 
     #[test]
     fn overlap_is_counted_once() {

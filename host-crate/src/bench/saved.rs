@@ -7,7 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
 use super::{Measurement, Results, Setup, break_evens};
-use crate::{Error, Phase, Result};
+use crate::profile::Phase;
+use crate::{Error, Result};
 
 /// The version of the format. Adding a field or a phase does not change it.
 const FORMAT: u64 = 1;

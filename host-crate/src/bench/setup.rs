@@ -4,7 +4,8 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Engine, Error, Machine, Result};
+use crate::plan::Machine;
+use crate::{Engine, Error, Result};
 
 /// The machine on which results were measured, with its ceilings in bytes a second.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,9 +1,11 @@
 //! One way of doing a job, and the output that shows whether it did.
 
+use std::fmt;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use crate::{Engine, Profile, Result};
+use crate::profile::Profile;
+use crate::{Engine, Result};
 
 /// No call is faster than the clock's tick, and ratios divide by times.
 const TICK: Duration = Duration::from_nanos(1);
@@ -159,5 +161,17 @@ impl<T> Subject for Pair<'_, '_, '_, T> {
         let output = &mut self.output.output;
         let (outcome, profile) = engine.profile(|engine| run(engine, output))?;
         outcome.map(|()| Some(profile))
+    }
+}
+
+impl<T> fmt::Debug for Checked<'_, T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Checked").finish_non_exhaustive()
+    }
+}
+
+impl<T> fmt::Debug for Way<'_, T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Way").field(&self.name).finish()
     }
 }

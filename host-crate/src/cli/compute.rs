@@ -5,8 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use breakeven::bench::Phases;
+use breakeven::plan::{Explanation, Machine};
+use breakeven::profile::Profile;
 use breakeven::volume::Array;
-use breakeven::{Engine, Explanation, Job, Machine, Placement, Profile, index, io, report};
+use breakeven::{Engine, Job, Placement, index, io, report};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 use serde_json::{Value, json};

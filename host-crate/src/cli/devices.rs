@@ -1,7 +1,8 @@
 //! `breakeven devices`.
 
 use anyhow::Result;
-use breakeven::{CpuProfile, DeviceInfo, Engine, Error, GpuProfile};
+use breakeven::plan::{CpuProfile, GpuProfile};
+use breakeven::{DeviceInfo, Engine, Error};
 use console::style;
 use indicatif::BinaryBytes;
 use serde_json::json;

@@ -1,6 +1,7 @@
 //! The threads that a job gets.
 
-use crate::record::{self, Phase, Recorder};
+use crate::profile::Phase;
+use crate::record::{self, Recorder};
 use crate::{Result, parallel};
 
 /// How many threads are worth waking for a job, and where their time is noted.

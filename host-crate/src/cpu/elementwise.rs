@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::Evaluator;
 use super::fold::Reducer;
 use crate::expr::Pass;
-use crate::record::{self, Phase, Recorder};
+use crate::profile::Phase;
+use crate::record::{self, Recorder};
 use crate::totals::Totals;
 
 /// One worker: computes the chunks that `next` gives, and adds their reductions to `totals`.

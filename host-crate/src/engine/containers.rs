@@ -4,7 +4,8 @@ use super::Engine;
 use crate::expr::input;
 use crate::memory::{DeviceVec, PinnedVec, Source, Target};
 use crate::plan::Placement;
-use crate::record::{self, Phase};
+use crate::profile::Phase;
+use crate::record;
 use crate::{Element, Error, Result};
 
 /// Containers. Ordinary memory is staged by all threads, and pinned memory is copied directly.

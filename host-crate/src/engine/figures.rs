@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 use super::{Engine, calibration, profile_cache};
 use crate::Result;
 use crate::plan::{Basis, Machine};
-use crate::record::{self, Phase};
+use crate::profile::Phase;
+use crate::record;
 
 /// Typical figures. They do not ask rayon for its size, which would start its threads.
 pub(super) static ASSUMED: LazyLock<Arc<Machine>> = LazyLock::new(|| {

@@ -2,7 +2,6 @@
 
 pub(crate) mod histogram;
 pub(crate) mod keyed;
-pub(crate) mod own;
 pub(crate) mod scan;
 pub(crate) mod select;
 pub(crate) mod sort;
@@ -32,7 +31,8 @@ use crate::Result;
 use crate::driver::{self, DeviceInfo};
 use crate::memory::{Device, DeviceOptions, Queue};
 use crate::plan::Placement;
-use crate::record::{self, Phase, Profile, Recorder};
+use crate::profile::{Phase, Profile};
+use crate::record::{self, Recorder};
 
 /// Runs jobs on the CPU, the GPU or both, with the same bits either way.
 ///

@@ -6,9 +6,10 @@ use kernels::elementwise::{MAP_ROW, Node, REDUCE_BLOCK, Reduce, THREADS, nodes_f
 use kernels::ops::fold::Partial;
 
 use super::{Fused, Launch, Operands, fuse, ptx_module};
+use crate::Result;
 use crate::expr::{Pass, Program, Step};
 use crate::memory::{Device, DeviceVec, Queue};
-use crate::{Phase, Result};
+use crate::profile::Phase;
 
 /// The [cost](Program::cost) up to which a program mostly waits for memory.
 const LIGHT: usize = 8;

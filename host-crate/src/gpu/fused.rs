@@ -13,7 +13,7 @@ use super::{Ptx, glue};
 use crate::driver::{Kernel, Shape};
 use crate::expr::{Callee, Pass, Program, Step};
 use crate::memory::{Device, Queue};
-use crate::record::Phase;
+use crate::profile::Phase;
 use crate::{Error, Result};
 
 /// Arrays and scalars in one kernel: its parameters hold at most 4 KiB.

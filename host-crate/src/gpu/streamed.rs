@@ -14,7 +14,8 @@ use crate::expr::Pass;
 use crate::memory::staging::{self, Division, Slot, Stages};
 use crate::memory::{Array, Queue, Residence, host};
 use crate::parallel::{Chunks, floor_power_of_two};
-use crate::record::{self, Phase};
+use crate::profile::Phase;
+use crate::record;
 use crate::totals::Totals;
 use crate::{Error, Result};
 

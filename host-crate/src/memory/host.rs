@@ -6,7 +6,8 @@ use rayon::prelude::*;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::driver::advise_huge_pages;
-use crate::record::{self, Phase, Recorder};
+use crate::profile::Phase;
+use crate::record::{self, Recorder};
 use crate::{Element, Error, Result};
 
 /// Outputs this large would push their own start out of the caches, so they go past them, which

@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 
 use super::{Array, Device, DeviceVec, Source, Target};
 use crate::driver::{Context, DeviceBlock, DeviceInfo, Event, Kernel, Module, Shape, Stream};
-use crate::record::{self, Phase, Recorder, Span, Track};
+use crate::profile::{Phase, Span, Track};
+use crate::record::{self, Recorder};
 use crate::{Element, Error, Result};
 
 /// A stream and its workspaces.

@@ -11,7 +11,8 @@ use parking_lot::{Condvar, Mutex};
 use super::Queue;
 use super::queue::Lane;
 use crate::driver::{Context, PinnedBlock, PinnedPool};
-use crate::record::{self, Phase};
+use crate::profile::Phase;
+use crate::record;
 use crate::{Error, Result};
 
 /// Pinned bytes that slots in use may hold, over all calls. As many again may lie idle.

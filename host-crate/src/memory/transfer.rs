@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::staging::{self, Division, Slot, Stages};
 use super::{Array, DeviceVec, Queue, Residence, Source, Target, host};
 use crate::parallel::{self, Chunks};
-use crate::record::{self, Phase};
+use crate::profile::Phase;
+use crate::record;
 use crate::{Element, Error, Result};
 
 /// Up to this size, the driver's own copy from ordinary memory is quicker than waking threads.

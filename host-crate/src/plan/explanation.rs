@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::{Experience, Machine, Placement, Readiness, Traffic, Work, predict};
-use crate::record::Phase;
+use crate::profile::Phase;
 use crate::units::Seconds;
 
 /// The expected cost of a job on one placement.

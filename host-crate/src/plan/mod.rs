@@ -1,11 +1,21 @@
-//! Where a job should run: a machine's profile, a cost model, and what experience adds.
+//! Where a job should run: a machine's measured ceilings, and the costs predicted from them.
 //!
-//! Nothing here touches a device, so it is tested with made-up machines.
+//! ```
+//! use breakeven::plan::Machine;
+//! use breakeven::{Engine, Job, random};
+//!
+//! let mut job = Job::new();
+//! let _ = job.reduce(random::<f32>(1, 1 << 20).sin().sum());
+//! let with_a_gpu = Engine::new().explain(&job)?.for_machine(&Machine::h100());
+//! assert_eq!(with_a_gpu.predictions.len(), 3); // the CPU, the GPU and both
+//! # Ok::<(), breakeven::Error>(())
+//! ```
 
 mod explanation;
 mod learning;
 mod machine;
 mod model;
+pub(crate) mod placement;
 #[cfg(test)]
 mod tests;
 
@@ -13,31 +23,4 @@ pub use explanation::{Basis, Explanation, Prediction};
 pub(crate) use learning::Experience;
 pub use machine::{CpuProfile, GpuProfile, Machine};
 pub(crate) use model::{Readiness, Traffic, Work, predict, threads_for};
-
-use serde::{Deserialize, Serialize};
-
-/// Where an engine runs its jobs. It never changes a result.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Placement {
-    /// Wherever each job is expected to finish first. If the GPU fails, the CPU takes over.
-    #[default]
-    Auto,
-    /// On the CPU. Arrays on the device are copied over and back.
-    Cpu,
-    /// On the GPU; without one, that is an error.
-    Gpu,
-    /// On both, which take chunks from one queue. A job that cannot be split runs on the GPU.
-    Both,
-}
-
-impl std::fmt::Display for Placement {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.pad(match self {
-            Self::Auto => "auto",
-            Self::Cpu => "cpu",
-            Self::Gpu => "gpu",
-            Self::Both => "both",
-        })
-    }
-}
+pub(crate) use placement::Placement;

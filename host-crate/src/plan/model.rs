@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{CpuProfile, GpuProfile, Machine, Placement, Prediction};
 use crate::memory::{Array, Residence};
-use crate::record::Phase;
+use crate::profile::Phase;
 
 /// Bytes of a job's inputs, or of its outputs, by where they lie.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -1,7 +1,7 @@
 //! How near a way comes to what the hardware allows.
 
-use crate::Phase;
 use crate::bench::{Measurement, Setup};
+use crate::profile::Phase;
 
 /// The bytes that a way moves through the resource that limits it.
 pub struct Traffic {

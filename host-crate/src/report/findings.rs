@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::units::{bytes, time};
 use crate::bench::covered;
-use crate::{Phase, Profile, Transfer};
+use crate::profile::{Phase, Profile, Transfer};
 
 /// Waste below this share of the recording, start-up aside, is not worth a finding.
 const NOTABLE: f64 = 0.05;
@@ -176,7 +176,7 @@ fn start_up(profile: &Profile) -> Option<Finding> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Span, Track};
+    use crate::profile::{Span, Track};
 
     const LARGE: usize = 8 << 20;
 

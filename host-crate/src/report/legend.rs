@@ -2,8 +2,8 @@
 
 use console::Color;
 
-use crate::Phase;
 use crate::bench::Phases;
+use crate::profile::Phase;
 
 /// The look of one kind of segment in a phase bar.
 #[derive(Clone, Copy, PartialEq)]

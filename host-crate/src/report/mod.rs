@@ -3,7 +3,7 @@
 //! Text fits 100 columns, and only [`coloured_table`] has escape codes in it. Whatever is in the
 //! name of a case, a way or a machine stays text in every form. [`bench`](crate::bench) shows how
 //! to get the `Results` that most of these functions take; the others take a
-//! [`Profile`](crate::Profile):
+//! [`Profile`](crate::profile::Profile):
 //!
 //! ```
 //! use breakeven::{Engine, index, report};

@@ -4,7 +4,7 @@ use super::findings::findings;
 use super::text::{Grid, paragraph, plain};
 use super::units::{bytes, percent, rate, time};
 use crate::bench::Phases;
-use crate::{Phase, Profile};
+use crate::profile::{Phase, Profile};
 
 const BAR: f64 = 30.0;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use crate::{Profile, Track};
+use crate::profile::{Profile, Track};
 
 /// JSON with a process for each named recording, and in it a track for each stream and each CPU
 /// thread that did something.

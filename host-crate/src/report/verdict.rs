@@ -2,8 +2,8 @@
 
 use super::rows::{by_size, is_sweep};
 use super::units::{bytes, percent, rough_size, size, time, times};
-use crate::Phase;
 use crate::bench::{BASELINES, BreakEven, Crossing, Measurement, Results, Setup, break_evens};
+use crate::profile::Phase;
 
 /// Times nearer to each other than this ratio are called level.
 const LEVEL: f64 = 1.05;

@@ -12,7 +12,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::driver::fake::{Fake, Settings};
-use crate::{Engine, EngineBuilder, Machine, Placement};
+use crate::plan::Machine;
+use crate::{Engine, EngineBuilder, Placement};
 
 /// Stands in for the one map that these tests run on the fake GPU: `u32`s plus a scalar.
 unsafe fn add_scalar(name: &str, words: &[u64]) {

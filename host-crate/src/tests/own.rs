@@ -2,7 +2,8 @@
 
 use super::{Rig, counting};
 use crate::driver::fake::Settings;
-use crate::{ByValue, DeviceVec, Engine, Error, Graph, Kernel, Shape};
+use crate::own::{ByValue, Graph, Kernel, Shape};
+use crate::{DeviceVec, Engine, Error};
 
 const PTX: &str = ".entry affine(.param .b8 from[16], .param .b8 to[8], .param .b8 terms[16]) {}";
 

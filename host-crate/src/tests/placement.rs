@@ -2,7 +2,8 @@
 
 use super::{Rig, counting, settings};
 use crate::driver::fake::Settings;
-use crate::{Engine, Error, Machine, Order, Placement, input};
+use crate::plan::Machine;
+use crate::{Engine, Error, Order, Placement, input};
 
 /// Past the size that goes to the CPU without a thought.
 const LEN: usize = 1 << 20;

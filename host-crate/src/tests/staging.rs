@@ -2,7 +2,8 @@
 
 use super::{Rig, counting, settings};
 use crate::driver::fake::Settings;
-use crate::{Engine, Phase, Placement, batch, input};
+use crate::profile::Phase;
+use crate::{Engine, Placement, batch, input};
 
 /// Enough for many chunks on every worker.
 const LARGE: usize = (3 << 20) + 77;

@@ -4,13 +4,9 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, words};
 
 const CASES: &str = "threshold,saxpy,trig-sum,add,jobs,sum,sort,sort-pairs,scan,select,histogram";
-
-fn words(line: &str) -> Vec<&str> {
-    line.split(' ').collect()
-}
 
 fn lines(stdout: &str) -> Vec<Value> {
     stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
@@ -148,7 +144,7 @@ fn devices_says_why_there_is_no_gpu_and_measures_the_host() {
     assert!(listing["no_gpu"].as_str().unwrap().contains("NVIDIA driver"));
 
     fs::write(sandbox.path("machine.json"), &run.stdout).unwrap();
-    assert_eq!(breakeven::Machine::load(sandbox.path("machine.json")).unwrap().gpu, None);
+    assert_eq!(breakeven::plan::Machine::load(sandbox.path("machine.json")).unwrap().gpu, None);
 }
 
 #[test]

@@ -4,7 +4,8 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use breakeven::bench::{Case, Checked, Crossing, Harness, Phases, Results, Way};
-use breakeven::{Engine, Phase, Placement, input, report};
+use breakeven::profile::Phase;
+use breakeven::{Engine, Placement, input, report};
 use serde_json::{Value, json};
 
 fn quick_harness(engine: &Engine) -> Harness {
@@ -364,7 +365,7 @@ fn format_1_opens_whole() {
         let has = |(key, value): (&String, &Value)| contains(&whole[key], value);
         part.as_object().map_or(whole == part, |fields| fields.iter().all(has))
     }
-    let sample = include_str!("results-format-1.jsonl");
+    let sample = include_str!("../stored/results-1.jsonl");
     let results = Results::from_json_lines(sample).unwrap();
     let again = results.to_json_lines();
     assert_eq!(again.lines().count(), sample.lines().count());

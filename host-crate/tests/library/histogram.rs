@@ -279,7 +279,7 @@ fn device_data_is_counted_on_every_placement() {
 fn data_larger_than_the_budget_is_streamed() {
     let values = uniform(9, 10 << 20, 0.0..1.0);
     let small =
-        Engine::builder().machine(breakeven::Machine::h100()).device_budget(4 << 20).build();
+        Engine::builder().machine(breakeven::plan::Machine::h100()).device_budget(4 << 20).build();
     let pinned = small.pin(&values).unwrap();
     for engine in [Placement::Gpu, Placement::Both].map(|placement| small.on(placement)) {
         check(&engine, &values, Bins::Even(256));

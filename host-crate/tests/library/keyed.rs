@@ -1,8 +1,9 @@
 //! Gather, scatter and sorted search, against plain loops.
 
+use breakeven::plan::Machine;
 use breakeven::{
-    Dtype, Element, Engine, Error, Machine, Placement, Result, Side, batch, batch_mut, index,
-    input, with_dtype,
+    Dtype, Element, Engine, Error, Placement, Result, Side, batch, batch_mut, index, input,
+    with_dtype,
 };
 use kernels::keyed::TILE;
 

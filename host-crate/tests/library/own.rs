@@ -1,6 +1,7 @@
 //! Kernels from PTX that Breakeven did not build. The `own-kernel` example tests those in Rust.
 
-use breakeven::{Engine, Error, Kernel, Placement, Shape};
+use breakeven::own::{Kernel, Shape};
+use breakeven::{Engine, Error, Placement};
 
 use crate::support::{engine, random_bits};
 

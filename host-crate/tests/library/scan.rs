@@ -2,9 +2,11 @@
 
 use std::cmp::Ordering;
 
+use breakeven::plan::Machine;
+use breakeven::profile::Phase;
 use breakeven::{
-    Combine, Dtype, Element, Engine, Error, Machine, Phase, Placement, Scan, batch, batch_mut,
-    index, input, with_dtype,
+    Combine, Dtype, Element, Engine, Error, Placement, Scan, batch, batch_mut, index, input,
+    with_dtype,
 };
 
 use crate::support::{assert_same, engine, random_bits, uniform};

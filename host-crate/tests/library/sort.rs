@@ -6,8 +6,9 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use breakeven::Order::{self, Ascending, Descending};
+use breakeven::plan::Machine;
 use breakeven::{
-    Dtype, Element, Engine, Error, Machine, Placement, batch, batch_mut, index, input, with_dtype,
+    Dtype, Element, Engine, Error, Placement, batch, batch_mut, index, input, with_dtype,
 };
 use kernels::sort::{COUNT_TILE, SweepKernel};
 

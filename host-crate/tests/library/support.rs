@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use breakeven::{Element, Engine, Machine, Placement};
+use breakeven::plan::Machine;
+use breakeven::{Element, Engine, Placement};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 

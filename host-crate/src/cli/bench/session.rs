@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use breakeven::bench::{Case, Checked, Harness, Results, Way};
-use breakeven::{Engine, Placement, Profile, report};
+use breakeven::profile::Profile;
+use breakeven::{Engine, Placement, report};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::{CaseName, Options, WayName, cold};

@@ -9,7 +9,8 @@ use super::{Evaluator, vectorized};
 use crate::Result;
 use crate::expr::Pass;
 use crate::memory::host;
-use crate::record::{self, Phase, Recorder};
+use crate::profile::Phase;
+use crate::record::{self, Recorder};
 
 /// Elements whose bins are found at once, in vectors.
 const BATCH: usize = 32;

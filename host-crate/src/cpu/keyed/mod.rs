@@ -8,7 +8,8 @@ use parking_lot::{Mutex, RwLock};
 use super::{Block, Crew, Evaluator, vectorized};
 use crate::expr::Pass;
 use crate::parallel::{self, Chunks};
-use crate::record::{self, Phase};
+use crate::profile::Phase;
+use crate::record;
 use crate::{Element, Result};
 
 /// Elements that a thread takes at once.

@@ -10,7 +10,8 @@ use crate::expr::Pass;
 use crate::gpu::sort::{Cargo, Layout, Limits, Sort};
 use crate::memory::{Array, Device, Queue};
 use crate::plan::{Placement, Work};
-use crate::record::{self, Phase};
+use crate::profile::Phase;
+use crate::record;
 use crate::{Dtype, Error, Result, cpu};
 
 /// A sort of any types.

@@ -12,7 +12,8 @@ use super::{Engine, Site};
 use crate::expr::Pass;
 use crate::mesh::Mesh;
 use crate::plan::Work;
-use crate::record::{self, Phase};
+use crate::profile::Phase;
+use crate::record;
 use crate::{Element, Expr, Placement, Result, cpu, gpu, input, with_dtype};
 
 impl Engine {

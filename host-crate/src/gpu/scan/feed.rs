@@ -14,7 +14,7 @@ use crate::driver::DeviceBlock;
 use crate::expr::Pass;
 use crate::gpu::Operands;
 use crate::memory::{Array, Queue, Residence};
-use crate::record::Phase;
+use crate::profile::Phase;
 use crate::{Error, Result};
 
 /// Chunks hold a multiple of this, which is whole tiles of every kernel.

@@ -11,7 +11,8 @@ use kernels::sort::{
 use super::{kernel, ptx_module};
 use crate::driver::{DeviceBlock, Kernel, Shape};
 use crate::memory::{Array, Queue};
-use crate::{Dtype, Phase, Result};
+use crate::profile::Phase;
+use crate::{Dtype, Result};
 use layout::{CARRIED, STARTS, STARTS_ROW, TABLE};
 pub use layout::{Cargo, Layout, Limits};
 

@@ -49,6 +49,7 @@ pub trait Sealed {}
 /// The stream that arrays are claimed for. Other crates cannot name it, and so cannot implement
 /// the traits that take it.
 #[derive(Clone, Copy)]
+#[expect(missing_debug_implementations, reason = "users never hold one")]
 pub struct QueueRef<'q>(&'q Queue);
 
 /// The bytes of an argument, which may include padding.
@@ -56,6 +57,7 @@ type Value = SmallVec<[MaybeUninit<u64>; 2]>;
 
 /// The arguments of one launch.
 #[derive(Default)]
+#[expect(missing_debug_implementations, reason = "users never hold one")]
 pub struct Passed {
     values: SmallVec<[Value; 8]>,
     /// The memory of each array, and whether it is written.

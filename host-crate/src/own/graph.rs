@@ -8,7 +8,8 @@ use super::argument::{Arguments, Parameters, Passed};
 use super::kernel::{Kernel, check_gpu};
 use crate::driver::{self, DeviceBlock, Shape};
 use crate::memory::Queue;
-use crate::record::{self, Phase};
+use crate::profile::Phase;
+use crate::record;
 use crate::{Engine, Result};
 
 /// Launches that run in order, and cost the host one call. [`Engine::capture`] makes one.

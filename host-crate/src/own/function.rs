@@ -28,7 +28,7 @@ macro_rules! include_ptx {
 macro_rules! function {
     ($function:path) => {{
         let ptx = $crate::include_ptx!();
-        let with_ptx = $crate::Function::with_ptx::<$function>;
+        let with_ptx = $crate::own::Function::with_ptx::<$function>;
         // SAFETY: the builder made this PTX from Rust source, in this build.
         unsafe { with_ptx(ptx) }
     }};

@@ -8,14 +8,15 @@ use super::argument::{Arguments, Parameters, Passed};
 use super::entry;
 use crate::driver::{self, Shape};
 use crate::memory::Queue;
-use crate::record::Phase;
+use crate::profile::Phase;
 use crate::{Engine, Error, Result};
 
 /// A compiled kernel of your own, whose parameters are the tuple `P`: see
-/// [`Parameter`](crate::Parameter).
+/// [`Parameter`](crate::own::Parameter).
 ///
 /// ```no_run
-/// # use breakeven::{Engine, Kernel, Shape};
+/// # use breakeven::own::{Kernel, Shape};
+/// # use breakeven::Engine;
 /// # let (engine, ptx) = (Engine::new(), "");
 /// let double: Kernel<(&[f32], *mut f32)> = engine.load_kernel(ptx, "double")?;
 /// let from = engine.upload(&[1.0, 2.0, 3.0])?;
