@@ -81,7 +81,7 @@ fn a_sweep_is_saved_shown_again_and_compared() {
 
 #[test]
 fn results_that_powershell_saved_give_the_same_report() {
-    let (sandbox, sample) = (Sandbox::new(), include_str!("../library/results-format-1.jsonl"));
+    let (sandbox, sample) = (Sandbox::new(), include_str!("../stored/results-1.jsonl"));
     let redirected = format!("\u{feff}A note on stderr\n{sample}").replace('\n', "\r\n");
     let utf16: Vec<_> = redirected.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let report = |bytes: &[u8]| {
