@@ -9,8 +9,9 @@
 //!
 //! | Layer | Job |
 //! |---|---|
+//! | [`element`] | The types that arrays hold |
 //! | [`simt`] | Thread indices, barriers, shuffles, shared memory, atomics, wide loads |
-//! | [`element`], [`ops`] | Arithmetic on one element, with the same bits on the CPU |
+//! | [`ops`] | Arithmetic on one element, with the same bits on the CPU |
 //! | [`warp`], [`block`] | Collectives: reductions and scans |
 //!
 //! The whole crate also builds for the host, where whatever needs a GPU thread panics. On the GPU

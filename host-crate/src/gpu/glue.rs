@@ -43,6 +43,16 @@ pub fn fill(skeletons: &Ptx<'_>, entry: &str, threads: usize, program: &Program)
     let filled = std::mem::take(&mut glue.code);
     let words = glue.declare_registers();
 
+    // Threads with no elements skip a user's function, so one that waited for them would hang, or
+    // pair up with a barrier of the skeleton.
+    for (library, name) in glue.pasted.iter().filter(|(library, _)| *library > 0) {
+        if glue.library(*library).meets_other_threads(name)? {
+            return Err(Error::Invalid(format!(
+                "`{name}` uses a barrier or a shuffle, which only a whole kernel may"
+            )));
+        }
+    }
+
     let mut module = skeletons.header.clone() + &skeletons.support([entry], "")?;
     for library in 0..=custom.len() {
         let used =

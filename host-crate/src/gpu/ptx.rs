@@ -74,6 +74,15 @@ impl<'t> Ptx<'t> {
         Ok(reached.into_iter().map(|number| self.renamed(self.items[number].1, suffix)).collect())
     }
 
+    /// Whether a function, or one that it calls, has an instruction that waits for other threads.
+    pub fn meets_other_threads(&self, name: &str) -> Result<bool> {
+        const MEETINGS: [&str; 6] = ["bar", "barrier", "match", "redux", "shfl", "vote"];
+        let code = self.support([name], "")? + self.definition(name)?;
+        let mut operations =
+            code_lines(&code).flat_map(words).filter_map(|word| word.split_once('.'));
+        Ok(operations.any(|(operation, _)| MEETINGS.contains(&operation)))
+    }
+
     /// `text` with `suffix` after each name of one of this module's items.
     pub fn renamed(&self, text: &str, suffix: &str) -> String {
         let mut renamed = String::with_capacity(text.len());
@@ -156,6 +165,18 @@ mod tests {
         let limited = Ptx::index(MODULE).extract_limited("kernel", 64).unwrap();
         assert!(limited.contains("kernel_param_0\n)\n.maxnreg 64\n{\n\tcall"), "{limited}");
         assert_eq!(limited.matches(".maxnreg").count(), 1);
+    }
+
+    #[test]
+    fn a_barrier_is_found_in_what_a_function_calls() {
+        let meets = |old, new| Ptx::index(&MODULE.replace(old, new)).meets_other_threads("kernel");
+        assert_eq!(meets("mov.b64", "bar.sync 0; mov.b64"), Ok(true));
+        assert_eq!(
+            meets("call.uni", "@%p1 shfl.sync.up.b32 %r1, %r1, 1, 0, -1; call.uni"),
+            Ok(true)
+        );
+        assert_eq!(meets("ret;", "bar.sync 0;"), Ok(false), "nothing calls that one");
+        assert_eq!(meets("mov.b64", "// bar.sync 0;\nmov.b64"), Ok(false));
     }
 
     #[test]

@@ -67,7 +67,8 @@ impl<P: Parameters> Kernel<P> {
     ///
     /// # Safety
     /// With this shape and these arguments, the kernel stays inside its arrays, writes only through
-    /// `*mut` parameters, leaves valid elements there, and has no data race.
+    /// `*mut` parameters, leaves valid elements there, and has no data race. Each barrier, shuffle and
+    /// collective is reached by all the threads that it waits for.
     pub unsafe fn launch(
         &self,
         engine: &Engine,

@@ -19,12 +19,13 @@ pub const fn group_alignment(size: usize) -> usize {
     if size < 4 { GROUP * size } else { 16 }
 }
 
-/// Loads a group with as few instructions as its width allows.
+/// Loads a group with as few instructions as its width allows. The size of `T` is a power of two.
 ///
 /// # Safety
 /// `first` points to [`GROUP`] readable elements, aligned to [`group_alignment`].
 #[inline(always)]
 pub unsafe fn load_group<T: Copy>(first: *const T) -> [T; GROUP] {
+    const { assert!(size_of::<T>().is_power_of_two(), "a group must fill its aligned bytes") };
     // SAFETY: the caller's contract; each wrapper has the group's size.
     unsafe {
         match size_of::<T>() {
@@ -35,12 +36,13 @@ pub unsafe fn load_group<T: Copy>(first: *const T) -> [T; GROUP] {
     }
 }
 
-/// Stores a group with as few instructions as its width allows.
+/// Stores a group with as few instructions as its width allows. The size of `T` is a power of two.
 ///
 /// # Safety
 /// `first` points to [`GROUP`] writable elements, aligned to [`group_alignment`].
 #[inline(always)]
 pub unsafe fn store_group<T: Copy>(first: *mut T, group: [T; GROUP]) {
+    const { assert!(size_of::<T>().is_power_of_two(), "a group must fill its aligned bytes") };
     // SAFETY: the caller's contract; each wrapper has the group's size.
     unsafe {
         match size_of::<T>() {

@@ -33,7 +33,7 @@ use real::Real;
 
 use crate::element::Element;
 
-/// `f32` or `f64`. The trait is sealed.
+/// `f32` or `f64`. The trait is sealed by `Real`, whose items are no part of the interface.
 pub trait Float:
     Element
     + Add<Output = Self>
