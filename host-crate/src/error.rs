@@ -23,6 +23,7 @@ pub enum Error {
         "the job needs {} of GPU memory and {} is available: free some, or use the CPU",
         Bytes(*.needed as u64), Bytes(*.available as u64)
     )]
+    #[non_exhaustive]
     OutOfDeviceMemory {
         /// Bytes that were asked for.
         needed: usize,
@@ -34,6 +35,7 @@ pub enum Error {
     OutOfHostMemory(usize),
     /// The driver refused a call.
     #[error("the NVIDIA driver's {call} failed with error {code}: {}", describe(*.code))]
+    #[non_exhaustive]
     Driver {
         /// The driver function.
         call: &'static str,
@@ -42,6 +44,7 @@ pub enum Error {
     },
     /// A kernel could not be compiled, launched or run.
     #[error("kernel `{name}`: {cause}")]
+    #[non_exhaustive]
     Kernel {
         /// The kernel's entry point.
         name: String,
@@ -53,7 +56,7 @@ pub enum Error {
         "the GPU stopped after a fault, and the data on it is lost; restart the program to use it again ({0})"
     )]
     GpuLost(String),
-    /// A file that the job needed along the way could not be used; the text says why.
+    /// A file, such as a machine profile or scratch space, could not be used; the text says why.
     #[error("{0}")]
     Io(String),
     /// An update in place failed midway, and was not tried again.
@@ -85,6 +88,7 @@ pub enum NoGpu {
     NoDevice,
     /// There are GPUs, but none of the number asked for.
     #[error("there is no GPU number {asked}; the driver sees {count}, numbered from 0")]
+    #[non_exhaustive]
     NoSuchDevice {
         /// The number asked for.
         asked: u32,
@@ -93,6 +97,7 @@ pub enum NoGpu {
     },
     /// The GPU is older than Turing.
     #[error("{name} is too old: it has compute capability {}.{}, and 7.5 is needed", .capability.0, .capability.1)]
+    #[non_exhaustive]
     OldDevice {
         /// The GPU's name.
         name: String,

@@ -60,6 +60,7 @@ impl Phase {
 /// Who did some work. Spans of different tracks may overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Track {
     /// A thread of the host.
     Thread(u32),

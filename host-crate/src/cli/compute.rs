@@ -106,11 +106,11 @@ impl Compute {
         }
         let engine = builder.build().on(self.on);
         let start_up = match self.on {
-            Placement::Auto | Placement::Cpu => Profile::default(),
             Placement::Gpu | Placement::Both => {
                 let (started, profile) = engine.profile(Engine::start_gpu)?;
                 started.map(|_| profile)?
             }
+            _ => Profile::default(),
         };
         Ok(Runner { options: self, output, engine, other_machine, start_up, traced: Vec::new() })
     }

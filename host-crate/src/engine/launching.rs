@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::Result;
 use crate::expr::Pass;
 use crate::gpu::{Launch, Operands, Streamed};
 use crate::memory::Queue;
 use crate::parallel::{self, Chunks};
 use crate::totals::Totals;
-use crate::{Error, Result};
 
 /// Gives a worker its next chunk.
 pub(super) type NextChunk<'n> = &'n dyn Fn() -> Option<Range<usize>>;
@@ -24,7 +24,8 @@ pub(super) struct Helpers<'h> {
 }
 
 /// Runs `kernel` on every element that `helpers` do not take. A pass on device arrays alone is only
-/// queued; any other has finished when this returns.
+/// queued; any other, even one without arrays, has finished when this returns, so the planner can
+/// learn its time.
 ///
 /// # Safety
 /// The kernel was made for this pass, which has no reductions.
@@ -75,7 +76,6 @@ pub(super) unsafe fn stream(
         // SAFETY: the queue hands out each chunk once.
         _ => unsafe { streamed.work(&chunks, totals) },
     });
-    let changed =
-        !pass.updated.is_empty() && (streamed.has_written() || cpu_has_written.into_inner());
-    outcome.map_err(|error| if changed { Error::PartlyUpdated(Box::new(error)) } else { error })
+    let changed = streamed.has_written() || cpu_has_written.into_inner();
+    outcome.map_err(|error| if changed { pass.failed_midway(error) } else { error })
 }

@@ -2,7 +2,7 @@
 
 use super::Engine;
 use crate::memory::{DeviceVec, Target, host};
-use crate::{Element, Result};
+use crate::{Element, Error, Result};
 
 /// `Vec` or [`DeviceVec`].
 pub(super) trait Output: Sized {
@@ -17,7 +17,7 @@ pub(super) trait Output: Sized {
     fn target(&mut self) -> Target<'_, Self::Element>;
 
     /// Its first `len` elements, without the memory of many more.
-    fn shortened(self, engine: &Engine, len: usize) -> Self;
+    fn shortened(self, engine: &Engine, len: usize) -> Result<Self>;
 }
 
 impl<T: Element> Output for Vec<T> {
@@ -31,10 +31,10 @@ impl<T: Element> Output for Vec<T> {
         self.into()
     }
 
-    fn shortened(mut self, _: &Engine, len: usize) -> Self {
+    fn shortened(mut self, _: &Engine, len: usize) -> Result<Self> {
         self.truncate(len);
         self.shrink_to_fit();
-        self
+        Ok(self)
     }
 }
 
@@ -50,11 +50,16 @@ impl<T: Element> Output for DeviceVec<T> {
         self.into()
     }
 
-    fn shortened(mut self, engine: &Engine, len: usize) -> Self {
+    fn shortened(mut self, engine: &Engine, len: usize) -> Result<Self> {
         let room = self.len();
         self.truncate(len);
-        // Where there is no memory for a copy, the long block serves.
-        if len < room / 2 { engine.upload(&self).unwrap_or(self) } else { self }
+        if len >= room / 2 {
+            return Ok(self);
+        }
+        match engine.upload(&self) {
+            Err(Error::OutOfDeviceMemory { .. }) => Ok(self),
+            copy => copy,
+        }
     }
 }
 

@@ -94,7 +94,8 @@ impl Engine {
         let result = run(&on_host)?;
         for (output, stand_in) in pass.outputs.iter().zip(&on_host.outputs) {
             // SAFETY: a pass's outputs are targets.
-            unsafe { self.mirror(output, stand_in, pass.len) }?;
+            unsafe { self.mirror(output, stand_in, pass.len) }
+                .map_err(|error| pass.failed_midway(error))?;
         }
         Ok(result)
     }

@@ -155,6 +155,11 @@ impl<'a> Pass<'a> {
         self.arrays().next().is_some() && self.arrays().all(|(array, _)| array.is_on_device())
     }
 
+    /// The error to give for a failure after its outputs may have begun to change.
+    pub fn failed_midway(&self, error: Error) -> Error {
+        if self.updated.is_empty() { error } else { Error::PartlyUpdated(Box::new(error)) }
+    }
+
     /// The array that a result merely repeats, if it does. Its type may differ in all but size.
     pub fn plain_input(&self, result: usize) -> Option<&Array<'a>> {
         match self.program.steps[self.program.results[result].0.step()] {

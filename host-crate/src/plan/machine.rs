@@ -1,6 +1,6 @@
 //! A machine's measured ceilings, and their stored form.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::Path;
 use std::{fs, io};
 
@@ -128,20 +128,13 @@ impl Machine {
     /// # Errors
     /// The file cannot be read, is damaged, or comes from a later release.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let read = |path| {
-            let mut bytes = Vec::new();
-            io::Read::read_to_end(
-                &mut io::Read::take(fs::File::open(path)?, LARGEST_FILE),
-                &mut bytes,
-            )
-            .map(|_| bytes)
-        };
-        let path = path.as_ref();
-        let loaded =
-            read(path).map_err(|error| error.to_string()).and_then(|bytes| Self::parse(&bytes));
-        loaded.map_err(|cause| {
-            Error::Invalid(format!("{} is not a usable machine profile: {cause}", path.display()))
-        })
+        let (path, mut json) = (path.as_ref(), Vec::new());
+        let unusable =
+            |cause| format!("{} is not a usable machine profile: {cause}", path.display());
+        fs::File::open(path)
+            .and_then(|file| file.take(LARGEST_FILE).read_to_end(&mut json))
+            .map_err(|error| Error::Io(unusable(error.to_string())))?;
+        Self::parse(&json).map_err(|cause| Error::Invalid(unusable(cause)))
     }
 
     fn parse(json: &[u8]) -> Result<Self, String> {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 /// Where an engine runs its jobs. It never changes a result.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Placement {
     /// Wherever each job is expected to finish first. If the GPU fails, the CPU takes over.
     #[default]

@@ -1,7 +1,9 @@
 //! Every driver call fails in turn, once for the moment and once for good.
 
+use std::cell::Cell;
+
 use super::{Rig, counting, settings};
-use crate::{Bins, Combine, Engine, Error, Isosurface, Order, Result, Scan, input};
+use crate::{Bins, Combine, Engine, Error, Isosurface, Order, Placement, Result, Scan, input};
 
 const UNKNOWN_ERROR: u32 = 999;
 const OUT_OF_MEMORY: u32 = 2;
@@ -34,11 +36,22 @@ fn fail_each_call<R>(scenario: impl Fn(&Rig) -> R, judge: impl Fn(&Rig, R)) {
     }
 }
 
-/// An error comes only from the failure that was planted, and blames the GPU.
+/// The failure that was planted gives an error which blames the GPU, at the latest from the next
+/// wait, and nothing else gives one.
 fn assert_typed<T>(rig: &Rig, outcome: &Result<T>) {
-    if let Err(error) = outcome {
-        assert!(rig.fake.state().failure.is_some(), "{error}");
-        assert!(!matches!(error, Error::Invalid(_) | Error::LengthMismatch(..)), "{error}");
+    let (planted, call) = {
+        let state = rig.fake.state();
+        (state.failure, state.failure.and_then(|(call, _)| state.calls.get(call).copied()))
+    };
+    // Memory is asked for again once the pools have been emptied.
+    let is_retried = matches!(planted, Some((_, OUT_OF_MEMORY)));
+    match outcome {
+        Err(error) => {
+            assert!(planted.is_some(), "{error}");
+            assert!(!matches!(error, Error::Invalid(_) | Error::LengthMismatch(..)), "{error}");
+        }
+        Ok(_) if call.is_none() || is_retried => {}
+        Ok(_) => assert!(rig.gpu.wait().is_err(), "the failure of {call:?} was lost: {planted:?}"),
     }
 }
 
@@ -97,6 +110,42 @@ fn an_update_is_whole_or_says_that_it_is_not_and_is_never_applied_twice() {
 }
 
 #[test]
+fn device_data_that_the_cpu_updates_is_whole_or_says_that_it_is_not() {
+    let (old, new) = (counting(0, 520_000), counting(1, 520_000));
+    let scenario = |rig: &Rig| {
+        let mut data = rig.gpu.upload(&old).ok()?;
+        let outcome = rig.auto.on(Placement::Cpu).update(&mut data, |x| x + 1);
+        Some((outcome, rig.gpu.download(&data).ok()?))
+    };
+    fail_each_call(scenario, |_, seen| match seen {
+        Some((Ok(()), data)) => assert!(data == new),
+        Some((Err(error), data)) => {
+            assert!(matches!(error, Error::PartlyUpdated(_)) || data == old)
+        }
+        None => {}
+    });
+}
+
+#[test]
+fn a_sort_in_place_that_fails_leaves_the_keys_or_says_that_it_has_not() {
+    let keys: Vec<u32> = counting(1, 70_000).into_iter().rev().collect();
+    let scenario = |rig: &Rig| {
+        let mut data = keys.clone();
+        (rig.gpu.sort_in_place(&mut data, Order::Ascending), data)
+    };
+    let said_so = Cell::new(false);
+    fail_each_call(scenario, |rig, (outcome, data)| {
+        assert_typed(rig, &outcome);
+        match outcome {
+            Err(Error::PartlyUpdated(_)) => said_so.set(true),
+            Err(_) => assert!(data == keys),
+            Ok(()) => {}
+        }
+    });
+    assert!(said_so.get());
+}
+
+#[test]
 fn through_a_reduction() {
     let data = counting(0, 40_000);
     let scenario = |engine: &Engine| {
@@ -107,9 +156,9 @@ fn through_a_reduction() {
 
 #[test]
 fn through_a_sort() {
-    let reversed = counting(0, 70_000);
+    let keys = counting(0, 70_000);
     fail_each_call(
-        |rig| rig.gpu.sort(input(&reversed), Order::Ascending),
+        |rig| rig.gpu.sort(input(&keys), Order::Ascending),
         |rig, outcome| assert_typed(rig, &outcome),
     );
 }

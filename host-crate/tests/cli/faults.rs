@@ -1,4 +1,4 @@
-//! A disk with no room, a signal, and a stdout that takes nothing.
+//! A disk with no room, little memory, a signal, and a stdout that takes nothing.
 
 use std::fs::{self, File};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -86,6 +86,39 @@ fn an_output_larger_than_the_disk_is_refused_before_it_takes_any() {
     let mut command = sandbox.command(&words("eval index(2**44) -o out.npy"));
     run_cramped(&mut command, libc::SIG_IGN).assert_fails(1, &["out.npy", "needs 128.0 TiB"]);
     assert_eq!(sandbox.files(), [""; 0]);
+}
+
+#[test]
+fn input_past_a_limit_is_refused_in_little_memory() {
+    let sandbox = with_noise();
+    let nrrd = |rest: &str| format!("NRRD0004\ntype: uchar\nencoding: gzip\n{rest}\n\n");
+    sandbox.write_npy("claims.npy", &[1 << 36], &[0_u8]);
+    fs::write(sandbox.path("claims.nrrd"), nrrd("dimension: 1\nsizes: 60000000000")).unwrap();
+    fs::write(sandbox.path("axes.nrrd"), nrrd("dimension: 4000000000\nsizes: 1")).unwrap();
+    fs::write(sandbox.path("header.npy"), b"\x93NUMPY\x02\x00\xff\xff\xff\xff{").unwrap();
+    for (line, cause) in [
+        ("info claims.npy".to_owned(), "cut short"),
+        ("info claims.nrrd".into(), "cut short"),
+        ("info axes.nrrd".into(), "`sizes` should be"),
+        ("info header.npy".into(), "16 MiB"),
+        ("histogram x.npy --bins 1e10".into(), "bins"),
+        (format!("eval {}1", "(".repeat(5000)), "deep"),
+        (format!("eval 1{}", "+1".repeat(60_000)), "long"),
+    ] {
+        let mut command = sandbox.command(&words(&line));
+        let limit = libc::rlimit { rlim_cur: 64 << 20, rlim_max: 64 << 20 };
+        // SAFETY: the call takes no lock and allocates nothing, so it may follow a fork.
+        let run = Run::of(unsafe {
+            command.env("RAYON_NUM_THREADS", "2").pre_exec(move || {
+                libc::setrlimit(libc::RLIMIT_DATA, &limit);
+                Ok(())
+            })
+        });
+        assert!(
+            matches!(run.status, Some(1 | 2)) && run.stderr.contains(cause),
+            "{cause}: {run:?}"
+        );
+    }
 }
 
 #[test]

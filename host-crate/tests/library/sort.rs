@@ -303,9 +303,11 @@ fn a_sort_that_does_not_fit_goes_to_the_cpu_or_says_what_it_needs() {
     let engine = builder.on_warning(move |_| _ = counter.fetch_add(1, Relaxed)).build();
 
     let refusal = engine.on(Placement::Gpu).sort(input(&keys), Ascending).unwrap_err();
-    let Error::OutOfDeviceMemory { needed, .. } = refusal else { panic!("{refusal}") };
+    let Error::OutOfDeviceMemory { needed, available: had, .. } = refusal else {
+        panic!("{refusal}")
+    };
     assert!((8 << 20..9 << 20).contains(&needed), "{needed}");
-    assert_eq!(refusal, Error::OutOfDeviceMemory { needed, available });
+    assert_eq!(had, available);
 
     let (sorted, profile) = engine.profile(|engine| engine.sort(input(&keys), Ascending)).unwrap();
     assert_taken(&sorted.unwrap(), &keys, &reference(&keys, Ascending));

@@ -71,7 +71,7 @@ impl Engine {
     ///
     /// # Errors
     /// An index is out of range; the message gives the position of the first. Nothing has then
-    /// been written.
+    /// been written. If the GPU fails, some of the values may have been, and it is safe to try again.
     pub fn scatter<'a, T: Element, I: Integer>(
         &self,
         target: impl Into<Target<'a, T>>,

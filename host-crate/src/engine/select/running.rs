@@ -11,7 +11,7 @@ use crate::engine::{Engine, Site};
 use crate::expr::{AnyExpr, IntoExpr, Pass};
 use crate::gpu::select::{Selected, Selection};
 use crate::memory::{Array, Target};
-use crate::{Dtype, Element, Result, cpu, gpu};
+use crate::{Dtype, Element, Error, Result, cpu, gpu};
 
 /// A selection, and the pass whose results it reads.
 pub(super) struct Request<'a> {
@@ -61,7 +61,7 @@ impl Engine {
         let allocate = |[len, _]: [usize; 2]| unsafe { O::allocate(self, len) };
         let mut output = self.make_room::<O::Element, O::Element, _>(request, allocate)?;
         let count = self.select(request, &[output.target().array])?.get()?;
-        Ok(output.shortened(self, count))
+        output.shortened(self, count)
     }
 
     /// Likewise, for two outputs.
@@ -76,7 +76,7 @@ impl Engine {
             self.make_room::<A::Element, B::Element, _>(request, allocate)?;
         let count = self.select(request, &[first.target().array, second.target().array])?.get()?;
         let [a, b] = request.selection.filled(count, request.pass.len);
-        Ok((first.shortened(self, a), second.shortened(self, b)))
+        Ok((first.shortened(self, a)?, second.shortened(self, b)?))
     }
 
     /// Allocates outputs, of types `A` and `B`, with room for every element: on the host that costs
@@ -87,7 +87,10 @@ impl Engine {
         allocate: impl Fn([usize; 2]) -> Result<R>,
     ) -> Result<R> {
         let len = request.pass.len;
-        allocate([len; 2]).or_else(|_| {
+        allocate([len; 2]).or_else(|error| {
+            let (Error::OutOfDeviceMemory { .. } | Error::OutOfHostMemory(_)) = error else {
+                return Err(error);
+            };
             let nowhere = [Target::<A>::from(&mut []).array, Target::<B>::from(&mut []).array];
             let count =
                 self.select(request, &nowhere[..request.selection.outputs()])?.selected.get()?;

@@ -171,9 +171,7 @@ impl<'a> Sorting<'a> {
             }
         };
 
-        let spoiled = |error| {
-            if pass.updated.is_empty() { error } else { Error::PartlyUpdated(Box::new(error)) }
-        };
+        let spoiled = |error| pass.failed_midway(error);
         // SAFETY: an input is a free array, or is borrowed apart from the outputs, or is its output.
         let queued = unsafe { sort.run(&inputs, self.coding) };
         if pass.outputs.iter().all(Array::is_on_device) {
