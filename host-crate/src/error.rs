@@ -56,7 +56,7 @@ pub enum Error {
         "the GPU stopped after a fault, and the data on it is lost; restart the program to use it again ({0})"
     )]
     GpuLost(String),
-    /// A file, such as a machine profile or scratch space, could not be used; the text says why.
+    /// A file could not be read or written; the text says which and why.
     #[error("{0}")]
     Io(String),
     /// An update in place failed midway, and was not tried again.

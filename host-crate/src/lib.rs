@@ -76,6 +76,10 @@ pub use memory::{
 pub use plan::placement::Placement;
 
 /// Runs the programs of the manual as tests.
-#[cfg(doctest)]
-#[doc = concat!(include_str!("../../README.md"), include_str!("../../docs/library.md"))]
+#[cfg(all(doctest, feature = "bench", feature = "files"))]
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/library.md")]
+#[doc = include_str!("../../docs/measuring.md")]
+#[doc = include_str!("../../docs/surfaces.md")]
+#[doc = include_str!("../../docs/volumes.md")]
 struct Manual;

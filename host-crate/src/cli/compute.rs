@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use breakeven::bench::Phases;
 use breakeven::plan::{Explanation, Machine};
 use breakeven::profile::Profile;
@@ -97,7 +97,11 @@ impl Compute {
         }
         let other_machine = match &self.machine {
             Some(name) if name.as_os_str().eq_ignore_ascii_case("h100") => Some(Machine::h100()),
-            path => path.as_ref().map(Machine::load).transpose()?,
+            path => path
+                .as_ref()
+                .map(Machine::load)
+                .transpose()
+                .context("--machine takes h100 or a file")?,
         };
         let mut builder =
             Engine::builder().device(self.device).on_warning(|text| output::warning(text));

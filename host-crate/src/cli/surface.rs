@@ -90,7 +90,10 @@ impl Arguments {
 
     fn why_empty(&self, array: &Array) -> Result<String> {
         if !self.closed && array.grid().shape().iter().filter(|&&len| len > 1).count() < 3 {
-            return Ok("the volume is one slice thick; --closed gives it a thickness".into());
+            return Ok(
+                "the volume extends along fewer than three axes; --closed gives it a thickness"
+                    .into(),
+            );
         }
         let figures = info::figures(&Engine::new().on(Placement::Cpu), array)?;
         let (min, max, level) = (&figures["min"], &figures["max"], self.level);

@@ -18,7 +18,8 @@ const SAMPLES: usize = 7;
 
 pub fn measure(engine: &Engine, hardware: String) -> Result<Machine> {
     let engine = Engine { recording: None, ..engine.on(Placement::Cpu) };
-    let len = LARGE.min(parallel::floor_power_of_two(host::available_bytes() / 100)).max(CACHED);
+    let most = (host::available_bytes() / 100).min(elements_in_time(&engine)?);
+    let len = parallel::floor_power_of_two(most).clamp(CACHED, LARGE);
 
     let mut arrays = [host::zeros::<f32>(len)?, host::zeros(len)?, host::zeros(len)?];
     arrays.iter_mut().try_for_each(|array| engine.eval_into(array, 1.0))?;
@@ -31,6 +32,14 @@ pub fn measure(engine: &Engine, hardware: String) -> Result<Machine> {
     // The arrays were for measuring alone, so the pools need not keep them.
     engine.trim();
     Ok(Machine::new(hardware, cpu, gpu))
+}
+
+/// How many elements the arithmetic gets through in a quarter of a second. Only in an unoptimised
+/// build is that far below [`LARGE`], which would then take minutes.
+fn elements_in_time(engine: &Engine) -> Result<usize> {
+    let zeros = host::zeros(4 * CACHED)?;
+    let (mixed, _) = arithmetic(input(&zeros), 1)?;
+    Ok((0.25 * zeros.len() as f64 / seconds(3, || engine.sum(&mixed))?) as usize)
 }
 
 /// The median time of `samples` runs of `work`.

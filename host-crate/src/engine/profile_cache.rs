@@ -10,11 +10,10 @@ use crate::{DeviceInfo, parallel};
 
 fn path(ordinal: u32) -> Option<PathBuf> {
     let folders = directories::ProjectDirs::from("", "", "breakeven")?;
-    Some(
-        folders
-            .cache_dir()
-            .join(format!("machine-gpu{ordinal}-{}threads.json", parallel::threads())),
-    )
+    // A debug build can be hundreds of times slower, so its figures must not steer other programs.
+    let build = if cfg!(debug_assertions) { "-debug" } else { "" };
+    let name = format!("machine-gpu{ordinal}-{}threads{build}.json", parallel::threads());
+    Some(folders.cache_dir().join(name))
 }
 
 /// The stored profile, unless it is missing, damaged or of other hardware. One without a GPU

@@ -26,6 +26,12 @@ impl Error {
     }
 }
 
+impl From<Error> for crate::Error {
+    fn from(error: Error) -> Self {
+        Self::Io(error.to_string())
+    }
+}
+
 /// Does `work`, and names `path` if it fails.
 pub(super) fn about<T>(path: &Path, work: impl FnOnce() -> io::Result<T>) -> Result<T> {
     work().map_err(|cause| Error { path: path.to_owned(), cause })

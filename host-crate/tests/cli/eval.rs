@@ -183,6 +183,7 @@ fn mistakes_point_at_their_column() {
     let shown = "error: column 9: expected a number, a name or `(`\n  sin(f + )\n          ^\n";
     arrays.check_fails("sin(f + )", 2, &[shown]);
     arrays.check_fails("1 + sqr(f)", 2, &["column 5", "did you mean `sqrt`?"]);
+    arrays.check_fails("log10(f)", 2, &["write log(x) / log(10)"]);
     arrays.check_fails("f + phase", 2, &["column 5", "add phase=FILE"]);
     arrays.check_fails("clip(f, 1)", 2, &["clip(x, low, high)"]);
     arrays.check_fails("cast(f, 3)", 2, &["column 9", "expected a type"]);

@@ -45,7 +45,7 @@ fn check_conditions<T: Element>(engine: &Engine, data: &[T], keep: &[bool]) {
 
 fn check_runs<T: Element>(engine: &Engine, data: &[T]) {
     let (keys, runs) = runs(data, data);
-    assert_same(&engine.unique(input(data)).unwrap(), &keys);
+    assert_same(&engine.dedup(input(data)).unwrap(), &keys);
     let encoded = engine.run_lengths(input(data)).unwrap();
     assert_same(&encoded.0, &keys);
     assert_same(&encoded.1, &runs.iter().map(|run| run.len() as u64).collect::<Vec<_>>());
@@ -132,7 +132,7 @@ fn expressions_on_misaligned_slices(engine: &Engine) {
 
     let mut signs: Vec<bool> = data.iter().map(|&x| x < 0).collect();
     signs.dedup();
-    assert_same(&engine.unique(x.lt(0)).unwrap(), &signs);
+    assert_same(&engine.dedup(x.lt(0)).unwrap(), &signs);
 }
 
 fn a_short_target_is_filled_and_reported(engine: &Engine) {
@@ -177,16 +177,13 @@ fn device_and_pinned_arrays_mix() {
         let zeros: Vec<bool> = keys[1..].iter().map(|&key| key == 0).collect();
         assert_same(&engine.download(&kept).unwrap(), &those(&keys[1..], &zeros, true));
         assert_same(&engine.download(&rejected).unwrap(), &those(&keys[1..], &zeros, false));
-        assert_same(&engine.download(&engine.unique_on_device(&x).unwrap()).unwrap(), &run_keys);
+        assert_same(&engine.download(&engine.dedup_on_device(&x).unwrap()).unwrap(), &run_keys);
         let found = engine.reduce_by_key_on_device(&x, 1_u16, Combine::Sum).unwrap();
         assert_same(&engine.download(&found.0).unwrap(), &run_keys);
         assert_same(&engine.download(&found.1).unwrap(), &lengths);
 
         let mut output = engine.upload(&vec![7; run_keys.len() + 2]).unwrap();
-        assert_eq!(
-            engine.unique_into(output.slice_mut(1..), &x).unwrap().get(),
-            Ok(run_keys.len())
-        );
+        assert_eq!(engine.dedup_into(output.slice_mut(1..), &x).unwrap().get(), Ok(run_keys.len()));
         assert_same(&engine.download(&output).unwrap(), &[&[7], &run_keys[..], &[7]].concat());
 
         let (mut found_keys, mut found_lengths) =

@@ -8,6 +8,26 @@ use super::elementwise::Elementwise;
 use super::functions::{self, CONSTANTS, Function};
 use super::syntax::{Kind, Mistake, Node};
 
+/// Functions that NumPy or C has. Each looks like a slip for one of ours that gives another number.
+const ABSENT: [(&[&str], &str); 16] = [
+    (&["log10"], "log(x) / log(10)"),
+    (&["log2"], "log(x) / log(2)"),
+    (&["log1p"], "log(1 + x)"),
+    (&["exp2"], "2.0 ** x"),
+    (&["expm1"], "exp(x) - 1"),
+    (&["sinh"], "(exp(x) - exp(-x)) / 2"),
+    (&["cosh"], "(exp(x) + exp(-x)) / 2"),
+    (&["asin", "arcsin"], "arctan2(x, sqrt(1 - x*x))"),
+    (&["acos", "arccos"], "arctan2(sqrt(1 - x*x), x)"),
+    (&["atan", "arctan"], "arctan2(x, 1)"),
+    (&["atanh", "arctanh"], "log((1 + x) / (1 - x)) / 2"),
+    (&["erfc"], "1 - erf(x)"),
+    (&["cbrt"], "x ** (1/3)"),
+    (&["sign"], "where(x > 0, 1, where(x < 0, -1, 0))"),
+    (&["nansum"], "sum(where(x == x, x, 0))"),
+    (&["nanmean"], "sum(where(x == x, x, 0)) / sum(x == x)"),
+];
+
 /// A node whose name has been looked up.
 #[derive(Debug)]
 pub struct Step {
@@ -89,6 +109,9 @@ fn signature(node: &Node) -> Result<functions::Signature, Mistake> {
         functions::signatures(name).map(|found| format!("{name}({})", found.parameters)).collect();
     if !forms.is_empty() {
         return mistake(format!("wrong number of arguments; write {}", forms.join(" or ")));
+    }
+    if let Some((_, formula)) = ABSENT.iter().find(|(names, _)| names.contains(&name)) {
+        return mistake(format!("there is no function `{name}`; write {formula}"));
     }
     mistake(match nearest(name, functions::function_names()) {
         Some(near) => format!("unknown function `{name}`; did you mean `{near}`?"),

@@ -99,26 +99,28 @@ impl Engine {
         self.select(&request, &[kept.into().array, rejected.into().array])
     }
 
-    /// One value of each run of equal neighbours. Sort first to get each distinct value once.
-    pub fn unique<'a, T: Element>(&self, values: impl IntoExpr<'a, T>) -> Result<Vec<T>> {
-        self.collect_one(&Request::unique(values)?)
+    /// One value of each run of equal neighbours, as `Vec::dedup` and Thrust's `unique` leave.
+    /// Sort first to get each distinct value once.
+    #[doc(alias = "unique")]
+    pub fn dedup<'a, T: Element>(&self, values: impl IntoExpr<'a, T>) -> Result<Vec<T>> {
+        self.collect_one(&Request::dedup(values)?)
     }
 
-    /// [`unique`](Self::unique) in the GPU's memory.
-    pub fn unique_on_device<'a, T: Element>(
+    /// [`dedup`](Self::dedup) in the GPU's memory.
+    pub fn dedup_on_device<'a, T: Element>(
         &self,
         values: impl IntoExpr<'a, T>,
     ) -> Result<DeviceVec<T>> {
-        self.collect_one(&Request::unique(values)?)
+        self.collect_one(&Request::dedup(values)?)
     }
 
-    /// Writes [`unique`](Self::unique) to an array.
-    pub fn unique_into<'a, T: Element>(
+    /// Writes [`dedup`](Self::dedup) to an array.
+    pub fn dedup_into<'a, T: Element>(
         &self,
         target: impl Into<Target<'a, T>>,
         values: impl IntoExpr<'a, T>,
     ) -> Result<Count> {
-        self.select(&Request::unique(values)?, &[target.into().array])
+        self.select(&Request::dedup(values)?, &[target.into().array])
     }
 
     /// The value and the length of each run of equal neighbours: a

@@ -29,7 +29,7 @@ impl<'a> Request<'a> {
         Ok(Self { pass, selection: Selection::Elements(rule) })
     }
 
-    pub fn unique<T: Element>(values: impl IntoExpr<'a, T>) -> Result<Self> {
+    pub fn dedup<T: Element>(values: impl IntoExpr<'a, T>) -> Result<Self> {
         let pass = Pass::of_values(&[&values.into_expr().into()])?;
         Ok(Self { pass, selection: Selection::Elements(Rule::Unique) })
     }

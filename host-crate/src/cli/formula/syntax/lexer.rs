@@ -75,7 +75,7 @@ fn foreign_symbol(text: &str) -> Option<(&str, &'static str)> {
         "if" | "?" => "write where(condition, a, b)",
         "@" => "write dot(a, b)",
         "[" => "there are no lists or indexing; write where(condition, a, b) to pick elements",
-        "=" => "write `==` to compare; functions take no keywords, and reduce over all axes",
+        "=" => "functions take no keywords, and reduce over all axes; to compare, write `==`",
         _ => return None,
     };
     Some((symbol, advice))

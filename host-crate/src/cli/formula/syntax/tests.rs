@@ -57,7 +57,7 @@ fn a_mistake_names_its_column() {
         ("a − b", "column 3: unexpected character '−'"),
         ("x > 1 & x < 5", "column 11: comparisons cannot be chained"),
         ("a and b", "column 3: write `&`"),
-        ("sum(x, axis=0)", "column 12: write `==` to compare; functions take no keywords"),
+        ("sum(x, axis=0)", "column 12: functions take no keywords"),
     ] {
         let shown = parse(formula).unwrap_err().show(formula);
         assert!(shown.starts_with(start), "{shown}");
