@@ -21,6 +21,8 @@ type Kind = (&'static str, u64, u32, [bool; 4]);
 
 #[derive(Default)]
 struct History {
+    /// The placement that leads, and for how many calls it has.
+    leader: Placement,
     calls: u64,
     /// Observed time over predicted time, for the CPU, the GPU and both.
     corrections: [Option<f64>; 3],
@@ -78,15 +80,17 @@ impl Experience {
         }
     }
 
-    /// As [`choose`](Self::choose), for a job that will run: at ever longer intervals it is a
-    /// close rival's turn, so that one unlucky time cannot shut that out for good.
+    /// As [`choose`](Self::choose), for a job that will run: at ever longer intervals after
+    /// the lead has changed it is a close rival's turn, so that a spell of bad luck shuts that out
+    /// for at most as long again.
     pub fn decide(&mut self, work: &Work, predictions: &[Prediction], started: bool) -> Placement {
         let chosen = self.choose(work, predictions, started);
         if self.kinds.len() >= MOST_KINDS {
             self.kinds.clear();
         }
         let history = self.kinds.entry(kind(work)).or_default();
-        history.calls += 1;
+        history.calls = if history.leader == chosen { history.calls + 1 } else { 1 };
+        history.leader = chosen;
         let best = best(predictions);
         if chosen != best.placement {
             let lost = (predictions[0].seconds - best.seconds).max(0.0);
@@ -99,9 +103,10 @@ impl Experience {
                 && other.first_use_seconds == 0.0
                 && other.seconds <= WORTH_A_TRY * best.seconds
         };
-        let rivals: Vec<_> = predictions.iter().filter(is_rival).collect();
+        let mut rivals: Vec<_> = predictions.iter().filter(is_rival).collect();
+        rivals.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
         if history.calls > 1 && history.calls.is_power_of_two() && !rivals.is_empty() {
-            return rivals[history.calls.ilog2() as usize % rivals.len()].placement;
+            return rivals[(history.calls.ilog2() - 1) as usize % rivals.len()].placement;
         }
         chosen
     }

@@ -133,6 +133,16 @@ fn one_unlucky_run_does_not_shut_the_best_placement_out() {
 }
 
 #[test]
+fn a_late_spell_of_bad_luck_is_soon_forgotten() {
+    let luck =
+        |placement, call| if placement == Placement::Both && call == 130 { 20.0 } else { 1.0 };
+    let placed = rehearse(&map(1 << 26, 2.0, pinned), 200, luck);
+    assert_ne!(placed[131], Placement::Both);
+    let recovered = placed[140..].iter().filter(|&&placement| placement == Placement::Both);
+    assert!(recovered.count() >= 56, "{placed:?}");
+}
+
+#[test]
 fn an_explanation_names_what_would_help_and_marks_another_machine() {
     let explain = |work: &Work| {
         let predictions = predict(work, &server(), Readiness::NotStarted);
