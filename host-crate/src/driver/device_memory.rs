@@ -116,7 +116,7 @@ impl DevicePool {
 
     /// Gives all idle memory back to the driver.
     pub fn trim(&self) {
-        self.idle.trim_to(0);
+        self.idle.trim();
     }
 }
 

@@ -135,7 +135,7 @@ impl PinnedPool {
 
     /// Gives all idle memory back to the system.
     pub fn trim(&self) {
-        self.idle.trim_to(0);
+        self.idle.trim();
     }
 }
 

@@ -1,8 +1,13 @@
 //! Blocks of memory that wait to be used again.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+
+/// A block that has waited this long is freed when another comes back. Otherwise a program whose
+/// sizes vary would keep one for every chance peak. Getting it again costs far less time than this.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 /// Idle blocks, up to a limit on their bytes. Dropping a block frees it.
 pub struct Pool<B> {
@@ -12,8 +17,8 @@ pub struct Pool<B> {
 struct Idle<B> {
     /// By size, then by when they came back.
     blocks: BTreeMap<(usize, u64), B>,
-    /// The size of each, by when it came back.
-    ages: BTreeMap<u64, usize>,
+    /// The size of each and the time of its return, in the order of those.
+    ages: BTreeMap<u64, (usize, Instant)>,
     bytes: usize,
     limit: usize,
     clock: u64,
@@ -49,6 +54,10 @@ impl<B> Pool<B> {
 
     /// Keeps a block, and frees those that have waited longest until the rest is within the limit.
     pub fn put(&self, bytes: usize, block: B) {
+        self.put_at(Instant::now(), bytes, block);
+    }
+
+    fn put_at(&self, now: Instant, bytes: usize, block: B) {
         let mut idle = self.idle.lock();
         let (age, limit) = (idle.clock, idle.limit);
         if bytes > limit {
@@ -57,18 +66,25 @@ impl<B> Pool<B> {
         }
         idle.clock += 1;
         idle.bytes += bytes;
-        idle.ages.insert(age, bytes);
+        idle.ages.insert(age, (bytes, now));
         idle.blocks.insert((bytes, age), block);
         drop(idle);
-        self.trim_to(limit);
+        self.free_oldest_while(|idle_bytes, since| {
+            idle_bytes > limit || now - since > LONGEST_WAIT
+        });
     }
 
-    /// Frees the blocks that have waited longest, until at most `bytes` are idle.
-    pub fn trim_to(&self, bytes: usize) {
+    /// Frees every block.
+    pub fn trim(&self) {
+        self.free_oldest_while(|_, _| true);
+    }
+
+    /// `is_due` sees how many bytes are idle, and since when the oldest block has been.
+    fn free_oldest_while(&self, is_due: impl Fn(usize, Instant) -> bool) {
         let oldest = || {
             let mut idle = self.idle.lock();
-            let (&age, &size) = idle.ages.first_key_value().filter(|_| idle.bytes > bytes)?;
-            idle.remove((size, age))
+            let (&age, &(size, since)) = idle.ages.first_key_value()?;
+            is_due(idle.bytes, since).then(|| idle.remove((size, age)))?
         };
         // Freeing is slow, so it happens outside the lock.
         while oldest().is_some() {}
@@ -81,7 +97,7 @@ impl<B> Pool<B> {
 
 #[cfg(test)]
 mod tests {
-    use super::Pool;
+    use super::*;
 
     #[test]
     fn the_best_fit_is_taken_and_a_wasteful_one_is_not() {
@@ -91,6 +107,15 @@ mod tests {
         }
         assert_eq!([890, 890, 890].map(|bytes| pool.take(bytes)), [Some(900), Some(1000), None]);
         assert_eq!(pool.idle_bytes(), 2000);
+    }
+
+    #[test]
+    fn a_block_that_has_waited_long_goes_when_another_comes_back() {
+        let (pool, start) = (Pool::new(1000), Instant::now());
+        for (turn, name) in (0..).zip(["stale", "recent", "new"]) {
+            pool.put_at(start + turn * LONGEST_WAIT, 100, name);
+        }
+        assert_eq!([100; 3].map(|bytes| pool.take(bytes)), [Some("recent"), Some("new"), None]);
     }
 
     #[test]
