@@ -61,8 +61,8 @@ pub struct Evaluator<'p> {
     streaming: bool,
     /// The inputs that are worth fetching ahead, each with its element's size.
     distant: SmallVec<[(*const u8, usize); 4]>,
-    /// Elements in each of its blocks: a power of two.
-    block: usize,
+    /// Whether no value passes through a buffer, so that a block may be of any length.
+    unbuffered: bool,
     /// Elements to fetch before each loop over a block.
     share: usize,
     buffers: Vec<Buffer>,
@@ -111,7 +111,7 @@ impl<'p> Evaluator<'p> {
                 .filter(|_| bytes(&pass.inputs) >= DISTANT_BYTES)
                 .filter_map(|input| Some((input.host_address()?.cast_const(), input.dtype.size())))
                 .collect(),
-            block: BLOCK,
+            unbuffered: false,
             share: 0,
             buffers: SPARE.take(),
         };
@@ -184,12 +184,11 @@ impl<'p> Evaluator<'p> {
         let is_loop = |action: &&Action<'_>| !matches!(action, Action::Follow { .. });
         let loops = self.actions.iter().filter(is_loop).count() + self.copies.len();
         self.share = BLOCK.div_ceil(loops.max(1));
-        // One loop from cached inputs to an output, which reads no buffer, needs no blocks.
-        let unbuffered = buffered.len() == in_registers
+        // One loop from cached inputs to an output, which reads no buffer, needs no short blocks.
+        self.unbuffered = loops == 1
+            && buffered.len() == in_registers
+            && self.distant.is_empty()
             && pass.program.kept().all(|value| direct.contains(&value));
-        if loops == 1 && unbuffered && self.distant.is_empty() {
-            self.block = 1 << 30;
-        }
         self.assign_buffers(&buffered);
     }
 
@@ -286,7 +285,11 @@ impl<'p> Evaluator<'p> {
         let lead = self.lead();
         let mut start = range.start;
         while start < range.end {
-            let end = range.end.min(((start + lead) | (self.block - 1)) + 1 - lead);
+            let end = match (start + lead) % BLOCK {
+                // Only the first block starts within a line.
+                0 if self.unbuffered => range.end,
+                done => range.end.min(start + BLOCK - done),
+            };
             // SAFETY: the caller's contract, and the block lies inside the arrays.
             unsafe { self.compute(start..end) };
             visit(&Block { range: start..end, program: &self.pass.program, places: &self.places });
@@ -304,7 +307,11 @@ impl<'p> Evaluator<'p> {
         let mut fetched = block.start + AHEAD;
         let mut fetch_ahead = || {
             for &(array, size) in &self.distant {
-                host::prefetch(array.wrapping_add(fetched * size), self.share * size);
+                host::prefetch(
+                    host::Cache::Second,
+                    array.wrapping_add(fetched * size),
+                    self.share * size,
+                );
             }
             fetched += self.share;
         };

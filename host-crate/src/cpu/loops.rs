@@ -6,6 +6,7 @@ use smallvec::{SmallVec, smallvec};
 use super::vectors::with_width;
 use crate::Dtype;
 use crate::expr::{BlockFn, Callee, Program, Step, Width};
+use crate::memory::host::{self, Cache};
 
 /// A program's steps, with each float product that only one sum uses moved into that sum's loop,
 /// a scalar factor first.
@@ -83,20 +84,30 @@ unsafe fn scaled_fn<O: Operation>(
     len: usize,
     width: Width,
 ) {
+    // The loop does little but wait for the second cache. Fetching from that ahead saves a tenth of
+    // its time on a Xeon when the arrays differ in alignment.
+    const AHEAD_BYTES: usize = 1024;
+    const STRIDE: usize = 16;
     // SAFETY: the caller's contract.
     with_width(
         width,
         #[inline(always)]
         move || unsafe {
             let (scalar, size) = (*scalar.cast::<u64>(), const { O::Operands::DTYPES[0].size() });
-            for index in 0..len {
+            let at = |index: usize| {
                 let (x, y) = (x.add(index * size), y.add(index * size));
-                write(
-                    results,
-                    index,
-                    O::easy(O::Operands::read([(&raw const scalar).cast(), x, y, y], 0)),
-                );
+                O::easy(O::Operands::read([(&raw const scalar).cast(), x, y, y], 0))
+            };
+            let whole = len - len % STRIDE;
+            for first in (0..whole).step_by(STRIDE) {
+                for array in [x, y, results[0]] {
+                    let ahead = array.wrapping_add(first * size + AHEAD_BYTES);
+                    host::prefetch(Cache::First, ahead, STRIDE * size);
+                }
+                let values: [_; STRIDE] = std::array::from_fn(|lane| at(first + lane));
+                (first..).zip(values).for_each(|(index, value)| write(results, index, value));
             }
+            (whole..len).for_each(|index| write(results, index, at(index)));
         },
     );
 }

@@ -91,15 +91,25 @@ pub fn end_streaming() {
     }
 }
 
-/// Starts bringing `bytes` at `address`, which may be any address, into the second-level cache.
+/// A level of a core's caches.
+#[derive(Clone, Copy)]
+pub enum Cache {
+    First,
+    Second,
+}
+
+/// Starts bringing `bytes` at `address`, which may be any address, into a cache.
 #[inline(always)]
-pub fn prefetch(address: *const u8, bytes: usize) {
+pub fn prefetch(_cache: Cache, address: *const u8, bytes: usize) {
     for _line in (0..bytes).step_by(LINE).map(|offset| address.wrapping_add(offset)) {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
         unsafe {
-            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T1>(_line.cast());
+            use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+            match _cache {
+                Cache::First => _mm_prefetch::<_MM_HINT_T0>(_line.cast()),
+                Cache::Second => _mm_prefetch::<_MM_HINT_T1>(_line.cast()),
+            }
         }
     }
 }

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::radix::{bit_length, extremes};
 use super::rows::{Keys, Rows, take_front, with_width};
-use crate::memory::host::{LINE, prefetch};
+use crate::memory::host::{Cache, LINE, prefetch};
 
 /// Rows whose codes are worked out at a time.
 const BLOCK: usize = 1024;
@@ -154,7 +154,7 @@ fn deal(elements: &[u8], width: usize, buckets: &[u16], targets: &mut [&mut [u8]
                 let target = take_front(&mut targets[usize::from(bucket)], WIDTH);
                 target.copy_from_slice(element);
                 // There are more streams than the processor's own prefetcher follows.
-                prefetch(target.as_ptr().wrapping_add(LINE), 1);
+                prefetch(Cache::Second, target.as_ptr().wrapping_add(LINE), 1);
             }
         })
     }
