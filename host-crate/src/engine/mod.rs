@@ -40,7 +40,8 @@ use crate::record::{self, Recorder};
 /// the GPU, its pools, its kernels and what has been learnt, and any thread can use them.
 ///
 /// A call that borrows host memory returns when it is done with it. A call on device data alone
-/// is queued on the engine's stream and returns at once; whatever uses that data next waits for it.
+/// is queued on the engine's stream, and whatever uses that data next waits for it. Such a call
+/// itself waits only for what it returns to the host: a value, a length or a bad index.
 ///
 /// ```
 /// use breakeven::{Engine, input};
