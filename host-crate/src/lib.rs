@@ -35,11 +35,14 @@ mod expr;
 mod gpu;
 mod memory;
 mod parallel;
+#[cfg(feature = "files")]
+mod picture;
 mod record;
 #[cfg(test)]
 mod tests;
 mod totals;
 mod units;
+mod vector;
 
 #[cfg(feature = "bench")]
 pub mod bench;

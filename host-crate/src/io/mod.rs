@@ -18,8 +18,9 @@ mod dicom;
 mod error;
 mod format;
 mod gzip;
+mod mesh;
 mod metaimage;
-pub(crate) mod nifti;
+mod nifti;
 mod npy;
 mod nrrd;
 mod payload;
@@ -29,7 +30,6 @@ mod writer;
 
 use std::path::Path;
 
-pub use self::png::Picture;
 pub use atomic::write_atomically;
 pub use error::{Error, Result};
 use error::{about, refuse};
@@ -37,6 +37,7 @@ use format::Format;
 use payload::Access;
 pub use writer::{Writer, write};
 
+pub use crate::picture::Picture;
 use crate::volume::Array;
 
 /// Reads an array or a volume, in the format that its name stands for.

@@ -5,7 +5,8 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use super::error::{bad, refuse};
-use crate::volume::buffer::{Buffer, Bytes};
+use crate::memory::scratch::Buffer;
+use crate::volume::buffer::Bytes;
 use crate::volume::{Array, Encoding, Grid};
 
 /// The longest header, and the most that may be skipped in a compressed stream.

@@ -6,7 +6,8 @@ use std::str::FromStr;
 
 use super::error::{bad, quoted, refuse};
 use super::payload::{MAX_FIELDS, MAX_HEADER, header_too_long, too_many_fields};
-use crate::volume::buffer::{Buffer, Bytes};
+use crate::memory::scratch::Buffer;
+use crate::volume::buffer::Bytes;
 use crate::volume::{Array, Encoding, Grid, MAX_AXES};
 use crate::{Dtype, Element, with_dtype};
 

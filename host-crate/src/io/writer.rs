@@ -7,7 +7,8 @@ use super::atomic::Draft;
 use super::error::{Result, about, bad, refuse};
 use super::format::Format;
 use super::{gzip, nifti, npy, nrrd};
-use crate::volume::buffer::{Buffer, Room, bytes_of};
+use crate::memory::scratch::Buffer;
+use crate::volume::buffer::{Room, bytes_of};
 use crate::volume::{Grid, Order, reorder};
 use crate::{Dtype, Element};
 

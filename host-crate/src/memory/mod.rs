@@ -7,6 +7,8 @@ mod device_vec;
 pub mod host;
 mod pinned_vec;
 mod queue;
+#[cfg_attr(not(feature = "files"), allow(dead_code))]
+pub mod scratch;
 pub mod staging;
 mod transfer;
 

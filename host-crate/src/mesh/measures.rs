@@ -5,7 +5,7 @@ use std::num::Wrapping;
 use rayon::prelude::*;
 
 use super::Mesh;
-use super::vector::{cross, difference, dot, length};
+use crate::vector::{cross, difference, dot, length};
 
 /// Triangles whose terms are added in order, so that the number of threads changes no sum.
 const RUN: usize = 1 << 14;
@@ -44,7 +44,7 @@ impl Mesh {
     }
 
     /// The direction that `triangle` faces, with twice its area as length.
-    pub(super) fn normal(&self, [a, b, c]: [u32; 3]) -> [f64; 3] {
+    pub(crate) fn normal(&self, [a, b, c]: [u32; 3]) -> [f64; 3] {
         let from_first = |vertex| difference(self.point(vertex), self.point(a));
         cross(from_first(b), from_first(c))
     }

@@ -3,10 +3,9 @@
 //! A [`Mesh`] knows its area and the volume that it encloses. With the feature `files` it can be
 //! drawn, and written as STL, PLY or OBJ.
 
-#[cfg(feature = "files")]
-mod formats;
 mod measures;
-pub(crate) mod vector;
+#[cfg(feature = "files")]
+mod space;
 #[cfg(feature = "files")]
 mod view;
 
@@ -15,7 +14,7 @@ use std::fmt;
 use rayon::iter::{IndexedParallelIterator, ParallelExtend, repeat_n};
 
 #[cfg(feature = "files")]
-pub use formats::Space;
+pub use space::Space;
 
 use crate::memory::host;
 use crate::{Element, Error, Result};

@@ -1,8 +1,8 @@
 //! A shaded picture of a mesh.
 
 use super::Mesh;
-use super::vector::{cross, dot, unit};
-use crate::io::Picture;
+use crate::picture::Picture;
+use crate::vector::{cross, dot, unit};
 
 /// Pixels along each side of the picture.
 const SIDE: usize = 768;

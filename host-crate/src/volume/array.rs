@@ -4,8 +4,9 @@ use std::fmt;
 
 use rayon::prelude::*;
 
-use super::buffer::{Buffer, Bytes, Elements, Room, Scratch, numbers_in};
+use super::buffer::{Bytes, Elements, Room, numbers_in};
 use super::{Grid, Order, reorder};
+use crate::memory::scratch::{Buffer, Scratch};
 use crate::{
     AnyExpr, Dtype, Element, Engine, Error, Expr, Op, Placement, Result, input, with_dtype,
 };

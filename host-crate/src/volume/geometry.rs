@@ -2,8 +2,7 @@
 
 use std::array::from_fn;
 
-use crate::io::nifti::Forms;
-use crate::mesh::vector::{Vector, cross, difference, dot, length};
+use crate::vector::{Vector, cross, difference, dot, length};
 use crate::{Error, Result};
 
 /// A matrix, row by row, that takes the index `[i, j, k, 1]` to a position `[x, y, z, 1]`.
@@ -37,6 +36,21 @@ pub struct Geometry {
     pub(crate) frame_step: Option<FrameStep>,
     /// What a NIfTI file said, so that a NIfTI output can say the same.
     pub(crate) forms: Option<Box<Forms>>,
+}
+
+/// The fields of a NIfTI header that place its voxels in space and time, in the file's own units.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Forms {
+    /// The handedness of the qform, known as qfac, and then the step along each axis.
+    pub pixdim: [f64; 8],
+    pub units: i64,
+    pub time_offset: f64,
+    pub qform_code: i64,
+    /// The last three components. The first follows from them.
+    pub quaternion: Vector,
+    pub qform_origin: Vector,
+    pub sform_code: i64,
+    pub sform_rows: [f64; 12],
 }
 
 /// The time, as a rule, from each frame to the next.

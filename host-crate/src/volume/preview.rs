@@ -3,8 +3,8 @@
 use std::array::from_fn;
 
 use super::{Array, Grid, Order, Threshold};
-use crate::io::Picture;
-use crate::mesh::vector::unit;
+use crate::picture::Picture;
+use crate::vector::unit;
 use crate::{Dtype, Engine, Error, Placement, Result};
 
 /// Pixels along each side of a slice's square.

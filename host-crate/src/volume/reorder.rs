@@ -6,7 +6,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use rayon::prelude::*;
 
 use super::Grid;
-use super::buffer::Buffer;
+use crate::memory::scratch::Buffer;
 
 /// Elements in a block small enough that the lines it reads and writes stay in the nearest cache.
 const BLOCK: usize = 1024;

@@ -15,8 +15,9 @@ use slice::{Layout, Slice};
 use super::error::{bad, quoted, refuse};
 use super::payload::Access;
 use crate::Dtype;
-use crate::mesh::vector::{Vector, cross, difference, dot, length, unit};
-use crate::volume::buffer::{Buffer, Bytes};
+use crate::memory::scratch::Buffer;
+use crate::vector::{Vector, cross, difference, dot, length, unit};
+use crate::volume::buffer::Bytes;
 use crate::volume::geometry::scaled;
 use crate::volume::{Array, Encoding, Geometry, Grid, Order};
 

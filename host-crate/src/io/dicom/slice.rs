@@ -7,7 +7,7 @@ use dicom_dictionary_std::tags;
 use super::elements::Elements;
 use crate::Dtype;
 use crate::io::error::{not_scalar, quoted, refuse};
-use crate::mesh::vector::Vector;
+use crate::vector::Vector;
 use crate::volume::Scale;
 use crate::volume::buffer::Bytes;
 use crate::volume::geometry::scaled;

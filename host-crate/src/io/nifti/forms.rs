@@ -2,9 +2,9 @@
 
 use std::array::from_fn;
 
-use crate::mesh::vector::{Vector, dot, unit};
+use crate::vector::{Vector, dot, unit};
 use crate::volume::Geometry;
-use crate::volume::geometry::{FrameStep, determinant, scaled};
+use crate::volume::geometry::{Forms, FrameStep, determinant, scaled};
 
 const METRES: i64 = 1;
 const MILLIMETRES: i64 = 2;
@@ -15,21 +15,6 @@ const TIME_UNIT_SHIFT: u32 = 3;
 
 /// The code of a form that gives the scanner's coordinates.
 const SCANNER: i64 = 1;
-
-/// The fields of a header that place its voxels in space and time, in the file's own units.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Forms {
-    /// The handedness of the qform, known as qfac, and then the step along each axis.
-    pub pixdim: [f64; 8],
-    pub units: i64,
-    pub time_offset: f64,
-    pub qform_code: i64,
-    /// The last three components. The first follows from them.
-    pub quaternion: Vector,
-    pub qform_origin: Vector,
-    pub sform_code: i64,
-    pub sform_rows: [f64; 12],
-}
 
 impl Forms {
     /// The sform if there is one, else the qform, else just the spacing.

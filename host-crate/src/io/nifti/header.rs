@@ -3,8 +3,8 @@
 use std::array::from_fn;
 use std::io;
 
-use super::Forms;
 use crate::io::error::refuse;
+use crate::volume::geometry::Forms;
 
 /// Bytes in a header of each version.
 const SIZES: [usize; 2] = [348, 540];

@@ -8,13 +8,13 @@ mod header;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-pub(crate) use forms::Forms;
 use header::Header;
 
 use super::error::{bad, not_scalar, refuse};
 use super::payload::{self, Access, Compression, Payload, Start};
 use crate::Dtype;
 use crate::volume::buffer::Bytes;
+use crate::volume::geometry::Forms;
 use crate::volume::{Array, Encoding, Grid, Order, Scale};
 
 const TYPE_CODES: [(Dtype, i64); 10] = [

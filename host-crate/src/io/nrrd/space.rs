@@ -5,7 +5,7 @@ use std::io;
 
 use crate::io::error::{bad, quoted, refuse};
 use crate::io::text::{self, Fields};
-use crate::mesh::vector::{Vector, cross, unit};
+use crate::vector::{Vector, cross, unit};
 use crate::volume::geometry::{FrameStep, diagonal, swap_lps_and_ras};
 use crate::volume::{Array, Geometry, Grid, Order};
 

@@ -3,39 +3,9 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::Mesh;
-use super::vector::unit;
-use crate::io::write_atomically;
-
-/// The directions in which a file's coordinates grow.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Space {
-    /// To the patient's left, back and head, as in DICOM and ITK. 3D Slicer expects this.
-    #[default]
-    Lps,
-    /// To the patient's right, front and head, as in NIfTI.
-    Ras,
-}
-
-impl Space {
-    /// A point or direction of RAS in this space. The half turn keeps triangles facing outward.
-    fn place(self, [x, y, z]: [f32; 3]) -> [f32; 3] {
-        match self {
-            // Negation would write zero as -0.
-            Self::Lps => [0.0 - x, 0.0 - y, z],
-            Self::Ras => [x, y, z],
-        }
-    }
-
-    /// The comment in which 3D Slicer looks for the space.
-    fn comment(self) -> &'static str {
-        match self {
-            Self::Lps => "Breakeven surface. SPACE=LPS",
-            Self::Ras => "Breakeven surface. SPACE=RAS",
-        }
-    }
-}
+use super::{Result, write_atomically};
+use crate::mesh::{Mesh, Space};
+use crate::vector::unit;
 
 impl Mesh {
     /// Writes the mesh, whole or not at all, in the format that the name ends in.
@@ -62,7 +32,7 @@ impl Mesh {
     ///
     /// # Errors
     /// If the ending is unknown, STL cannot count the triangles, or the file cannot be written.
-    pub fn write(&self, path: impl AsRef<Path>, space: Space) -> crate::io::Result<()> {
+    pub fn write(&self, path: impl AsRef<Path>, space: Space) -> Result<()> {
         let extension = path.as_ref().extension().unwrap_or_default().to_ascii_lowercase();
         write_atomically(path, |file| match extension.to_str() {
             Some("stl") => self.write_stl(file, space),
