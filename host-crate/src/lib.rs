@@ -27,6 +27,7 @@
 
 #![warn(missing_debug_implementations)]
 
+mod codegen;
 mod cpu;
 mod driver;
 mod engine;

@@ -1,16 +1,16 @@
-//! The skeletons that map and reduce, for any number of inputs, outputs and reductions.
+//! The kernel templates that map and reduce, for any number of inputs, outputs and reductions.
 
 use core::marker::PhantomData;
 
 use crate::fused::{self, Extent, Rows};
 use crate::ops::fold::{Fold, LANES, Partial, TILE};
-use crate::simt::hole;
 use crate::simt::memory::{self, GROUP};
+use crate::simt::placeholder;
 use crate::simt::thread::{block_idx_x, grid_dim_x, keep_loop_rolled, thread_idx_x};
 use crate::simt::warp::{Shuffle, WARP_SIZE, lane_id, sync_warp, warp_shuffle_idx};
 use crate::{block, shared_array, warp};
 
-/// Threads in a block of each skeleton.
+/// Threads in a block of each kernel template.
 pub const THREADS: usize = 256;
 const WARPS: usize = THREADS / WARP_SIZE;
 
@@ -93,7 +93,7 @@ pub unsafe fn reduce_light(&Reduce { extent, trees, results, .. }: &Reduce) {
         first += LANES;
     }
     // SAFETY: the caller's contract; every thread gets here.
-    unsafe { hole::finish(trees.cast(), results.cast()) }
+    unsafe { placeholder::finish(trees.cast(), results.cast()) }
 }
 
 /// As [`reduce_light`], for an expression that is long enough to hide the wait for its loads, and
@@ -115,14 +115,14 @@ pub unsafe fn reduce_heavy(&Reduce { extent, trees, results, prefetches }: &Redu
         // SAFETY: the caller's contract; threads have different rows.
         unsafe {
             if prefetches && left > AHEAD as i32 {
-                hole::prefetch::<0>(first, AHEAD);
+                placeholder::prefetch::<0>(first, AHEAD);
             }
             fused::emit_group(whole, &extent, first, left as u32);
         }
         (first, left) = (first + LANES, left - LANES as i32);
     }
     // SAFETY: the caller's contract; every thread gets here.
-    unsafe { hole::finish(trees.cast(), results.cast()) }
+    unsafe { placeholder::finish(trees.cast(), results.cast()) }
 }
 
 /// A partial result of which only the words in use pass between lanes.
@@ -215,46 +215,48 @@ entry_point!("elementwise", "map_4", Extent, map::<4>);
 entry_point!("elementwise", "reduce_1", Reduce, reduce_heavy);
 entry_point!("elementwise", "reduce_4", Reduce, reduce_light);
 
-/// The pasted functions of each fold.
+/// The inlined functions of each fold.
 #[cfg(ptx_module = "ops")]
-mod pasted {
+mod inlined {
     use super::*;
     use crate::ops::fold::{FirstGreatest, FloatSum, Greatest, IntegerSum, Moments};
 
     #[inline(always)]
     unsafe fn take_states() -> [Partial; GROUP] {
-        // SAFETY: the host passes the lanes' first words next, then their second and their third.
-        let [a, b, c] = unsafe { [hole::take_group(), hole::take_group(), hole::take_group()] };
+        // SAFETY: the linker passes the lanes' first words next, then their second and their third.
+        let [a, b, c] = unsafe {
+            [placeholder::take_group(), placeholder::take_group(), placeholder::take_group()]
+        };
         [0, 1, 2, 3].map(|lane| [a[lane], b[lane], c[lane]])
     }
 
-    /// Takes the group's position and, if `RAGGED`, its count, then the lanes' states and words.
+    /// Takes the group's position and, if `PARTIAL`, its count, then the lanes' states and words.
     #[inline(always)]
-    unsafe fn absorb<F: Fold, const RAGGED: bool>() {
-        // SAFETY: the host passes these operands.
+    unsafe fn absorb<F: Fold, const PARTIAL: bool>() {
+        // SAFETY: the linker passes these operands.
         let (position, count, mut states, words) = unsafe {
-            let position = hole::take::<u64>();
-            let count = if RAGGED { hole::take::<u32>() as usize } else { GROUP };
-            (position, count, take_states(), hole::take_group::<u64>())
+            let position = placeholder::take::<u64>();
+            let count = if PARTIAL { placeholder::take::<u32>() as usize } else { GROUP };
+            (position, count, take_states(), placeholder::take_group::<u64>())
         };
         for lane in 0..GROUP {
             if lane < count {
                 states[lane] = F::absorb(states[lane], words[lane], position + lane as u64);
             }
         }
-        hole::give::<0, u64>(states.map(|state| state[0]));
-        hole::give::<4, u64>(states.map(|state| state[1]));
-        hole::give::<8, u64>(states.map(|state| state[2]));
+        placeholder::give::<0, u64>(states.map(|state| state[0]));
+        placeholder::give::<4, u64>(states.map(|state| state[1]));
+        placeholder::give::<8, u64>(states.map(|state| state[2]));
     }
 
     /// Takes the trees, the results, the reduction's number and the state of each lane.
     #[inline(always)]
     unsafe fn finish_one<F: Fold>() {
-        // SAFETY: the host passes these operands, and the rest is the hole's contract.
+        // SAFETY: the linker passes these operands, and the rest is the placeholder's contract.
         unsafe {
-            let trees = memory::global(hole::take::<u64>() as *mut Node);
-            let results = memory::global(hole::take::<u64>() as *mut Partial);
-            let number = hole::take::<u64>() as usize;
+            let trees = memory::global(placeholder::take::<u64>() as *mut Node);
+            let results = memory::global(placeholder::take::<u64>() as *mut Partial);
+            let number = placeholder::take::<u64>() as usize;
             let lanes = take_states();
             let tree = trees.add(number * nodes_for(grid_dim_x()));
             finish::<F>(lanes, tree, results.add(number));
@@ -263,9 +265,9 @@ mod pasted {
 
     macro_rules! for_each_fold {
         ($($fold:ident),*) => {$(
-            crate::pasted_function!(concat!("absorb_", stringify!($fold)), absorb::<$fold, false>);
-            crate::pasted_function!(concat!("absorb_ragged_", stringify!($fold)), absorb::<$fold, true>);
-            crate::pasted_function!(concat!("finish_", stringify!($fold)), finish_one::<$fold>);
+            crate::inlined_function!(concat!("absorb_", stringify!($fold)), absorb::<$fold, false>);
+            crate::inlined_function!(concat!("absorb_partial_", stringify!($fold)), absorb::<$fold, true>);
+            crate::inlined_function!(concat!("finish_", stringify!($fold)), finish_one::<$fold>);
         )*};
     }
     for_each_fold!(FloatSum, IntegerSum, Greatest, FirstGreatest, Moments);

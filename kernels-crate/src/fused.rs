@@ -1,11 +1,11 @@
-//! How a skeleton evaluates the expression that the host pastes into it.
+//! How a kernel template evaluates the expression that the host links into it.
 //!
 //! A thread works on `ROWS` groups of [`GROUP`] neighbouring elements. It loads all of them before
 //! it computes on any, so that the loads overlap, and the expression appears once for each row.
 
 use crate::element::Element;
-use crate::simt::hole;
 use crate::simt::memory::{self, GROUP};
+use crate::simt::placeholder;
 
 /// The elements that one launch evaluates an expression on.
 #[derive(Clone, Copy, Debug)]
@@ -19,7 +19,7 @@ pub struct Extent {
     pub aligned_len: usize,
 }
 
-/// Runs `$body` for each constant `$row` below `$rows`; a hole must know its row.
+/// Runs `$body` for each constant `$row` below `$rows`; a placeholder must know its row.
 macro_rules! for_each_row {
     ($row:ident < $rows:ident => $body:expr) => {
         const { assert!($rows <= 12) };
@@ -35,7 +35,7 @@ macro_rules! for_each_row {
 
 /// A thread's rows of the expression, computed. Row `r` starts at `first + r * stride`.
 ///
-/// The values live in registers that the host declares, so only the latest `Rows` is valid.
+/// The values live in registers that the linker declares, so only the latest `Rows` is valid.
 pub struct Rows<const ROWS: usize> {
     extent: Extent,
     first: usize,
@@ -66,11 +66,11 @@ impl<const ROWS: usize> Rows<ROWS> {
         // SAFETY: wide loads only where every group is aligned and inside the extent.
         unsafe {
             if whole {
-                for_each_row!(ROW < ROWS => hole::load::<ROW>(rows.index(ROW)));
+                for_each_row!(ROW < ROWS => placeholder::load::<ROW>(rows.index(ROW)));
             } else {
-                for_each_row!(ROW < ROWS => hole::load_ragged::<ROW>(rows.index(ROW), rows.count(ROW)));
+                for_each_row!(ROW < ROWS => placeholder::load_partial::<ROW>(rows.index(ROW), rows.count(ROW)));
             }
-            for_each_row!(ROW < ROWS => hole::compute::<ROW>(rows.position(ROW)));
+            for_each_row!(ROW < ROWS => placeholder::compute::<ROW>(rows.position(ROW)));
         }
         rows
     }
@@ -83,7 +83,7 @@ impl<const ROWS: usize> Rows<ROWS> {
     pub unsafe fn prefetch(extent: &Extent, first: usize, stride: usize) {
         if first + (ROWS - 1) * stride < extent.len {
             // SAFETY: the elements exist.
-            for_each_row!(ROW < ROWS => unsafe { hole::prefetch::<ROW>(first + ROW * stride, 0) });
+            for_each_row!(ROW < ROWS => unsafe { placeholder::prefetch::<ROW>(first + ROW * stride, 0) });
         }
     }
 
@@ -119,7 +119,7 @@ impl<const ROWS: usize> Rows<ROWS> {
     pub unsafe fn values<T: Element, const RESULT: usize>(&self) -> [[T; GROUP]; ROWS] {
         let mut values = [[T::default(); GROUP]; ROWS];
         // SAFETY: the caller's contract; `evaluate` has computed the rows.
-        for_each_row!(ROW < ROWS => values[ROW % ROWS] = unsafe { hole::values::<T, RESULT, ROW>() });
+        for_each_row!(ROW < ROWS => values[ROW % ROWS] = unsafe { placeholder::values::<T, RESULT, ROW>() });
         values
     }
 
@@ -132,11 +132,11 @@ impl<const ROWS: usize> Rows<ROWS> {
         // SAFETY: as for the loads.
         unsafe {
             if self.whole {
-                for_each_row!(ROW < ROWS => hole::store::<ROW>(self.index(ROW)));
-                for_each_row!(ROW < ROWS => hole::absorb::<ROW>(self.position(ROW)));
+                for_each_row!(ROW < ROWS => placeholder::store::<ROW>(self.index(ROW)));
+                for_each_row!(ROW < ROWS => placeholder::absorb::<ROW>(self.position(ROW)));
             } else {
-                for_each_row!(ROW < ROWS => hole::store_ragged::<ROW>(self.index(ROW), self.count(ROW)));
-                for_each_row!(ROW < ROWS => hole::absorb_ragged::<ROW>(self.position(ROW), self.count(ROW)));
+                for_each_row!(ROW < ROWS => placeholder::store_partial::<ROW>(self.index(ROW), self.count(ROW)));
+                for_each_row!(ROW < ROWS => placeholder::absorb_partial::<ROW>(self.position(ROW), self.count(ROW)));
             }
         }
     }
@@ -153,22 +153,22 @@ pub unsafe fn emit_group(whole: bool, extent: &Extent, index: usize, count: u32)
     // SAFETY: the caller's contract.
     unsafe {
         if whole {
-            hole::load::<0>(index)
+            placeholder::load::<0>(index)
         } else {
-            hole::load_ragged::<0>(index, count)
+            placeholder::load_partial::<0>(index, count)
         };
-        hole::compute::<0>(position);
+        placeholder::compute::<0>(position);
         if whole {
-            hole::store::<0>(index);
-            hole::absorb::<0>(position);
+            placeholder::store::<0>(index);
+            placeholder::absorb::<0>(position);
         } else {
-            hole::store_ragged::<0>(index, count);
-            hole::absorb_ragged::<0>(position, count);
+            placeholder::store_partial::<0>(index, count);
+            placeholder::absorb_partial::<0>(position, count);
         }
     }
 }
 
-/// The pasted functions that move a group between memory and registers, and number its elements.
+/// The inlined functions that move a group between memory and registers, and number its elements.
 #[cfg_attr(not(ptx_module = "ops"), allow(dead_code))]
 mod access {
     use super::*;
@@ -176,47 +176,50 @@ mod access {
     /// Takes an array and an index, and gives the element's address.
     #[inline(always)]
     unsafe fn take_address<T>() -> *mut T {
-        // SAFETY: the host passes these two operands first, and the array is not in shared memory.
+        // SAFETY: the linker passes these operands first, and the array is not in shared memory.
         unsafe {
-            let (array, index) = (hole::take::<u64>() as *mut T, hole::take::<u64>() as usize);
+            let (array, index) =
+                (placeholder::take::<u64>() as *mut T, placeholder::take::<u64>() as usize);
             memory::global(array).wrapping_add(index)
         }
     }
 
     #[inline(always)]
     unsafe fn load<T: Element>() {
-        // SAFETY: the contract of the hole of this name.
-        hole::give::<0, T>(unsafe { memory::load_group(take_address::<T>()) });
+        // SAFETY: the contract of the placeholder of this name.
+        placeholder::give::<0, T>(unsafe { memory::load_group(take_address::<T>()) });
     }
 
     #[inline(always)]
-    unsafe fn load_ragged<T: Element>() {
-        // SAFETY: the contract of the hole of this name.
+    unsafe fn load_partial<T: Element>() {
+        // SAFETY: the contract of the placeholder of this name.
         unsafe {
-            let (first, count) = (take_address::<T>(), hole::take::<u32>() as usize);
+            let (first, count) = (take_address::<T>(), placeholder::take::<u32>() as usize);
             let read = |lane| if lane < count { first.add(lane).read() } else { T::default() };
-            hole::give::<0, T>(core::array::from_fn(read));
+            placeholder::give::<0, T>(core::array::from_fn(read));
         }
     }
 
     #[inline(always)]
     unsafe fn prefetch<T: Element>() {
-        // SAFETY: the contract of the hole of this name.
-        unsafe { memory::prefetch(take_address::<T>().wrapping_add(hole::take::<u32>() as usize)) }
+        // SAFETY: the contract of the placeholder of this name.
+        unsafe {
+            memory::prefetch(take_address::<T>().wrapping_add(placeholder::take::<u32>() as usize))
+        }
     }
 
     #[inline(always)]
     unsafe fn store<T: Element>() {
-        // SAFETY: the contract of the hole of this name.
-        unsafe { memory::store_group(take_address::<T>(), hole::take_group()) }
+        // SAFETY: the contract of the placeholder of this name.
+        unsafe { memory::store_group(take_address::<T>(), placeholder::take_group()) }
     }
 
     #[inline(always)]
-    unsafe fn store_ragged<T: Element>() {
-        // SAFETY: the contract of the hole of this name.
+    unsafe fn store_partial<T: Element>() {
+        // SAFETY: the contract of the placeholder of this name.
         unsafe {
-            let (first, count) = (take_address::<T>(), hole::take::<u32>() as usize);
-            for (lane, value) in hole::take_group::<T>().into_iter().enumerate() {
+            let (first, count) = (take_address::<T>(), placeholder::take::<u32>() as usize);
+            for (lane, value) in placeholder::take_group::<T>().into_iter().enumerate() {
                 if lane < count {
                     first.add(lane).write(value);
                 }
@@ -226,22 +229,22 @@ mod access {
 
     #[inline(always)]
     unsafe fn positions() {
-        // SAFETY: the host passes the position of the group's first element.
-        let first = unsafe { hole::take::<u64>() };
-        hole::give::<0, u64>(core::array::from_fn(|lane| first + lane as u64));
+        // SAFETY: the linker passes the position of the group's first element.
+        let first = unsafe { placeholder::take::<u64>() };
+        placeholder::give::<0, u64>(core::array::from_fn(|lane| first + lane as u64));
     }
 
     #[cfg(ptx_module = "ops")]
     const _: () = {
         macro_rules! for_each_size {
             ($($function:ident),*) => {$(
-                crate::pasted_function!(concat!(stringify!($function), "_1"), $function::<u8>);
-                crate::pasted_function!(concat!(stringify!($function), "_2"), $function::<u16>);
-                crate::pasted_function!(concat!(stringify!($function), "_4"), $function::<u32>);
-                crate::pasted_function!(concat!(stringify!($function), "_8"), $function::<u64>);
+                crate::inlined_function!(concat!(stringify!($function), "_1"), $function::<u8>);
+                crate::inlined_function!(concat!(stringify!($function), "_2"), $function::<u16>);
+                crate::inlined_function!(concat!(stringify!($function), "_4"), $function::<u32>);
+                crate::inlined_function!(concat!(stringify!($function), "_8"), $function::<u64>);
             )*};
         }
-        for_each_size!(load, load_ragged, prefetch, store, store_ragged);
-        crate::pasted_function!("positions", positions);
+        for_each_size!(load, load_partial, prefetch, store, store_partial);
+        crate::inlined_function!("positions", positions);
     };
 }

@@ -52,7 +52,7 @@ pub mod elementwise;
 #[doc(hidden)]
 pub mod histogram;
 #[doc(hidden)]
-pub mod keyed;
+pub mod indexing;
 #[doc(hidden)]
 pub mod scan;
 #[doc(hidden)]
@@ -61,3 +61,7 @@ pub mod select;
 pub mod sort;
 #[doc(hidden)]
 pub mod surface;
+
+// The name by which the host's tests of the released interface import its tile size.
+#[doc(hidden)]
+pub use indexing as keyed;

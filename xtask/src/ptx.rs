@@ -13,7 +13,7 @@ use crate::{cargo, root};
 
 /// The values of `ptx_module` in the kernel crate. Each becomes `ptx/NAME.ptx`.
 const MODULES: &[&str] =
-    &["ops", "elementwise", "scan", "select", "histogram", "sort", "keyed", "surface"];
+    &["ops", "elementwise", "scan", "select", "histogram", "sort", "indexing", "surface"];
 
 const ARCHITECTURES: [&str; 2] = ["sm_75", "sm_90"];
 

@@ -5,8 +5,9 @@ use std::ops::Range;
 use kernels::elementwise::{MAP_ROW, Node, REDUCE_BLOCK, Reduce, THREADS, nodes_for};
 use kernels::ops::fold::Partial;
 
-use super::{Fused, Launch, Operands, fuse, ptx_module};
+use super::{Fused, Launch, Operands, fuse};
 use crate::Result;
+use crate::codegen::Library;
 use crate::expr::{Pass, Program, Step};
 use crate::memory::{Device, DeviceVec, Queue};
 use crate::profile::Phase;
@@ -19,7 +20,7 @@ const LIGHT: usize = 8;
 /// More rows keep more loads in flight, which narrow inputs and reductions need to reach the
 /// memory's speed. But each is another copy of the expression to compile, and a heavy expression
 /// hides the wait for its loads anyway.
-pub(super) fn skeleton(program: &Program) -> (&'static str, usize) {
+fn skeleton(program: &Program) -> (&'static str, usize) {
     let width: usize = program
         .steps
         .iter()
@@ -48,7 +49,7 @@ pub struct Elementwise {
 impl Elementwise {
     pub fn compile(queue: &Queue, pass: &Pass<'_>) -> Result<Self> {
         let (entry, rows) = skeleton(&pass.program);
-        let fused = fuse(queue, ptx_module!("elementwise"), entry, THREADS, pass)?;
+        let fused = fuse(queue, Library::Elementwise, entry, THREADS, pass)?;
         Ok(Self { fused, rows, folds: pass.program.folds.len() })
     }
 }

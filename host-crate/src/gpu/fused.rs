@@ -9,7 +9,7 @@ use kernels::ops::fold::Partial;
 use kernels::simt::memory::group_alignment;
 use smallvec::SmallVec;
 
-use super::{Ptx, glue};
+use crate::codegen::{self, Library};
 use crate::driver::{Kernel, Shape};
 use crate::expr::{Callee, Pass, Program, Step};
 use crate::memory::{Device, Queue};
@@ -41,10 +41,10 @@ pub trait Launch: Sync {
     ) -> Result<()>;
 }
 
-/// Fills the holes of `entry` in `skeletons`, for blocks of `threads` threads, and compiles it once.
+/// Links the pass's program into `entry`, for blocks of `threads` threads, and compiles it once.
 pub fn fuse(
     queue: &Queue,
-    skeletons: &Ptx<'_>,
+    library: Library,
     entry: &str,
     threads: usize,
     pass: &Pass<'_>,
@@ -61,7 +61,7 @@ pub fn fuse(
             queue.device.context.suspect(&custom.signature.name.into());
         }
     }
-    let ptx = || glue::fill(skeletons, entry, threads, &pass.program);
+    let ptx = || codegen::link(library, entry, threads, &pass.program);
     Ok(Fused { kernel: queue.kernel(("fused", entry, &pass.program), entry, ptx)?, threads })
 }
 
@@ -143,5 +143,28 @@ impl Fused {
         let shape = Shape::new(blocks, self.threads).with_shared_bytes(shared_bytes);
         // SAFETY: the caller's contract; these are the kernel's two parameters.
         unsafe { queue.launch_as(operands.phase, &self.kernel, shape, &parameters) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::expr::{Job, Pass, input};
+
+    #[test]
+    fn a_scalar_is_no_part_of_the_program() {
+        let saxpy = |factor: f32| {
+            let (mut output, mut job) = ([0.0], Job::new());
+            job.store(&mut output, factor * input(&[1.0]) + input(&[2.0]));
+            Pass::of_job(&job).unwrap().program
+        };
+        assert_eq!(saxpy(2.0), saxpy(3.5));
+    }
+
+    #[test]
+    fn a_sine_and_a_cosine_share_their_step() {
+        let (x, mut job) = (input(&[1.0_f32]), Job::new());
+        let _ = job.reduce((x.sin() + x.sin() * x.cos()).sum());
+        let steps = Pass::of_job(&job).unwrap().program.steps;
+        assert_eq!(steps.len(), ["input", "sine and cosine", "product", "sum", "cast"].len());
     }
 }

@@ -1,26 +1,26 @@
 //! A scan across all blocks of a launch, in one pass: Merrill and Garland's decoupled look-back.
 //!
-//! Each block posts its own total as soon as it has one. It then reads the posts of the blocks
-//! before it, back to the nearest that has already posted a *prefix*, the merge of everything up
-//! to and including that block, and posts its own prefix in turn.
+//! Each block publishes its own total, as its *tile status*, as soon as it has one. It then reads
+//! the statuses of the blocks before it, back to the nearest that has already published a *prefix*,
+//! the merge of everything up to and including that block, and publishes its own prefix in turn.
 //!
 //! A block waits only for blocks of lower index, which the GPU starts first.
 
 use core::cell::Cell;
 
 use super::warp_index;
-use crate::simt::mailbox::Mail;
+use crate::simt::status::StatusWord;
 use crate::simt::thread::{block_idx_x, sync_threads};
 use crate::simt::warp::{Shuffle, WARP_SIZE, lane_id, warp_shuffle_idx, warp_vote_ballot};
 use crate::{shared_array, warp};
 
-/// Posts that each lane reads at once. News of a prefix travels `REACH * WARP_SIZE` blocks in each
-/// trip to memory, which has to outrun the rate at which blocks finish. On an H100 a scan
+/// Statuses that each lane reads at once. News of a prefix travels `WINDOW * WARP_SIZE` blocks in
+/// each trip to memory, which has to outrun the rate at which blocks finish. On an H100 a scan
 /// of 2^28 `u32` takes 0.72 ms with 2, and 0.74 with 4.
-const REACH: usize = 2;
+const WINDOW: usize = 2;
 
-/// Words in a post: one sector of the cache. With posts packed side by side, blocks slow each
-/// other's reads, and a scan of 2^28 `u32` on an H100 took 0.90 ms rather than 0.77.
+/// Words in a tile status: one sector of the cache. With statuses packed side by side, blocks slow
+/// each other's reads, and a scan of 2^28 `u32` on an H100 took 0.90 ms rather than 0.77.
 const WORDS: usize = 4;
 
 /// How totals may be grouped when they are merged.
@@ -33,9 +33,9 @@ pub enum Grouping {
     InOrder,
 }
 
-/// Where the blocks of a one-dimensional launch post their totals.
+/// Where the blocks of a one-dimensional launch publish their totals.
 ///
-/// Each word holds 32 bits of a total and a stamp with the launch's epoch. So a post needs no
+/// Each word holds 32 bits of a total and a stamp with the launch's epoch. So a status needs no
 /// fence, and the memory needs no clearing between launches.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -47,11 +47,11 @@ pub struct Chain {
     pub epoch: u32,
 }
 
-/// What a block has posted so far.
+/// What a block has published so far.
 #[derive(Clone, Copy)]
-struct Post<T> {
+struct TileStatus<T> {
     value: T,
-    is_there: bool,
+    is_valid: bool,
     is_prefix: bool,
 }
 
@@ -98,10 +98,10 @@ impl Chain {
                 let earlier_blocks = if block_idx_x() == 0 {
                     seed
                 } else {
-                    self.post(total, false);
+                    self.publish(total, false);
                     self.look_back(identity, grouping, merge)
                 };
-                self.post(merge(earlier_blocks, total), true);
+                self.publish(merge(earlier_blocks, total), true);
                 let earlier_blocks = warp_shuffle_idx(earlier_blocks, 0);
                 if lane < WARPS {
                     results.write(
@@ -124,19 +124,19 @@ impl Chain {
         merge: impl Fn(T, T) -> T + Copy,
     ) -> T {
         let place = |row: usize| (row * WARP_SIZE) as u32 + lane_id();
-        let oldest = block_idx_x() as i32 - (REACH * WARP_SIZE) as i32;
-        let mut values = [identity; REACH];
+        let oldest = block_idx_x() as i32 - (WINDOW * WARP_SIZE) as i32;
+        let mut values = [identity; WINDOW];
         let nearest_prefix = loop {
-            // Places before the first block read its post again, and are never the nearest.
+            // Places before the first block read its status again, and are never the nearest.
             let block = |row| (oldest + place(row) as i32).max(0) as u32;
             // SAFETY: the caller's contract.
-            let posts: [_; REACH] =
+            let statuses: [_; WINDOW] =
                 core::array::from_fn(|row| unsafe { self.read(block(row), identity) });
             let (mut nearest, mut is_prefix) = (0, false);
-            for (row, post) in posts.iter().enumerate() {
-                values[row] = post.value;
-                let prefixes = warp_vote_ballot(post.is_prefix);
-                let missing = warp_vote_ballot(!post.is_there);
+            for (row, status) in statuses.iter().enumerate() {
+                values[row] = status.value;
+                let prefixes = warp_vote_ballot(status.is_prefix);
+                let missing = warp_vote_ballot(!status.is_valid);
                 if prefixes | missing != 0 {
                     nearest =
                         ((row + 1) * WARP_SIZE - 1) as u32 - (prefixes | missing).leading_zeros();
@@ -166,9 +166,9 @@ impl Chain {
         merged
     }
 
-    /// Posts lane 0's `value` for this block.
+    /// Publishes lane 0's `value` for this block.
     #[inline(always)]
-    unsafe fn post<T: Shuffle>(&self, value: T, is_prefix: bool) {
+    unsafe fn publish<T: Shuffle>(&self, value: T, is_prefix: bool) {
         let stamp = u64::from(self.epoch << 1 | u32::from(is_prefix)) << 32;
         if lane_id() == 0 {
             self.for_each_word(block_idx_x(), value, |word, piece| {
@@ -179,9 +179,9 @@ impl Chain {
         }
     }
 
-    /// The post of `block`. One whose words have different stamps is half written.
+    /// The status of `block`. One whose words have different stamps is half written.
     #[inline(always)]
-    unsafe fn read<T: Shuffle>(&self, block: u32, shape: T) -> Post<T> {
+    unsafe fn read<T: Shuffle>(&self, block: u32, shape: T) -> TileStatus<T> {
         let (all_total, all_prefix) = (Cell::new(true), Cell::new(true));
         let value = self.for_each_word(block, shape, |word, _| {
             // SAFETY: the caller's contract.
@@ -191,10 +191,14 @@ impl Chain {
             all_prefix.set(all_prefix.get() & (stamp == self.epoch << 1 | 1));
             word as u32
         });
-        Post { value, is_there: all_total.get() | all_prefix.get(), is_prefix: all_prefix.get() }
+        TileStatus {
+            value,
+            is_valid: all_total.get() | all_prefix.get(),
+            is_prefix: all_prefix.get(),
+        }
     }
 
-    /// Replaces each piece of `value` by `exchange` of it and its word in the post of `block`.
+    /// Replaces each piece of `value` by `exchange` of it and its word in the status of `block`.
     #[inline(always)]
     fn for_each_word<T: Shuffle>(
         &self,
@@ -202,11 +206,11 @@ impl Chain {
         value: T,
         exchange: impl Fn(*mut u64, u32) -> u32,
     ) -> T {
-        let (post, pieces) = (self.words.wrapping_add(block as usize * WORDS), Cell::new(0));
+        let (status, pieces) = (self.words.wrapping_add(block as usize * WORDS), Cell::new(0));
         value.map_pieces(|piece| {
             let number = pieces.replace(pieces.get() + 1);
             assert!(number < WORDS);
-            exchange(post.wrapping_add(number), piece)
+            exchange(status.wrapping_add(number), piece)
         })
     }
 }

@@ -16,7 +16,7 @@ pub use table::{Op, maximum, minimum};
 
 #[doc(hidden)]
 pub use {
-    operation::{Operands, Operation, Results, paste},
+    operation::{Operands, Operation, Results, inlined},
     table::{Visitor, visit, visit_cast},
-    user::{ElementFunction, paste_guarded},
+    user::{ElementFunction, inlined_guarded},
 };

@@ -1,16 +1,16 @@
 //! What an operation on elements is, so that both devices can run any of them.
 //!
-//! The GPU pastes an [`Operation`]'s compiled body into a kernel; the CPU inlines it into a loop.
+//! The linker inlines an [`Operation`] into a GPU kernel, and rustc inlines it into a CPU loop.
 
 use crate::element::{Dtype, Element};
-use crate::simt::hole;
+use crate::simt::placeholder;
 
 /// A function on elements.
 ///
 /// Where a few arguments need far more work than the rest, they are *hard*. The CPU then runs
 /// [`easy`](Self::easy) on vectors and redoes the hard elements, and the GPU branches to a call.
 pub trait Operation {
-    /// The name of its pasted function in the PTX.
+    /// The name of its inlined function in the PTX.
     const NAME: &'static str;
     /// A tuple of one to four elements.
     type Operands: Operands;
@@ -33,12 +33,12 @@ pub trait Operation {
     }
 }
 
-/// The body of an operation's pasted function, which takes a group's operands lane by lane.
+/// The body of an operation's inlined function, which takes a group's operands lane by lane.
 ///
 /// # Safety
-/// It is the whole body, and the host passes operands of the operation's types.
+/// It is the whole body, and the linker passes operands of the operation's types.
 #[inline(always)]
-pub unsafe fn paste<O: Operation>() {
+pub unsafe fn inlined<O: Operation>() {
     #[cold]
     #[inline(never)]
     fn hard<O: Operation>(operands: O::Operands) -> O::Results {
@@ -58,9 +58,9 @@ pub unsafe fn paste<O: Operation>() {
         let [w, x, y, z] = results;
         results = [redo::<O>(a, w), redo::<O>(b, x), redo::<O>(c, y), redo::<O>(d, z)];
     }
-    hole::give::<0, _>(results.map(|result| result.pair()[0]));
+    placeholder::give::<0, _>(results.map(|result| result.pair()[0]));
     if O::Results::COUNT > 1 {
-        hole::give::<4, _>(results.map(|result| result.pair()[1]));
+        placeholder::give::<4, _>(results.map(|result| result.pair()[1]));
     }
 }
 
@@ -75,10 +75,10 @@ pub trait Operands: Copy {
     /// Each operand's array has its type, and holds that element.
     unsafe fn read(arrays: [*const u8; 4], index: usize) -> Self;
 
-    /// The operands of a pasted function.
+    /// The operands of an inlined function.
     ///
     /// # Safety
-    /// As for `hole::take`.
+    /// As for `placeholder::take`.
     unsafe fn take() -> Self;
 }
 
@@ -96,7 +96,7 @@ macro_rules! tuples {
             #[inline(always)]
             unsafe fn take() -> Self {
                 // SAFETY: the caller's contract.
-                unsafe { ($(hole::take::<$T>(),)*) }
+                unsafe { ($(placeholder::take::<$T>(),)*) }
             }
         }
     )*};

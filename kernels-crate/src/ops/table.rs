@@ -1,4 +1,4 @@
-//! The built-in operations: one table makes their pasted functions and finds them for the CPU.
+//! The built-in operations: one table makes their inlined functions and finds them for the CPU.
 
 use super::math::angle::{self, Angle};
 use super::math::{self, remainder, trigonometry};
@@ -226,7 +226,7 @@ macro_rules! define {
             )?
         }
         #[cfg(ptx_module = "ops")]
-        crate::pasted_function!($name, super::paste::<Row>);
+        crate::inlined_function!($name, super::inlined::<Row>);
     };
 }
 

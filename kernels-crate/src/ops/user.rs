@@ -1,8 +1,8 @@
 //! Functions on elements that other crates define.
 
 use super::{Operands, Operation, Results};
-use crate::simt::hole;
 use crate::simt::memory::GROUP;
+use crate::simt::placeholder;
 
 /// Defines a function on elements, compiled for both devices, that can be a step in an expression.
 ///
@@ -60,7 +60,7 @@ macro_rules! element_function {
         }
 
         #[cfg(target_arch = "nvptx64")]
-        $crate::pasted_function!($symbol, $crate::ops::paste_guarded::<$name>);
+        $crate::inlined_function!($symbol, $crate::ops::inlined_guarded::<$name>);
     };
 }
 
@@ -68,23 +68,23 @@ macro_rules! element_function {
 ///
 /// # Safety
 /// `Signature` has the operation's operands and its one result. In PTX built from the defining
-/// crate, the function `NAME` is [`paste_guarded`] of an operation on those types.
+/// crate, the function `NAME` is [`inlined_guarded`] of an operation on those types.
 pub unsafe trait ElementFunction: Operation {
     /// The type of a pointer to the function.
     type Signature;
 }
 
-/// As [`paste`](super::paste), with a last operand: how many of the group's elements exist. A
+/// As [`inlined`](super::inlined), with a last operand: how many of the group's elements exist. A
 /// user's function may panic or never return on the padding after them, so it does not see that.
 ///
 /// # Safety
-/// As for `paste`.
+/// As for `inlined`.
 #[inline(always)]
-pub unsafe fn paste_guarded<O: Operation>() {
+pub unsafe fn inlined_guarded<O: Operation>() {
     let take = O::Operands::take;
     // SAFETY: the caller's contract.
     let ([a, b, c, d], present) =
-        unsafe { ([take(), take(), take(), take()], hole::take::<u32>()) };
+        unsafe { ([take(), take(), take(), take()], placeholder::take::<u32>()) };
     let mut results = [Default::default(); GROUP];
     if present > 0 {
         // Standing in for the padding, the first element keeps the lanes free to interleave.
@@ -92,5 +92,5 @@ pub unsafe fn paste_guarded<O: Operation>() {
         let [b, c, d] = [or_first(1, b), or_first(2, c), or_first(3, d)];
         results = [O::easy(a), O::easy(b), O::easy(c), O::easy(d)].map(|result| result.pair()[0]);
     }
-    hole::give::<0, _>(results);
+    placeholder::give::<0, _>(results);
 }

@@ -1,4 +1,4 @@
-//! The skeleton that scans an expression in one pass.
+//! The kernel template that scans an expression in one pass.
 //!
 //! Sums of floats round, so their grouping is fixed by element index, and the CPU follows it:
 //!

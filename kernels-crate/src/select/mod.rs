@@ -1,4 +1,4 @@
-//! The skeletons that keep some of an expression's elements, in order and in one pass.
+//! The kernel templates that keep some of an expression's elements, in order and in one pass.
 
 pub mod runs;
 
@@ -101,7 +101,7 @@ impl Select {
     #[inline(always)]
     unsafe fn element_before<T: Element>(&self, index: usize) -> T {
         let Some(first) = index.checked_sub(GROUP) else { return T::from_word(self.previous.last) };
-        // SAFETY: the skeleton's contract.
+        // SAFETY: the kernel template's contract.
         let [[.., last]] =
             unsafe { Rows::<1>::evaluate(&self.extent, first, GROUP).values::<T, 0>() };
         last

@@ -1,4 +1,4 @@
-//! The skeleton that reduces each run of equal keys.
+//! The kernel template that reduces each run of equal keys.
 //!
 //! It scans [`Tally`]s, and a run is written out by the element that follows it, so a run may span
 //! any number of tiles and launches. Sums of floats are grouped by element index, here as on the

@@ -24,8 +24,8 @@ pub mod thread;
 pub mod warp;
 
 pub(crate) mod digits;
-pub(crate) mod hole;
-pub(crate) mod mailbox;
+pub(crate) mod placeholder;
+pub(crate) mod status;
 
 /// Defines a kernel's entry point in the PTX module `$module`; elsewhere it defines nothing.
 ///

@@ -4,16 +4,16 @@
 //! is then a launch of [`sweep()`], whose tiles learn their own offsets from the tiles before them.
 //! This is Adinets and Merrill's Onesweep.
 
-mod chain;
 mod coding;
 mod column;
 mod count;
+mod look_back;
 mod sweep;
 
-pub use chain::WINDOW;
 pub use coding::{Code, Coding};
 pub use column::Column;
 pub use count::{COUNT_THREADS, COUNT_TILE, Count, count};
+pub use look_back::WINDOW;
 pub use sweep::{Route, Sweep, sweep};
 
 use crate::simt::warp::WARP_SIZE;

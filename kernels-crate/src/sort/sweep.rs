@@ -3,9 +3,9 @@
 
 use core::array::from_fn;
 
-use super::chain::Link;
 use super::coding::{Code, Coding};
 use super::column::Column;
+use super::look_back::TileStatus;
 use crate::block::rank::{DIGITS, Ranking};
 use crate::block::warp_index;
 use crate::shared_array;
@@ -117,9 +117,9 @@ pub unsafe fn sweep<K: Code, V: Code, const PAIRS: bool, const WARPS: usize, con
         }
 
         let run = ranking.count(codes.map(|code| coding.clamp(code).digit(place)));
-        let link = Link::new(arguments.table, arguments.launch, tile, thread);
+        let status = TileStatus::new(arguments.table, arguments.launch, tile, thread);
         if let Some(run) = run {
-            link.post(run.len);
+            status.publish(run.len);
         }
         sync_threads();
 
@@ -136,7 +136,7 @@ pub unsafe fn sweep<K: Code, V: Code, const PAIRS: bool, const WARPS: usize, con
 
         if let Some(run) = run {
             let start = global(arguments.starts).add(thread).read();
-            let start = start + u64::from(link.resolve(run.len));
+            let start = start + u64::from(status.resolve(run.len));
             shifts.write(thread, (start as usize).wrapping_sub(run.start as usize));
             if tile == grid_dim_x() - 1 {
                 global(arguments.next_starts).add(thread).write(start + u64::from(run.len));

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
-use kernels::keyed::ranks;
+use kernels::indexing::ranks;
 use parking_lot::{Mutex, RwLock};
 
 use super::{Block, Crew, Evaluator, vectorized};

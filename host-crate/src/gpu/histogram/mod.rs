@@ -5,7 +5,8 @@ use std::ops::Range;
 use kernels::histogram::{Binning, Count, FEW_BINS, THREADS, TILE};
 use kernels::ops::fold::Partial;
 
-use super::{Fused, Launch, Operands, fuse, ptx_module};
+use super::{Fused, Launch, Operands, fuse};
+use crate::codegen::Library;
 use crate::expr::{Pass, Program};
 use crate::memory::{Device, DeviceVec, Queue};
 use crate::{Element, Result};
@@ -48,7 +49,7 @@ impl<B: Binning> Counter<B> {
         binning: B,
         table: &[B::Value],
     ) -> Result<Self> {
-        let fused = fuse(queue, ptx_module!("histogram"), &entry(&binning), THREADS, pass)?;
+        let fused = fuse(queue, Library::Histogram, &entry(&binning), THREADS, pass)?;
         let table = (!table.is_empty()).then(|| queue.upload(table)).transpose()?;
         let table_address =
             table.as_ref().map_or(Ok(std::ptr::null()), |table| queue.read(table))?;

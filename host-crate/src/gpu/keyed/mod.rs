@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use kernels::keyed::{Keyed, THREADS, TILE};
+use kernels::indexing::{Lookup, THREADS, TILE};
 use kernels::ops::fold::Partial;
 
-use super::{Fused, Launch, Operands, fuse, ptx_module};
+use super::{Fused, Launch, Operands, fuse};
+use crate::codegen::Library;
 use crate::expr::{Pass, Program};
 use crate::memory::{Array, Device, DeviceVec, Queue};
 use crate::{Dtype, Result};
@@ -84,7 +85,7 @@ impl<'k> Kernel<'k> {
         scratch: &'k Scratch,
     ) -> Result<Self> {
         Ok(Self {
-            fused: fuse(queue, ptx_module!("keyed"), &action.entry(array.dtype), THREADS, pass)?,
+            fused: fuse(queue, Library::Indexing, &action.entry(array.dtype), THREADS, pass)?,
             array: (queue.claim(array, action == Action::Scatter)?, array.len),
             output: (!pass.outputs.is_empty()).then_some(pass.inputs.len()),
             scratch,
@@ -101,12 +102,12 @@ impl Launch for Kernel<'_> {
         _: *mut Partial,
     ) -> Result<()> {
         let claims = self.scratch.address + size_of::<u64>() as u64;
-        let arguments = Keyed {
+        let arguments = Lookup {
             extent: operands.extent(elements.start, elements.len()),
             array: self.array.0 as *mut u8,
             array_len: self.array.1,
             output: self.output.map_or(claims, |output| operands.address(output)) as *mut u8,
-            first_stray: self.scratch.address as *mut u64,
+            out_of_bounds: self.scratch.address as *mut u64,
         };
         // SAFETY: the caller's contract and that of `prepare`; the blocks cover the extent.
         unsafe { self.fused.launch(queue, elements.len().div_ceil(TILE), &arguments, operands) }

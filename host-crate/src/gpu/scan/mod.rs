@@ -7,8 +7,9 @@ use kernels::scan::{OperatorKind, Order, Scan, WARPS, tile};
 use kernels::simt::memory::group_alignment;
 use kernels::simt::warp::WARP_SIZE;
 
-use super::{fuse, ptx_module};
+use super::fuse;
 use crate::Result;
+use crate::codegen::Library;
 use crate::expr::Pass;
 use crate::memory::{Array, Queue};
 
@@ -30,7 +31,7 @@ pub unsafe fn scan(
     exclusive: bool,
     output: &Array<'_>,
 ) -> Result<()> {
-    let kernel = fuse(queue, ptx_module!("scan"), &entry(pass, operator), THREADS, pass)?;
+    let kernel = fuse(queue, Library::Scan, &entry(pass, operator), THREADS, pass)?;
     let feed = Feed::new(queue, pass, std::slice::from_ref(output))?;
     // SAFETY: each launch writes it before it is read.
     let mut total = unsafe { queue.allocate::<u64>(1) }?;

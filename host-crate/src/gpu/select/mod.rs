@@ -3,9 +3,10 @@
 use kernels::scan::{OperatorKind, Order};
 use kernels::select::{Outcome, Output, Rule, Select, runs, tile};
 
+use super::fuse;
 use super::scan::{Feed, THREADS};
-use super::{fuse, ptx_module};
 use crate::Result;
+use crate::codegen::Library;
 use crate::expr::Pass;
 use crate::memory::{Array, DeviceVec, Queue};
 
@@ -69,7 +70,7 @@ pub unsafe fn select(
     selection: Selection,
     outputs: &[Array<'_>],
 ) -> Result<Selected> {
-    let kernel = fuse(queue, ptx_module!("select"), &selection.entry(pass), THREADS, pass)?;
+    let kernel = fuse(queue, Library::Select, &selection.entry(pass), THREADS, pass)?;
     let feed = Feed::new(queue, pass, outputs)?;
     // SAFETY: each launch writes it before it is read.
     let mut latest = unsafe { queue.allocate::<u64>(size_of::<Outcome>() / 8) }?;

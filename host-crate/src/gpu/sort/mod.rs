@@ -8,7 +8,8 @@ use kernels::sort::{
     COUNT_THREADS, COUNT_TILE, Coding, Column, Count, Route, Sweep, SweepKernel, count_kernel,
 };
 
-use super::{kernel, ptx_module};
+use super::kernel;
+use crate::codegen::{self, Library};
 use crate::driver::{DeviceBlock, Kernel, Shape};
 use crate::memory::{Array, Queue};
 use crate::profile::Phase;
@@ -42,11 +43,11 @@ impl<'a> Sort<'a> {
         keys: Dtype,
         outputs: &'a [Array<'a>],
     ) -> Result<Self> {
-        let module = ptx_module!("sort");
-        let count = kernel(queue, module, count_kernel(keys.size()))?;
+        let count = kernel(queue, Library::Sort, count_kernel(keys.size()))?;
         let name = layout.kernel.name;
-        let sweep =
-            queue.kernel(name, name, || module.extract_limited(name, SweepKernel::REGISTERS))?;
+        let sweep = queue.kernel(name, name, || {
+            codegen::extract(Library::Sort, name, Some(SweepKernel::REGISTERS))
+        })?;
         let block = queue.block(layout.bytes)?;
         let scratch = block.write_on(queue.stream())?;
         Ok(Self { queue, layout, outputs, keys, count, sweep, block, scratch })

@@ -6,8 +6,9 @@ use kernels::surface::passes::{Classify, Emit, Slab};
 use kernels::surface::{Contour, Numbering, TILE_GROUPS, TILE_WORDS};
 
 use super::reached;
+use crate::codegen::Library;
 use crate::driver::Shape;
-use crate::gpu::{kernel, ptx_module};
+use crate::gpu::kernel;
 use crate::memory::{Array, Queue};
 use crate::mesh::Mesh;
 use crate::{DeviceVec, Result};
@@ -124,7 +125,7 @@ unsafe fn launch<A: Copy>(
     tiles: Range<usize>,
     arguments: &A,
 ) -> Result<()> {
-    let kernel = kernel(queue, ptx_module!("surface"), name)?;
+    let kernel = kernel(queue, Library::Surface, name)?;
     // SAFETY: the caller's contract.
     unsafe { queue.launch(&kernel, Shape::new(tiles.len(), TILE_GROUPS), arguments) }
 }

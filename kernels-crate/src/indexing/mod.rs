@@ -18,7 +18,7 @@ pub const TILE: usize = THREADS * GROUP;
 /// The arguments of every kernel here.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Keyed {
+pub struct Lookup {
     /// The elements of the expression.
     pub extent: Extent,
     /// The array that is read, written or searched.
@@ -29,20 +29,20 @@ pub struct Keyed {
     /// extent says. For [`claim`] and [`scatter`], the claim on each element of the array.
     pub output: *mut u8,
     /// Raised to `!position` by an index that is out of range, so that zero means none was.
-    pub first_stray: *mut u64,
+    pub out_of_bounds: *mut u64,
 }
 
 /// A thread's group of the expression.
 struct Group<'a> {
-    arguments: &'a Keyed,
+    arguments: &'a Lookup,
     rows: Rows<1>,
 }
 
 impl<'a> Group<'a> {
     /// # Safety
-    /// The inputs hold the extent, and the pointers are as [`Keyed`] says.
+    /// The inputs hold the extent, and the pointers are as [`Lookup`] says.
     #[inline(always)]
-    unsafe fn evaluate(arguments: &'a Keyed) -> Self {
+    unsafe fn evaluate(arguments: &'a Lookup) -> Self {
         // SAFETY: the caller's contract.
         let rows = unsafe { Rows::evaluate(&arguments.extent, index_1d() * GROUP, TILE) };
         Self { arguments, rows }
@@ -70,7 +70,7 @@ impl<'a> Group<'a> {
         if let Some(lane) = (0..GROUP).find(|&lane| self.exists(lane) & !in_range(lane)) {
             // SAFETY: only atomic updates reach the word.
             unsafe {
-                atomic::max(memory::global(self.arguments.first_stray), !self.position(lane))
+                atomic::max(memory::global(self.arguments.out_of_bounds), !self.position(lane))
             };
         }
         core::array::from_fn(|lane| {
@@ -104,9 +104,9 @@ impl<'a> Group<'a> {
 ///
 /// # Safety
 /// The inputs hold the extent, the expression gives `u64`s, the array and the output hold `T`s,
-/// the rest is as [`Keyed`] says, and there is a block for each [`TILE`] elements.
+/// the rest is as [`Lookup`] says, and there is a block for each [`TILE`] elements.
 #[inline(always)]
-pub unsafe fn gather<T: Element>(arguments: &Keyed) {
+pub unsafe fn gather<T: Element>(arguments: &Lookup) {
     // SAFETY: the caller's contract; only indices in range are used.
     unsafe {
         let (group, array) =
@@ -124,7 +124,7 @@ pub unsafe fn gather<T: Element>(arguments: &Keyed) {
 /// # Safety
 /// As for [`gather`], with a `u64` in the output for each element of the array, at first zero.
 #[inline(always)]
-pub unsafe fn claim(arguments: &Keyed) {
+pub unsafe fn claim(arguments: &Lookup) {
     // SAFETY: the caller's contract; only indices in range are used.
     unsafe {
         let (group, claims) =
@@ -142,7 +142,7 @@ pub unsafe fn claim(arguments: &Keyed) {
 /// # Safety
 /// As for [`claim`], which has seen every position, and that result is a `T`.
 #[inline(always)]
-pub unsafe fn scatter<T: Element>(arguments: &Keyed) {
+pub unsafe fn scatter<T: Element>(arguments: &Lookup) {
     // SAFETY: the caller's contract; only indices in range are used, each by one thread.
     unsafe {
         let (group, claims) =
@@ -187,7 +187,7 @@ pub fn ranks<T: Element, const AFTER_EQUALS: bool, const N: usize>(
 /// # Safety
 /// As for [`gather`], except that the expression gives `T`s and the output holds `u64`s.
 #[inline(always)]
-pub unsafe fn search<T: Element, const AFTER_EQUALS: bool>(arguments: &Keyed) {
+pub unsafe fn search<T: Element, const AFTER_EQUALS: bool>(arguments: &Lookup) {
     // SAFETY: the caller's contract.
     unsafe {
         let (group, array) =
@@ -198,20 +198,20 @@ pub unsafe fn search<T: Element, const AFTER_EQUALS: bool>(arguments: &Keyed) {
     }
 }
 
-entry_point!("keyed", "claim", Keyed, claim);
+entry_point!("indexing", "claim", Lookup, claim);
 
 macro_rules! for_each_size {
     ($($size:literal: $type:ty),*) => {$(
-        entry_point!("keyed", concat!("gather_", $size), Keyed, gather::<$type>);
-        entry_point!("keyed", concat!("scatter_", $size), Keyed, scatter::<$type>);
+        entry_point!("indexing", concat!("gather_", $size), Lookup, gather::<$type>);
+        entry_point!("indexing", concat!("scatter_", $size), Lookup, scatter::<$type>);
     )*};
 }
 for_each_size!(1: u8, 2: u16, 4: u32, 8: u64);
 
 macro_rules! for_each_type {
     ($($type:ident)*) => {$(
-        entry_point!("keyed", concat!("search_left_", stringify!($type)), Keyed, search::<$type, false>);
-        entry_point!("keyed", concat!("search_right_", stringify!($type)), Keyed, search::<$type, true>);
+        entry_point!("indexing", concat!("search_left_", stringify!($type)), Lookup, search::<$type, false>);
+        entry_point!("indexing", concat!("search_right_", stringify!($type)), Lookup, search::<$type, true>);
     )*};
 }
 for_each_type!(bool u8 i8 u16 i16 u32 i32 u64 i64 f32 f64);

@@ -1,51 +1,51 @@
-//! Holes: comments in the PTX that the host replaces with code before the driver compiles it.
+//! Placeholders: comments in the PTX that the host's linker replaces with code.
 //!
-//! A *skeleton* is a kernel with holes where an expression is loaded, computed and stored
-//! (see [`fused`](crate::fused)). What fills them is the bodies of *pasted functions*, which
-//! [`take`] their operands and [`give`] their results through holes of their own, so that no call
-//! is left. A hole is a line `// hole NAME ARGUMENTS`; left unfilled, it is still valid PTX.
+//! A *kernel template* has placeholders where an expression is loaded, computed and stored (see
+//! [`fused`](crate::fused)). The linker puts the bodies of *inlined functions* there, which
+//! [`take`] their operands and [`give`] their results through placeholders of their own, so that no
+//! call is left. A placeholder is a line `// placeholder NAME ARGUMENTS`, and so is valid PTX.
 //!
 //! A value of up to 32 bits passes in a 32-bit register, and a wider one in a 64-bit register.
 
 use super::memory::GROUP;
 use crate::element::Element;
 
-/// Defines the pasted function `$name`, whose body `$body` takes and gives through holes.
+/// Defines the inlined function `$name`, whose body `$body` takes and gives through placeholders.
 #[doc(hidden)]
 #[macro_export]
-macro_rules! pasted_function {
+macro_rules! inlined_function {
     ($name:expr, $body:expr) => {
         const _: () = {
             #[unsafe(export_name = $name)]
-            unsafe extern "C" fn pasted() {
-                // SAFETY: the host pastes this body with the operands that it takes.
+            unsafe extern "C" fn inlined() {
+                // SAFETY: the linker inlines this body with the operands that it takes.
                 unsafe { $body() }
             }
         };
     };
 }
 
-/// The next operand of a pasted function.
+/// The next operand of an inlined function.
 ///
 /// # Safety
 /// Called before any branch of the function, once for each operand, in order.
 #[inline(always)]
 pub unsafe fn take<T: Element>() -> T {
-    // SAFETY: the host sets the register.
+    // SAFETY: the linker sets the register.
     unsafe {
         if size_of::<T>() == 8 {
             let wide: u64;
-            ptx!("// hole take {}", out(reg64) wide, options(nostack));
+            ptx!("// placeholder take {}", out(reg64) wide, options(nostack));
             T::from_word(wide)
         } else {
             let narrow: u32;
-            ptx!("// hole take {}", out(reg32) narrow, options(nostack));
+            ptx!("// placeholder take {}", out(reg32) narrow, options(nostack));
             T::from_word(narrow.into())
         }
     }
 }
 
-/// The next four operands of a pasted function.
+/// The next four operands of an inlined function.
 ///
 /// # Safety
 /// As for [`take`].
@@ -55,22 +55,22 @@ pub(crate) unsafe fn take_group<T: Element>() -> [T; GROUP] {
     unsafe { [take(), take(), take(), take()] }
 }
 
-/// Hands over the results `FIRST..FIRST + 4` of a pasted function. The host ignores spare ones.
+/// Hands over the results `FIRST..FIRST + 4` of an inlined function. Spare ones are ignored.
 #[inline(always)]
 pub fn give<const FIRST: usize, T: Element>(results: [T; 4]) {
     let [a, b, c, d] = results.map(T::to_word);
-    // SAFETY: the host only reads the registers.
+    // SAFETY: the linker only reads the registers.
     unsafe {
         if size_of::<T>() == 8 {
             ptx!(
-                "// hole give {} {} {} {} {}",
+                "// placeholder give {} {} {} {} {}",
                 const FIRST,
                 in(reg64) a, in(reg64) b, in(reg64) c, in(reg64) d,
                 options(nostack),
             )
         } else {
             ptx!(
-                "// hole give {} {} {} {} {}",
+                "// placeholder give {} {} {} {} {}",
                 const FIRST,
                 in(reg32) a as u32, in(reg32) b as u32, in(reg32) c as u32, in(reg32) d as u32,
                 options(nostack),
@@ -79,18 +79,21 @@ pub fn give<const FIRST: usize, T: Element>(results: [T; 4]) {
     }
 }
 
-macro_rules! row_holes {
+macro_rules! row_placeholders {
     ($($(#[$doc:meta])* $name:ident($start:ident $(, $count:ident)?);)*) => {$(
         $(#[$doc])*
         ///
         /// # Safety
-        /// The elements exist, and the row's earlier holes have run.
+        /// The elements exist, and the row's earlier placeholders have run.
         #[inline(always)]
         pub(crate) unsafe fn $name<const ROW: usize>($start: usize $(, $count: u32)?) {
             // SAFETY: the caller's contract.
             unsafe {
                 ptx!(
-                    concat!("// hole ", stringify!($name), " {} {}" $(, " {", stringify!($count), "}")?),
+                    concat!(
+                        "// placeholder ", stringify!($name), " {} {}"
+                        $(, " {", stringify!($count), "}")?
+                    ),
                     const ROW,
                     in(reg64) $start,
                     $($count = in(reg32) $count,)?
@@ -101,11 +104,11 @@ macro_rules! row_holes {
     )*};
 }
 
-row_holes! {
+row_placeholders! {
     /// Loads the group at `index` of every input into row `ROW`. The inputs are aligned.
     load(index);
     /// As [`load`], with any alignment, and with zeros after the first `count` elements.
-    load_ragged(index, count);
+    load_partial(index, count);
     /// Starts bringing the group at `index + ahead` of every input into the device's cache. A
     /// constant `ahead` lets it share the address of a [`load`] at `index`.
     prefetch(index, ahead);
@@ -114,11 +117,11 @@ row_holes! {
     /// Stores a row's results at `index` of every output. The outputs are aligned.
     store(index);
     /// As [`store`], with any alignment, and only for the first `count` elements.
-    store_ragged(index, count);
+    store_partial(index, count);
     /// Adds a row's results to this thread's part of every reduction.
     absorb(position);
     /// As [`absorb`], only for the first `count` elements.
-    absorb_ragged(position, count);
+    absorb_partial(position, count);
 }
 
 /// Row `ROW` of the result `RESULT` of the expression.
@@ -127,12 +130,12 @@ row_holes! {
 /// The row has been computed, and that result's type has the size of `T`.
 #[inline(always)]
 pub(crate) unsafe fn values<T: Element, const RESULT: usize, const ROW: usize>() -> [T; GROUP] {
-    // SAFETY: the host sets the registers.
+    // SAFETY: the linker sets the registers.
     unsafe {
         if size_of::<T>() == 8 {
             let (a, b, c, d): (u64, u64, u64, u64);
             ptx!(
-                "// hole values {} {} {} {} {} {}",
+                "// placeholder values {} {} {} {} {} {}",
                 const ROW, const RESULT,
                 out(reg64) a, out(reg64) b, out(reg64) c, out(reg64) d,
                 options(nostack),
@@ -141,7 +144,7 @@ pub(crate) unsafe fn values<T: Element, const RESULT: usize, const ROW: usize>()
         } else {
             let (a, b, c, d): (u32, u32, u32, u32);
             ptx!(
-                "// hole values {} {} {} {} {} {}",
+                "// placeholder values {} {} {} {} {} {}",
                 const ROW, const RESULT,
                 out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d,
                 options(nostack),
@@ -151,7 +154,7 @@ pub(crate) unsafe fn values<T: Element, const RESULT: usize, const ROW: usize>()
     }
 }
 
-/// Merges every reduction across the launch, each with the pasted function
+/// Merges every reduction across the launch, each with the inlined function
 /// [`finish`](crate::elementwise::finish).
 ///
 /// # Safety
@@ -159,5 +162,7 @@ pub(crate) unsafe fn values<T: Element, const RESULT: usize, const ROW: usize>()
 #[inline(always)]
 pub(crate) unsafe fn finish(tree: *mut u8, results: *mut u8) {
     // SAFETY: the caller's contract.
-    unsafe { ptx!("// hole finish {} {}", in(reg64) tree, in(reg64) results, options(nostack)) }
+    unsafe {
+        ptx!("// placeholder finish {} {}", in(reg64) tree, in(reg64) results, options(nostack))
+    }
 }

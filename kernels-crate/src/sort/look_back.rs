@@ -1,12 +1,12 @@
 //! How a tile learns, for one digit, how many keys the tiles before it hold.
 //!
-//! Each tile has a row with a word for each digit. It posts its own count there at once, and the
-//! count up to and including itself when it knows that. A later tile adds up words backwards until
-//! it meets one of the second kind.
+//! Each tile has a row with a word for each digit. It publishes its own count there at once, and
+//! the count up to and including itself when it knows that. A later tile adds up words backwards
+//! until it meets one of the second kind.
 
 use crate::block::rank::DIGITS;
-use crate::simt::mailbox::Mail;
 use crate::simt::memory::global;
+use crate::simt::status::StatusWord;
 
 /// Rows that are read at once. The table starts with this many spare ones.
 pub const WINDOW: usize = 8;
@@ -17,7 +17,7 @@ const COUNT: u32 = OWN - 1;
 
 /// One tile's word for one digit.
 #[derive(Clone, Copy)]
-pub(super) struct Link {
+pub(super) struct TileStatus {
     word: *mut u32,
     /// A launch leaves every word marked `RUNNING`. The next one turns the meaning of that bit
     /// round, and so finds the table empty without clearing it.
@@ -25,9 +25,9 @@ pub(super) struct Link {
     is_first: bool,
 }
 
-impl Link {
+impl TileStatus {
     /// # Safety
-    /// `table` is as [`Sweep`](super::Sweep) describes, and no other thread makes this link.
+    /// `table` is as [`Sweep`](super::Sweep) describes, and no other thread has this word.
     #[inline(always)]
     pub unsafe fn new(table: *mut u32, launch: u32, tile: u32, digit: usize) -> Self {
         // SAFETY: the caller's contract.
@@ -37,7 +37,7 @@ impl Link {
 
     /// Tells later tiles this tile's count.
     #[inline(always)]
-    pub fn post(self, count: u32) {
+    pub fn publish(self, count: u32) {
         self.write(count | if self.is_first { RUNNING } else { OWN });
     }
 
@@ -69,7 +69,7 @@ impl Link {
 
     #[inline(always)]
     fn write(self, word: u32) {
-        // SAFETY: the word is this link's.
+        // SAFETY: the word is this thread's alone.
         unsafe { u32::store_relaxed(self.word, word ^ self.inverted) }
     }
 }

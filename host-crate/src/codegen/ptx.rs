@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Error, Result};
+use super::error;
+use crate::Result;
 
 /// A module as rustc writes it: each item starts in the first column, with a directive.
 pub struct Ptx<'t> {
@@ -40,26 +41,33 @@ impl<'t> Ptx<'t> {
         Self { header, items, by_name }
     }
 
-    /// The definition of a function or an entry point.
-    pub fn definition(&self, name: &str) -> Result<&'t str> {
-        let last = self.by_name.get(name).and_then(|numbers| numbers.last());
-        let missing =
-            || Error::Kernel { name: name.to_owned(), cause: "the PTX does not define it".into() };
-        Ok(self.items[*last.ok_or_else(missing)?].1)
+    /// How many items it has.
+    pub fn len(&self) -> usize {
+        self.items.len()
     }
 
-    /// The items that the definitions of `users` refer to, directly or not, in order. Their names
-    /// get `suffix`, which keeps two modules' items apart; see [`renamed`](Self::renamed).
-    pub fn support<'u>(
-        &self,
-        users: impl IntoIterator<Item = &'u str>,
-        suffix: &str,
-    ) -> Result<String> {
+    /// The name of each entry point.
+    #[cfg(test)]
+    pub fn entries(&self) -> impl Iterator<Item = &'t str> {
+        let is_entry = |text| words(text).take(2).any(|word| word == ".entry");
+        self.items.iter().filter(move |(_, text)| is_entry(text)).map(|(name, _)| *name)
+    }
+
+    /// The number of the item that defines a function or an entry point.
+    pub fn find(&self, name: &str) -> Result<usize> {
+        let last = self.by_name.get(name).and_then(|numbers| numbers.last());
+        last.copied().ok_or_else(|| error(name, "the PTX does not define it"))
+    }
+
+    /// The text of that item.
+    pub fn definition(&self, name: &str) -> Result<&'t str> {
+        Ok(self.items[self.find(name)?].1)
+    }
+
+    /// The items that the body of `name` refers to, directly or not.
+    pub fn reached_by(&self, name: &str) -> Result<BTreeSet<usize>> {
         let mut reached = BTreeSet::new();
-        let mut unread = users
-            .into_iter()
-            .map(|user| Ok(body(self.definition(user)?)))
-            .collect::<Result<Vec<_>>>()?;
+        let mut unread = vec![body(self.definition(name)?)];
         while let Some(text) = unread.pop() {
             let numbers = code_lines(text)
                 .flat_map(words)
@@ -71,16 +79,21 @@ impl<'t> Ptx<'t> {
                     .map(|&number| self.items[number].1),
             );
         }
-        Ok(reached.into_iter().map(|number| self.renamed(self.items[number].1, suffix)).collect())
+        Ok(reached)
+    }
+
+    /// The text of `items`, in order, [`renamed`](Self::renamed) with `suffix`.
+    pub fn text_of(&self, items: &BTreeSet<usize>, suffix: &str) -> String {
+        items.iter().map(|&number| self.renamed(self.items[number].1, suffix)).collect()
     }
 
     /// Whether a function, or one that it calls, has an instruction that waits for other threads.
-    pub fn meets_other_threads(&self, name: &str) -> Result<bool> {
-        const MEETINGS: [&str; 6] = ["bar", "barrier", "match", "redux", "shfl", "vote"];
-        let code = self.support([name], "")? + self.definition(name)?;
+    pub fn synchronizes(&self, name: &str) -> Result<bool> {
+        const COLLECTIVES: [&str; 6] = ["bar", "barrier", "match", "redux", "shfl", "vote"];
+        let code = self.text_of(&self.reached_by(name)?, "") + self.definition(name)?;
         let mut operations =
             code_lines(&code).flat_map(words).filter_map(|word| word.split_once('.'));
-        Ok(operations.any(|(operation, _)| MEETINGS.contains(&operation)))
+        Ok(operations.any(|(operation, _)| COLLECTIVES.contains(&operation)))
     }
 
     /// `text` with `suffix` after each name of one of this module's items.
@@ -94,17 +107,11 @@ impl<'t> Ptx<'t> {
         renamed
     }
 
-    /// A module with the entry point `name` alone.
-    pub fn extract(&self, name: &str) -> Result<String> {
-        Ok([&self.header, &self.support([name], "")?, self.definition(name)?].concat())
-    }
-
-    /// As [`extract`](Self::extract), with at most `registers` for each thread. Rust has no way to
-    /// put that limit on an entry point.
-    pub fn extract_limited(&self, name: &str, registers: usize) -> Result<String> {
-        let limit = format!("\n.maxnreg {registers}\n{{");
-        let entry = self.definition(name)?.replacen("\n{", &limit, 1);
-        Ok([self.header.clone(), self.support([name], "")?, entry].concat())
+    /// A module with the entry point `name` alone, with at most `registers` for each thread.
+    pub fn extract(&self, name: &str, registers: Option<usize>) -> Result<String> {
+        let limit = registers.map(|limit| format!("\n.maxnreg {limit}")).unwrap_or_default();
+        let entry = self.definition(name)?.replacen("\n{", &(limit + "\n{"), 1);
+        Ok([self.header.clone(), self.text_of(&self.reached_by(name)?, ""), entry].concat())
     }
 }
 
@@ -154,7 +161,7 @@ mod tests {
 
     #[test]
     fn a_kernel_takes_along_only_what_it_reaches() {
-        let extracted = Ptx::index(MODULE).extract("kernel").unwrap();
+        let extracted = Ptx::index(MODULE).extract("kernel", None).unwrap();
         let expected =
             MODULE.replace("// stamp\n", "").replace(".func unused()\n{\n\tret;\n}\n", "");
         assert_eq!(extracted, expected);
@@ -162,14 +169,14 @@ mod tests {
 
     #[test]
     fn a_limit_goes_on_the_kernel_and_not_on_what_it_calls() {
-        let limited = Ptx::index(MODULE).extract_limited("kernel", 64).unwrap();
+        let limited = Ptx::index(MODULE).extract("kernel", Some(64)).unwrap();
         assert!(limited.contains("kernel_param_0\n)\n.maxnreg 64\n{\n\tcall"), "{limited}");
         assert_eq!(limited.matches(".maxnreg").count(), 1);
     }
 
     #[test]
     fn a_barrier_is_found_in_what_a_function_calls() {
-        let meets = |old, new| Ptx::index(&MODULE.replace(old, new)).meets_other_threads("kernel");
+        let meets = |old, new| Ptx::index(&MODULE.replace(old, new)).synchronizes("kernel");
         assert_eq!(meets("mov.b64", "bar.sync 0; mov.b64"), Ok(true));
         assert_eq!(
             meets("call.uni", "@%p1 shfl.sync.up.b32 %r1, %r1, 1, 0, -1; call.uni"),
@@ -181,7 +188,8 @@ mod tests {
 
     #[test]
     fn a_suffix_reaches_every_mention_of_an_item() {
-        let support = Ptx::index(MODULE).support(["kernel"], "_2").unwrap();
+        let ptx = Ptx::index(MODULE);
+        let support = ptx.text_of(&ptx.reached_by("kernel").unwrap(), "_2");
         assert_eq!(
             (support.matches("helper_2").count(), support.matches("anon_$_1_2").count()),
             (2, 2)

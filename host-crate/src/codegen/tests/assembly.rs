@@ -1,0 +1,115 @@
+//! Every entry point of every library links or is extracted, and ptxas takes what is linked.
+
+use std::process::Command;
+
+use kernels::ops::fold::FoldKind;
+use kernels::simt::warp::WARP_SIZE;
+
+use super::programs::{Builder, two_users_modules};
+use super::{Library, MARKER, Op, Program, elementwise, extract, link, samples};
+use crate::Dtype;
+use crate::codegen::placeholder::placeholders;
+use crate::codegen::register::Width;
+use crate::codegen::template::{Placeholder, Template};
+
+/// Each library, with the threads in a block of its templates if it has any.
+const LIBRARIES: [(Library, Option<usize>); 7] = [
+    (Library::Elementwise, Some(kernels::elementwise::THREADS)),
+    (Library::Scan, Some(kernels::scan::WARPS * WARP_SIZE)),
+    (Library::Select, Some(kernels::scan::WARPS * WARP_SIZE)),
+    (Library::Histogram, Some(kernels::histogram::THREADS)),
+    (Library::Indexing, Some(kernels::indexing::THREADS)),
+    (Library::Sort, None),
+    (Library::Surface, None),
+];
+
+/// A program that puts code in each of a template's placeholders.
+fn program_for(template: &Template) -> Program {
+    let (mut widths, mut stores, mut folds) = (vec![Width::B32], false, false);
+    for placeholder in placeholders(&template.body) {
+        match *placeholder {
+            Placeholder::Values { result, into, .. } => {
+                widths.resize(widths.len().max(result + 1), Width::B32);
+                widths[result] = into[0].width;
+            }
+            Placeholder::Store(_) => stores = true,
+            Placeholder::Finish { .. } => folds = true,
+            _ => {}
+        }
+    }
+    let mut program = Builder::default();
+    for width in widths {
+        let dtype = if width == Width::B32 { Dtype::U32 } else { Dtype::U64 };
+        let operands = [program.input(dtype), program.scalar(dtype)];
+        let sum = program.apply(Op::Add, &operands);
+        program.0.results.push(sum);
+    }
+    program.0.stored = stores.into();
+    if folds {
+        let wide = program.cast(program.0.results[0], Dtype::F64);
+        program.fold(wide, FoldKind::FloatSum);
+    }
+    program.0
+}
+
+/// A linked kernel of each template that the committed PTX has, with its name.
+fn every_template() -> Vec<(&'static str, String)> {
+    let mut kernels = Vec::new();
+    for (library, threads) in LIBRARIES {
+        let module = library.module();
+        assert!(module.ptx.entries().next().is_some(), "{library:?} has no entry point");
+        for entry in module.ptx.entries() {
+            if extract(library, entry, None).is_err() {
+                let threads = threads.expect("a library with templates has a block size");
+                let program = program_for(module.template(entry).unwrap());
+                kernels.push((entry, link(library, entry, threads, &program).unwrap()));
+            }
+        }
+    }
+    kernels
+}
+
+fn assemble(name: &str, ptx: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let (source, binary) = (folder.path().join("fused.ptx"), folder.path().join("fused.cubin"));
+    std::fs::write(&source, ptx).unwrap();
+    for architecture in ["sm_75", "sm_90"] {
+        let mut ptxas = Command::new(std::env::var_os("PTXAS").unwrap());
+        ptxas.args(["--warn-on-local-memory-usage", "--warn-on-spills", "--warning-as-error"]);
+        ptxas.args(["--gpu-name", architecture, "--output-file"]).arg(&binary).arg(&source);
+        let assembled = ptxas.output().unwrap();
+        let messages = String::from_utf8_lossy(&assembled.stderr);
+        assert!(assembled.status.success(), "{name} for {architecture}: {messages}");
+    }
+}
+
+fn assert_every_committed_module_is_a_library() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../kernels-crate/ptx");
+    let files = std::fs::read_dir(folder).unwrap();
+    let known = LIBRARIES.map(|(library, _)| format!("{library:?}.ptx").to_lowercase());
+    for name in files.map(|file| file.unwrap().file_name().into_string().unwrap()) {
+        assert!(name == "ops.ptx" || known.contains(&name), "{name} is not in `LIBRARIES`");
+    }
+}
+
+#[test]
+fn every_template_links() {
+    for (entry, ptx) in every_template() {
+        assert!(!ptx.contains(MARKER), "{entry}");
+        assert_eq!(ptx.matches(".entry").count(), 1, "{entry}");
+    }
+}
+
+#[test]
+#[ignore = "needs ptxas: run `cargo xtask check-ptx`"]
+fn every_template_assembles_without_local_memory() {
+    assert_every_committed_module_is_a_library();
+    every_template().iter().for_each(|(entry, ptx)| assemble(entry, ptx));
+}
+
+#[test]
+#[ignore = "needs ptxas: run `cargo xtask check-ptx`"]
+fn every_operation_assembles_without_local_memory() {
+    samples().enumerate().for_each(|(number, ptx)| assemble(&format!("sample {number}"), &ptx));
+    assemble("users' functions", &elementwise("map_4", &two_users_modules()));
+}
