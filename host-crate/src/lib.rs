@@ -59,6 +59,8 @@ pub mod report;
 pub mod volume;
 
 pub use driver::DeviceInfo;
+#[doc(hidden)]
+pub use driver::replace_driver;
 pub use engine::histogram::{Bins, Histogram};
 pub use engine::keyed::Side;
 pub use engine::scan::{Combine, Scan};

@@ -3,6 +3,7 @@
 
 use std::cell::Cell;
 use std::ffi::{c_char, c_void};
+use std::mem::transmute;
 use std::sync::OnceLock;
 
 use cust::error::CudaResult;
@@ -30,16 +31,23 @@ thread_local! {
 macro_rules! driver_functions {
     ($(fn $name:ident($($argument:ident: $type:ty),*);)*) => {
         /// The driver's functions, each returning a `CUresult`. An old driver lacks some.
-        #[derive(Default)]
         #[expect(non_snake_case, reason = "the driver's own names")]
-        pub struct Table {
-            $(pub $name: Option<unsafe extern "C" fn($($type),*) -> u32>,)*
+        struct Table {
+            $($name: Option<unsafe extern "C" fn($($type),*) -> u32>,)*
         }
 
         impl Table {
-            fn of(library: &'static Library) -> Self {
-                // SAFETY: the signatures are the driver's, and the library is never closed.
-                unsafe { Self { $($name: library.get(stringify!($name)).ok().map(|found| *found),)* } }
+            /// # Safety
+            /// Each address is of a function with the driver's signature and contract, for ever.
+            unsafe fn of(symbol: impl Fn(&str) -> Option<*const c_void>) -> Self {
+                // SAFETY: the caller's contract.
+                unsafe {
+                    Self {$(
+                        $name: symbol(stringify!($name)).map(|address| {
+                            transmute::<*const c_void, unsafe extern "C" fn($($type),*) -> u32>(address)
+                        }),
+                    )*}
+                }
             }
         }
 
@@ -108,18 +116,46 @@ driver_functions! {
     fn cuGraphLaunch(executable: CUgraphExec, stream: CUstream);
 }
 
+/// None if the driver's library is not installed.
+static TABLE: OnceLock<Option<Table>> = OnceLock::new();
+
+/// Has the whole process call the functions that `symbol` finds by name, in place of those in the
+/// driver's library. Breakeven's integration tests bring their own driver this way.
+///
+/// # Panics
+/// The driver has been used already.
+///
+/// # Safety
+/// Each address is of a function with the driver's signature and contract, for ever.
+pub unsafe fn replace_driver(symbol: fn(&str) -> Option<*const c_void>) {
+    // SAFETY: the caller's contract.
+    let table = unsafe { Table::of(symbol) };
+    assert!(TABLE.set(Some(table)).is_ok(), "the driver has been used already");
+}
+
 fn table() -> Result<&'static Table, NoGpu> {
     #[cfg(test)]
-    if let Some(table) = super::fake::table() {
-        return table;
+    if let Some(fake) = super::fake::current() {
+        return fake_table(&fake.settings);
     }
-    static TABLE: OnceLock<Option<Table>> = OnceLock::new();
     let open = || {
         // SAFETY: the driver's initialisers ask nothing of the program that loads it.
-        let library = unsafe { Library::new(LIBRARY) }.ok()?;
-        Some(Table::of(Box::leak(Box::new(library))))
+        let library: &Library = Box::leak(Box::new(unsafe { Library::new(LIBRARY) }.ok()?));
+        // SAFETY: the functions are the driver's, and the library is never closed.
+        Some(unsafe { Table::of(|name| library.get(name).ok().map(|found| *found)) })
     };
     TABLE.get_or_init(open).as_ref().ok_or(NoGpu::NoDriver(LIBRARY))
+}
+
+#[cfg(test)]
+fn fake_table(settings: &super::fake::Settings) -> Result<&'static Table, NoGpu> {
+    static TABLES: std::sync::LazyLock<[Table; 2]> = std::sync::LazyLock::new(|| {
+        // SAFETY: the fake's functions behave as the driver's.
+        let whole = || unsafe { Table::of(super::fake::symbol) };
+        [whole(), Table { cuStreamCreate: None, ..whole() }]
+    });
+    let table = &TABLES[usize::from(settings.lacks_streams)];
+    settings.installed.then_some(table).ok_or(NoGpu::NoDriver("the fake driver"))
 }
 
 fn forward(call: &'static str, invoke: impl FnOnce(&Table) -> Option<u32>) -> u32 {

@@ -13,7 +13,10 @@ mod module;
 mod pinned_memory;
 mod pool;
 mod stream;
+#[cfg(test)]
+mod tests;
 
+pub use binding::replace_driver;
 pub use context::{Context, DeviceInfo, devices};
 pub use device_memory::{DeviceBlock, DevicePool};
 pub use graph::{Chain, Graph};

@@ -7,6 +7,7 @@ mod elementwise;
 mod files;
 mod harness;
 mod histogram;
+mod interpreted;
 mod keyed;
 mod own;
 mod random_expressions;

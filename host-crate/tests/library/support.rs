@@ -14,7 +14,8 @@ pub fn engine(placement: Placement) -> Engine {
     ENGINE.on(placement)
 }
 
-/// Makes a test for each placement out of each `fn(&Engine)` named.
+/// Makes a test for each placement out of each `fn(&Engine)` named. Those that need a GPU also
+/// run on the interpreter.
 macro_rules! on_every_placement {
     ($($case:ident),* $(,)?) => {$(
         mod $case {
@@ -40,6 +41,16 @@ macro_rules! on_every_placement {
             #[ignore = "needs a GPU"]
             fn both() {
                 super::$case(&$crate::support::engine(Placement::Both));
+            }
+
+            #[test]
+            fn gpu_interpreted() {
+                $crate::interpreted::run(module_path!(), "gpu");
+            }
+
+            #[test]
+            fn both_interpreted() {
+                $crate::interpreted::run(module_path!(), "both");
             }
         }
     )*};

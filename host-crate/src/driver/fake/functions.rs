@@ -1,61 +1,56 @@
 //! The fake driver's entry points.
 
-use std::ffi::CStr;
-use std::sync::LazyLock;
+use std::ffi::{CStr, c_void};
 
-use super::super::binding::{NOT_READY, OUT_OF_MEMORY, SUCCESS, Table};
+use cust::sys::CUDA_KERNEL_NODE_PARAMS;
+
+use super::Fake;
+use super::kernels::{Module, SHARED_BYTES_PER_MULTIPROCESSOR};
+use super::memory::Allocation;
 use super::state::{State, Work};
 
+const SUCCESS: u32 = 0;
 const INVALID_VALUE: u32 = 1;
+const OUT_OF_MEMORY: u32 = 2;
+const INVALID_PTX: u32 = 218;
+const NOT_FOUND: u32 = 500;
+const NOT_READY: u32 = 600;
 
 /// The codes with which tests end a context.
 const FAULTS: std::ops::RangeInclusive<u32> = 700..=719;
 
 /// Counts a call, and makes it unless it is to fail. A release takes effect even then.
 fn intercept(name: &'static str, call: impl FnOnce(&mut State) -> u32) -> u32 {
-    let fake = super::current().expect("only a fake's table holds these functions");
+    let fake = Fake::called();
     let state = &mut *fake.state();
     let failure =
         state.failure.filter(|(number, _)| *number == state.calls.len()).map(|(_, code)| code);
     state.calls.push(name);
-    if failure.is_some_and(|code| FAULTS.contains(&code)) {
-        state.fault = failure;
-        state.drop_work();
+    if let Some(code) = failure.filter(|code| FAULTS.contains(code)) {
+        state.end_with(code);
     }
     let releases = ["Release", "Free", "Unregister", "Destroy", "Unload"]
         .iter()
         .any(|verb| name.contains(verb));
     match failure.or(state.fault) {
         Some(code) if !releases => code,
-        failure => failure.unwrap_or(SUCCESS).max(call(state)),
+        // A wait reports the fault of a kernel that it has run.
+        failure => call(state).max(failure.or(state.fault).unwrap_or(SUCCESS)),
     }
-}
-
-/// The size of each parameter of the entry point `name`.
-fn parameter_sizes(ptx: &str, name: &str) -> Vec<usize> {
-    let (_, rest) = ptx.split_once(&format!(".entry {name}(")).unwrap();
-    let declarations = rest.split_once(')').unwrap().0.split(',');
-    declarations.filter_map(|text| text.split(['[', ']']).nth(1)?.parse().ok()).collect()
-}
-
-pub fn table(lacks_streams: bool) -> &'static Table {
-    static WHOLE: LazyLock<Table> = LazyLock::new(functions);
-    static PARTIAL: LazyLock<Table> =
-        LazyLock::new(|| Table { cuStreamCreate: None, ..functions() });
-    if lacks_streams { &PARTIAL } else { &WHOLE }
 }
 
 macro_rules! functions {
     ($state:ident; $($name:ident($($argument:ident: $type:ty),*) $body:block)*) => {
-        #[allow(clippy::useless_transmute, clippy::missing_transmute_annotations, reason = "the table has the types")]
+        /// The address of the function `name`, as the driver's library would give it. Handles are
+        /// pointers in the real signature, and words of that size here.
         #[allow(unused_variables, unused_unsafe, unreachable_code, reason = "the bodies share one frame")]
-        fn functions() -> Table {
-            unsafe extern "C" fn succeed(_: cust::sys::CUcontext) -> u32 {
+        pub fn symbol(name: &str) -> Option<*const c_void> {
+            extern "C" fn succeed(_: usize) -> u32 {
                 SUCCESS
             }
-            Table {
-                cuCtxSetCurrent: Some(succeed),
-                $($name: Some({
+            Some(match name {
+                "cuCtxSetCurrent" => succeed as *const c_void,
+                $(stringify!($name) => {
                     unsafe extern "C" fn fake($($argument: $type),*) -> u32 {
                         // SAFETY: callers uphold the contract of the driver's function.
                         intercept(stringify!($name), |$state| unsafe {
@@ -63,10 +58,19 @@ macro_rules! functions {
                             SUCCESS
                         })
                     }
-                    // SAFETY: handles are pointers in the real signature, and words of that size here.
-                    unsafe { std::mem::transmute::<unsafe extern "C" fn($($type),*) -> u32, _>(fake) }
-                }),)*
-            }
+                    fake as *const c_void
+                })*
+                _ => return None,
+            })
+        }
+    };
+}
+
+/// Returns `INVALID_VALUE` unless the condition holds.
+macro_rules! require {
+    ($condition:expr) => {
+        if !$condition {
+            return INVALID_VALUE;
         }
     };
 }
@@ -83,11 +87,18 @@ functions! { state;
             75 => state.settings.capability.0,
             76 => state.settings.capability.1,
             16 => 4,
+            81 => SHARED_BYTES_PER_MULTIPROCESSOR,
             _ => 1024,
         }
     }
-    cuDevicePrimaryCtxRetain(context: *mut usize, device: i32) { *context = state.open() }
-    cuDevicePrimaryCtxRelease_v2(device: i32) { state.close(1) }
+    cuDevicePrimaryCtxRetain(context: *mut usize, device: i32) {
+        *context = state.open();
+        state.contexts.push(*context)
+    }
+    cuDevicePrimaryCtxRelease_v2(device: i32) {
+        let context = state.contexts.pop().unwrap_or_default();
+        state.close(context)
+    }
     cuCtxSynchronize() {
         for stream in state.streams.keys().copied().collect::<Vec<_>>() {
             state.run(stream, usize::MAX);
@@ -101,15 +112,17 @@ functions! { state;
         if bytes > state.settings.memory.saturating_sub(state.device_bytes()) {
             return OUT_OF_MEMORY;
         }
-        let mut memory = vec![0; bytes.div_ceil(16)];
-        *address = memory.as_mut_ptr() as usize;
+        // Where kernels do nothing, zeros pass for their results.
+        let byte = if state.settings.interprets { ptx_interpreter::GARBAGE } else { 0 };
+        let Some(memory) = Allocation::new(bytes, byte) else { return OUT_OF_MEMORY };
+        *address = memory.addresses().start;
         state.device.insert(*address, memory);
         state.allocations.push(bytes);
         state.most_device_bytes = state.most_device_bytes.max(state.device_bytes());
     }
     cuMemFree_v2(address: usize) {
         let memory = state.device.remove(&address).unwrap();
-        state.retire(address, size_of_val(&memory[..]));
+        state.retire(address, memory.addresses().len());
     }
     cuMemHostRegister_v2(host: usize, bytes: usize, flags: u32) {
         state.pinned.insert(host, bytes);
@@ -122,16 +135,16 @@ functions! { state;
     cuMemHostGetDevicePointer_v2(address: *mut usize, host: usize, flags: u32) { *address = host }
 
     cuMemcpyHtoDAsync_v2(to: usize, from: usize, bytes: usize, stream: usize) {
-        state.stream(stream).waiting.push_back(Work::Copy { to, from, bytes })
+        require!(state.enqueue(stream, Work::Copy { to, from, bytes }, &[to], bytes))
     }
     cuMemcpyDtoHAsync_v2(to: usize, from: usize, bytes: usize, stream: usize) {
-        state.stream(stream).waiting.push_back(Work::Copy { to, from, bytes })
+        require!(state.enqueue(stream, Work::Copy { to, from, bytes }, &[from], bytes))
     }
     cuMemcpyDtoDAsync_v2(to: usize, from: usize, bytes: usize, stream: usize) {
-        state.stream(stream).waiting.push_back(Work::Copy { to, from, bytes })
+        require!(state.enqueue(stream, Work::Copy { to, from, bytes }, &[to, from], bytes))
     }
     cuMemsetD8Async(to: usize, byte: u8, bytes: usize, stream: usize) {
-        state.stream(stream).waiting.push_back(Work::Zero { to, bytes })
+        require!(state.enqueue(stream, Work::Fill { to, byte, bytes }, &[to], bytes))
     }
 
     cuStreamCreate(stream: *mut usize, flags: u32) { *stream = state.open() }
@@ -159,22 +172,35 @@ functions! { state;
     cuEventElapsedTime(milliseconds: *mut f32, start: usize, end: usize) { *milliseconds = 0.0 }
 
     cuModuleLoadDataEx(module: *mut usize, image: *const u8, count: u32, options: usize, values: usize) {
+        let ptx = CStr::from_ptr(image.cast()).to_string_lossy();
+        let loaded = Module::load(&ptx, state.settings.interprets).inspect_err(|error| super::complain(error));
+        let Ok(loaded) = loaded else { return INVALID_PTX };
         *module = state.open();
-        state.modules.insert(*module, CStr::from_ptr(image.cast()).to_string_lossy().into_owned());
+        state.modules.insert(*module, loaded);
     }
     cuModuleUnload(module: usize) { state.close(module) }
     cuModuleGetFunction(function: *mut usize, module: usize, name: *const u8) {
-        let name = CStr::from_ptr(name.cast()).to_string_lossy().into_owned();
-        let sizes = parameter_sizes(&state.modules[&module], &name);
+        let name = CStr::from_ptr(name.cast()).to_string_lossy();
+        let Some(found) = state.modules[&module].function(&name) else { return NOT_FOUND };
         *function = state.functions.len();
-        state.functions.push((name, sizes));
+        state.functions.push(found);
     }
-    cuFuncSetAttribute(function: usize, attribute: u32, value: i32) {}
+    cuFuncSetAttribute(function: usize, attribute: u32, value: i32) {
+        require!(attribute != 8 || state.functions[function].allow_shared(value as usize))
+    }
     cuLaunchKernel(
         function: usize, grid_x: u32, grid_y: u32, grid_z: u32, x: u32, y: u32, z: u32, shared: u32,
-        stream: usize, parameters: *const *const u64, extra: usize
+        stream: usize, parameters: *mut *mut c_void, extra: *mut *mut c_void
     ) {
-        let Some(work) = state.launch(function, [x, y, z], parameters) else { return INVALID_VALUE };
+        let request = CUDA_KERNEL_NODE_PARAMS {
+            func: function as _,
+            gridDimX: grid_x, gridDimY: grid_y, gridDimZ: grid_z,
+            blockDimX: x, blockDimY: y, blockDimZ: z,
+            sharedMemBytes: shared,
+            kernelParams: parameters,
+            extra,
+        };
+        let Some(work) = state.launch(&request) else { return INVALID_VALUE };
         state.stream(stream).waiting.push_back(work)
     }
 
@@ -182,17 +208,16 @@ functions! { state;
     cuGraphDestroy(graph: usize) { state.close(graph) }
     cuGraphAddKernelNode(
         node: *mut usize, graph: usize, after: *const usize, count: usize,
-        launch: &cust::sys::CUDA_KERNEL_NODE_PARAMS
+        request: &CUDA_KERNEL_NODE_PARAMS
     ) {
-        let block = [launch.blockDimX, launch.blockDimY, launch.blockDimZ];
-        let work = state.launch(launch.func as usize, block, launch.kernelParams.cast());
-        let Some(work) = work else { return INVALID_VALUE };
+        let Some(work) = state.launch(request) else { return INVALID_VALUE };
         let nodes = state.graphs.entry(graph).or_default();
-        if nodes.len() != if count == 0 { 0 } else { *after } {
-            state.misuses.push("a node does not wait for the one before it".into());
-        }
+        let follows = nodes.len() == if count == 0 { 0 } else { *after };
         nodes.push(work);
         *node = nodes.len();
+        if !follows {
+            state.misuse("a node does not wait for the one before it".into());
+        }
     }
     cuGraphInstantiateWithFlags(executable: *mut usize, graph: usize, flags: u64) {
         *executable = state.open();

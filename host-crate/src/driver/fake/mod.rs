@@ -1,20 +1,27 @@
-//! A fake driver behind the binding table, for tests without a GPU.
+//! A fake driver, for tests without a GPU.
 //!
 //! Device memory is host memory. Streams are as lazy as the real driver may be: work runs only when
-//! something waits for it, so a missing wait gives a wrong result. Kernels do nothing, unless a
-//! test stands in for them. Any call can be made to fail.
+//! something waits for it, so a missing wait gives a wrong result. Any call can be made to fail.
+//! Kernels do nothing, unless a test stands in for them or asks for [`Settings::interpreted`].
+//!
+//! `tests/library` compiles this folder too, so it uses nothing from the rest of the crate.
 
 mod functions;
+mod kernels;
+mod memory;
 mod state;
 
 use std::cell::RefCell;
-use std::sync::Arc;
+use std::io::Write;
+use std::sync::{Arc, LazyLock};
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::binding::Table;
-use crate::NoGpu;
+pub use functions::symbol;
 pub use state::{Settings, State};
+
+/// Starts each line in which the fake gives the cause of a fault, a refusal or a misuse.
+pub const COMPLAINT: &str = "fake driver:";
 
 thread_local! {
     /// A context carries its fake to every thread that uses it.
@@ -22,17 +29,27 @@ thread_local! {
 }
 
 pub struct Fake {
-    table: Option<&'static Table>,
+    pub settings: Settings,
     state: Mutex<State>,
 }
 
 impl Fake {
+    fn new(settings: Settings) -> Arc<Self> {
+        Arc::new(Self { settings, state: Mutex::new(State::new(settings)) })
+    }
+
     /// Stands in for the driver of any GPU that this thread starts from now on.
     pub fn install(settings: Settings) -> Arc<Self> {
-        let table = settings.installed.then(|| functions::table(settings.lacks_streams));
-        let fake = Arc::new(Self { table, state: Mutex::new(State::new(settings)) });
+        let fake = Self::new(settings);
         install(Some(fake.clone()));
         fake
+    }
+
+    /// The fake behind [`symbol`]: this thread's, or else one that the whole process shares.
+    fn called() -> Arc<Self> {
+        static SHARED: LazyLock<Arc<Fake>> =
+            LazyLock::new(|| Fake::new(Settings { memory: 16 << 30, ..Settings::interpreted() }));
+        current().unwrap_or_else(|| SHARED.clone())
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -40,14 +57,15 @@ impl Fake {
     }
 }
 
-pub(super) fn install(fake: Option<Arc<Fake>>) {
+pub fn install(fake: Option<Arc<Fake>>) {
     CURRENT.set(fake);
 }
 
-pub(super) fn current() -> Option<Arc<Fake>> {
+pub fn current() -> Option<Arc<Fake>> {
     CURRENT.with_borrow(Clone::clone)
 }
 
-pub(super) fn table() -> Option<Result<&'static Table, NoGpu>> {
-    Some(current()?.table.ok_or(NoGpu::NoDriver("the fake driver")))
+/// Not `eprintln!`, which on a thread of a pool writes to the capture of whichever test started it.
+fn complain(cause: impl std::fmt::Display) {
+    let _ = std::io::stderr().write_all(format!("{COMPLAINT} {cause}\n").as_bytes());
 }

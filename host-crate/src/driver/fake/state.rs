@@ -2,6 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use cust::sys::CUDA_KERNEL_NODE_PARAMS;
+
+use super::kernels::{Function, Launch, Module};
+use super::memory::Allocation;
+
 /// Does what the kernel of this name would, given the 64-bit words of its parameters.
 pub type StandIn = unsafe fn(name: &str, words: &[u64]);
 
@@ -16,6 +21,15 @@ pub struct Settings {
     pub capability: (i32, i32),
     pub memory: usize,
     pub kernels: StandIn,
+    /// Whether kernels are run by the interpreter, and not by the stand-in.
+    pub interprets: bool,
+}
+
+impl Settings {
+    /// A driver that really runs its kernels, and whose fresh device memory holds garbage.
+    pub fn interpreted() -> Self {
+        Self { interprets: true, ..Self::default() }
+    }
 }
 
 impl Default for Settings {
@@ -28,6 +42,7 @@ impl Default for Settings {
             capability: (9, 0),
             memory: 1 << 30,
             kernels: |_, _| {},
+            interprets: false,
         }
     }
 }
@@ -39,13 +54,13 @@ pub(super) enum Work {
         from: usize,
         bytes: usize,
     },
-    Zero {
+    Fill {
         to: usize,
+        byte: u8,
         bytes: usize,
     },
     Kernel {
-        name: String,
-        words: Vec<u64>,
+        launch: Launch,
         addresses: Vec<usize>,
     },
     /// Another stream must first have run this much of its work.
@@ -59,7 +74,7 @@ impl Work {
     fn addresses(&self) -> Vec<usize> {
         match self {
             Self::Copy { to, from, .. } => vec![*to, *from],
-            Self::Zero { to, .. } => vec![*to],
+            Self::Fill { to, .. } => vec![*to],
             Self::Kernel { addresses, .. } => addresses.clone(),
             Self::Wait { .. } => Vec::new(),
         }
@@ -87,16 +102,16 @@ pub struct State {
     pub most_pinned_bytes: usize,
     /// The size of each device allocation so far.
     pub allocations: Vec<usize>,
-    pub(super) device: BTreeMap<usize, Vec<u128>>,
+    pub(super) device: BTreeMap<usize, Allocation>,
     pub(super) pinned: BTreeMap<usize, usize>,
     /// The contexts, streams, events and modules that have not been released.
     pub(super) handles: BTreeSet<usize>,
+    pub(super) contexts: Vec<usize>,
     pub(super) streams: BTreeMap<usize, Stream>,
     /// Each recorded event's stream, and how much work came before it there.
     pub(super) events: BTreeMap<usize, (usize, usize)>,
-    /// Each module's text, and each function's name with its parameters' sizes.
-    pub(super) modules: BTreeMap<usize, String>,
-    pub(super) functions: Vec<(String, Vec<usize>)>,
+    pub(super) modules: BTreeMap<usize, Module>,
+    pub(super) functions: Vec<Function>,
     /// The launches of each graph.
     pub(super) graphs: BTreeMap<usize, Vec<Work>>,
     last_handle: usize,
@@ -112,7 +127,7 @@ impl State {
     }
 
     pub fn device_bytes(&self) -> usize {
-        self.device.values().map(|memory| size_of_val(&memory[..])).sum()
+        self.device.values().map(|memory| memory.addresses().len()).sum()
     }
 
     pub fn pinned_bytes(&self) -> usize {
@@ -130,7 +145,7 @@ impl State {
 
     /// Whether work that has yet to run reaches host memory.
     pub fn is_using_host_memory(&self) -> bool {
-        let on_device = |&address: &usize| self.is_on_device(address);
+        let on_device = |&address: &usize| self.is_on_device(address, 1);
         let copies_on_host = |work: &Work| {
             matches!(work, Work::Copy { .. }) && !work.addresses().iter().all(on_device)
         };
@@ -138,9 +153,36 @@ impl State {
             || self.pinned.iter().any(|(&start, &bytes)| self.is_using(start, bytes))
     }
 
-    fn is_on_device(&self, address: usize) -> bool {
+    fn is_on_device(&self, address: usize, bytes: usize) -> bool {
         let below = self.device.range(..=address).next_back();
-        below.is_some_and(|(start, memory)| address - start < size_of_val(&memory[..]))
+        below.is_some_and(|(_, memory)| address.saturating_add(bytes) <= memory.addresses().end)
+    }
+
+    pub(super) fn misuse(&mut self, cause: String) {
+        super::complain(&cause);
+        self.misuses.push(cause);
+    }
+
+    /// Queues a copy or a fill, unless `bytes` from one of the `device` addresses are not allocated.
+    pub(super) fn enqueue(
+        &mut self,
+        stream: usize,
+        work: Work,
+        device: &[usize],
+        bytes: usize,
+    ) -> bool {
+        let is_valid = |&address: &usize| {
+            let pinned = self.pinned.range(..=address).next_back();
+            self.is_on_device(address, bytes)
+                || pinned.is_some_and(|(start, len)| address.saturating_add(bytes) <= start + len)
+        };
+        let fits = bytes == 0 || device.iter().all(is_valid);
+        if fits {
+            self.stream(stream).waiting.push_back(work);
+        } else {
+            self.misuse(format!("a copy or fill of {bytes} bytes leaves its allocation"));
+        }
+        fits
     }
 
     fn waiting(&self) -> impl Iterator<Item = &Work> {
@@ -156,12 +198,18 @@ impl State {
     /// Notes that memory is about to go. Work that still needs it is dropped rather than run.
     pub(super) fn retire(&mut self, start: usize, bytes: usize) {
         if self.is_using(start, bytes) {
-            self.misuses.push(format!("{bytes} bytes were freed under work in flight"));
+            self.misuse(format!("{bytes} bytes were freed under work in flight"));
             self.drop_work();
         }
     }
 
-    pub(super) fn drop_work(&mut self) {
+    /// Ends the context: nothing more runs, and every later call gives `code`.
+    pub(super) fn end_with(&mut self, code: u32) {
+        self.fault = Some(code);
+        self.drop_work();
+    }
+
+    fn drop_work(&mut self) {
         self.streams
             .values_mut()
             .for_each(|stream| stream.done += stream.waiting.drain(..).count());
@@ -175,7 +223,7 @@ impl State {
 
     pub(super) fn close(&mut self, handle: usize) {
         if !self.handles.remove(&handle) {
-            self.misuses.push(format!("handle {handle} was released twice"));
+            self.misuse(format!("handle {handle} was released twice"));
         }
     }
 
@@ -183,30 +231,20 @@ impl State {
         self.streams.entry(handle).or_default()
     }
 
-    /// A launch of `function`, unless its block is too large.
+    /// The work of a launch, unless its shape is refused.
     ///
     /// # Safety
     /// There is a pointer to a value for each parameter.
-    pub(super) unsafe fn launch(
-        &self,
-        function: usize,
-        block: [u32; 3],
-        parameters: *const *const u64,
-    ) -> Option<Work> {
-        let (name, sizes) = self.functions[function].clone();
-        let words_of = |(number, bytes): (usize, usize)| {
-            // SAFETY: the caller's contract.
-            (0..bytes / 8)
-                .map(move |word| unsafe { (*parameters.add(number)).add(word).read_unaligned() })
-        };
-        let first = sizes.first().map_or(0, |bytes| bytes / 8);
-        let words: Vec<u64> = sizes.into_iter().enumerate().flat_map(words_of).collect();
+    pub(super) unsafe fn launch(&self, request: &CUDA_KERNEL_NODE_PARAMS) -> Option<Work> {
+        // SAFETY: the caller's contract.
+        let launch = unsafe { self.functions[request.func as usize].launch(request) }?;
         // The first parameter is a struct, whose padding may hold any stale host address.
-        let is_address =
-            |&(number, word): &(usize, usize)| number >= first || self.is_on_device(word);
-        let numbered = words.iter().map(|&word| word as usize).enumerate();
-        let addresses = numbered.filter(is_address).map(|(_, word)| word).collect();
-        (block.iter().product::<u32>() <= 1024).then_some(Work::Kernel { name, words, addresses })
+        let words = launch.words().map(|(parameter, word)| (parameter, word as usize));
+        let addresses = words
+            .filter(|&(parameter, word)| parameter > 0 || self.is_on_device(word, 1))
+            .map(|(_, word)| word)
+            .collect();
+        Some(Work::Kernel { launch, addresses })
     }
 
     /// Runs a stream's work until `count` pieces of it have run.
@@ -221,8 +259,14 @@ impl State {
                     Work::Copy { to, from, bytes } => {
                         (to as *mut u8).copy_from(from as *const u8, bytes)
                     }
-                    Work::Zero { to, bytes } => (to as *mut u8).write_bytes(0, bytes),
-                    Work::Kernel { name, words, .. } => (self.settings.kernels)(&name, &words),
+                    Work::Fill { to, byte, bytes } => (to as *mut u8).write_bytes(byte, bytes),
+                    Work::Kernel { launch, .. } => {
+                        let pinned = self.pinned.iter().map(|(&start, bytes)| start..start + bytes);
+                        let memory = self.device.values().map(Allocation::addresses).chain(pinned);
+                        if let Err(code) = launch.run(self.settings.kernels, memory) {
+                            self.end_with(code);
+                        }
+                    }
                     Work::Wait { stream, count } => self.run(stream, count),
                 }
             }
