@@ -59,13 +59,16 @@ macro_rules! interpreted {
 
 interpreted! {
     histogram: device_data_is_counted_on_every_placement;
-    keyed: device_data_works_on_every_placement;
+    keyed:
+        device_data_works_on_every_placement,
+        expressions_larger_than_the_budget_are_streamed_but_the_array_must_fit;
     own:
         a_kernel_takes_vectors_or_addresses_on_any_stream,
         a_graph_replays_on_what_its_arrays_hold_by_then;
     random_expressions:
         every_operation_and_cast_has_the_same_bits_on_the_gpu,
-        short_random_jobs_have_the_same_bits_on_the_gpu;
+        short_random_jobs_have_the_same_bits_on_the_gpu,
+        long_random_jobs_have_the_same_bits_in_any_chunks;
     scan: device_and_pinned_arrays_mix, data_larger_than_the_budget_is_streamed_with_the_same_bits;
     select: device_and_pinned_arrays_mix, data_larger_than_the_budget_is_streamed;
     sort:
