@@ -13,6 +13,12 @@ use crate::volume::{Array, Encoding, Geometry, Grid, Order, Scale};
 
 const DATA_FILE: &str = "ElementDataFile";
 
+/// The fields that are read. Any other is a note, whose text may be anything.
+const FIELD_NAMES: &str = "NDims DimSize ElementType ElementNumberOfChannels ElementSpacing \
+    ElementSize Offset Position Origin TransformMatrix Rotation Orientation DistanceUnits \
+    HeaderSize BinaryData BinaryDataByteOrderMSB ElementByteOrderMSB CompressedData \
+    ElementToIntensityFunctionSlope ElementToIntensityFunctionOffset ElementDataFile";
+
 pub(super) fn read(path: &Path, access: Access) -> io::Result<Array> {
     let file = access.open(path)?;
     let (fields, header_len) = parse_header(&file)?;
@@ -51,20 +57,35 @@ pub(super) fn read(path: &Path, access: Access) -> io::Result<Array> {
         fields.number("ElementToIntensityFunctionSlope")?.unwrap_or(1.0),
         fields.number("ElementToIntensityFunctionOffset")?.unwrap_or(0.0),
     );
+    if fields.get("DistanceUnits").is_some_and(text::is_pixels) {
+        array.warnings.push(text::PIXELS_AS_MILLIMETRES.into());
+    }
     Ok(array)
 }
 
 /// The fields, and the length of the header.
 fn parse_header(file: &[u8]) -> io::Result<(Fields, usize)> {
     let (mut lines, mut fields) = (Lines::new(file)?, Fields::default());
+    let mut last = String::new();
     while let Some(line) = lines.next()? {
         if line.is_empty() || line.starts_with('#') || line.starts_with("//") {
             continue;
         }
         let Some((name, value)) = line.split_once(['=', ':']) else {
-            refuse!("the header line {} is not of MetaImage's form `Name = value`", quoted(&line));
+            // ITK writes the line breaks of a DICOM comment as they are.
+            if !continues(&last, &line) {
+                refuse!(
+                    "the header line {} is not of MetaImage's form `Name = value`",
+                    quoted(&line)
+                );
+            }
+            if is_read(&last) {
+                fields.continue_value(&last, &line);
+            }
+            continue;
         };
-        fields.insert(name, value)?;
+        fields.insert(name, if is_read(name) { value } else { "" })?;
+        last = if is_read(name) { text::plain(name) } else { "note".into() };
         // Data may follow this field at once, but only if it names no other file.
         if name.trim().eq_ignore_ascii_case(DATA_FILE) {
             text::check_one_data_file(value)?;
@@ -74,6 +95,23 @@ fn parse_header(file: &[u8]) -> io::Result<(Fields, usize)> {
         }
     }
     Ok((fields, lines.offset))
+}
+
+fn is_read(name: &str) -> bool {
+    let name = text::plain(name);
+    FIELD_NAMES.split(' ').any(|known| known.eq_ignore_ascii_case(&name))
+}
+
+/// Whether `line` is more of the field `last`, rather than a field that has lost its `=`.
+fn continues(last: &str, line: &str) -> bool {
+    let is_number = |word: &str| word.parse::<f64>().is_ok();
+    let mut words = line.split_whitespace();
+    if is_read(last) {
+        return !last.eq_ignore_ascii_case(DATA_FILE) && words.all(is_number);
+    }
+    let is_value = |word: &str| is_number(word) || word.to_lowercase().parse::<bool>().is_ok();
+    let is_field = words.next().is_some_and(is_read) && words.all(is_value);
+    !last.is_empty() && !is_field
 }
 
 fn dtype(fields: &Fields) -> io::Result<Dtype> {

@@ -4,6 +4,9 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
+use bzip2::bufread::BzDecoder;
+use flate2::bufread::{GzDecoder, ZlibDecoder};
+
 use super::error::{bad, refuse};
 use crate::memory::scratch::Buffer;
 use crate::volume::buffer::Bytes;
@@ -73,15 +76,47 @@ impl Compression {
     pub fn unpack<'a>(self, packed: &'a [u8]) -> Box<dyn Read + 'a> {
         match self {
             Self::None => Box::new(packed),
-            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
-            Self::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(packed)),
-            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(packed)),
+            Self::Gzip => Members::boxed(packed, GzDecoder::new, |it| *it.get_ref()),
+            Self::Zlib => Box::new(ZlibDecoder::new(packed)),
+            Self::Bzip2 => Members::boxed(packed, BzDecoder::new, |it| *it.get_ref()),
         }
     }
 
     /// `Gzip` if `file` begins as gzip does, and otherwise `plain`.
     pub fn gzip_or(plain: Self, file: &[u8]) -> Self {
         if file.starts_with(&[0x1f, 0x8b]) { Self::Gzip } else { plain }
+    }
+}
+
+/// Compressed streams, one after another. Tapes and some copiers fill the last block with zeros,
+/// which the decoders' own readers of many members take for damage.
+struct Members<'a, D> {
+    decoder: D,
+    start: fn(&'a [u8]) -> D,
+    unread: fn(&D) -> &'a [u8],
+}
+
+impl<'a, D: Read + 'a> Members<'a, D> {
+    fn boxed(
+        packed: &'a [u8],
+        start: fn(&'a [u8]) -> D,
+        unread: fn(&D) -> &'a [u8],
+    ) -> Box<dyn Read + 'a> {
+        Box::new(Self { decoder: start(packed), start, unread })
+    }
+}
+
+impl<D: Read> Read for Members<'_, D> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let count = self.decoder.read(buffer)?;
+            if count > 0 || buffer.is_empty() {
+                return Ok(count);
+            }
+            let rest = (self.unread)(&self.decoder);
+            let Some(next) = rest.iter().position(|&byte| byte != 0) else { return Ok(0) };
+            self.decoder = (self.start)(&rest[next..]);
+        }
     }
 }
 

@@ -17,6 +17,9 @@ const MAX_NUMBERS: usize = MAX_AXES * MAX_AXES;
 /// The most bytes in the name of a data file, as in a path on Linux.
 const MAX_PATH: usize = 4096;
 
+pub(super) const PIXELS_AS_MILLIMETRES: &str =
+    "its lengths are in pixels, each of which is taken as 1 mm";
+
 /// The lines at the start of a file.
 pub(super) struct Lines<'a> {
     file: &'a [u8],
@@ -76,6 +79,13 @@ impl Fields {
         }
     }
 
+    /// Adds a line to the value of a field.
+    pub fn continue_value(&mut self, name: &str, line: &str) {
+        if let Some(value) = self.0.get_mut(&plain(name)) {
+            value.extend([" ", line]);
+        }
+    }
+
     /// The [`plain`] name of each field.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
@@ -121,8 +131,14 @@ pub(super) fn numbers<'a, T: FromStr>(words: impl Iterator<Item = &'a str>) -> O
     words.take(MAX_NUMBERS + 1).map(|word| word.trim().parse().ok()).collect()
 }
 
+/// Whether `unit` counts samples, as an uncalibrated microscope's does, and so is no length.
+pub(super) fn is_pixels(unit: &str) -> bool {
+    matches!(unit.to_lowercase().trim_end_matches('s'), "pixel" | "px" | "voxel")
+}
+
 pub(super) fn millimetres_per(unit: &str) -> io::Result<f64> {
     Ok(match unit.to_lowercase().trim_end_matches('s') {
+        _ if is_pixels(unit) => 1.0,
         "" | "?" | "mm" | "millimeter" | "millimetre" => 1.0,
         "m" | "meter" | "metre" => 1e3,
         "cm" | "centimeter" | "centimetre" => 10.0,

@@ -253,6 +253,21 @@ impl Array {
         };
         Ok(Self { grid, bytes, ..self.clone() })
     }
+
+    /// As [`view`](Self::view) from the first element, but with some axes in space reversed.
+    pub(super) fn mirrored_view(
+        &self,
+        grid: Grid,
+        strides: &[usize],
+        reversed: [bool; 3],
+    ) -> Result<Self> {
+        let width = self.encoding.width();
+        let mut buffer = reorder::gather(&self.bytes, width, strides, &grid).map_err(no_room)?;
+        for axis in (0..3).filter(|&axis| reversed[axis]) {
+            reorder::reverse(&mut buffer, grid.shape()[axis], grid.strides()[axis] * width);
+        }
+        Ok(Self { grid, bytes: Bytes::new(buffer), ..self.clone() })
+    }
 }
 
 fn no_room(error: std::io::Error) -> Error {

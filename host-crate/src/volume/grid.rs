@@ -88,17 +88,19 @@ impl Grid {
     }
 
     /// The grid of a result that is computed, element by element, from arrays on both grids. It has
-    /// the geometry and order of the first that has a geometry, or else of `self`.
+    /// the geometry and order of the first that has a geometry, or else of `self`. Where there is a
+    /// geometry, trailing axes of length 1 do not count.
     ///
     /// # Errors
     /// If the shapes differ, or both have a geometry and these differ.
     pub fn shared_with(&self, other: &Self) -> Result<Self> {
-        if self.shape != other.shape {
+        if !self.has_shape_of(other) {
             let (ours, theirs) = (&self.shape, &other.shape);
             return Err(Error::Invalid(format!("the shapes {ours:?} and {theirs:?} differ")));
         }
+        let shape = &self.shape[..self.shape.len().min(other.shape.len())];
         match (self.geometry(), other.geometry()) {
-            (Some(ours), Some(theirs)) => match ours.disagreement(theirs, &self.shape) {
+            (Some(ours), Some(theirs)) => match ours.disagreement(theirs, shape) {
                 Some(gap) => Err(Error::Invalid(format!(
                     "the volumes lie on different grids, with voxels of the same index up to \
                      {gap:.3} mm apart; resample one onto the other first"
@@ -108,6 +110,21 @@ impl Grid {
             (None, Some(_)) => Ok(other.clone()),
             (_, None) => Ok(self.clone()),
         }
+    }
+
+    /// Without a geometry `[3]` is not `[3, 1]`, which NumPy would broadcast to `[3, 3]`.
+    pub(super) fn has_shape_of(&self, other: &Self) -> bool {
+        let is_volume = self.geometry.is_some() || other.geometry.is_some();
+        let len = |grid: &Self, axis| grid.shape.get(axis).copied().or(is_volume.then_some(1));
+        let (ours, theirs) = (self.shape.len(), other.shape.len());
+        // A single value has no axes to add to.
+        (ours == 0) == (theirs == 0)
+            && (0..ours.max(theirs)).all(|axis| len(self, axis) == len(other, axis))
+    }
+
+    /// The first three lengths, with 1 for an axis that is missing.
+    pub(super) fn spatial_shape(&self) -> [usize; 3] {
+        [0, 1, 2].map(|axis| self.shape.get(axis).copied().unwrap_or(1))
     }
 
     pub(crate) fn check_len(&self, len: usize) -> Result<()> {

@@ -14,6 +14,7 @@
 //! # Ok::<(), breakeven::Error>(())
 //! ```
 
+mod align;
 mod array;
 pub(crate) mod buffer;
 pub(crate) mod geometry;

@@ -48,6 +48,14 @@ pub(crate) fn gather(
     Ok(to)
 }
 
+/// Reverses an axis of `len` steps, each of `step` bytes.
+pub(super) fn reverse(bytes: &mut [u8], len: usize, step: usize) {
+    bytes.par_chunks_mut(len * step).for_each(|line| {
+        line.reverse();
+        line.chunks_exact_mut(step).for_each(<[u8]>::reverse);
+    });
+}
+
 /// `axes` run from the slowest in the output to the fastest.
 fn copy_in_parallel<T: Pod + Send + Sync>(from: &[u8], to: &mut [u8], axes: &[Axis]) {
     let (from, to, slowest): (&[T], &mut [T], _) = (cast_slice(from), cast_slice_mut(to), axes[0]);

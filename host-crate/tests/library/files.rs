@@ -3,6 +3,7 @@
 
 mod damage;
 mod dicom;
+mod interchange;
 mod limits;
 mod masks;
 mod metaimage;

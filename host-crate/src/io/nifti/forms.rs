@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use crate::vector::{Vector, dot, unit};
+use crate::vector::{Vector, cross, difference, dot, length, unit};
 use crate::volume::Geometry;
 use crate::volume::geometry::{Forms, FrameStep, determinant, scaled};
 
@@ -15,6 +15,12 @@ const TIME_UNIT_SHIFT: u32 = 3;
 
 /// The code of a form that gives the scanner's coordinates.
 const SCANNER: i64 = 1;
+
+/// Axes whose cosines are smaller are near enough to right angles for ITK.
+const RIGHT_ANGLE: f64 = 5e-5;
+
+/// How far rounding to `f32` can move the square of a quaternion's first component.
+const SQUARE_ERROR: f64 = 4e-7;
 
 impl Forms {
     /// The sform if there is one, else the qform, else just the spacing.
@@ -29,6 +35,7 @@ impl Forms {
         let qform = stated("qform", self.qform_code, self.qform());
         if let (Some(sform), Some(qform)) = (&sform, &qform)
             && let Some(gap) = sform.disagreement(qform, shape)
+            && !self.is_as_near_as_it_can_be(qform, sform)
         {
             warnings
                 .push(format!("sform and qform disagree by up to {gap:.3} mm; using the sform"));
@@ -42,6 +49,16 @@ impl Forms {
         let frame_step =
             FrameStep::stated(self.pixdim[4], unit.unwrap_or(&"")).filter(|_| shape.len() > 3);
         Some(Geometry { frame_step, forms: Some(Box::new(self)), ..geometry })
+    }
+
+    /// Whether the qform differs from the sform only by what a qform cannot say: a shear, or the
+    /// last thousandth of a radian of a half turn.
+    fn is_as_near_as_it_can_be(&self, qform: &Geometry, sform: &Geometry) -> bool {
+        let first = (1.0 - dot(self.quaternion, self.quaternion)).max(SQUARE_ERROR).sqrt();
+        let angle = 2.0 * SQUARE_ERROR / first + 1.5 * shear(sform.steps);
+        let is_near = |(&a, &b)| length(difference(a, b)) <= angle * length(a);
+        sform.disagreement(qform, &[]).is_none()
+            && sform.steps.iter().zip(&qform.steps).all(is_near)
     }
 
     fn millimetres_per_unit(&self) -> f64 {
@@ -58,8 +75,11 @@ impl Forms {
     }
 
     fn sform(&self) -> Option<Geometry> {
-        let column = |column: usize| from_fn(|row| self.sform_rows[4 * row + column]);
-        self.in_millimetres(from_fn(column), column(3))
+        self.in_millimetres(from_fn(|axis| self.sform_column(axis)), self.sform_column(3))
+    }
+
+    fn sform_column(&self, column: usize) -> Vector {
+        from_fn(|row| self.sform_rows[4 * row + column])
     }
 
     fn qform(&self) -> Option<Geometry> {
@@ -80,12 +100,18 @@ impl Forms {
         self.in_millimetres(steps, self.qform_origin)
     }
 
-    /// The forms that `geometry` was read from, or else new ones that say the same.
+    /// The forms that `geometry` was read from, or else new ones that say the same. A sheared sform
+    /// always gets a qform.
     pub fn describing(geometry: Option<&Geometry>) -> Self {
         let mut forms = Self { pixdim: [1.0; 8], ..Self::default() };
         let Some(geometry) = geometry else { return forms };
         if let Some(original) = &geometry.forms {
-            return Self::clone(original);
+            let mut forms = Self::clone(original);
+            let is_sheared = forms.sform_code > 0 && shear(geometry.steps) > RIGHT_ANGLE;
+            if is_sheared && forms.qform_code <= 0 {
+                forms.derive_qform();
+            }
+            return forms;
         }
         forms.units = MILLIMETRES;
         if let Some(FrameStep { size, unit }) = geometry.frame_step {
@@ -98,18 +124,28 @@ impl Forms {
         }
         forms.sform_code = SCANNER;
         forms.sform_rows.copy_from_slice(geometry.affine()[..3].as_flattened());
-
-        // A qform cannot say that axes are sheared, as those of a tilted gantry are.
-        let [i, j, k] = geometry.steps.map(unit);
-        if [dot(i, j), dot(j, k), dot(k, i)].iter().all(|cosine| cosine.abs() < 1e-4) {
-            let qfac = determinant([i, j, k]).signum();
-            forms.pixdim[0] = qfac;
-            forms.qform_code = SCANNER;
-            forms.quaternion = quaternion([i, j, scaled(k, qfac)]);
-            forms.qform_origin = geometry.origin;
-        }
+        forms.derive_qform();
         forms
     }
+
+    /// Makes the qform say what the sform does. A qform cannot be sheared, as the axes of a tilted
+    /// gantry are, and ITK opens a sheared file only by its qform. So that keeps the plane of the
+    /// slices and stacks them squarely, as ITK does when it reads their series.
+    fn derive_qform(&mut self) {
+        let steps: [Vector; 3] = from_fn(|axis| self.sform_column(axis));
+        let (i, k) = (unit(steps[0]), unit(cross(steps[0], steps[1])));
+        self.pixdim[0] = determinant(steps).signum();
+        self.pixdim[1..4].copy_from_slice(&steps.map(length));
+        self.qform_code = self.sform_code;
+        self.quaternion = quaternion([i, cross(k, i), k]);
+        self.qform_origin = self.sform_column(3);
+    }
+}
+
+/// The greatest cosine between two axes.
+fn shear(steps: [Vector; 3]) -> f64 {
+    let [i, j, k] = steps.map(unit);
+    [dot(i, j), dot(j, k), dot(k, i)].into_iter().map(f64::abs).fold(0.0, f64::max)
 }
 
 /// The last three components of the quaternion that turns the axes to `i`, `j` and `k`.

@@ -51,6 +51,10 @@ pub(super) fn read(path: &Path, only_header: bool, access: Access) -> io::Result
     };
     let mut array = load(&fields, &data, Grid::new(&shape, Order::Fortran).map_err(bad)?)?;
     array.warnings.extend(unknown_fields(&fields));
+    let units = ["space units", "units"].into_iter().filter_map(|name| fields.get(name));
+    if units.flat_map(|units| units.split([' ', '"'])).any(text::is_pixels) {
+        array.warnings.push(text::PIXELS_AS_MILLIMETRES.into());
+    }
     space.apply(&array)
 }
 
