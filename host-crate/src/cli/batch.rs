@@ -14,18 +14,17 @@ use serde_json::json;
 
 use crate::Usage;
 use crate::compute::{Outcome, Runner};
-use crate::files::{check_ending, read, warn};
+use crate::files::{Selection, check_ending, warn};
 use crate::output::{self, ClosedPipe};
 
 /// The inputs and outputs of a command that makes one result from each file.
 #[derive(clap::Args)]
 pub struct Batch {
-    /// Arrays, volumes or DICOM folders
+    /// Arrays, volumes, or DICOM files, folders or zips
     #[arg(value_name = "FILE", required = true)]
     inputs: Vec<PathBuf>,
-    /// Use this frame of a 4-D file, counted from 0
-    #[arg(long, value_name = "K")]
-    frame: Option<usize>,
+    #[command(flatten)]
+    selection: Selection,
     /// Write the result to this file, in the format that its name ends in
     #[arg(short, long, value_name = "OUT", conflicts_with = "out_dir")]
     output: Option<PathBuf>,
@@ -64,7 +63,7 @@ impl Batch {
             // With no room in the channel, the reader stays exactly one file ahead.
             let (sender, arrays) = mpsc::sync_channel(0);
             scope.spawn(move || {
-                self.inputs.iter().try_for_each(|path| sender.send(read(path, self.frame)).ok())
+                self.inputs.iter().try_for_each(|path| sender.send(self.selection.read(path)).ok())
             });
             for (index, (path, [output, preview])) in self.inputs.iter().zip(targets).enumerate() {
                 let (file, progress) = (path.display().to_string(), self.progress(index));

@@ -127,7 +127,7 @@ impl Runner<'_> {
 
     /// Reads a file, or one frame of it, that is about to be worked on.
     pub fn open(&self, input: &Input) -> Result<Array> {
-        let array = files::open(&input.file, input.frame)?;
+        let array = input.selection.open(&input.file)?;
         self.preparer()(array.grid().len())?;
         Ok(array)
     }

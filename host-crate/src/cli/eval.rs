@@ -27,9 +27,8 @@ pub struct Arguments {
     /// Write the result to this .npy, .nii, .nii.gz or .nrrd file
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
-    /// Use this frame of each 4-D file, counted from 0
-    #[arg(long, value_name = "K")]
-    frame: Option<usize>,
+    #[command(flatten)]
+    selection: files::Selection,
     #[command(flatten)]
     compute: Compute,
 }
@@ -56,10 +55,10 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
         }
         sources.push(match text.parse() {
             Ok(number) => Source::Number(number),
-            Err(_) => Source::File(files::open(Path::new(text), None)?.into()),
+            Err(_) => Source::File(arguments.selection.all_frames().open(Path::new(text))?.into()),
         });
     }
-    align(&mut sources, arguments.frame, formula.counts_positions())?;
+    align(&mut sources, arguments.selection.frame, &formula)?;
     let variables = sources.iter().zip(&names).map(|(source, name)| match source {
         Source::Number(number) => Ok(Value::Number(*number)),
         Source::File(array) => Value::array(array.values(), array.grid().clone(), name),
@@ -107,26 +106,28 @@ fn check_one_grid<'a>(arrays: impl Iterator<Item = (&'a str, &'a Grid)>) -> Resu
 }
 
 /// Picks the frame, and puts all arrays in one order, so that equal positions are equal indices.
-fn align(sources: &mut [Source], frame: Option<usize>, needs_c_order: bool) -> Result<()> {
-    let mut arrays: Vec<&mut Array> = (sources.iter_mut())
+fn align(sources: &mut [Source], frame: Option<usize>, formula: &Formula) -> Result<()> {
+    let mut arrays: Vec<&mut Array> = (sources.iter_mut().enumerate())
+        .filter_map(|(position, source)| formula.uses(position).then_some(source))
         .filter_map(
             |source| if let Source::File(array) = source { Some(&mut **array) } else { None },
         )
         .collect();
     let axes = |array: &Array| array.grid().shape().len();
-    // A mask of three axes goes with any frame of a series.
-    let has_series = arrays.iter().any(|array| axes(array) > 3);
-    for array in arrays.iter_mut().filter(|array| axes(array) > 3 || !has_series) {
+    // A mask of one frame goes with any frame of a series.
+    let has_series = arrays.iter().any(|array| array.grid().frames() > 1);
+    for array in arrays.iter_mut().filter(|array| array.grid().frames() > 1 || !has_series) {
         if let Some(frame) = frame {
             **array = array.frame(frame)?;
         }
     }
+    files::align_with_first_volume(&mut arrays)?;
     let bytes_in = |order| -> usize {
         let ordered =
             arrays.iter().filter(|array| axes(array) > 1 && array.grid().order() == order);
         ordered.map(|array| array.grid().len() * array.stored_dtype().size()).sum()
     };
-    let keep_c = needs_c_order || bytes_in(Order::C) >= bytes_in(Order::Fortran);
+    let keep_c = formula.counts_positions() || bytes_in(Order::C) >= bytes_in(Order::Fortran);
     for array in arrays {
         *array = array.in_order(if keep_c { Order::C } else { Order::Fortran })?;
     }

@@ -13,6 +13,7 @@ mod info;
 mod json;
 mod output;
 mod report;
+mod series;
 mod sort;
 mod surface;
 mod sweep;
@@ -51,6 +52,8 @@ enum Command {
     Report(report::Arguments),
     /// List the GPUs and this machine's measured bandwidths
     Devices(devices::Arguments),
+    /// List the series of a DICOM study
+    Series(series::Arguments),
     /// Describe an array or a volume
     Info(info::Arguments),
     /// Evaluate a NumPy expression over files, in one fused pass
@@ -91,6 +94,7 @@ fn run(command: Command, output: Output) -> Result<()> {
         Command::Sweep(arguments) => sweep::run(arguments, output),
         Command::Report(arguments) => report::run(arguments, output),
         Command::Devices(arguments) => devices::run(arguments, output),
+        Command::Series(arguments) => series::run(arguments, output),
         Command::Info(arguments) => info::run(arguments, output),
         Command::Eval(arguments) => eval::run(arguments, output),
         Command::Threshold(arguments) => threshold::run(arguments, output),

@@ -1,7 +1,7 @@
 //! `breakeven threshold`.
 
 use anyhow::{Result, bail};
-use breakeven::volume::{AnyNumber, Threshold, otsu};
+use breakeven::volume::{AnyNumber, Threshold};
 use breakeven::{Engine, Job, io};
 use serde_json::{Value, json};
 
@@ -62,7 +62,7 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
     arguments.batch.run(&mut runner, ARRAY_ENDINGS, |engine, item| {
         let (threshold, levels) = match given.clone() {
             Some(given) => given,
-            None => above(otsu(engine, &item.array.values())?),
+            None => above(item.array.otsu(engine)?),
         };
         let count = apply(engine, threshold, item)?;
         let grid = item.array.grid();
@@ -81,17 +81,22 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
 }
 
 /// Counts the mask, and writes it in the same pass.
-fn apply(engine: &Engine, threshold: Threshold, item: &Item) -> Result<u64> {
+fn apply(engine: &Engine, threshold: Threshold, item: &mut Item) -> Result<u64> {
     let create = |path| io::Writer::<u8>::create(path, item.array.grid());
     let mut file = item.output.as_ref().map(create).transpose()?;
 
     let mask = threshold.mask(&item.array.values());
     let mut job = Job::new();
     let count = job.reduce(mask.count());
+    let padding = item.array.is_padding().map(|padding| job.reduce((padding & &mask).count()));
     if let Some(file) = &mut file {
         job.store(file.as_mut_slice(), mask.cast::<u8>());
     }
-    let count = engine.run(job)?.get(count)?;
+    let answers = engine.run(job)?;
+    let count = answers.get(count)?;
+    if let Some(padding @ 1..) = padding.map(|padding| answers.get(padding)).transpose()? {
+        item.warning = Some(format!("{padding} of the values kept are padding, outside the image"));
+    }
 
     if let Some(path) = &item.preview {
         threshold.preview(&item.array)?.write_png(path)?;

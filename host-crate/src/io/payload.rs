@@ -18,12 +18,23 @@ pub(super) const MAX_HEADER: usize = 16 << 20;
 /// The most fields in a header.
 pub(super) const MAX_FIELDS: usize = 100_000;
 
+/// The most that deflate can expand: at best two bits stand for 258 bytes.
+pub(super) const MAX_DEFLATE_RATIO: usize = 1032;
+
 pub(super) fn header_too_long() -> io::Error {
     bad(format!("its header is over the limit of {} MiB", MAX_HEADER >> 20))
 }
 
 pub(super) fn too_many_fields() -> io::Error {
     bad(format!("its header is over the limit of {MAX_FIELDS} fields"))
+}
+
+/// Opens an ordinary file. Anything else might never end, or block when it is opened.
+pub(super) fn ordinary_file(path: &Path) -> io::Result<File> {
+    if !fs::metadata(path)?.is_file() {
+        refuse!("is a device, a pipe or a folder, where an ordinary file is needed");
+    }
+    File::open(path)
 }
 
 /// How the bytes of a file are had.
@@ -41,18 +52,14 @@ impl Access {
         Self { maps: true }
     }
 
-    /// Opens an ordinary file. Anything else might never end, or block when it is opened.
     pub fn open(self, path: &Path) -> io::Result<Bytes> {
-        let metadata = fs::metadata(path)?;
-        if !metadata.is_file() {
-            refuse!("is a device, a pipe or a folder, where an ordinary file is needed");
-        }
-        let mut file = File::open(path)?;
+        let mut file = ordinary_file(path)?;
         if self.maps {
             // SAFETY: whoever called `mapping` promised this.
             return unsafe { Bytes::map(&file) };
         }
-        let copy = Buffer::read(&mut file, metadata.len() as usize)?;
+        let len = file.metadata()?.len();
+        let copy = Buffer::read(&mut file, len as usize)?;
         copy.map(Bytes::new).ok_or_else(|| bad("became shorter while it was read"))
     }
 
@@ -181,8 +188,7 @@ impl Payload {
 
 /// Refuses a claim of `len` bytes that no deflate stream of `packed` bytes could make good.
 pub(super) fn check_deflated_size(packed: usize, len: usize) -> io::Result<()> {
-    // At best two bits stand for 258 bytes.
-    if len / 1032 > packed { Err(cut_short(len)) } else { Ok(()) }
+    if len / MAX_DEFLATE_RATIO > packed { Err(cut_short(len)) } else { Ok(()) }
 }
 
 /// The array whose elements are the rest of `stream`.

@@ -76,7 +76,7 @@ impl Turn {
         }
         let fits = shape == to.spatial_shape() && new.disagreement(&turned, to.shape()).is_none();
         // The forms of a NIfTI file describe its own order of axes.
-        fits.then(|| Self { axes, reversed, geometry: Geometry { forms: None, ..turned } })
+        fits.then_some(Self { axes, reversed, geometry: Geometry { forms: None, ..turned } })
     }
 
     fn apply(self, array: &Array) -> Result<Array> {

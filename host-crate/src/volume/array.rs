@@ -5,7 +5,7 @@ use std::fmt;
 use rayon::prelude::*;
 
 use super::buffer::{Bytes, Elements, Room, numbers_in};
-use super::{Grid, Order, reorder};
+use super::{Grid, Order, Threshold, reorder};
 use crate::memory::scratch::{Buffer, Scratch};
 use crate::{
     AnyExpr, Dtype, Element, Engine, Error, Expr, Op, Placement, Result, input, with_dtype,
@@ -81,6 +81,8 @@ pub struct Array {
     bytes: Bytes,
     encoding: Encoding,
     pub(crate) scale: Option<Scale>,
+    /// The least and the greatest stored number that marks a voxel as outside the image.
+    pub(crate) padding: Option<[f64; 2]>,
     pub(crate) warnings: Vec<String>,
 }
 
@@ -111,7 +113,7 @@ impl Array {
     /// `bytes` must fill the grid, and be aligned.
     pub(crate) fn from_bytes(grid: Grid, bytes: Bytes, encoding: Encoding) -> Self {
         assert_eq!(bytes.len(), grid.len() * encoding.width());
-        Self { grid, bytes, encoding, scale: None, warnings: Vec::new() }
+        Self { grid, bytes, encoding, scale: None, padding: None, warnings: Vec::new() }
     }
 
     /// The shape, order and geometry.
@@ -145,6 +147,13 @@ impl Array {
         let stored = self.stored_values();
         let Some(Scale { slope, intercept }) = self.scale else { return stored };
         (Expr::<f64>::new(stored.cast(Dtype::F64)) * slope + intercept).into()
+    }
+
+    /// Whether each value is padding, if the file declares any. A CT scanner pads the corners that
+    /// lie outside its round field of view.
+    pub fn is_padding(&self) -> Option<Expr<'_, bool>> {
+        let [least, greatest] = self.padding?;
+        Some(Threshold::Between(least.into(), greatest.into()).mask(&self.stored_values()))
     }
 
     /// The values before any scaling.

@@ -51,6 +51,12 @@ impl Deref for Bytes {
     }
 }
 
+impl AsRef<[u8]> for Bytes {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
 /// A `Vec` of elements, seen as bytes.
 pub(crate) struct Elements<T>(pub Vec<T>);
 

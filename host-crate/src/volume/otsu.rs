@@ -2,7 +2,7 @@
 
 use kernels::ops::cast;
 
-use super::AnyNumber;
+use super::{AnyNumber, Array};
 use crate::{AnyExpr, Bins, Dtype, Element, Engine, Error, Expr, Job, Result, with_dtype};
 
 /// Integers get a bin each if they span no more values than 16 bits do.
@@ -18,9 +18,33 @@ const BINS_OTHERWISE: usize = 256;
 /// # Errors
 /// If there are no finite values, or the engine fails.
 pub fn otsu(engine: &Engine, values: &AnyExpr<'_>) -> Result<AnyNumber> {
-    let (least, greatest) = with_dtype!(values.dtype(), T => finite_range::<T>(engine, values))?;
+    level(engine, values, None)?
+        .ok_or_else(|| Error::Invalid("Otsu's method needs at least one finite value".into()))
+}
+
+impl Array {
+    /// The [`otsu`] level of the values that are not [padding](Self::is_padding), or of all of them
+    /// if there are no others. Padding lies so far below air that the cut would fall between the two.
+    ///
+    /// # Errors
+    /// As for [`otsu`].
+    pub fn otsu(&self, engine: &Engine) -> Result<AnyNumber> {
+        let values = self.values();
+        let without = |padding| level(engine, &values, Some(&padding)).transpose();
+        self.is_padding().and_then(without).unwrap_or_else(|| otsu(engine, &values))
+    }
+}
+
+/// `None` if no finite value is left once those that are `skipped` have gone.
+fn level<'a>(
+    engine: &Engine,
+    values: &AnyExpr<'a>,
+    skipped: Option<&Expr<'a, bool>>,
+) -> Result<Option<AnyNumber>> {
+    let range = with_dtype!(values.dtype(), T => finite_range::<T>(engine, values, skipped))?;
+    let Some((least, greatest)) = range else { return Ok(None) };
     if least == greatest {
-        return Ok(least);
+        return Ok(Some(least));
     }
     if let (AnyNumber::Integer(least), AnyNumber::Integer(greatest)) = (least, greatest)
         && greatest - least < MOST_VALUES
@@ -28,39 +52,58 @@ pub fn otsu(engine: &Engine, values: &AnyExpr<'_>) -> Result<AnyNumber> {
         // Counting from the least keeps 64-bit integers exact.
         let offsets = values.cast(Dtype::U16).typed::<u16>()? - least as u16;
         let count = (greatest - least + 1) as usize;
-        let histogram =
-            engine.histogram(offsets, Bins::Between { count, low: 0.0, high: count as f64 })?;
-        return Ok(AnyNumber::Integer(least + last_bin_of_lower_class(&histogram.counts) as i128));
+        let bins = Bins::Between { count, low: 0.0, high: count as f64 };
+        let histogram = match skipped {
+            None => engine.histogram(offsets, bins),
+            Some(skipped) => engine.histogram(skipped.select(-1_i32, offsets.cast::<i32>()), bins),
+        }?;
+        let level = least + last_bin_of_lower_class(&histogram.counts) as i128;
+        return Ok(Some(AnyNumber::Integer(level)));
     }
     let bins =
         Bins::Between { count: BINS_OTHERWISE, low: least.to_f64(), high: greatest.to_f64() };
     let histogram = match values.dtype() {
-        Dtype::F32 => engine.histogram(values.typed::<f32>()?, bins),
-        _ => engine.histogram(values.cast(Dtype::F64).typed::<f64>()?, bins),
+        Dtype::F32 => engine.histogram(unless(skipped, values.typed::<f32>()?, f64::NAN), bins),
+        _ => engine
+            .histogram(unless(skipped, values.cast(Dtype::F64).typed::<f64>()?, f64::NAN), bins),
     }?;
     let bin = last_bin_of_lower_class(&histogram.counts);
     let level = histogram.edges[bin].midpoint(histogram.edges[bin + 1]);
-    Ok(if values.dtype() == Dtype::F32 { (level as f32).into() } else { level.into() })
+    Ok(Some(if values.dtype() == Dtype::F32 { (level as f32).into() } else { level.into() }))
 }
 
-fn finite_range<T: Element>(
+/// `values`, with the nearest element to `other` in place of those that are `skipped`.
+fn unless<'a, T: Element>(
+    skipped: Option<&Expr<'a, bool>>,
+    values: Expr<'a, T>,
+    other: f64,
+) -> Expr<'a, T> {
+    match skipped {
+        Some(skipped) => skipped.select(cast::<f64, T>(other), values),
+        None => values,
+    }
+}
+
+fn finite_range<'a, T: Element>(
     engine: &Engine,
-    values: &AnyExpr<'_>,
-) -> Result<(AnyNumber, AnyNumber)> {
+    values: &AnyExpr<'a>,
+    skipped: Option<&Expr<'a, bool>>,
+) -> Result<Option<(AnyNumber, AnyNumber)>> {
     let values: Expr<T> = values.typed()?;
-    let finite_or = |other: f64| match T::DTYPE.is_float() {
-        true => (values.gt(f64::NEG_INFINITY) & values.lt(f64::INFINITY))
-            .select(&values, cast::<f64, T>(other)),
-        false => values.clone(),
+    let finite_or = |other: f64| {
+        let finite = match T::DTYPE.is_float() {
+            true => (values.gt(f64::NEG_INFINITY) & values.lt(f64::INFINITY))
+                .select(&values, cast::<f64, T>(other)),
+            false => values.clone(),
+        };
+        unless(skipped, finite, other)
     };
     let mut job = Job::new();
     let least = job.reduce(finite_or(f64::INFINITY).min());
     let greatest = job.reduce(finite_or(f64::NEG_INFINITY).max());
     let answers = engine.run(job)?;
-    match (answers.get(least)?, answers.get(greatest)?) {
-        (least, greatest) if least <= greatest => Ok((least.into(), greatest.into())),
-        _ => Err(Error::Invalid("Otsu's method needs at least one finite value".into())),
-    }
+    let (least, greatest) = (answers.get(least)?, answers.get(greatest)?);
+    Ok((least <= greatest).then(|| (least.into(), greatest.into())))
 }
 
 /// The first cut that leaves the greatest variance between the two classes. Evenly spaced bins can

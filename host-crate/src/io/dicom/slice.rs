@@ -1,125 +1,121 @@
-//! One image of a series.
+//! One frame of one file, on its way into a volume.
 
-use std::io;
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{fmt, io};
 
-use dicom_dictionary_std::tags;
+use rayon::prelude::*;
 
-use super::elements::Elements;
-use crate::Dtype;
-use crate::io::error::{not_scalar, quoted, refuse};
+use super::image::{Frame, Image};
 use crate::vector::Vector;
-use crate::volume::Scale;
-use crate::volume::buffer::Bytes;
-use crate::volume::geometry::scaled;
 
-/// What all slices of a volume must have in common.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Layout {
-    pub columns: usize,
-    pub rows: usize,
-    pub dtype: Dtype,
-}
-
-pub struct Slice {
-    pub name: String,
-    pub layout: Layout,
-    /// The LPS steps to the next column and to the next row.
-    pub steps: [Vector; 2],
+#[derive(Clone, Copy)]
+pub struct Slice<'a> {
+    pub image: &'a Image,
+    /// The place of the image in its series, and of this frame in the image.
+    pub file: usize,
+    pub index: usize,
     pub position: Vector,
-    /// The step to the next slice, had there been one.
-    pub thickness: f64,
-    pub scale: Option<Scale>,
-    pixels: Bytes,
-    big_endian: bool,
-    /// How many of each pixel's bits are its value, and the highest of them.
-    bits: usize,
-    high_bit: usize,
 }
 
-impl Slice {
-    pub fn new(name: &str, elements: &Elements) -> io::Result<Self> {
-        let pixels = elements.bytes(tags::PIXEL_DATA)?;
-        check_is_one_grey_image(elements)?;
-        let (columns, rows) = (elements.count(tags::COLUMNS)?, elements.count(tags::ROWS)?);
-        let dtype = dtype(elements)?;
-        // Values are padded to an even length.
-        let len = columns * rows * dtype.size();
-        if len == 0 || !(len..=len + 1).contains(&pixels.len()) {
-            refuse!("has {} bytes for {columns} by {rows} pixels of {dtype}", pixels.len());
-        }
-        let (bits, high_bit) =
-            (elements.count(tags::BITS_STORED)?, elements.count(tags::HIGH_BIT)?);
-        if !(1..=high_bit + 1).contains(&bits) || high_bit >= 8 * dtype.size() {
-            refuse!("claims {bits} bits up to bit {high_bit} in pixels of {dtype}");
-        }
-
-        let [x0, y0, z0, x1, y1, z1] = elements.numbers(tags::IMAGE_ORIENTATION_PATIENT)?;
-        let [between_rows, between_columns] = elements.numbers(tags::PIXEL_SPACING)?;
-        let thickness = elements.number_or(tags::SLICE_THICKNESS, 1.0).ok();
-        Ok(Self {
-            name: name.to_owned(),
-            layout: Layout { columns, rows, dtype },
-            steps: [scaled([x0, y0, z0], between_columns), scaled([x1, y1, z1], between_rows)],
-            position: elements.numbers(tags::IMAGE_POSITION_PATIENT)?,
-            thickness: thickness.filter(|&thickness| thickness > 0.0).unwrap_or(1.0),
-            scale: Scale::stated(
-                elements.number_or(tags::RESCALE_SLOPE, 1.0)?,
-                elements.number_or(tags::RESCALE_INTERCEPT, 0.0)?,
-            ),
-            pixels: pixels.slice(0..len),
-            big_endian: elements.big_endian,
-            bits,
-            high_bit,
-        })
+impl<'a> Slice<'a> {
+    pub fn all_of(images: &[&'a Image]) -> Vec<Self> {
+        let slices = images.iter().enumerate().flat_map(|(file, &image)| {
+            let positions = image.frames.iter().map(|frame| frame.plane.position());
+            positions.enumerate().map(move |(index, position)| Self {
+                image,
+                file,
+                index,
+                position,
+            })
+        });
+        slices.collect()
     }
 
-    /// Writes `encode` of each stored number. A pixel's unused bits may hold anything.
-    pub fn copy_to<const WIDTH: usize>(&self, to: &mut [u8], encode: impl Fn(i64) -> [u8; WIDTH]) {
-        let signed = self.layout.dtype.is_signed();
-        let write = |(word, to): (u32, &mut [u8; WIDTH])| {
-            let (at_top, unused) = (word << (31 - self.high_bit), 32 - self.bits);
-            *to = encode(match signed {
-                true => (at_top.cast_signed() >> unused).into(),
-                false => (at_top >> unused).into(),
-            });
+    pub fn frame(self) -> &'a Frame {
+        &self.image.frames[self.index]
+    }
+
+    /// When and how the slice was taken.
+    fn occasion(self) -> impl PartialOrd {
+        (self.frame().moment, &self.image.kind, self.image.acquisition.0)
+    }
+
+    /// The order of two slices at one position.
+    pub fn order(&self, other: &Self) -> Ordering {
+        let key = |it: &Self| (it.occasion(), it.image.acquisition.1, it.image.instance, it.index);
+        key(self).partial_cmp(&key(other)).expect("every number in a header is finite")
+    }
+}
+
+impl fmt::Display for Slice<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&*self.image.source.name, self.image.frames.len()) {
+            ("", _) => write!(formatter, "frame {}", self.index),
+            (name, 1) => write!(formatter, "{name:?}"),
+            (name, _) => write!(formatter, "frame {} of {name:?}", self.index),
+        }
+    }
+}
+
+/// What has to agree, besides the occasion and the pixels, for one slice to be a copy of another.
+/// The pixels alone cannot tell, since a slice of air is the same at every time point.
+#[derive(Clone, Copy)]
+pub enum Identity {
+    Uid,
+    InstanceNumber,
+    Any,
+}
+
+impl Identity {
+    fn of(self, slice: Slice<'_>) -> Option<(Option<&str>, u64, usize)> {
+        let (uid, instance) = match self {
+            Self::Uid => (Some(slice.image.uid.as_deref()?), 0),
+            Self::InstanceNumber => (None, slice.image.instance?.to_bits()),
+            Self::Any => (None, 0),
         };
-        let to = to.as_chunks_mut().0;
-        let (pairs, quads) = (self.pixels.as_chunks().0.iter(), self.pixels.as_chunks().0.iter());
-        match (self.layout.dtype.size(), self.big_endian) {
-            (1, _) => self.pixels.iter().map(|&byte| byte.into()).zip(to).for_each(write),
-            (2, false) => pairs.map(|&x| u16::from_le_bytes(x).into()).zip(to).for_each(write),
-            (2, true) => pairs.map(|&x| u16::from_be_bytes(x).into()).zip(to).for_each(write),
-            _ => quads.map(|&x| u32::from_le_bytes(x)).zip(to).for_each(write),
+        Some((uid, instance, slice.index))
+    }
+
+    /// Leaves one of each set of copies among the slices at each position, which are in order.
+    pub fn drop_copies(self, positions: &mut [Vec<Slice>]) -> io::Result<()> {
+        let mut suspects = Vec::new();
+        for run in positions.iter().flat_map(|it| it.chunk_by(|a, b| a.occasion() == b.occasion()))
+        {
+            let mut sets = BTreeMap::<_, Vec<Slice>>::new();
+            for &slice in run {
+                sets.entry(self.of(slice)).or_default().push(slice);
+            }
+            sets.retain(|identity, set| identity.is_some() && set.len() > 1);
+            suspects.extend(sets.into_values());
         }
+
+        // One may be compressed and the other not, so it is the decoded pixels that are compared.
+        let images: BTreeMap<_, _> =
+            suspects.iter().flatten().map(|it| (it.file, it.image)).collect();
+        let digests = images.into_par_iter().map(|(file, image)| Ok((file, image.decode(digest)?)));
+        let digests = digests.collect::<io::Result<BTreeMap<_, _>>>()?;
+        let mut copies = HashSet::new();
+        for set in suspects {
+            let mut originals = BTreeMap::new();
+            for slice in set {
+                let original = originals.entry(digests[&slice.file][slice.index]).or_insert(slice);
+                if original.file != slice.file && original.frame().mapping == slice.frame().mapping
+                {
+                    copies.insert((slice.file, slice.index));
+                }
+            }
+        }
+        for slices in positions {
+            slices.retain(|slice| !copies.contains(&(slice.file, slice.index)));
+        }
+        Ok(())
     }
 }
 
-fn check_is_one_grey_image(elements: &Elements) -> io::Result<()> {
-    let colours = elements.text(tags::PHOTOMETRIC_INTERPRETATION).unwrap_or("MONOCHROME2".into());
-    if !colours.starts_with("MONOCHROME") {
-        return Err(not_scalar(&format!("colour ({})", quoted(&colours))));
-    }
-    let is_mosaic = elements.text(tags::IMAGE_TYPE).is_some_and(|kind| kind.contains("MOSAIC"));
-    if is_mosaic || elements.number_or(tags::NUMBER_OF_FRAMES, 1.0)? > 1.0 {
-        refuse!("is multi-frame or mosaic DICOM, which is not supported; convert it to NIfTI");
-    }
-    if elements.bytes(tags::MODALITY_LUT_SEQUENCE).is_ok() && !elements.has(tags::RESCALE_SLOPE) {
-        refuse!("maps its values through a modality table, which is not supported");
-    }
-    Ok(())
-}
-
-fn dtype(elements: &Elements) -> io::Result<Dtype> {
-    let signed = elements.count(tags::PIXEL_REPRESENTATION)? != 0;
-    Ok(match (elements.count(tags::BITS_ALLOCATED)?, signed) {
-        (16, false) => Dtype::U16,
-        (16, true) => Dtype::I16,
-        // Writers disagree on how other widths are swapped.
-        (bits, _) if elements.big_endian => refuse!("big-endian {bits}-bit DICOM is not supported"),
-        (8, false) => Dtype::U8,
-        (8, true) => Dtype::I8,
-        (32, false) => Dtype::U32,
-        (32, true) => Dtype::I32,
-        (bits, _) => refuse!("pixels of {bits} bits are not supported"),
-    })
+fn digest(_: usize, pixels: &[u8]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    pixels.hash(&mut hasher);
+    hasher.finish()
 }

@@ -1,0 +1,217 @@
+//! How the pixels of an image are stored.
+
+use std::io;
+
+use dicom_core::VR;
+
+use super::attributes::*;
+use super::codecs::Codec;
+use super::dataset::Dataset;
+use super::header::PixelData;
+use super::sources::Source;
+use super::stream::cut_short;
+use crate::Dtype;
+use crate::io::error::{not_scalar, quoted, refuse};
+use crate::io::payload::MAX_DEFLATE_RATIO;
+
+const MAX_FRAMES: usize = 100_000;
+
+/// The most pixels in a frame. A codec holds several numbers for each while it works.
+const MAX_PIXELS: usize = 1 << 28;
+const MAX_COMPRESSED_PIXELS: usize = 1 << 26;
+
+/// The most bytes of pixels for each byte of a file. A blank mammogram stays below it.
+const MAX_EXPANSION: u64 = 1 << 16;
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Layout {
+    pub columns: usize,
+    pub rows: usize,
+    pub frames: usize,
+    pub dtype: Dtype,
+    /// The bits that a pixel takes, how many of them are its value, and the highest of those.
+    pub bits_allocated: usize,
+    pub bits_stored: usize,
+    pub high_bit: usize,
+    pub codec: Option<Codec>,
+}
+
+impl Layout {
+    /// The layout that `dataset` states, once it is seen that `source` can make it good.
+    pub fn new(
+        dataset: &Dataset,
+        pixels: &PixelData,
+        source: &Source,
+        warnings: &mut Vec<String>,
+    ) -> io::Result<Self> {
+        check_is_grey(dataset)?;
+        let signed = dataset.count(PIXEL_REPRESENTATION)?.unwrap_or(0) != 0;
+        let bits_allocated = dataset.required_count(BITS_ALLOCATED)?;
+        let dtype = match (pixels.element.tag, bits_allocated, signed) {
+            (FLOAT_PIXEL_DATA, 32, _) => Dtype::F32,
+            (DOUBLE_FLOAT_PIXEL_DATA, 64, _) => Dtype::F64,
+            (PIXEL_DATA, 1, _) | (PIXEL_DATA, 8, false) => Dtype::U8,
+            (PIXEL_DATA, 8, true) => Dtype::I8,
+            (PIXEL_DATA, 16, false) => Dtype::U16,
+            (PIXEL_DATA, 16, true) => Dtype::I16,
+            (PIXEL_DATA, 32, false) => Dtype::U32,
+            (PIXEL_DATA, 32, true) => Dtype::I32,
+            (PIXEL_DATA, 64, false) => Dtype::U64,
+            (PIXEL_DATA, 64, true) => Dtype::I64,
+            (_, bits, _) => refuse!("pixels of {bits} bits are not supported"),
+        };
+        let stated = |tag| if dtype.is_float() { Ok(None) } else { dataset.count(tag) };
+        let bits_stored = stated(BITS_STORED)?.unwrap_or(bits_allocated);
+        let high_bit = stated(HIGH_BIT)?.unwrap_or(bits_stored.saturating_sub(1));
+        if !(1..=high_bit + 1).contains(&bits_stored) || high_bit >= bits_allocated {
+            refuse!("claims {bits_stored} bits up to bit {high_bit} in pixels of {dtype}");
+        }
+        let layout = Self {
+            columns: dataset.required_count(COLUMNS)?,
+            rows: dataset.required_count(ROWS)?,
+            frames: dataset.count(NUMBER_OF_FRAMES)?.unwrap_or(1).max(1),
+            codec: Codec::named(&dataset.text(TRANSFER_SYNTAX_UID).unwrap_or_default())?,
+            dtype,
+            bits_allocated,
+            bits_stored,
+            high_bit,
+        };
+        layout.check_limits()?;
+        layout.check_len(pixels, source, warnings)?;
+        if pixels.big_endian && pixels.element.vr == VR::OW && bits_allocated > 16 {
+            warnings.push(format!(
+                "writers differ on how big-endian pixels of {bits_allocated} bits are swapped; \
+                 each is taken as one number, as in pydicom"
+            ));
+        }
+        Ok(layout)
+    }
+
+    pub fn pixels(self) -> usize {
+        self.columns * self.rows
+    }
+
+    /// The bytes of one decoded frame.
+    pub fn frame_len(self) -> usize {
+        self.pixels() * self.dtype.size()
+    }
+
+    fn check_limits(self) -> io::Result<()> {
+        let Self { columns, rows, frames, .. } = self;
+        let most = if self.codec.is_some() { MAX_COMPRESSED_PIXELS } else { MAX_PIXELS };
+        if !(1..=most).contains(&columns.saturating_mul(rows)) {
+            refuse!("claims {columns} by {rows} pixels, outside the limit of 1 to {most} a frame");
+        }
+        if frames > MAX_FRAMES {
+            refuse!("claims {frames} frames, over the limit of {MAX_FRAMES}");
+        }
+        Ok(())
+    }
+
+    fn check_len(
+        self,
+        pixels: &PixelData,
+        source: &Source,
+        warnings: &mut Vec<String>,
+    ) -> io::Result<()> {
+        let Self { columns, rows, frames, dtype, .. } = self;
+        let what = match frames {
+            1 => format!("{columns} by {rows} pixels of {dtype}"),
+            _ => format!("a multi-frame image of {frames} times {columns} by {rows} {dtype}"),
+        };
+        match (pixels.element.len.get(), self.codec) {
+            (Some(_), Some(codec)) => refuse!("says that it is {codec}, but has no fragments"),
+            (None, None) => {
+                refuse!("has compressed pixels, but its transfer syntax names no codec")
+            }
+            (None, Some(_)) => {}
+            (Some(len), None) => {
+                let ratio = if pixels.is_deflated { MAX_DEFLATE_RATIO as u64 } else { 1 };
+                if pixels.stream.position + u64::from(len) > source.len.saturating_mul(ratio) {
+                    return Err(cut_short(&pixels.element));
+                }
+                let needed = (frames * self.pixels() * self.bits_allocated).div_ceil(8);
+                match (len as usize).checked_sub(needed) {
+                    None => refuse!("has {len} bytes for {what}"),
+                    // Values are padded to an even length.
+                    Some(0 | 1) => {}
+                    Some(extra) => {
+                        warnings
+                            .push(format!("{extra} bytes after the declared pixels are ignored"));
+                    }
+                }
+            }
+        }
+        if (frames * self.frame_len()) as u64 / MAX_EXPANSION > source.stored_len {
+            refuse!("claims {what}, over the limit of {MAX_EXPANSION} times the size of its file");
+        }
+        Ok(())
+    }
+
+    /// Pixels as little-endian numbers, from words whose value is the `bits` bits up to
+    /// `high_bit`. The other bits may hold anything.
+    pub fn numbers(
+        self,
+        words: impl Iterator<Item = u64>,
+        high_bit: usize,
+        bits: usize,
+    ) -> Vec<u8> {
+        fn fill<const WIDTH: usize>(to: &mut [u8], numbers: impl Iterator<Item = u64>) {
+            for (to, number) in to.as_chunks_mut::<WIDTH>().0.iter_mut().zip(numbers) {
+                to.copy_from_slice(&number.to_le_bytes()[..WIDTH]);
+            }
+        }
+        let (shift, mask) = (high_bit + 1 - bits, u64::MAX >> (64 - bits));
+        let sign = u64::from(self.dtype.is_signed()) << (bits - 1);
+        let numbers = words.map(|word| ((word >> shift & mask) ^ sign).wrapping_sub(sign));
+        let mut bytes = vec![0; self.frame_len()];
+        match self.dtype.size() {
+            1 => fill::<1>(&mut bytes, numbers),
+            2 => fill::<2>(&mut bytes, numbers),
+            4 => fill::<4>(&mut bytes, numbers),
+            _ => fill::<8>(&mut bytes, numbers),
+        }
+        bytes
+    }
+
+    /// As [`numbers`](Self::numbers), from uncompressed pixels that begin at bit `first` of `bytes`.
+    pub fn unpack(self, mut bytes: Vec<u8>, first: usize) -> Vec<u8> {
+        let Self { high_bit, bits_stored, .. } = self;
+        if self.bits_allocated == 1 {
+            let bit = |at: usize| bytes[at / 8] >> (at % 8) & 1;
+            return (first..first + self.pixels()).map(bit).collect();
+        }
+        bytes.drain(..first / 8);
+        bytes.truncate(self.frame_len());
+        match self.bits_allocated {
+            all if all == bits_stored => bytes,
+            8 => self.numbers(words::<1>(&bytes), high_bit, bits_stored),
+            16 => self.numbers(words::<2>(&bytes), high_bit, bits_stored),
+            32 => self.numbers(words::<4>(&bytes), high_bit, bits_stored),
+            _ => self.numbers(words::<8>(&bytes), high_bit, bits_stored),
+        }
+    }
+}
+
+/// The little-endian words of `WIDTH` bytes in `bytes`.
+pub fn words<const WIDTH: usize>(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes.as_chunks::<WIDTH>().0.iter().map(|bytes| {
+        let mut word = [0; 8];
+        word[..WIDTH].copy_from_slice(bytes);
+        u64::from_le_bytes(word)
+    })
+}
+
+fn check_is_grey(dataset: &Dataset) -> io::Result<()> {
+    let colours = dataset.text(PHOTOMETRIC_INTERPRETATION).unwrap_or("MONOCHROME2".into());
+    if !colours.to_ascii_uppercase().starts_with("MONOCHROME") {
+        return Err(not_scalar(&format!("colour ({})", quoted(&colours))));
+    }
+    if let Some(samples @ 2..) = dataset.count(SAMPLES_PER_PIXEL)? {
+        return Err(not_scalar(&format!("colour ({samples} samples a pixel)")));
+    }
+    if dataset.text(IMAGE_TYPE).is_some_and(|kind| kind.contains("MOSAIC")) {
+        refuse!("is a mosaic of slices, which is not supported; convert it to NIfTI");
+    }
+    Ok(())
+}
