@@ -15,3 +15,4 @@ mod scan;
 mod select;
 mod sort;
 mod surface;
+mod surface_ties;

@@ -80,11 +80,34 @@ impl Field {
     /// The vertex on `edge`, given the values at its ends.
     #[inline(always)]
     pub fn vertex(&self, edge: Edge, [from, to]: [f64; 2]) -> [f32; 3] {
-        let fraction = self.fraction(from, to);
+        let margin = self.margin(edge);
+        let fraction = self.fraction(from, to).max(margin).min(1.0 - margin);
         let index = |axis| edge.start[axis] as f64 + fraction * f64::from(edge.axis == axis);
         let [i, j, k] = [index(0), index(1), index(2)];
         let world = |[a, b, c, offset]: [f64; 4]| (a * i + b * j + c * k + offset) as f32;
         [world(self.affine[0]), world(self.affine[1]), world(self.affine[2])]
+    }
+
+    /// The share of `edge` that its vertex keeps clear of each end. Where a sample equals the level,
+    /// the vertices round it would otherwise coincide, and their triangles have no area.
+    #[inline(always)]
+    fn margin(&self, edge: Edge) -> f64 {
+        /// Enough for programs that merge close vertices, and too little to see.
+        const LEAST: f64 = 1.0 / 16384.0;
+        /// Two to four steps of an `f32`, as a share of its size. Rounding closes no such gap.
+        const ROUNDING: f64 = 2.0 * f32::EPSILON as f64;
+
+        let [i, j, k] = [edge.start[0] as f64, edge.start[1] as f64, edge.start[2] as f64];
+        let [x, y, z] = self.affine;
+        let size = |[a, b, c, offset]: [f64; 4]| (a * i + b * j + c * k + offset).abs();
+        let step = |[a, b, c, _]: [f64; 4]| match edge.axis {
+            0 => a.abs(),
+            1 => b.abs(),
+            _ => c.abs(),
+        };
+        let steps_from_origin =
+            size(x).max(size(y)).max(size(z)) / step(x).max(step(y)).max(step(z));
+        (ROUNDING * steps_from_origin).clamp(LEAST, 0.5)
     }
 
     /// How far along an edge the level is met: halfway, if an end is NaN or infinite.
