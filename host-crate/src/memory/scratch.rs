@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use memmap2::{MmapMut, MmapOptions};
 
+use crate::driver::advise_huge_pages;
+
 /// Bytes that all buffers together may still take of ordinary memory. Beyond that they lie in
 /// scratch files, whose pages the system can drop.
 static MEMORY_LEFT: AtomicUsize = AtomicUsize::new(256 << 20);
@@ -59,7 +61,10 @@ impl Buffer {
     fn in_memory(len: usize) -> Option<io::Result<Self>> {
         MEMORY_LEFT.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(len)).ok()?;
         let map = MmapMut::map_anon(len).inspect_err(|_| _ = MEMORY_LEFT.fetch_add(len, Relaxed));
-        Some(map.map(|map| Self { map, charged: len }))
+        Some(map.map(|mut map| {
+            advise_huge_pages(map.as_mut_ptr(), len);
+            Self { map, charged: len }
+        }))
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::fmt::{self, Display};
 use std::io::{self, Read};
-use std::panic;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use hayro_jpeg2000::{DecodeSettings, DecoderContext};
 use libjpeg_turbo_rs::{PixelFormat, precision};
@@ -62,18 +62,19 @@ impl Codec {
         }
     }
 
-    /// The pixels of a frame, as little-endian numbers.
-    pub fn decode(self, data: Vec<u8>, layout: Layout) -> io::Result<Vec<u8>> {
+    /// Writes the pixels of a frame, as little-endian numbers.
+    pub fn decode(self, data: &[u8], layout: Layout, to: &mut [u8]) -> io::Result<()> {
         let decode = || match self {
-            Self::Encapsulated => uncompressed(data, layout),
-            Self::Deflate => inflate(&data, layout),
-            Self::Rle => rle(&data, layout),
-            Self::Jpeg => jpeg(&data, layout),
-            Self::JpegLs { lossy } => jpeg_ls(&data, layout, lossy),
-            Self::Jpeg2000 { lossy } => jpeg_2000(&data, layout, lossy),
+            Self::Encapsulated => uncompressed(data, layout, to),
+            Self::Deflate => inflate(data, layout, to),
+            Self::Rle => rle(data, layout, to),
+            Self::Jpeg => jpeg(data, layout, to),
+            Self::JpegLs { lossy } => jpeg_ls(data, layout, lossy, to),
+            Self::Jpeg2000 { lossy } => jpeg_2000(data, layout, lossy, to),
         };
         // One damaged file must not end a run over many.
-        let decoded = panic::catch_unwind(decode).unwrap_or_else(|_| Err(bad("the codec failed")));
+        let decoded =
+            catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|_| Err(bad("the codec failed")));
         decoded.map_err(|error| bad(format!("its {self} data is damaged or unsupported ({error})")))
     }
 }
@@ -103,22 +104,23 @@ fn packed_len(layout: Layout) -> usize {
     (layout.pixels() * layout.bits_allocated).div_ceil(8)
 }
 
-fn uncompressed(data: Vec<u8>, layout: Layout) -> io::Result<Vec<u8>> {
+fn uncompressed(data: &[u8], layout: Layout, to: &mut [u8]) -> io::Result<()> {
     let len = packed_len(layout);
     if !(len..=len + 1).contains(&data.len()) {
         refuse!("it does not hold the {len} bytes that are declared");
     }
-    Ok(layout.unpack(data, 0))
+    layout.unpack(data, 0, to);
+    Ok(())
 }
 
-fn inflate(data: &[u8], layout: Layout) -> io::Result<Vec<u8>> {
+fn inflate(data: &[u8], layout: Layout, to: &mut [u8]) -> io::Result<()> {
     let (stream, mut bytes) = (flate2::bufread::DeflateDecoder::new(data), Vec::new());
     stream.take(packed_len(layout) as u64 + 2).read_to_end(&mut bytes)?;
-    uncompressed(bytes, layout)
+    uncompressed(&bytes, layout, to)
 }
 
 /// A table of 16 numbers, and then a segment in PackBits for each byte of a pixel, highest first.
-fn rle(data: &[u8], layout: Layout) -> io::Result<Vec<u8>> {
+fn rle(data: &[u8], layout: Layout, to: &mut [u8]) -> io::Result<()> {
     let Some(table) = data.first_chunk::<64>() else { refuse!("it is cut short") };
     let entry = |index: usize| u32::from_le_bytes(table.as_chunks().0[index]) as usize;
     let width = layout.dtype.size();
@@ -134,7 +136,8 @@ fn rle(data: &[u8], layout: Layout) -> io::Result<Vec<u8>> {
         let plane = unpack_bits(segment, len)?;
         bytes.chunks_exact_mut(width).zip(plane).for_each(|(to, byte)| to[width - index] = byte);
     }
-    Ok(layout.unpack(bytes, 0))
+    layout.unpack(&bytes, 0, to);
+    Ok(())
 }
 
 fn unpack_bits(mut segment: &[u8], len: usize) -> io::Result<Vec<u8>> {
@@ -186,27 +189,28 @@ fn value_bits(layout: Layout, precision: usize, lossy: bool) -> usize {
     if lossy && !layout.dtype.is_signed() { precision } else { precision.min(layout.bits_stored) }
 }
 
-fn jpeg(data: &[u8], layout: Layout) -> io::Result<Vec<u8>> {
+fn jpeg(data: &[u8], layout: Layout, to: &mut [u8]) -> io::Result<()> {
     let header = libjpeg_turbo_rs::probe(data).map_err(bad)?;
     let precision = header.precision.into();
     check_size(layout, [header.width, header.height, header.components, precision])?;
     // JPEG knows no sign, and its precision may be just what the samples need.
     let bits = value_bits(layout, precision.max(layout.bits_stored), !header.lossless);
-    Ok(if header.lossless {
+    if header.lossless {
         let image = precision::decompress_lossless_arbitrary(data).map_err(bad)?;
-        layout.numbers(image.data.into_iter().map(u64::from), bits - 1, bits)
+        layout.write(image.data.into_iter().map(u64::from), bits, to);
     } else if precision == 12 {
         let image = precision::decompress_12bit(data).map_err(bad)?;
-        layout.numbers(image.data.into_iter().map(|sample| sample as u64), bits - 1, bits)
+        layout.write(image.data.into_iter().map(|sample| sample as u64), bits, to);
     } else {
         let decoder = libjpeg_turbo_rs::Decoder::new(data).map_err(bad)?;
         let decoder = decoder.with_output_format(PixelFormat::Grayscale).with_stop_on_warning(true);
         let samples = decoder.decode_image().map_err(bad)?.into_vec();
-        layout.numbers(samples.into_iter().map(u64::from), bits - 1, bits)
-    })
+        layout.write(samples.into_iter().map(u64::from), bits, to);
+    }
+    Ok(())
 }
 
-fn jpeg_ls(data: &[u8], layout: Layout, lossy: bool) -> io::Result<Vec<u8>> {
+fn jpeg_ls(data: &[u8], layout: Layout, lossy: bool, to: &mut [u8]) -> io::Result<()> {
     const START_OF_FRAME: u8 = 0xF7;
     let word = |high, low| usize::from(u16::from_be_bytes([high, low]));
     let mut segments = data.get(2..).unwrap_or_default();
@@ -225,10 +229,11 @@ fn jpeg_ls(data: &[u8], layout: Layout, lossy: bool) -> io::Result<Vec<u8>> {
     let (samples, ..) =
         jpegls::decode(data, layout.columns as u32, layout.rows as u32).map_err(bad)?;
     let bits = value_bits(layout, precision, lossy);
-    Ok(layout.numbers(samples.into_iter().map(u64::from), bits - 1, bits))
+    layout.write(samples.into_iter().map(u64::from), bits, to);
+    Ok(())
 }
 
-fn jpeg_2000(data: &[u8], layout: Layout, lossy: bool) -> io::Result<Vec<u8>> {
+fn jpeg_2000(data: &[u8], layout: Layout, lossy: bool, to: &mut [u8]) -> io::Result<()> {
     const START_AND_SIZE: &[u8; 4] = b"\xFF\x4F\xFF\x51";
     const MAX_TILES: u64 = u16::MAX as u64;
     // Some writers wrap the codestream in a JP2 file, against the standard.
@@ -262,10 +267,12 @@ fn jpeg_2000(data: &[u8], layout: Layout, lossy: bool) -> io::Result<Vec<u8>> {
         true => precision,
         false => value_bits(layout, precision, lossy),
     };
-    Ok(layout.numbers(words, bits - 1, bits))
+    layout.write(words, bits, to);
+    Ok(())
 }
 
-/// The nearest integer to a sample that is not negative, without a call to `round` for each.
+/// `round_ties_even`, which without SSE4.1 would be a call for each sample. The sum has no room for
+/// a fraction, and so holds the integer in its low bits.
 fn nearest(sample: f32) -> i32 {
-    (f64::from(sample) + 0.5) as i32
+    (f64::from(sample) + (3_u64 << 51) as f64).to_bits() as i32
 }

@@ -14,41 +14,56 @@ use crate::io::payload::MAX_HEADER;
 /// The decoded bytes of the frames of one file that are worked on together.
 const BATCH: usize = 16 << 20;
 
-/// What `visit` gives for the index and the little-endian pixels of each frame.
-pub fn decode<T: Send>(
+/// What `visit` gives for each frame.
+pub fn visit<T: Send>(
     pixels: PixelData,
     layout: Layout,
-    visit: impl Fn(usize, &[u8]) -> T + Sync,
+    visit: impl Fn(Encoded) -> io::Result<T> + Sync,
 ) -> io::Result<Vec<T>> {
     let mut cutter = Cutter::new(pixels, layout)?;
     let (mut results, at_once) = (Vec::new(), (BATCH / layout.frame_len()).max(1));
-    let in_frame = |index: usize, error: io::Error| match layout.frames {
-        1 => error,
-        _ => io::Error::new(error.kind(), format!("frame {index}: {error}")),
+    let in_frame = |index: usize| {
+        move |error: io::Error| match layout.frames {
+            1 => error,
+            _ => io::Error::new(error.kind(), format!("frame {index}: {error}")),
+        }
     };
     for first in (0..layout.frames).step_by(at_once) {
-        let batch = (first..layout.frames.min(first + at_once))
-            .map(|index| cutter.frame(index).map_err(|error| in_frame(index, error)))
-            .collect::<io::Result<Vec<_>>>()?;
-        let decode = |Frame { index, bytes, first_bit }| {
-            let numbers = match layout.codec {
-                Some(codec) => codec.decode(bytes, layout).map_err(|it| in_frame(index, it))?,
-                None => layout.unpack(bytes, first_bit),
-            };
-            Ok(visit(index, &numbers))
-        };
-        let decoded: Vec<io::Result<T>> = batch.into_par_iter().map(decode).collect();
-        results.extend(decoded.into_iter().collect::<io::Result<Vec<_>>>()?);
+        let indices = first..layout.frames.min(first + at_once);
+        let batch = indices.clone().map(|index| cutter.frame(index).map_err(in_frame(index)));
+        let batch = batch.collect::<io::Result<Vec<_>>>()?;
+        for (index, result) in indices.zip(batch.into_par_iter().map(&visit).collect::<Vec<_>>()) {
+            results.push(result.map_err(in_frame(index))?);
+        }
     }
     cutter.finish()?;
     Ok(results)
 }
 
-struct Frame {
-    index: usize,
+/// One frame, as its file holds it.
+pub struct Encoded {
+    pub index: usize,
+    layout: Layout,
     bytes: Vec<u8>,
     /// Frames of small pixels need not begin on a byte, or on a word that is swapped.
     first_bit: usize,
+}
+
+impl Encoded {
+    /// Writes the pixels as little-endian numbers.
+    pub fn decode_into(self, to: &mut [u8]) -> io::Result<()> {
+        match self.layout.codec {
+            Some(codec) => codec.decode(&self.bytes, self.layout, to)?,
+            None => self.layout.unpack(&self.bytes, self.first_bit, to),
+        }
+        Ok(())
+    }
+
+    pub fn decode(self) -> io::Result<Vec<u8>> {
+        let mut pixels = vec![0; self.layout.frame_len()];
+        self.decode_into(&mut pixels)?;
+        Ok(pixels)
+    }
 }
 
 struct Cutter<'a> {
@@ -73,17 +88,17 @@ impl<'a> Cutter<'a> {
         Ok(cutter)
     }
 
-    fn frame(&mut self, index: usize) -> io::Result<Frame> {
+    fn frame(&mut self, index: usize) -> io::Result<Encoded> {
         match self.layout.codec {
             Some(codec) => {
                 let bytes = self.fragments(codec.signature_len())?;
-                Ok(Frame { index, bytes, first_bit: 0 })
+                Ok(Encoded { index, layout: self.layout, bytes, first_bit: 0 })
             }
             None => self.uncompressed(index),
         }
     }
 
-    fn uncompressed(&mut self, index: usize) -> io::Result<Frame> {
+    fn uncompressed(&mut self, index: usize) -> io::Result<Encoded> {
         let PixelData { element, big_endian, stream, .. } = &mut self.pixels;
         let word = match self.layout.bits_allocated / 8 {
             0 | 1 if *big_endian && element.vr == VR::OW => 2,
@@ -100,7 +115,7 @@ impl<'a> Cutter<'a> {
             bytes[shared..].chunks_exact_mut(word).for_each(<[u8]>::reverse);
         }
         self.last_word = bytes[bytes.len() - word..].to_vec();
-        Ok(Frame { index, bytes, first_bit })
+        Ok(Encoded { index, layout: self.layout, bytes, first_bit })
     }
 
     /// The fragments up to the next that begins with the same `signature_len` bytes as the first.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::attributes::*;
 use super::dataset::Dataset;
-use super::frames;
+use super::frames::{self, Encoded};
 use super::groups::Groups;
 use super::header::{Header, PixelData};
 use super::layout::Layout;
@@ -76,15 +76,17 @@ impl Image {
         size_of_val(&self.frames[..]) + table.unwrap_or(0)
     }
 
-    /// Opens the file again, and gives what `visit` does for the index and the little-endian pixels
-    /// of each frame.
-    pub fn decode<T: Send>(&self, visit: impl Fn(usize, &[u8]) -> T + Sync) -> io::Result<Vec<T>> {
+    /// Opens the file again, and gives what `visit` does for each frame.
+    pub fn visit<T: Send>(
+        &self,
+        visit: impl Fn(Encoded) -> io::Result<T> + Sync,
+    ) -> io::Result<Vec<T>> {
         let decoded = self.source.open(|file| {
             if let Some(Header { dataset, pixels, .. }) = Header::read(file)?
                 && let Some(pixels) = pixels?
                 && Layout::new(&dataset, &pixels, &self.source, &mut Vec::new())? == self.layout
             {
-                return frames::decode(pixels, self.layout, visit);
+                return frames::visit(pixels, self.layout, visit);
             }
             refuse!("changed while it was read")
         });

@@ -66,10 +66,12 @@ impl Layout {
         if !(1..=high_bit + 1).contains(&bits_stored) || high_bit >= bits_allocated {
             refuse!("claims {bits_stored} bits up to bit {high_bit} in pixels of {dtype}");
         }
+        let (columns, rows) = (dataset.required_count(COLUMNS)?, dataset.required_count(ROWS)?);
+        let frame_bits = columns.saturating_mul(rows).saturating_mul(bits_allocated);
         let layout = Self {
-            columns: dataset.required_count(COLUMNS)?,
-            rows: dataset.required_count(ROWS)?,
-            frames: dataset.count(NUMBER_OF_FRAMES)?.unwrap_or(1).max(1),
+            columns,
+            rows,
+            frames: frames(dataset, pixels, frame_bits, warnings)?,
             codec: Codec::named(&dataset.text(TRANSFER_SYNTAX_UID).unwrap_or_default())?,
             dtype,
             bits_allocated,
@@ -148,47 +150,36 @@ impl Layout {
         Ok(())
     }
 
-    /// Pixels as little-endian numbers, from words whose value is the `bits` bits up to
-    /// `high_bit`. The other bits may hold anything.
-    pub fn numbers(
-        self,
-        words: impl Iterator<Item = u64>,
-        high_bit: usize,
-        bits: usize,
-    ) -> Vec<u8> {
+    /// Writes pixels as little-endian numbers, from words whose value is the lowest `bits` bits.
+    /// The other bits may hold anything.
+    pub fn write(self, words: impl Iterator<Item = u64>, bits: usize, to: &mut [u8]) {
         fn fill<const WIDTH: usize>(to: &mut [u8], numbers: impl Iterator<Item = u64>) {
             for (to, number) in to.as_chunks_mut::<WIDTH>().0.iter_mut().zip(numbers) {
                 to.copy_from_slice(&number.to_le_bytes()[..WIDTH]);
             }
         }
-        let (shift, mask) = (high_bit + 1 - bits, u64::MAX >> (64 - bits));
+        let mask = u64::MAX >> (64 - bits);
         let sign = u64::from(self.dtype.is_signed()) << (bits - 1);
-        let numbers = words.map(|word| ((word >> shift & mask) ^ sign).wrapping_sub(sign));
-        let mut bytes = vec![0; self.frame_len()];
+        let numbers = words.map(|word| ((word & mask) ^ sign).wrapping_sub(sign));
         match self.dtype.size() {
-            1 => fill::<1>(&mut bytes, numbers),
-            2 => fill::<2>(&mut bytes, numbers),
-            4 => fill::<4>(&mut bytes, numbers),
-            _ => fill::<8>(&mut bytes, numbers),
+            1 => fill::<1>(to, numbers),
+            2 => fill::<2>(to, numbers),
+            4 => fill::<4>(to, numbers),
+            _ => fill::<8>(to, numbers),
         }
-        bytes
     }
 
-    /// As [`numbers`](Self::numbers), from uncompressed pixels that begin at bit `first` of `bytes`.
-    pub fn unpack(self, mut bytes: Vec<u8>, first: usize) -> Vec<u8> {
-        let Self { high_bit, bits_stored, .. } = self;
-        if self.bits_allocated == 1 {
-            let bit = |at: usize| bytes[at / 8] >> (at % 8) & 1;
-            return (first..first + self.pixels()).map(bit).collect();
-        }
-        bytes.drain(..first / 8);
-        bytes.truncate(self.frame_len());
+    /// As [`write`](Self::write), from uncompressed pixels that begin at bit `first` of `bytes`.
+    pub fn unpack(self, bytes: &[u8], first: usize, to: &mut [u8]) {
+        let (bits, whole) = (self.bits_stored, &bytes[first / 8..]);
+        let lowered = |word: u64| word >> (self.high_bit + 1 - bits);
         match self.bits_allocated {
-            all if all == bits_stored => bytes,
-            8 => self.numbers(words::<1>(&bytes), high_bit, bits_stored),
-            16 => self.numbers(words::<2>(&bytes), high_bit, bits_stored),
-            32 => self.numbers(words::<4>(&bytes), high_bit, bits_stored),
-            _ => self.numbers(words::<8>(&bytes), high_bit, bits_stored),
+            1 => (first..).zip(to).for_each(|(at, to)| *to = bytes[at / 8] >> (at % 8) & 1),
+            all if all == bits => to.copy_from_slice(&whole[..self.frame_len()]),
+            8 => self.write(words::<1>(whole).map(lowered), bits, to),
+            16 => self.write(words::<2>(whole).map(lowered), bits, to),
+            32 => self.write(words::<4>(whole).map(lowered), bits, to),
+            _ => self.write(words::<8>(whole).map(lowered), bits, to),
         }
     }
 }
@@ -200,6 +191,23 @@ pub fn words<const WIDTH: usize>(bytes: &[u8]) -> impl Iterator<Item = u64> {
         word[..WIDTH].copy_from_slice(bytes);
         u64::from_le_bytes(word)
     })
+}
+
+/// The stated number of frames. If that is no number, uncompressed pixels may still tell.
+fn frames(
+    dataset: &Dataset,
+    pixels: &PixelData,
+    frame_bits: usize,
+    warnings: &mut Vec<String>,
+) -> io::Result<usize> {
+    let bits = pixels.element.len.get().map_or(0, |len| 8 * len as usize);
+    match dataset.count(NUMBER_OF_FRAMES) {
+        Err(error) if bits > 0 && bits.is_multiple_of(frame_bits) => {
+            warnings.push(format!("{error}; the frames are counted from the length of the pixels"));
+            Ok(bits / frame_bits)
+        }
+        stated => Ok(stated?.unwrap_or(1).max(1)),
+    }
 }
 
 fn check_is_grey(dataset: &Dataset) -> io::Result<()> {

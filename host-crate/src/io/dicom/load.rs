@@ -7,6 +7,8 @@ use kernels::ops::cast;
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
+use super::frames::Encoded;
+use super::image::Image;
 use super::layout::words;
 use super::slice::Slice;
 use super::stack::Stack;
@@ -38,16 +40,14 @@ impl Stack<'_> {
             let (_, places) = files.entry(slice.file).or_insert((slice.image, BTreeMap::new()));
             places.insert(slice.index, Mutex::new(place));
         }
-        let failure =
-            Vec::from_iter(files.into_values()).par_iter().find_map_first(|(image, places)| {
-                let put = |index: usize, pixels: &[u8]| {
-                    if let Some(place) = places.get(&index) {
-                        let mapping = &image.frames[index].mapping;
-                        elements.write(pixels, image.layout.dtype, mapping, &mut place.lock());
-                    }
-                };
-                image.decode(put).err()
-            });
+        let files = Vec::from_iter(files.into_values());
+        let failure = files.par_iter().find_map_first(|(image, places)| {
+            let put = |frame: Encoded| match places.get(&frame.index) {
+                Some(place) => elements.write(image, frame, &mut place.lock()),
+                None => Ok(()),
+            };
+            image.visit(put).err()
+        });
         failure.map_or(Ok(()), Err)?;
 
         let encoding = Encoding::new(elements.dtype(), false);
@@ -89,16 +89,20 @@ impl Elements {
         }
     }
 
-    fn write(self, pixels: &[u8], dtype: Dtype, mapping: &Mapping, to: &mut [u8]) {
-        with_dtype!(dtype, T => {
-            let stored = words::<{ size_of::<T>() }>(pixels).map(T::from_word);
+    fn write(self, image: &Image, frame: Encoded, to: &mut [u8]) -> io::Result<()> {
+        if let Self::Stored(..) = self {
+            return frame.decode_into(to);
+        }
+        let (mapping, pixels) = (&image.frames[frame.index].mapping, frame.decode()?);
+        with_dtype!(image.layout.dtype, T => {
+            let stored = words::<{ size_of::<T>() }>(&pixels).map(T::from_word);
             let values = stored.map(|stored| mapping.value(cast::<T, f64>(stored)));
             match self {
-                Self::Stored(..) => to.copy_from_slice(pixels),
                 Self::Entries => fill(to, values.map(|value| (value as u16).to_le_bytes())),
-                Self::Values => fill(to, values.map(f64::to_le_bytes)),
+                _ => fill(to, values.map(f64::to_le_bytes)),
             }
         });
+        Ok(())
     }
 
     /// The range of elements that is padding, if any. `None` if no one range says it.

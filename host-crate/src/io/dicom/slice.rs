@@ -7,6 +7,7 @@ use std::{fmt, io};
 
 use rayon::prelude::*;
 
+use super::frames::Encoded;
 use super::image::{Frame, Image};
 use crate::vector::Vector;
 
@@ -94,7 +95,7 @@ impl Identity {
         // One may be compressed and the other not, so it is the decoded pixels that are compared.
         let images: BTreeMap<_, _> =
             suspects.iter().flatten().map(|it| (it.file, it.image)).collect();
-        let digests = images.into_par_iter().map(|(file, image)| Ok((file, image.decode(digest)?)));
+        let digests = images.into_par_iter().map(|(file, image)| Ok((file, image.visit(digest)?)));
         let digests = digests.collect::<io::Result<BTreeMap<_, _>>>()?;
         let mut copies = HashSet::new();
         for set in suspects {
@@ -114,8 +115,8 @@ impl Identity {
     }
 }
 
-fn digest(_: usize, pixels: &[u8]) -> u64 {
+fn digest(frame: Encoded) -> io::Result<u64> {
     let mut hasher = DefaultHasher::new();
-    pixels.hash(&mut hasher);
-    hasher.finish()
+    frame.decode()?.hash(&mut hasher);
+    Ok(hasher.finish())
 }
