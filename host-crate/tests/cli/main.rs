@@ -6,6 +6,7 @@ mod eval;
 #[cfg(target_os = "linux")]
 mod faults;
 mod files;
+mod series;
 mod support;
 mod surface;
 mod usage;

@@ -11,6 +11,7 @@ mod nifti;
 mod npy;
 mod nrrd;
 mod outputs;
+mod studies;
 
 use std::fs;
 use std::io::Write;
