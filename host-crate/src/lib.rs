@@ -17,7 +17,8 @@
 //!
 //! | To | See |
 //! |---|---|
-//! | Describe what to compute | [`input`], [`index`], [`random`] and [`Expr`]; [`Job`] for several results from one pass |
+//! | Write a whole program, and have it planned as one | [`Tensor`] |
+//! | Describe one pass | [`input`], [`index`], [`random`] and [`Expr`]; [`Job`] for several results from one pass |
 //! | Evaluate, reduce, scan, select, sort or count it | [`Engine`] |
 //! | Save copies | [`DeviceVec`], [`PinnedVec`], [`batch`] |
 //! | Choose where it runs, or learn why it runs there | [`Placement`], [`plan`] |
@@ -27,21 +28,25 @@
 
 #![warn(missing_debug_implementations)]
 
+mod algorithms;
 mod codegen;
 mod cpu;
 mod driver;
 mod engine;
 mod error;
+mod exec;
 mod expr;
 mod gpu;
+mod graph;
 mod memory;
 mod parallel;
+mod phase;
 #[cfg(feature = "files")]
 mod picture;
+mod program;
 mod record;
 #[cfg(test)]
 mod tests;
-mod totals;
 mod units;
 mod vector;
 
@@ -55,23 +60,22 @@ pub mod plan;
 pub mod profile;
 #[cfg(feature = "bench")]
 pub mod report;
+pub mod tensor;
 #[cfg(feature = "files")]
 pub mod volume;
 
+pub use algorithms::histogram::Bins;
+pub use algorithms::indexing::Side;
+pub use algorithms::scan::{Combine, Scan};
+pub use algorithms::sort::Order;
 pub use driver::DeviceInfo;
 #[doc(hidden)]
 pub use driver::replace_driver;
-pub use engine::histogram::{Bins, Histogram};
-pub use engine::keyed::Side;
-pub use engine::scan::{Combine, Scan};
-pub use engine::select::Count;
-pub use engine::sort::Order;
-pub use engine::surface::Isosurface;
-pub use engine::{Answers, Engine, EngineBuilder};
+pub use engine::{Answers, Count, Engine, EngineBuilder, Histogram};
 pub use error::{Error, NoGpu, Result};
 pub use expr::{
-    AnyExpr, Bits, Comparand, Expr, Float, Integer, IntoExpr, Job, Number, Reduction, Ticket,
-    index, input, random,
+    AnyExpr, Bits, Comparand, Expr, Float, Integer, IntoExpr, Isosurface, Job, Number, Reduction,
+    Ticket, index, input, random,
 };
 pub use kernels::element::{Dtype, Element};
 pub use kernels::ops::Op;
@@ -80,6 +84,7 @@ pub use memory::{
     DeviceSlice, DeviceSliceMut, DeviceVec, PinnedVec, Source, Target, batch, batch_mut,
 };
 pub use plan::placement::Placement;
+pub use tensor::Tensor;
 
 /// Runs the programs of the manual as tests.
 #[cfg(all(doctest, feature = "bench", feature = "files"))]

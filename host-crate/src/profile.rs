@@ -13,49 +13,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::plan::Explanation;
-
-/// A kind of work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Phase {
-    /// Starting the driver and the GPU, or measuring the machine.
-    StartUp,
-    /// Compiling a kernel.
-    Compile,
-    /// Getting memory from the driver or the system, or giving it back.
-    Allocate,
-    /// Copying between ordinary and pinned memory.
-    Stage,
-    /// Copying to the GPU.
-    Upload,
-    /// A kernel, or a copy, on device memory.
-    Kernel,
-    /// A kernel that reads or writes pinned memory in place, over the link.
-    LinkAndKernel,
-    /// Copying from the GPU.
-    Download,
-    /// Computing on the CPU.
-    Cpu,
-}
-
-impl Phase {
-    /// The phase's name for people, such as `"link + kernel"`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::StartUp => "start-up",
-            Self::Compile => "compile",
-            Self::Allocate => "allocate",
-            Self::Stage => "stage",
-            Self::Upload => "upload",
-            Self::Kernel => "kernel",
-            Self::LinkAndKernel => "link + kernel",
-            Self::Download => "download",
-            Self::Cpu => "cpu",
-        }
-    }
-}
+pub use crate::phase::Phase;
+use crate::plan::{Explanation, Plan};
 
 /// Who did some work. Spans of different tracks may overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -86,7 +45,7 @@ pub struct Span {
     pub label: String,
 }
 
-/// A host array that one call moved over the link, in however many chunks.
+/// A host array that one call moved over PCIe, in however many chunks.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Transfer {
@@ -110,8 +69,10 @@ pub struct Profile {
     pub seconds: f64,
     /// The work, in order of its start.
     pub spans: Vec<Span>,
-    /// The host arrays that crossed the link, in order.
+    /// The host arrays that crossed PCIe, in order.
     pub transfers: Vec<Transfer>,
-    /// How each job was placed, in order.
+    /// How each stage was placed, in order.
     pub decisions: Vec<Explanation>,
+    /// The plans of all the calls, one after another, as they were made beforehand.
+    pub plan: Option<Plan>,
 }

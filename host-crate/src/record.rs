@@ -6,7 +6,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 
 use crate::Result;
-use crate::plan::Explanation;
+use crate::plan::{Explanation, Plan};
 use crate::profile::{Phase, Profile, Span, Track, Transfer};
 
 /// Completes a span once the work that it times has run.
@@ -40,6 +40,13 @@ impl Recorder {
 
     pub fn decide(&self, decision: Explanation) {
         self.profile.lock().decisions.push(decision);
+    }
+
+    pub fn plan(&self, next: Plan) {
+        match &mut self.profile.lock().plan {
+            Some(plan) => plan.append(next),
+            none => *none = Some(next),
+        }
     }
 
     /// Waits for the recorded work, and hands over the profile.

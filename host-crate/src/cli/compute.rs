@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use breakeven::bench::Phases;
-use breakeven::plan::{Explanation, Machine};
+use breakeven::plan::{Explanation, Machine, Plan};
 use breakeven::profile::Profile;
 use breakeven::volume::Array;
 use breakeven::{Engine, Job, Placement, index, io, report};
@@ -16,6 +16,10 @@ use serde_json::{Value, json};
 use crate::files::{self, Input};
 use crate::output::{self, Output};
 use crate::{Usage, count};
+
+/// A larger array between two stages goes to a temporary file, so that files of any size take little
+/// memory.
+const HOST_BUDGET: usize = 256 << 20;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Computing")]
@@ -30,7 +34,7 @@ pub struct Compute {
     /// Stream data through at most this much GPU memory, such as 256MiB
     #[arg(long, value_name = "SIZE", value_parser = count::bytes)]
     device_budget: Option<usize>,
-    /// Show each placement's predicted time, and what would change the choice
+    /// Show the plan: each stage's place and predicted time, and what would change the choice
     #[arg(long)]
     explain: bool,
     /// Explain for another machine: h100, or a file from `breakeven devices --json`
@@ -103,8 +107,10 @@ impl Compute {
                 .transpose()
                 .context("--machine takes h100 or a file")?,
         };
-        let mut builder =
-            Engine::builder().device(self.device).on_warning(|text| output::warning(text));
+        let mut builder = Engine::builder()
+            .device(self.device)
+            .host_budget(HOST_BUDGET)
+            .on_warning(|text| output::warning(text));
         if let Some(bytes) = self.device_budget {
             builder = builder.device_budget(bytes);
         }
@@ -181,6 +187,13 @@ impl Runner<'_> {
             };
             notes.extend(explanations.iter().map(Explanation::to_string));
             reports["explain"] = json!(explanations);
+            let plan = profile.plan.as_ref().map(|plan| {
+                self.other_machine
+                    .as_ref()
+                    .map_or_else(|| plan.clone(), |machine| plan.for_machine(machine))
+            });
+            notes.extend(plan.as_ref().map(Plan::to_string));
+            reports["plan"] = json!(plan);
         }
         if show_profile {
             notes.push(report::profile_summary(&profile));

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use breakeven::volume::{AnyNumber, Array, Grid, Order};
-use breakeven::{AnyExpr, Element, Engine, Job, io, with_dtype};
+use breakeven::{Element, Engine, Tensor, io, with_dtype};
 use serde_json::json;
 
 use crate::compute::{Compute, Outcome};
-use crate::formula::{self, Formula, Scalar, Value};
+use crate::formula::{self, Formula, Value};
 use crate::output::{self, Output};
 use crate::{Usage, files, json};
 
@@ -60,22 +60,23 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
     }
     align(&mut sources, arguments.selection.frame, &formula)?;
     let variables = sources.iter().zip(&names).map(|(source, name)| match source {
-        Source::Number(number) => Ok(Value::Number(*number)),
-        Source::File(array) => Value::array(array.values(), array.grid().clone(), name),
+        Source::Number(number) => Ok(Value::single(*number)),
+        Source::File(array) => Value::array(array.values().into(), array.grid().clone(), name),
     });
     let variables = variables.collect::<Result<Vec<_>>>()?;
     let used = variables.iter().enumerate().filter(|&(position, _)| formula.uses(position));
-    let layouts: Vec<_> = used.filter_map(|(_, value)| value.layout()).collect();
+    let layouts: Vec<_> = used.filter_map(|(_, value)| value.layout.as_ref()).collect();
     check_one_grid(layouts.iter().map(|layout| (&*layout.origin, &layout.grid)))?;
 
     let prepare = runner.preparer();
     // Where the size is known by now, the profile need not include the preparation.
     layouts.iter().try_for_each(|layout| prepare(layout.grid.len()))?;
     runner.run(|engine| {
-        formula.evaluate(engine, &variables, prepare, |value| match value {
-            Value::Array(expr, layout) => finish_array(engine, expr, &layout.grid, path),
-            single => finish_scalar(Scalar::of(single.expr()?)?, path),
-        })
+        let value = formula.value(engine, &variables, prepare)?;
+        match &value.layout {
+            Some(layout) => finish_array(engine, &value.tensor(), &layout.grid, path),
+            None => finish_scalar(engine, &value.tensor(), path),
+        }
     })
 }
 
@@ -134,9 +135,9 @@ fn align(sources: &mut [Source], frame: Option<usize>, formula: &Formula) -> Res
     Ok(())
 }
 
-fn finish_scalar(scalar: Scalar, path: Option<&Path>) -> Result<Outcome> {
-    with_dtype!(scalar.dtype, T => {
-        let value = T::from_word(scalar.word);
+fn finish_scalar(engine: &Engine, scalar: &Tensor, path: Option<&Path>) -> Result<Outcome> {
+    with_dtype!(scalar.dtype()?, T => {
+        let value: T = engine.item(scalar)?;
         if let Some(path) = path {
             io::write(path, &Grid::new(&[], Order::C)?, &[value])?;
         }
@@ -147,28 +148,26 @@ fn finish_scalar(scalar: Scalar, path: Option<&Path>) -> Result<Outcome> {
 
 fn finish_array(
     engine: &Engine,
-    expr: AnyExpr,
+    array: &Tensor,
     grid: &Grid,
     path: Option<&Path>,
 ) -> Result<Outcome> {
-    let (dtype, shape) = (expr.dtype(), grid.shape());
+    let (dtype, shape) = (array.dtype()?, grid.shape());
     let mut json = json!({ "shape": shape, "dtype": dtype.name() });
     let text = with_dtype!(dtype, T => {
-        let expr = expr.typed::<T>()?;
         if let Some(path) = path {
             let mut file = io::Writer::<T>::create(path, grid)?;
-            engine.eval_into(file.as_mut_slice(), expr)?;
+            engine.store(file.as_mut_slice(), array)?;
             file.finish()?;
             format!("written to {}", path.display())
         } else if grid.is_empty() || (shape.len() == 1 && grid.len() <= MAX_SHOWN) {
-            let values = engine.eval(expr)?;
+            let values: Vec<T> = engine.to_vec(array)?;
             json["values"] = values.iter().copied().map(json::number).collect();
             format!("{values:?}")
         } else {
-            let mut job = Job::new();
-            let (min, max) = (job.reduce(expr.min()), job.reduce(expr.max()));
-            let answers = engine.run(job)?;
-            let (min, max) = (answers.get(min)?, answers.get(max)?);
+            let (min, max) = (array.min(..), array.max(..));
+            engine.evaluate(&[&min, &max])?;
+            let (min, max): (T, T) = (engine.item(&min)?, engine.item(&max)?);
             (json["min"], json["max"]) = (json::number(min), json::number(max));
             format!("from {min:?} to {max:?}; add -o FILE to keep it")
         }

@@ -18,7 +18,7 @@ mod tests;
 
 pub use library::Library;
 
-use crate::expr::{Callee, Program, Signature, Step, Value};
+use crate::program::{Callee, Program, Signature, Step, Value};
 use crate::{Error, Result};
 
 /// A kernel template with `program` linked in, for blocks of `threads` threads.

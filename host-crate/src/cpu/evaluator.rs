@@ -8,8 +8,8 @@ use smallvec::{SmallVec, smallvec};
 
 use super::loops::{self, merge_products};
 use super::vectorized;
-use crate::expr::{BlockFn, Callee, Pass, Program, Step, Value, Width};
 use crate::memory::{Array, host};
+use crate::program::{BlockFn, Callee, Pass, Program, Step, Value, Width};
 use crate::{Dtype, Element, with_dtype};
 use kernels::ops::Op;
 
@@ -21,6 +21,9 @@ pub const BLOCK: usize = 512;
 const DISTANT_BYTES: usize = 4 << 20;
 const AHEAD: usize = 2 * BLOCK;
 
+/// A batch whose arrays are shorter than this on average is copied into whole blocks.
+const SHORT_PIECE: usize = 48;
+
 /// Room for a block of any type. The extra line spreads the buffers over the cache's sets.
 #[derive(Clone)]
 #[repr(C, align(64))]
@@ -31,16 +34,18 @@ thread_local! {
     static SPARE: Cell<Vec<Buffer>> = const { Cell::new(Vec::new()) };
 }
 
+/// A value that points into an array, which is read or written where it lies.
+struct Cursor<'p> {
+    value: Value,
+    array: &'p Array<'p>,
+    /// The piece of a batch that the latest block lay in.
+    piece: usize,
+}
+
 /// What a step does for each block.
 enum Action<'p> {
-    /// Points the value into an array that is read or written where it lies.
-    Follow {
-        value: Value,
-        array: *mut u8,
-        size: usize,
-    },
-    /// Copies an input that is in pieces, or that an output is about to overwrite.
-    Gather(Value, &'p Array<'p>),
+    /// Copies an input that is in short pieces, or that an output is about to overwrite.
+    Copy(Value, &'p Array<'p>),
     Count(Value),
     Apply {
         run: BlockFn,
@@ -53,7 +58,9 @@ enum Action<'p> {
 /// One thread's means to compute a pass over host arrays.
 pub struct Evaluator<'p> {
     pass: &'p Pass<'p>,
-    actions: SmallVec<[Action<'p>; 12]>,
+    outputs: &'p [Array<'p>],
+    cursors: SmallVec<[Cursor<'p>; 4]>,
+    actions: SmallVec<[Action<'p>; 8]>,
     /// Where each value of the current block is.
     places: SmallVec<[*mut u8; 24]>,
     /// The outputs that no step writes straight into.
@@ -86,7 +93,7 @@ impl Block<'_> {
     }
 
     /// The words of the pass's fold `number`.
-    pub(super) fn words(&self, number: usize) -> &[u64] {
+    pub fn words(&self, number: usize) -> &[u64] {
         let (value, _) = self.program.folds[number];
         // SAFETY: the value has been computed, and a fold's has 64 bits.
         unsafe { slice::from_raw_parts(self.places[value.index()].cast(), self.range.len()) }
@@ -94,17 +101,24 @@ impl Block<'_> {
 }
 
 impl<'p> Evaluator<'p> {
-    /// None of the pass's arrays is on the device.
+    /// None of the pass's inputs is on the device.
     pub fn new(pass: &'p Pass<'p>) -> Self {
-        assert!(pass.arrays().all(|(array, _)| !array.is_on_device()));
+        Self::storing(pass, &[])
+    }
+
+    /// An evaluator whose [`run`](Self::run) stores the first results in `outputs`, on the host.
+    pub fn storing(pass: &'p Pass<'p>, outputs: &'p [Array<'p>]) -> Self {
+        assert!(pass.inputs.iter().chain(outputs).all(|array| !array.is_on_device()));
         let bytes = |arrays: &[Array<'_>]| arrays.iter().map(Array::bytes).sum::<usize>();
         let mut this = Self {
             pass,
+            outputs,
+            cursors: SmallVec::new(),
             actions: SmallVec::new(),
             places: smallvec![ptr::null_mut(); 2 * pass.program.steps.len()],
             copies: SmallVec::new(),
             // An update has just read the lines that it writes.
-            streaming: bytes(&pass.outputs) >= host::STREAMING_BYTES && pass.updated.is_empty(),
+            streaming: bytes(outputs) >= host::STREAMING_BYTES && pass.updated.is_empty(),
             distant: pass
                 .inputs
                 .iter()
@@ -123,14 +137,13 @@ impl<'p> Evaluator<'p> {
     /// The values that their step writes straight into an output.
     fn choose_direct_outputs(&mut self) -> SmallVec<[Value; 2]> {
         let mut direct = SmallVec::new();
-        for (output, &(value, dtype)) in self.pass.outputs.iter().zip(&self.pass.program.results) {
+        for (array, &(value, _)) in self.outputs.iter().zip(&self.pass.program.results) {
             let computed = matches!(self.pass.program.steps[value.step()], Step::Apply(..));
-            match output.host_address() {
-                Some(array) if computed && !self.streaming && !direct.contains(&value) => {
-                    direct.push(value);
-                    self.actions.push(Action::Follow { value, array, size: dtype.size() });
-                }
-                _ => self.copies.push((value, output)),
+            if computed && has_long_runs(array) && !self.streaming && !direct.contains(&value) {
+                direct.push(value);
+                self.cursors.push(Cursor { value, array, piece: 0 });
+            } else {
+                self.copies.push((value, array));
             }
         }
         direct
@@ -139,25 +152,22 @@ impl<'p> Evaluator<'p> {
     fn plan_actions(&mut self, direct: &[Value]) {
         let pass = self.pass;
         let mut buffered = SmallVec::<[Value; 24]>::new();
-        let (mut gathers, mut in_registers) = (self.actions.len(), 0);
+        let mut in_registers = 0;
         let steps = merge_products(&pass.program);
         for (number, step) in steps.iter().enumerate() {
             let Some(step) = step else { continue };
             let value = Value::new(number, 0);
             match step {
-                &Step::Input(input, dtype) => {
+                &Step::Input(input, _) => {
                     let (array, updated) =
                         (&pass.inputs[usize::from(input)], pass.updated.contains(&input.into()));
-                    match array.host_address() {
-                        Some(array) if !updated => {
-                            self.actions.push(Action::Follow { value, array, size: dtype.size() });
-                            continue;
-                        }
-                        _ if updated => {
-                            self.actions.insert(gathers, Action::Gather(value, array));
-                            gathers += 1;
-                        }
-                        _ => self.actions.push(Action::Gather(value, array)),
+                    if updated {
+                        self.actions.insert(0, Action::Copy(value, array));
+                    } else if has_long_runs(array) {
+                        self.cursors.push(Cursor { value, array, piece: 0 });
+                        continue;
+                    } else {
+                        self.actions.push(Action::Copy(value, array));
                     }
                 }
                 Step::Scalar(..) => {}
@@ -181,8 +191,7 @@ impl<'p> Evaluator<'p> {
             let results = (0..step.results().1).map(|result| Value::new(number, result));
             buffered.extend(results.filter(|value| !direct.contains(value)));
         }
-        let is_loop = |action: &&Action<'_>| !matches!(action, Action::Follow { .. });
-        let loops = self.actions.iter().filter(is_loop).count() + self.copies.len();
+        let loops = self.actions.len() + self.copies.len();
         self.share = BLOCK.div_ceil(loops.max(1));
         // One loop from cached inputs to an output, which reads no buffer, needs no short blocks.
         self.unbuffered = loops == 1
@@ -223,7 +232,7 @@ impl<'p> Evaluator<'p> {
         let lead = |output: &Array<'_>| {
             Some(output.host_address()?.addr() % host::LINE / output.dtype.size())
         };
-        self.pass.outputs.first().and_then(lead).unwrap_or(0)
+        self.outputs.first().and_then(lead).unwrap_or(0)
     }
 
     /// Gives each of `values`, which are in order, a buffer that no living value has.
@@ -241,7 +250,17 @@ impl<'p> Evaluator<'p> {
         // For each buffer, the last step that uses it.
         let mut busy_until = SmallVec::<[usize; 24]>::new();
         let mut assigned = SmallVec::<[usize; 24]>::new();
+        let mut scalars = SmallVec::<[((u64, Dtype), usize); 4]>::new();
         for &value in values {
+            // Equal scalars share a buffer: a long loop has hundreds, which would fill the cache.
+            if let Step::Scalar(number, dtype) = program.steps[value.step()] {
+                let scalar = (pass.scalars[usize::from(number)], dtype);
+                if let Some(&(_, buffer)) = scalars.iter().find(|(other, _)| *other == scalar) {
+                    assigned.push(buffer);
+                    continue;
+                }
+                scalars.push((scalar, busy_until.len()));
+            }
             // Scalars are filled once, and updated inputs before any step: theirs are never shared.
             let own = match program.steps[value.step()] {
                 Step::Input(input, _) => pass.updated.contains(&input.into()),
@@ -259,19 +278,18 @@ impl<'p> Evaluator<'p> {
         }
         let first = self.buffers.as_mut_ptr();
         for (&value, buffer) in values.iter().zip(assigned) {
-            let place = first.wrapping_add(buffer);
-            self.places[value.index()] = place.cast();
-            if let Step::Scalar(scalar, dtype) = program.steps[value.step()] {
-                let (word, len) = (pass.scalars[usize::from(scalar)], pass.len.min(BLOCK));
-                // SAFETY: the buffer exists, and has room for a block of any type.
-                with_dtype!(dtype, T => fill(unsafe { slice::from_raw_parts_mut(place.cast(), len) }, T::from_word(word)));
-            }
+            self.places[value.index()] = first.wrapping_add(buffer).cast();
+        }
+        for ((word, dtype), buffer) in scalars {
+            let (place, len) = (first.wrapping_add(buffer), pass.len.min(BLOCK));
+            // SAFETY: the buffer exists, and has room for a block of any type.
+            with_dtype!(dtype, T => fill(unsafe { slice::from_raw_parts_mut(place.cast(), len) }, T::from_word(word)));
         }
     }
 
-    /// Computes `range` block by block, and shows each block to `visit`. The pass has no outputs.
+    /// Computes `range` block by block, and shows each block to `visit`. There are no outputs.
     pub fn for_each_block(&mut self, range: Range<usize>, visit: impl FnMut(&Block<'_>)) {
-        assert!(self.pass.outputs.is_empty());
+        assert!(self.outputs.is_empty());
         // SAFETY: nothing is written.
         unsafe { self.run(range, visit) }
     }
@@ -285,11 +303,15 @@ impl<'p> Evaluator<'p> {
         let lead = self.lead();
         let mut start = range.start;
         while start < range.end {
-            let end = match (start + lead) % BLOCK {
+            let mut end = match (start + lead) % BLOCK {
                 // Only the first block starts within a line.
                 0 if self.unbuffered => range.end,
                 done => range.end.min(start + BLOCK - done),
             };
+            for Cursor { value, array, piece } in &mut self.cursors {
+                let (address, end_of_run) = array.run_at(start, piece);
+                (self.places[value.index()], end) = (address, end.min(end_of_run));
+            }
             // SAFETY: the caller's contract, and the block lies inside the arrays.
             unsafe { self.compute(start..end) };
             visit(&Block { range: start..end, program: &self.pass.program, places: &self.places });
@@ -301,7 +323,7 @@ impl<'p> Evaluator<'p> {
     }
 
     unsafe fn compute(&mut self, block: Range<usize>) {
-        let (places, len) = (&mut self.places[..], block.len());
+        let (places, len) = (&self.places[..], block.len());
         // A later block's inputs are asked for a share at a time, so that they arrive during the
         // work rather than hold it up.
         let mut fetched = block.start + AHEAD;
@@ -319,15 +341,10 @@ impl<'p> Evaluator<'p> {
         // places that no living value shares.
         unsafe {
             for action in &self.actions {
-                if !matches!(action, Action::Follow { .. }) {
-                    fetch_ahead();
-                }
+                fetch_ahead();
                 match *action {
-                    Action::Follow { value, array, size } => {
-                        places[value.index()] = array.add(block.start * size);
-                    }
-                    Action::Gather(value, array) => {
-                        array.gather(block.clone(), places[value.index()])
+                    Action::Copy(value, array) => {
+                        array.read_range(block.clone(), places[value.index()])
                     }
                     Action::Count(value) => {
                         let indices =
@@ -355,10 +372,15 @@ impl<'p> Evaluator<'p> {
             }
             for &(value, output) in &self.copies {
                 fetch_ahead();
-                output.scatter(block.clone(), places[value.index()], self.streaming);
+                output.write_range(block.clone(), places[value.index()], self.streaming);
             }
         }
     }
+}
+
+/// Whether a host array is worth computing on where it lies, in blocks that end where its runs do.
+fn has_long_runs(array: &Array<'_>) -> bool {
+    array.batch_lens().is_none_or(|lens| lens.len() * SHORT_PIECE <= array.len)
 }
 
 fn fill<T: Element>(buffer: &mut [T], scalar: T) {

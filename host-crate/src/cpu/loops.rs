@@ -5,8 +5,8 @@ use smallvec::{SmallVec, smallvec};
 
 use super::vectors::with_width;
 use crate::Dtype;
-use crate::expr::{BlockFn, Callee, Program, Step, Width};
 use crate::memory::host::{self, Cache};
+use crate::program::{BlockFn, Callee, Program, Step, Width};
 
 /// A program's steps, with each float product that only one sum uses moved into that sum's loop,
 /// a scalar factor first.
@@ -56,6 +56,21 @@ pub fn find(callee: Callee) -> BlockFn {
         Callee::Custom(custom) => custom.on_cpu,
         builtin => builtin.visit(Find).expect("an expression holds only operations that exist"),
     }
+}
+
+/// Applies an operation to single elements, given and returned as words.
+///
+/// # Safety
+/// Each word is an element of the type that the operation takes there.
+pub unsafe fn apply_to_words(callee: Callee, operands: &[u64]) -> u64 {
+    const { assert!(cfg!(target_endian = "little"), "an element starts its word") };
+    let (callee, result) = callee.as_step();
+    let (mut first, mut second) = (0_u64, 0_u64);
+    let operands = std::array::from_fn(|at| (&raw const operands[at % operands.len()]).cast());
+    let results = [(&raw mut first).cast(), (&raw mut second).cast()];
+    // SAFETY: the caller's contract, and a word has room for any result.
+    unsafe { find(callee)(operands, results, 1, Width::Widest) };
+    [first, second][result]
 }
 
 /// The loop of a product and a sum whose first factor is a scalar, which it keeps in a register.

@@ -1,6 +1,6 @@
 //! Vector instructions, chosen when the program runs.
 
-use crate::expr::Width;
+use crate::program::Width;
 
 /// Runs `work` compiled for the widest vectors that this processor has.
 ///

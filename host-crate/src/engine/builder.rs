@@ -1,19 +1,16 @@
 //! The options of an engine.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
 
-use super::figures::Figures;
-use super::placing::{Planner, Warn};
-use super::{Engine, Shared};
-use crate::memory::DeviceOptions;
-use crate::plan::{Machine, Placement};
+use super::Engine;
+use crate::exec::{Executor, Options, Warn};
+use crate::plan::Machine;
 
 /// Options for an [`Engine`]; see [`Engine::builder`].
 #[derive(Default)]
 #[must_use = "options do nothing until `build` is called"]
 pub struct EngineBuilder {
-    options: DeviceOptions,
+    options: Options,
     machine: Option<Machine>,
     warn: Option<Warn>,
 }
@@ -21,15 +18,22 @@ pub struct EngineBuilder {
 impl EngineBuilder {
     /// Uses the GPU with this number among those that `CUDA_VISIBLE_DEVICES` leaves visible.
     pub fn device(mut self, ordinal: u32) -> Self {
-        self.options.ordinal = ordinal;
+        self.options.device.ordinal = ordinal;
         self
     }
 
-    /// Limits the device memory through which a job streams host data, and so the size of its
-    /// chunks. [`DeviceVec`](crate::DeviceVec)s do not count. Without it, a job takes what it needs
-    /// of what is free.
+    /// Limits the device memory that a program on host data uses: the chunks that it streams, and the
+    /// tensors that it leaves there. [`DeviceVec`](crate::DeviceVec)s do not count. Without it, a
+    /// program takes what it needs of what is free.
     pub fn device_budget(mut self, bytes: usize) -> Self {
-        self.options.budget = Some(bytes);
+        self.options.device_budget = Some(bytes);
+        self
+    }
+
+    /// Limits the arrays that a program keeps in ordinary memory between its stages. A larger one is
+    /// computed again each time, or failing that goes to a temporary file. Inputs and results do not count.
+    pub fn host_budget(mut self, bytes: usize) -> Self {
+        self.options.host_budget = Some(bytes);
         self
     }
 
@@ -48,7 +52,7 @@ impl EngineBuilder {
     /// Switches off the pools and the staging of uploads and downloads, so that each allocation
     /// and copy is one plain driver call. It is there to measure what they save.
     pub fn naive(mut self, naive: bool) -> Self {
-        self.options.naive = naive;
+        self.options.device.naive = naive;
         self
     }
 
@@ -57,18 +61,7 @@ impl EngineBuilder {
         let warn = self
             .warn
             .unwrap_or_else(|| Box::new(|warning| eprintln!("breakeven: warning: {warning}")));
-        let shared = Shared {
-            options: self.options,
-            gpu: OnceLock::new(),
-            figures: Figures::new(self.machine),
-            planner: Planner::new(warn),
-        };
-        Engine {
-            shared: Arc::new(shared),
-            placement: Placement::Auto,
-            stream: None,
-            recording: None,
-        }
+        Engine { executor: Executor::new(self.options, self.machine, warn) }
     }
 }
 

@@ -2,8 +2,10 @@
 
 use std::time::Instant;
 
-use super::{Engine, profile_cache};
-use crate::expr::{Expr, Job, Pass, input};
+use super::Engine;
+use crate::exec::{Executor, cpu_name};
+use crate::expr::{AnyExpr, Expr, input};
+use crate::graph::{Fusion, Statistic};
 use crate::memory::host;
 use crate::plan::{CpuProfile, GpuProfile, Machine, Placement};
 use crate::{Error, Result, parallel};
@@ -16,8 +18,8 @@ const CACHED: usize = 1 << 14;
 /// Runs of each large measurement.
 const SAMPLES: usize = 7;
 
-pub fn measure(engine: &Engine, hardware: String) -> Result<Machine> {
-    let engine = Engine { recording: None, ..engine.on(Placement::Cpu) };
+pub fn measure(executor: Executor) -> Result<Machine> {
+    let engine = Engine { executor }.on(Placement::Cpu);
     let most = (host::available_bytes() / 100).min(elements_in_time(&engine)?);
     let len = parallel::floor_power_of_two(most).clamp(CACHED, LARGE);
 
@@ -31,7 +33,7 @@ pub fn measure(engine: &Engine, hardware: String) -> Result<Machine> {
     };
     // The arrays were for measuring alone, so the pools need not keep them.
     engine.trim();
-    Ok(Machine::new(hardware, cpu, gpu))
+    Ok(Machine::new(engine.executor.hardware(), cpu, gpu))
 }
 
 /// How many elements the arithmetic gets through in a quarter of a second. Only in an unoptimised
@@ -56,9 +58,11 @@ fn seconds<R>(samples: usize, mut work: impl FnMut() -> Result<R>) -> Result<f64
 /// A sum with mixed arithmetic, `rounds` deep, and its cost for each element.
 fn arithmetic<'a>(x: Expr<'a, f32>, rounds: usize) -> Result<(Expr<'a, f32>, f64)> {
     let mixed = (0..rounds).fold(x, |x, _| x.sin().square() + x.cos().square());
-    let mut job = Job::new();
-    let _ = job.reduce(mixed.sum());
-    Ok((mixed, Pass::of_job(&job)?.program.cost() as f64))
+    let (words, mut fusion) =
+        (Statistic::Sum.words(&AnyExpr::from(mixed.clone())), Fusion::whole());
+    fusion.fold(words.node(), Statistic::Sum.fold(words.dtype()))?;
+    let cost = fusion.finish(false).program.cost();
+    Ok((mixed, cost as f64))
 }
 
 fn measure_cpu(engine: &Engine, [a, b, c]: &mut [Vec<f32>; 3]) -> Result<CpuProfile> {
@@ -69,7 +73,7 @@ fn measure_cpu(engine: &Engine, [a, b, c]: &mut [Vec<f32>; 3]) -> Result<CpuProf
     let cached = || engine.eval_into(&mut c[..CACHED], input(&a[..CACHED]) + input(&b[..CACHED]));
     let cache_bandwidth = 12.0 * CACHED as f64 / seconds(51, cached)?;
     Ok(CpuProfile {
-        name: profile_cache::cpu_name(),
+        name: cpu_name(),
         threads,
         read_bandwidth: 3.0 * bytes
             / seconds(SAMPLES, || {
@@ -87,7 +91,10 @@ fn measure_cpu(engine: &Engine, [a, b, c]: &mut [Vec<f32>; 3]) -> Result<CpuProf
 
 fn measure_gpu(engine: &Engine, arrays: [Vec<f32>; 3]) -> Result<GpuProfile> {
     let queue = engine.queue()?;
-    let len = arrays[0].len().min(parallel::floor_power_of_two(queue.budget()? / 8)).max(CACHED);
+    let len = arrays[0]
+        .len()
+        .min(parallel::floor_power_of_two(engine.executor.available_device_bytes()? / 8))
+        .max(CACHED);
     let rate =
         |arrays: usize, seconds: Result<f64>| Ok::<_, Error>((arrays * len * 4) as f64 / seconds?);
     let (mut on_device, mut other) =
@@ -133,7 +140,7 @@ fn measure_gpu(engine: &Engine, arrays: [Vec<f32>; 3]) -> Result<GpuProfile> {
     Ok(GpuProfile {
         name: queue.info().name.clone(),
         memory_bytes: queue.info().memory_bytes,
-        start_up_seconds: engine.shared.gpu.wait().1,
+        start_up_seconds: engine.executor.start_up_seconds(),
         compile_seconds,
         launch_seconds,
         memory_bandwidth,

@@ -14,7 +14,8 @@ use crate::{Element, Error, Result};
 impl Engine {
     /// A copy of an array in the GPU's memory.
     pub fn upload<'a, T: Element>(&self, source: impl Into<Source<'a, T>>) -> Result<DeviceVec<T>> {
-        self.queue()?.upload(source)
+        let source = source.into();
+        self.executor.with_room(|| self.queue()?.upload(source.clone()))
     }
 
     /// A copy of an array in ordinary memory.
@@ -49,7 +50,7 @@ impl Engine {
             Err(error) => return Err(error),
         };
         let bytes = len.saturating_mul(size_of::<T>());
-        record::timed(self.recorder(), Phase::Allocate, "pinned memory", bytes, || {
+        record::timed(self.executor.recorder(), Phase::Allocate, "pinned memory", bytes, || {
             PinnedVec::zeros(device, len)
         })
     }

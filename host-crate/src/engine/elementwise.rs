@@ -1,24 +1,20 @@
 //! Maps and reductions.
 
-use std::sync::OnceLock;
-
-use super::launching::{self, Helpers, NextChunk};
-use super::outputs::Output;
-use super::{Engine, Site};
-use crate::expr::{AnyExpr, Expr, IntoExpr, Job, Number, Pass, Reduction, Ticket};
-use crate::memory::{DeviceVec, Queue, Target};
-use crate::parallel::{self, Chunks};
-use crate::plan::{Explanation, Placement, Work};
-use crate::totals::{Partials, Totals};
-use crate::{Element, Result, cpu, gpu};
+use super::Engine;
+use super::output::{Call, erased};
+use crate::algorithms::elementwise::Elementwise;
+use crate::exec::Task;
+use crate::expr::{Expr, IntoExpr, Job, Number, Reduction, Ticket};
+use crate::memory::{DeviceVec, Summary, Target};
+use crate::plan::Explanation;
+use crate::{Element, Result};
 
 /// The results of a job's reductions. After a job on device data alone they are still on the
 /// device, and the first [`get`](Self::get) waits for them.
 pub struct Answers {
     job: u64,
     len: usize,
-    totals: OnceLock<Result<Partials>>,
-    on_device: Option<(Queue, DeviceVec<u64>)>,
+    summary: Summary,
 }
 
 impl Answers {
@@ -27,15 +23,7 @@ impl Answers {
     /// # Errors
     /// The ticket is another job's, the reduction needs an element and had none, or the GPU failed.
     pub fn get<R>(&self, ticket: Ticket<R>) -> Result<R> {
-        let fetch = || match &self.on_device {
-            Some((queue, words)) => Ok(queue.download(words)?.as_chunks().0.into()),
-            None => Ok(Partials::new()),
-        };
-        ticket.redeem(
-            self.job,
-            self.totals.get_or_init(fetch).as_ref().map_err(Clone::clone)?,
-            self.len,
-        )
+        ticket.redeem(self.job, self.summary.get()?.as_chunks().0, self.len)
     }
 }
 
@@ -51,7 +39,7 @@ impl std::fmt::Debug for Answers {
 impl Engine {
     /// The elements of an expression, in ordinary memory.
     pub fn eval<'a, T: Element>(&self, values: impl IntoExpr<'a, T>) -> Result<Vec<T>> {
-        self.evaluated(values.into_expr())
+        self.one(Call(Elementwise::default(), [erased(values)], None))
     }
 
     /// The elements of an expression, in the GPU's memory.
@@ -59,7 +47,7 @@ impl Engine {
         &self,
         values: impl IntoExpr<'a, T>,
     ) -> Result<DeviceVec<T>> {
-        self.evaluated(values.into_expr())
+        self.one(Call(Elementwise::default(), [erased(values)], None))
     }
 
     /// Writes the elements of an expression to an array, wherever it lies.
@@ -94,13 +82,17 @@ impl Engine {
 
     /// Computes all of a job's outputs and reductions in one pass.
     pub fn run(&self, job: Job<'_>) -> Result<Answers> {
-        Ok(Answers { job: job.number, ..self.run_pass(&Pass::of_job(&job)?)? })
+        let outcome = self.execute(Task::storing(&algorithm_of(&job), &job.stores, &job.folds)?)?;
+        Ok(Answers { job: job.number, len: outcome.len, summary: outcome.summary })
     }
 
     /// Predicts what a job would cost on each placement, without running it. For 2^24 elements or
     /// more it first measures the machine, if that has not been done.
     pub fn explain(&self, job: &Job<'_>) -> Result<Explanation> {
-        Ok(self.explain_work(&self.elementwise_work(&Pass::of_job(job)?), None))
+        let algorithm = algorithm_of(job);
+        let task = Task::storing(&algorithm, &job.stores, &job.folds)?;
+        self.calibrate(task.len());
+        Ok(self.executor.explain(&task))
     }
 
     /// [`Expr::dot`].
@@ -111,102 +103,10 @@ impl Engine {
     ) -> Result<T::Sum> {
         self.reduce(a.into_expr().dot(b))
     }
-
-    fn evaluated<O: Output>(&self, values: Expr<'_, O::Element>) -> Result<O> {
-        let pass = Pass::of_values(&[&AnyExpr::from(values)])?;
-        // SAFETY: the output has the type and length of the pass's one result, which fills it.
-        unsafe {
-            self.filled(pass.len, |output| self.run_pass(&pass.storing(output.array)).map(drop))
-        }
-    }
-
-    fn elementwise_work(&self, pass: &Pass<'_>) -> Work {
-        let name = if pass.program.folds.is_empty() { "map" } else { "reduction" };
-        let needs_compile =
-            self.needs_compile(|device| gpu::elementwise::is_compiled(device, &pass.program));
-        Work { overlaps: true, splits: true, needs_compile, ..self.work_of(name, pass) }
-    }
-
-    /// Places and runs a pass that stores all of its results.
-    pub(crate) fn run_pass(&self, pass: &Pass<'_>) -> Result<Answers> {
-        let answers =
-            |totals, on_device| Answers { job: u64::MAX, len: pass.len, totals, on_device };
-        if self.is_too_small_to_place(pass) {
-            let (totals, mut all) = (Totals::default(), Some(0..pass.len));
-            // SAFETY: this thread has all of it.
-            unsafe { cpu::elementwise::work(pass, || all.take(), &totals, None) };
-            return Ok(answers(Ok(totals.merge(&pass.program)).into(), None));
-        }
-        let work = self.elementwise_work(pass);
-        self.place(&work, |site| {
-            let totals = Totals::default();
-            match site {
-                _ if pass.len == 0 => {}
-                Site::Cpu => {
-                    self.with_host_arrays(pass, |pass| self.run_on_cpu(pass, &work, &totals))?
-                }
-                Site::Gpu(queue) if pass.is_resident() => {
-                    let results = gpu::elementwise::run_resident(queue, pass)?;
-                    return Ok(answers(
-                        OnceLock::new(),
-                        results.map(|results| (queue.clone(), results)),
-                    ));
-                }
-                Site::Gpu(queue) => self.run_streamed(queue, pass, &totals, false)?,
-                Site::Both(queue) => self.run_streamed(queue, pass, &totals, true)?,
-            }
-            Ok(answers(Ok(totals.merge(&pass.program)).into(), None))
-        })
-    }
-
-    /// Whether placing a pass would be a good part of its time. It spares the smallest calls that.
-    fn is_too_small_to_place(&self, pass: &Pass<'_>) -> bool {
-        const SMALL_WORK: usize = 1 << 18;
-        matches!(self.placement, Placement::Auto | Placement::Cpu)
-            && self.recorder().is_none()
-            && pass.len.saturating_mul(pass.program.cost() + 1) <= SMALL_WORK
-            && pass.arrays().all(|(array, _)| !array.is_on_device())
-    }
-
-    fn run_on_cpu(&self, pass: &Pass<'_>, work: &Work, totals: &Totals) -> Result<()> {
-        let (chunks, threads) = (Chunks::new(pass.len), self.crew(work).threads);
-        let most =
-            if threads == 1 { pass.len.next_power_of_two() } else { cpu_chunk(pass.len, threads) };
-        parallel::workers(threads, |_| {
-            // SAFETY: the queue hands out each chunk once.
-            unsafe {
-                cpu::elementwise::work(pass, || chunks.take_first(most), totals, self.recorder())
-            };
-            Ok(())
-        })
-    }
-
-    /// Streams a pass through the GPU. If `shared`, the threads that this does not need compute
-    /// from the other end.
-    fn run_streamed(
-        &self,
-        queue: &Queue,
-        pass: &Pass<'_>,
-        totals: &Totals,
-        shared: bool,
-    ) -> Result<()> {
-        let kernel = gpu::elementwise::Elementwise::compile(queue, pass)?;
-        let help = |next: NextChunk<'_>| {
-            // SAFETY: each chunk is handed out once.
-            unsafe { cpu::elementwise::work(pass, next, totals, self.recorder()) };
-            Ok(())
-        };
-        let threads = parallel::threads();
-        let helpers = Helpers { threads, chunk: cpu_chunk(pass.len, threads), work: &help };
-        // SAFETY: the kernel was made for this pass.
-        unsafe { launching::stream(queue, pass, &kernel, totals, shared.then_some(helpers)) }
-    }
 }
 
-/// Elements that a thread takes at once: enough to make the taking cheap, and few enough that all
-/// threads finish together.
-fn cpu_chunk(len: usize, threads: usize) -> usize {
-    (len / (4 * threads)).min(1 << 18)
+fn algorithm_of(job: &Job<'_>) -> Elementwise {
+    Elementwise { folds: job.folds.iter().map(|&(_, fold)| fold).collect() }
 }
 
 macro_rules! reductions {

@@ -1,38 +1,35 @@
-//! The public operations. Each lowers its expression, has it placed, and runs a back end.
-
-pub(crate) mod histogram;
-pub(crate) mod keyed;
-pub(crate) mod scan;
-pub(crate) mod select;
-pub(crate) mod sort;
-pub(crate) mod surface;
+//! The public operations. Each names an algorithm, its operands and a destination, and hands them to
+//! the executor.
 
 mod builder;
 mod calibration;
-mod chained;
 mod containers;
+mod count;
 mod elementwise;
-mod figures;
-mod launching;
-mod outputs;
-mod placing;
-mod profile_cache;
-mod stand_ins;
+mod histogram;
+mod indexing;
+mod machine;
+mod output;
+mod quantiles;
+mod scan;
+mod scope;
+mod select;
+mod sort;
+mod surface;
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
-use std::time::Instant;
 
 pub use builder::EngineBuilder;
+pub use count::Count;
 pub use elementwise::Answers;
-pub(crate) use placing::Site;
+pub use histogram::Histogram;
 
 use crate::Result;
 use crate::driver::{self, DeviceInfo};
-use crate::memory::{Device, DeviceOptions, Queue};
+use crate::exec::Executor;
+use crate::memory::Queue;
 use crate::plan::Placement;
-use crate::profile::{Phase, Profile};
-use crate::record::{self, Recorder};
+use crate::profile::Profile;
 
 /// Runs jobs on the CPU, the GPU or both, with the same bits either way.
 ///
@@ -54,25 +51,7 @@ use crate::record::{self, Recorder};
 /// ```
 #[derive(Clone)]
 pub struct Engine {
-    shared: Arc<Shared>,
-    placement: Placement,
-    /// This engine's own stream, if it does not use the shared one.
-    stream: Option<Queue>,
-    recording: Option<Arc<Recording>>,
-}
-
-/// What an engine's clones have in common.
-struct Shared {
-    options: DeviceOptions,
-    /// The shared stream, or why there is none, and how long starting took.
-    gpu: OnceLock<(Result<Queue>, f64)>,
-    figures: figures::Figures,
-    planner: placing::Planner,
-}
-
-struct Recording {
-    recorder: Arc<Recorder>,
-    queue: OnceLock<Queue>,
+    pub(crate) executor: Executor,
 }
 
 impl Engine {
@@ -89,12 +68,12 @@ impl Engine {
     /// The same engine with another placement.
     #[must_use]
     pub fn on(&self, placement: Placement) -> Self {
-        Self { placement, ..self.clone() }
+        Self { executor: self.executor.on(placement) }
     }
 
     /// Where this engine runs its jobs.
     pub fn placement(&self) -> Placement {
-        self.placement
+        self.executor.placement
     }
 
     /// The same engine on a stream of its own, whose work overlaps that of other streams. Arrays
@@ -103,9 +82,7 @@ impl Engine {
     /// # Errors
     /// There is no usable GPU.
     pub fn with_new_stream(&self) -> Result<Self> {
-        let stream = Some(Queue::new(&self.queue()?.device)?);
-        let recording = self.recording.as_ref().map(|recording| Recording::to(&recording.recorder));
-        Ok(Self { stream, recording, ..self.clone() })
+        Ok(Self { executor: self.executor.with_new_stream()? })
     }
 
     /// Describes every visible GPU, usable or not, without starting any.
@@ -129,15 +106,13 @@ impl Engine {
     /// # Errors
     /// Some of it failed, or the driver refused to take back something that was dropped.
     pub fn wait(&self) -> Result<()> {
-        let Some(device) = self.started_device() else { return Ok(()) };
+        let Some(device) = self.executor.started_device() else { return Ok(()) };
         self.queue()?.wait().and_then(|()| device.context.take_unreported())
     }
 
     /// Gives the pools' idle device and pinned memory back to the system.
     pub fn trim(&self) {
-        if let Some(device) = self.started_device() {
-            device.trim();
-        }
+        self.executor.trim();
     }
 
     /// Runs `work`, and records the phases of all that it does with the engine that it is given.
@@ -145,46 +120,12 @@ impl Engine {
     /// # Errors
     /// Queued work failed.
     pub fn profile<R>(&self, work: impl FnOnce(&Self) -> R) -> Result<(R, Profile)> {
-        let recorder = Arc::new(Recorder::new());
-        let result = work(&Self { recording: Some(Recording::to(&recorder)), ..self.clone() });
-        Ok((result, recorder.finish()?))
-    }
-
-    pub(crate) fn recorder(&self) -> Option<&Recorder> {
-        self.recording.as_ref().map(|recording| &*recording.recorder)
-    }
-
-    /// The number of this engine's GPU.
-    pub(crate) fn ordinal(&self) -> u32 {
-        self.shared.options.ordinal
-    }
-
-    pub(crate) fn started_device(&self) -> Option<&Device> {
-        Some(&self.shared.gpu.get()?.0.as_ref().ok()?.device)
+        self.executor.profile(|executor| Self { executor }.scope(work))
     }
 
     /// This engine's stream. The first call starts the GPU.
     pub(crate) fn queue(&self) -> Result<&Queue> {
-        let (shared, _) = self.shared.gpu.get_or_init(|| {
-            let began = Instant::now();
-            let start = || Queue::new(&Device::start(self.shared.options)?);
-            (
-                record::timed(self.recorder(), Phase::StartUp, "driver and context", 0, start),
-                began.elapsed().as_secs_f64(),
-            )
-        });
-        let queue =
-            self.stream.as_ref().map_or_else(|| shared.as_ref().map_err(Clone::clone), Ok)?;
-        queue.device.context.check_alive()?;
-        Ok(self.recording.as_ref().map_or(queue, |recording| {
-            recording.queue.get_or_init(|| queue.recording_to(&recording.recorder))
-        }))
-    }
-}
-
-impl Recording {
-    fn to(recorder: &Arc<Recorder>) -> Arc<Self> {
-        Arc::new(Self { recorder: recorder.clone(), queue: OnceLock::new() })
+        self.executor.queue()
     }
 }
 
@@ -196,10 +137,10 @@ impl Default for Engine {
 
 impl fmt::Debug for Engine {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let gpu = self.started_device().map(|device| &device.context.info().name);
+        let gpu = self.executor.started_device().map(|device| &device.context.info().name);
         formatter
             .debug_struct("Engine")
-            .field("placement", &self.placement)
+            .field("placement", &self.placement())
             .field("gpu", &gpu)
             .finish_non_exhaustive()
     }

@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use kernels::ops::fold::{FoldKind, Partial};
 
-use super::node::Node;
-use super::reduction::Decode;
+use super::reduction::Reading;
 use super::{AnyExpr, Expr, IntoExpr, Reduction};
-use crate::memory::{Array, Target};
+use crate::exec::Store;
+use crate::memory::Target;
 use crate::{Element, Error, Result};
 
 /// Outputs and reductions that [`Engine::run`](crate::Engine::run) computes in one pass, in which
@@ -44,15 +44,8 @@ use crate::{Element, Error, Result};
 #[must_use = "a job does nothing until an engine runs it"]
 pub struct Job<'a> {
     pub(crate) number: u64,
-    pub(super) stores: Vec<Store<'a>>,
-    pub(super) folds: Vec<(AnyExpr<'a>, FoldKind)>,
-}
-
-pub(super) struct Store<'a> {
-    pub target: Array<'a>,
-    pub values: AnyExpr<'a>,
-    /// The number of the [`Node::Old`] that stands for the target's old elements.
-    pub update: Option<u64>,
+    pub(crate) stores: Vec<Store<'a>>,
+    pub(crate) folds: Vec<(AnyExpr<'a>, FoldKind)>,
 }
 
 /// Names one reduction of a job, for [`Answers::get`](crate::Answers::get).
@@ -61,7 +54,7 @@ pub(super) struct Store<'a> {
 pub struct Ticket<R> {
     job: u64,
     fold: usize,
-    decode: Decode<R>,
+    reading: Reading<R>,
 }
 
 fn unique_number() -> u64 {
@@ -97,17 +90,17 @@ impl<'a> Job<'a> {
         target: impl Into<Target<'a, T>>,
         change: impl FnOnce(Expr<'a, T>) -> E,
     ) -> Expr<'static, T> {
-        let number = unique_number();
-        let old: Expr<'static, T> = Expr::new(AnyExpr::new(Node::Old(number), T::DTYPE));
+        let (number, target) = (unique_number(), target.into().array);
+        let old: Expr<'static, T> = Expr::new(AnyExpr::old(number, T::DTYPE, target.len));
         let values = change(old.clone()).into_expr().into();
-        self.stores.push(Store { target: target.into().array, values, update: Some(number) });
+        self.stores.push(Store { target, values, update: Some(number) });
         old
     }
 
     /// Has the job compute `reduction`.
     pub fn reduce<R>(&mut self, reduction: Reduction<'a, R>) -> Ticket<R> {
-        self.folds.push((reduction.words, reduction.fold));
-        Ticket { job: self.number, fold: self.folds.len() - 1, decode: reduction.decode }
+        self.folds.push((reduction.words, reduction.reading.fold()));
+        Ticket { job: self.number, fold: self.folds.len() - 1, reading: reduction.reading }
     }
 }
 
@@ -134,7 +127,6 @@ impl<R> Ticket<R> {
         if job != self.job {
             return Err(Error::Invalid("the ticket belongs to another job".into()));
         }
-        (self.decode)(totals[self.fold], len)
-            .ok_or_else(|| Error::Invalid("an empty array has no least or greatest element".into()))
+        self.reading.result(totals[self.fold], len)
     }
 }

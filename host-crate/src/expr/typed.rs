@@ -5,9 +5,10 @@ use std::marker::PhantomData;
 use kernels::ops::Op;
 
 use super::AnyExpr;
-use super::node::{Callee, Node};
+use crate::graph::Length;
 use crate::memory::Source;
-use crate::{Dtype, Element};
+use crate::program::Callee;
+use crate::{Element, Error, Result};
 
 macro_rules! classes {
     ($($(#[$doc:meta])* $class:ident: $parent:ident = $($type:ty)*;)*) => {$(
@@ -81,6 +82,20 @@ impl<'a, T> From<Expr<'a, T>> for AnyExpr<'a> {
     }
 }
 
+impl<'a> AnyExpr<'a> {
+    /// The same expression with its type known.
+    ///
+    /// # Errors
+    /// Its elements are not of type `T`.
+    pub fn typed<T: Element>(&self) -> Result<Expr<'a, T>> {
+        if self.dtype() != T::DTYPE {
+            let text = format!("the expression gives {}, not {}", self.dtype(), T::NAME);
+            return Err(Error::Invalid(text));
+        }
+        Ok(Expr::new(self.clone()))
+    }
+}
+
 /// The elements of an array, on the host or on the device.
 pub fn input<'a, T: Element>(array: impl Into<Source<'a, T>>) -> Expr<'a, T> {
     Expr::new(AnyExpr::input(array.into().array))
@@ -88,7 +103,7 @@ pub fn input<'a, T: Element>(array: impl Into<Source<'a, T>>) -> Expr<'a, T> {
 
 /// `0, 1, … len - 1`, which no memory holds.
 pub fn index<'a>(len: usize) -> Expr<'a, u64> {
-    Expr::new(AnyExpr::new(Node::Index(len), Dtype::U64))
+    Expr::new(AnyExpr::index(Length::Known(len)))
 }
 
 /// `len` random elements, which no memory holds: floats uniform in [0, 1), the rest over their type.

@@ -2,23 +2,69 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use super::host;
+use super::host_block::HostBlock;
 use crate::driver::{DeviceBlock, pinned_address};
-use crate::{Dtype, Element};
+use crate::{Dtype, Element, Result};
 
-/// A borrowed array with its type known at run time. Only that of a [`Target`](super::Target)
-/// may be written.
+/// A borrowed or shared array with its type known at run time. Only the executor writes to one: a
+/// new one, or that of an [`ArrayMut`].
 #[derive(Clone)]
 pub(crate) struct Array<'a> {
     storage: Storage,
     pub len: usize,
     pub dtype: Dtype,
-    /// The host memory of a temporary.
-    owned: Option<Arc<Vec<u64>>>,
+    /// Its host memory, unless that is borrowed.
+    owned: Option<Arc<HostBlock>>,
     borrow: PhantomData<&'a ()>,
+}
+
+/// The right to write an array, which cannot be cloned.
+#[derive(Debug)]
+pub(crate) struct ArrayMut<'a>(pub(super) Array<'a>);
+
+impl<'a> Deref for ArrayMut<'a> {
+    type Target = Array<'a>;
+
+    fn deref(&self) -> &Array<'a> {
+        &self.0
+    }
+}
+
+/// An array without its lifetime, for a graph whose handles carry that. Its elements are out of
+/// reach until it is [attached](Self::attach) again.
+#[derive(Clone)]
+pub(crate) struct Detached(Array<'static>);
+
+impl Detached {
+    pub fn len(&self) -> usize {
+        self.0.len
+    }
+
+    pub fn dtype(&self) -> Dtype {
+        self.0.dtype
+    }
+
+    pub fn identity(&self) -> (usize, usize, Dtype) {
+        self.0.identity()
+    }
+
+    pub fn is_on_device(&self) -> bool {
+        self.0.is_on_device()
+    }
+
+    pub fn residence(&self, ordinal: u32) -> Residence {
+        self.0.residence(ordinal)
+    }
+
+    /// # Safety
+    /// What the array borrowed stays borrowed throughout `'a`.
+    pub unsafe fn attach<'a>(&self) -> Array<'a> {
+        self.0.clone()
+    }
 }
 
 #[derive(Clone)]
@@ -47,8 +93,8 @@ unsafe impl Sync for Piece {}
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Residence {
     /// Only through a copy in pinned memory.
-    Ordinary,
-    /// Over the link, at this device address.
+    Pageable,
+    /// Over PCIe, at this device address.
     Pinned(u64),
     /// Directly.
     Device,
@@ -59,11 +105,49 @@ impl<'a> Array<'a> {
         Self { storage, len, dtype, owned: None, borrow: PhantomData }
     }
 
-    /// A temporary in `zeros`, which lives as long as any clone or part of it.
-    pub fn owning(mut zeros: Vec<u64>, len: usize, dtype: Dtype) -> Self {
-        assert!(len * dtype.size() <= size_of_val(&zeros[..]));
-        let storage = Storage::Host(zeros.as_mut_ptr().cast());
-        Self { owned: Some(Arc::new(zeros)), ..Self::new(storage, len, dtype) }
+    /// The elements of `block`, which lives as long as any clone or part of the array.
+    fn owning(block: HostBlock, len: usize, dtype: Dtype) -> Self {
+        let storage = Storage::Host(block.start());
+        Self { owned: Some(Arc::new(block)), ..Self::new(storage, len, dtype) }
+    }
+
+    pub fn from_vec<T: Element>(elements: Vec<T>) -> Self {
+        let len = elements.len();
+        Self::owning(HostBlock::from_vec(elements), len, T::DTYPE)
+    }
+
+    /// `len` zeros in a scratch file, whose pages the system can drop.
+    pub fn in_scratch_file(len: usize, dtype: Dtype) -> Result<Self> {
+        Ok(Self::owning(HostBlock::in_scratch_file(len.saturating_mul(dtype.size()))?, len, dtype))
+    }
+
+    /// The `Vec` that holds it, if it is the start of one that nothing else shares.
+    pub fn into_vec<T: Element>(mut self) -> Result<Vec<T>, Self> {
+        assert_eq!(self.dtype, T::DTYPE);
+        let (start, len) = (self.host_address(), self.len);
+        let block = self.owned.as_mut().and_then(Arc::get_mut);
+        let block = block.filter(|block| Some(block.start()) == start);
+        // SAFETY: the block starts with this array's elements, which are `T`s.
+        block.and_then(|block| unsafe { block.take_vec(len) }).ok_or(self)
+    }
+
+    pub fn detach(self) -> Detached {
+        let Self { storage, len, dtype, owned, .. } = self;
+        Detached(Array { storage, len, dtype, owned, borrow: PhantomData })
+    }
+
+    /// The same bits as another type of their size. Only `bool`s can be read as `bool`s.
+    pub fn reinterpret(self, dtype: Dtype) -> Self {
+        assert!(dtype == self.dtype || (dtype.size() == self.dtype.size() && dtype != Dtype::Bool));
+        Self { dtype, ..self }
+    }
+
+    /// Its first `len` elements, or all that it has.
+    pub fn truncated(self, len: usize) -> Self {
+        match self.storage {
+            Storage::Batch(_) if len < self.len => self.part(0..len),
+            _ => Self { len: len.min(self.len), ..self },
+        }
     }
 
     /// # Safety
@@ -79,7 +163,7 @@ impl<'a> Array<'a> {
 
     /// # Safety
     /// `slice` stays borrowed throughout `'a`.
-    pub(super) unsafe fn of_slice<T: Element>(slice: *mut [T]) -> Self {
+    pub unsafe fn of_slice<T: Element>(slice: *mut [T]) -> Self {
         Self::new(Storage::Host(slice.cast()), slice.len(), T::DTYPE)
     }
 
@@ -95,7 +179,7 @@ impl<'a> Array<'a> {
     }
 
     pub fn bytes(&self) -> usize {
-        self.len * self.dtype.size()
+        self.len.saturating_mul(self.dtype.size())
     }
 
     /// The elements in `range`.
@@ -151,8 +235,8 @@ impl<'a> Array<'a> {
     pub fn residence(&self, ordinal: u32) -> Residence {
         match self.storage {
             Storage::Host(address) => pinned_address(address, self.bytes(), ordinal)
-                .map_or(Residence::Ordinary, Residence::Pinned),
-            Storage::Batch(_) => Residence::Ordinary,
+                .map_or(Residence::Pageable, Residence::Pinned),
+            Storage::Batch(_) => Residence::Pageable,
             Storage::Device { .. } => Residence::Device,
         }
     }
@@ -167,9 +251,29 @@ impl<'a> Array<'a> {
     }
 
     /// The length of each of its arrays, if it is a batch.
-    pub fn batch_lens(&self) -> Option<impl Iterator<Item = usize>> {
+    pub fn batch_lens(&self) -> Option<impl ExactSizeIterator<Item = usize>> {
         let Storage::Batch(pieces) = &self.storage else { return None };
         Some(pieces.iter().map(|piece| piece.elements.len()))
+    }
+
+    /// The address of element `index` of a host array, and where its run of memory ends. `piece`
+    /// remembers the run, so that walking through a batch needs no search.
+    #[inline]
+    pub fn run_at(&self, index: usize, piece: &mut usize) -> (*mut u8, usize) {
+        let (address, elements) = match &self.storage {
+            &Storage::Host(address) => (address, 0..self.len),
+            Storage::Batch(pieces) => {
+                let holds = |&number: &usize| {
+                    pieces.get(number).is_some_and(|piece| piece.elements.contains(&index))
+                };
+                *piece = (*piece..*piece + 2)
+                    .find(holds)
+                    .unwrap_or_else(|| pieces.partition_point(|piece| piece.elements.end <= index));
+                (pieces[*piece].address, pieces[*piece].elements.clone())
+            }
+            Storage::Device { .. } => unreachable!("the host cannot reach device memory"),
+        };
+        (address.wrapping_add((index - elements.start) * self.dtype.size()), elements.end)
     }
 
     /// Calls `visit(address, bytes before, bytes)` for each run of host memory in `range`.
@@ -196,7 +300,7 @@ impl<'a> Array<'a> {
     ///
     /// # Safety
     /// `to` has room, and nobody writes that range meanwhile.
-    pub unsafe fn gather(&self, range: Range<usize>, to: *mut u8) {
+    pub unsafe fn read_range(&self, range: Range<usize>, to: *mut u8) {
         // SAFETY: the caller's contract; the runs are borrowed.
         self.for_each_run(range, |run, before, bytes| unsafe {
             to.add(before).copy_from_nonoverlapping(run, bytes);
@@ -207,8 +311,8 @@ impl<'a> Array<'a> {
     /// [`host::end_streaming`] must follow.
     ///
     /// # Safety
-    /// This is a target's array, `from` holds the elements, and nobody else uses that range.
-    pub unsafe fn scatter(&self, range: Range<usize>, from: *const u8, streaming: bool) {
+    /// The array may be written, `from` holds the elements, and nobody else uses that range.
+    pub unsafe fn write_range(&self, range: Range<usize>, from: *const u8, streaming: bool) {
         // SAFETY: the caller's contract; the runs are borrowed mutably.
         self.for_each_run(range, |run, before, bytes| unsafe {
             if streaming {

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ptr;
 
-use super::{Array, DeviceSlice, DeviceSliceMut, DeviceVec, PinnedVec};
+use super::{Array, ArrayMut, DeviceSlice, DeviceSliceMut, DeviceVec, PinnedVec};
 use crate::Element;
 
 /// An array to read: made from a slice, `Vec`, [`PinnedVec`], [`DeviceVec`], [`DeviceSlice`] or
@@ -18,7 +18,7 @@ pub struct Source<'a, T> {
 /// [`DeviceSliceMut`] or [`batch_mut`].
 #[derive(Debug)]
 pub struct Target<'a, T> {
-    pub(crate) array: Array<'a>,
+    pub(crate) array: ArrayMut<'a>,
     element: PhantomData<&'a mut [T]>,
 }
 
@@ -30,7 +30,7 @@ impl<'a, T: Element> Source<'a, T> {
 
 impl<'a, T: Element> Target<'a, T> {
     fn new(array: Array<'a>) -> Self {
-        Self { array, element: PhantomData }
+        Self { array: ArrayMut(array), element: PhantomData }
     }
 }
 

@@ -18,8 +18,6 @@ const MOST_KERNELS: usize = 4096;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct DeviceOptions {
     pub ordinal: u32,
-    /// Bytes of device memory that one job on host data may use.
-    pub budget: Option<usize>,
     /// No pools and no staging.
     pub naive: bool,
 }

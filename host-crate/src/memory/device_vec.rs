@@ -77,6 +77,13 @@ impl<T: Element> DeviceVec<T> {
         Self { block, len, element: PhantomData }
     }
 
+    /// The vector of an array of `T`s that starts a block, and is the only user of that.
+    pub(crate) fn from_array(array: Array<'_>) -> Self {
+        let (block, offset) = array.device_block().expect("the array is on the device");
+        assert!(offset == 0 && array.dtype == T::DTYPE && Arc::strong_count(block) == 1);
+        Self { block: block.clone(), len: array.len, element: PhantomData }
+    }
+
     /// How many elements it holds.
     pub fn len(&self) -> usize {
         self.len

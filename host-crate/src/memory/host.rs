@@ -1,4 +1,4 @@
-//! Ordinary memory, filled at the speed of all cores.
+//! Pageable memory, filled at the speed of all cores.
 
 use std::alloc::{Layout, alloc_zeroed};
 

@@ -2,19 +2,24 @@
 
 mod array;
 mod borrow;
+mod buffer;
 mod device;
 mod device_vec;
 pub mod host;
+mod host_block;
 mod pinned_vec;
 mod queue;
 #[cfg_attr(not(feature = "files"), allow(dead_code))]
 pub mod scratch;
 pub mod staging;
+mod summary;
 mod transfer;
 
-pub(crate) use array::{Array, Residence};
+pub(crate) use array::{Array, ArrayMut, Detached, Residence};
 pub use borrow::{Source, Target, batch, batch_mut};
+pub(crate) use buffer::Buffer;
 pub(crate) use device::{Device, DeviceOptions};
 pub use device_vec::{DeviceSlice, DeviceSliceMut, DeviceVec};
 pub use pinned_vec::PinnedVec;
 pub(crate) use queue::Queue;
+pub(crate) use summary::{Extent, Summary, Verdict, Words};

@@ -7,17 +7,17 @@ use super::{Device, host};
 use crate::driver::PinnedBlock;
 use crate::{Element, Result};
 
-/// An array in page-locked host memory, which crosses the link at full speed and is never staged.
+/// An array in page-locked host memory, which crosses PCIe at full speed and is never staged.
 ///
 /// It dereferences to a slice, and any part of that slice counts as pinned. Without a GPU it is
-/// ordinary memory. [`Engine::pinned`](crate::Engine::pinned) makes one.
+/// pageable memory. [`Engine::pinned`](crate::Engine::pinned) makes one.
 pub struct PinnedVec<T> {
     memory: Memory<T>,
 }
 
 enum Memory<T> {
     Pinned { block: PinnedBlock, len: usize },
-    Ordinary(Vec<T>),
+    Pageable(Vec<T>),
 }
 
 impl<T: Element> PinnedVec<T> {
@@ -28,7 +28,7 @@ impl<T: Element> PinnedVec<T> {
             Some(device) => {
                 Memory::Pinned { block: device.pinned_pool.allocate(bytes, host::zero)?, len }
             }
-            None => Memory::Ordinary(host::zeros(len)?),
+            None => Memory::Pageable(host::zeros(len)?),
         };
         Ok(Self { memory })
     }
@@ -45,7 +45,7 @@ impl<T: Element> PinnedVec<T> {
             Memory::Pinned { block, len } => unsafe {
                 slice::from_raw_parts(block.host_address().cast(), *len)
             },
-            Memory::Ordinary(elements) => elements,
+            Memory::Pageable(elements) => elements,
         }
     }
 
@@ -56,7 +56,7 @@ impl<T: Element> PinnedVec<T> {
             Memory::Pinned { block, len } => unsafe {
                 slice::from_raw_parts_mut(block.host_address().cast(), *len)
             },
-            Memory::Ordinary(elements) => elements,
+            Memory::Pageable(elements) => elements,
         }
     }
 }

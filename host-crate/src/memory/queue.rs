@@ -11,15 +11,15 @@ use super::{Array, Device, DeviceVec, Source, Target};
 use crate::driver::{Context, DeviceBlock, DeviceInfo, Event, Kernel, Module, Shape, Stream};
 use crate::profile::{Phase, Span, Track};
 use crate::record::{self, Recorder};
-use crate::{Element, Error, Result};
+use crate::{Dtype, Element, Error, Result};
 
 /// A stream and its workspaces.
-pub(super) struct Lane {
+pub(super) struct StreamState {
     stream: Arc<Stream>,
     workspaces: Mutex<Vec<(&'static str, Arc<Workspace>)>>,
 }
 
-impl Lane {
+impl StreamState {
     pub fn new(context: &Arc<Context>) -> Result<Arc<Self>> {
         Ok(Arc::new(Self { stream: Stream::new(context)?, workspaces: Mutex::default() }))
     }
@@ -51,18 +51,22 @@ struct Recording {
 #[derive(Clone)]
 pub(crate) struct Queue {
     pub device: Arc<Device>,
-    pub(super) lane: Arc<Lane>,
+    pub(super) state: Arc<StreamState>,
     recording: Option<Recording>,
 }
 
 impl Queue {
     /// A queue on a new stream.
     pub fn new(device: &Arc<Device>) -> Result<Self> {
-        Ok(Self { device: device.clone(), lane: Lane::new(&device.context)?, recording: None })
+        Ok(Self {
+            device: device.clone(),
+            state: StreamState::new(&device.context)?,
+            recording: None,
+        })
     }
 
-    pub(super) fn on_lane(&self, lane: Arc<Lane>) -> Self {
-        Self { lane, ..self.clone() }
+    pub(super) fn on_stream(&self, state: Arc<StreamState>) -> Self {
+        Self { state, ..self.clone() }
     }
 
     /// The same stream, with its work recorded.
@@ -76,7 +80,7 @@ impl Queue {
     }
 
     pub fn stream(&self) -> &Arc<Stream> {
-        &self.lane.stream
+        &self.state.stream
     }
 
     pub fn info(&self) -> &DeviceInfo {
@@ -86,22 +90,6 @@ impl Queue {
     /// Waits for the queued work.
     pub fn wait(&self) -> Result<()> {
         self.stream().synchronize()
-    }
-
-    /// Bytes of device memory that a job on host data may take now. It asks the driver, which is slow.
-    pub fn budget(&self) -> Result<usize> {
-        let available = self.device.device_pool.available()? / 10 * 9;
-        Ok(self.device.options.budget.map_or(available, |budget| budget.min(available)))
-    }
-
-    /// Refuses a job that must hold `needed` bytes of device memory, if that is over the budget.
-    pub fn check_budget(&self, needed: usize) -> Result<()> {
-        match self.device.options.budget {
-            Some(available) if needed > available => {
-                Err(Error::OutOfDeviceMemory { needed, available })
-            }
-            _ => Ok(()),
-        }
     }
 
     /// `bytes` of device memory from the pool, with no defined content.
@@ -120,9 +108,29 @@ impl Queue {
         Ok(unsafe { DeviceVec::new(self.block(len.saturating_mul(size_of::<T>()))?, len) })
     }
 
+    /// As [`allocate`](Self::allocate), for a type that is known at run time.
+    ///
+    /// # Safety
+    /// As for that.
+    pub unsafe fn allocate_array(&self, len: usize, dtype: Dtype) -> Result<Array<'static>> {
+        let block = self.block(len.saturating_mul(dtype.size()))?;
+        // SAFETY: the block has room, and the caller's contract.
+        Ok(unsafe { Array::on_device(&block, 0, len, dtype) })
+    }
+
+    /// `len` words, whose zeroing is queued.
+    pub fn zeros(&self, len: usize) -> Result<Array<'static>> {
+        // SAFETY: they are zeroed next.
+        let words = unsafe { self.allocate_array(len, Dtype::U64) }?;
+        let address = self.claim(&words, true)?;
+        // SAFETY: the array is claimed, and its block outlasts the work.
+        let zero = || unsafe { self.stream().zero(address, words.bytes()) };
+        self.timed(Phase::Kernel, "zero", words.bytes(), zero).map(|()| words)
+    }
+
     /// This stream's workspace for `purpose`. It is replaced by a larger one of zeros if need be.
     pub fn workspace(&self, purpose: &'static str, bytes: usize) -> Result<Arc<Workspace>> {
-        let mut workspaces = self.lane.workspaces.lock();
+        let mut workspaces = self.state.workspaces.lock();
         let fits =
             |(name, kept): &&(_, Arc<Workspace>)| *name == purpose && kept.block.bytes() >= bytes;
         if let Some((_, kept)) = workspaces.iter().find(fits) {
@@ -162,16 +170,6 @@ impl Queue {
         let address =
             if writes { block.write_on(self.stream()) } else { block.read_on(self.stream()) };
         Ok(address? + offset as u64)
-    }
-
-    /// Queues the zeroing of a device array.
-    pub fn zero<'a, T: Element>(&self, target: impl Into<Target<'a, T>>) -> Result<()> {
-        let array = target.into().array;
-        let address = self.claim(&array, true)?;
-        // SAFETY: the array is claimed, and its block outlasts the work.
-        self.timed(Phase::Kernel, "zero", array.bytes(), || unsafe {
-            self.stream().zero(address, array.bytes())
-        })
     }
 
     /// The kernel `name` of the module that `ptx` writes, compiled once for each `key`.
@@ -234,7 +232,7 @@ impl Queue {
     ) -> Result<()> {
         let Some(Recording { recorder, epoch }) = &self.recording else { return enqueue() };
         let compare_clocks = || {
-            let event = self.device.staging.with_idle_lane(|lane| lane.stream.timestamp())?;
+            let event = self.device.staging.with_idle_stream(|state| state.stream.timestamp())?;
             event.wait().map(|()| (event, recorder.now()))
         };
         epoch.get_or_init(compare_clocks).as_ref().map_err(Clone::clone)?;

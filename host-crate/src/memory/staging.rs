@@ -1,4 +1,4 @@
-//! Streams chunks through slots of pinned memory, so that copying, the link and kernels overlap.
+//! Streams chunks through slots of pinned memory, so that copying, PCIe and kernels overlap.
 //!
 //! Each worker has a few slots, each with a stream. While the GPU works on one slot, the worker
 //! fills the next.
@@ -9,7 +9,7 @@ use std::sync::Arc;
 use parking_lot::{Condvar, Mutex};
 
 use super::Queue;
-use super::queue::Lane;
+use super::queue::StreamState;
 use crate::driver::{Context, PinnedBlock, PinnedPool};
 use crate::profile::Phase;
 use crate::record;
@@ -47,7 +47,7 @@ impl Division {
 pub(super) struct Staging {
     context: Arc<Context>,
     pool: Arc<PinnedPool>,
-    idle_lanes: Mutex<Vec<Arc<Lane>>>,
+    idle_streams: Mutex<Vec<Arc<StreamState>>>,
     bytes_in_use: Mutex<usize>,
     released: Condvar,
 }
@@ -57,7 +57,7 @@ impl Staging {
         Self {
             context: context.clone(),
             pool: PinnedPool::new(context, MOST_BYTES),
-            idle_lanes: Mutex::default(),
+            idle_streams: Mutex::default(),
             bytes_in_use: Mutex::new(0),
             released: Condvar::new(),
         }
@@ -67,29 +67,31 @@ impl Staging {
         self.pool.trim();
     }
 
-    fn lane(&self) -> Result<Arc<Lane>> {
-        let idle = self.idle_lanes.lock().pop();
-        idle.map_or_else(|| Lane::new(&self.context), Ok)
+    fn stream(&self) -> Result<Arc<StreamState>> {
+        let idle = self.idle_streams.lock().pop();
+        idle.map_or_else(|| StreamState::new(&self.context), Ok)
     }
 
     /// Lends a stream that has no work, for something that leaves none on it.
-    pub fn with_idle_lane<R>(&self, work: impl FnOnce(&Lane) -> Result<R>) -> Result<R> {
-        let lane = self.lane()?;
-        let result = work(&lane);
-        self.idle_lanes.lock().push(lane);
+    pub fn with_idle_stream<R>(&self, work: impl FnOnce(&StreamState) -> Result<R>) -> Result<R> {
+        let state = self.stream()?;
+        let result = work(&state);
+        self.idle_streams.lock().push(state);
         result
     }
 }
 
 /// A worker's share of [`MOST_BYTES`]. It is taken in one piece, and its holder never waits for
 /// another worker, so workers cannot deadlock.
-struct Allowance<'a> {
+pub(crate) struct Allowance<'a> {
     staging: &'a Staging,
     bytes: usize,
 }
 
 impl<'a> Allowance<'a> {
-    fn wait_for(staging: &'a Staging, bytes: usize) -> Self {
+    /// Waits until there is room for [`DEPTH`] slots that hold `slot_bytes` each.
+    pub fn wait_for(queue: &'a Queue, slot_bytes: usize) -> Self {
+        let (staging, bytes) = (&queue.device.staging, DEPTH * Slot::rounded(slot_bytes));
         assert!(bytes <= MOST_BYTES);
         let mut in_use = staging.bytes_in_use.lock();
         staging.released.wait_while(&mut in_use, |in_use| *in_use + bytes > MOST_BYTES);
@@ -109,19 +111,28 @@ impl Drop for Allowance<'_> {
 pub(crate) struct Slot {
     pub queue: Queue,
     pub pinned: PinnedBlock,
-    in_flight: Option<Range<usize>>,
+    /// The chunk whose work may still be running.
+    pub in_flight: Option<Range<usize>>,
 }
 
 impl Slot {
-    fn new(queue: &Queue, bytes: usize) -> Result<Self> {
-        let staging = &queue.device.staging;
+    fn rounded(bytes: usize) -> usize {
+        if bytes <= SMALLEST_SLOT {
+            return SMALLEST_SLOT;
+        }
+        bytes.next_multiple_of(SMALLEST_SLOT).max(USUAL_SLOT + SMALLEST_SLOT)
+    }
+
+    /// A slot of at least `bytes`, within somebody's [`Allowance`].
+    pub fn new(queue: &Queue, bytes: usize) -> Result<Self> {
+        let (staging, bytes) = (&queue.device.staging, Self::rounded(bytes));
         record::timed(queue.recorder(), Phase::Allocate, "staging slot", bytes, || {
             let pinned = staging.pool.allocate(bytes, |_| {}).or_else(|error| {
                 let Error::OutOfHostMemory(_) = error else { return Err(error) };
                 queue.device.pinned_pool.trim();
                 staging.pool.allocate(bytes, |_| {})
             })?;
-            Ok(Self { queue: queue.on_lane(staging.lane()?), pinned, in_flight: None })
+            Ok(Self { queue: queue.on_stream(staging.stream()?), pinned, in_flight: None })
         })
     }
 }
@@ -132,7 +143,7 @@ impl Drop for Slot {
             // A failure is on its way to the caller, who must find nothing still running.
             let _ = self.queue.wait();
         }
-        self.queue.device.staging.idle_lanes.lock().push(self.queue.lane.clone());
+        self.queue.device.staging.idle_streams.lock().push(self.queue.state.clone());
     }
 }
 
@@ -154,12 +165,7 @@ pub(crate) fn pipeline(
     mut next: impl FnMut() -> Option<Range<usize>>,
     stages: &impl Stages,
 ) -> Result<()> {
-    let bytes = if bytes <= SMALLEST_SLOT {
-        SMALLEST_SLOT
-    } else {
-        bytes.next_multiple_of(SMALLEST_SLOT).max(USUAL_SLOT + SMALLEST_SLOT)
-    };
-    let _allowance = Allowance::wait_for(&queue.device.staging, DEPTH * bytes);
+    let _allowance = Allowance::wait_for(queue, bytes);
     let mut slots = Vec::<Slot>::with_capacity(DEPTH);
     let finish = |slot: &mut Slot| match slot.in_flight.take() {
         Some(chunk) => slot.queue.wait().and_then(|()| stages.end(slot, chunk)),

@@ -9,7 +9,7 @@ use crate::profile::Phase;
 use crate::record;
 use crate::{Element, Error, Result};
 
-/// Up to this size, the driver's own copy from ordinary memory is quicker than waking threads.
+/// Up to this size, the driver's own copy from pageable memory is quicker than waking threads.
 const DIRECT_BYTES: usize = 256 << 10;
 
 impl Queue {
@@ -24,10 +24,15 @@ impl Queue {
 
     /// A host copy of a device array. The threads that fill it share its page faults.
     pub fn download<'a, T: Element>(&self, source: impl Into<Source<'a, T>>) -> Result<Vec<T>> {
-        let source = source.into();
-        let mut copy = host::output(self.recorder(), source.array.len, || self.device.trim())?;
-        self.copy(&mut copy, source)?;
-        Ok(copy)
+        self.download_array(&source.into().array)
+    }
+
+    /// As [`download`](Self::download), for an array of `T`s.
+    pub fn download_array<T: Element>(&self, array: &Array<'_>) -> Result<Vec<T>> {
+        assert_eq!(array.dtype, T::DTYPE);
+        let mut copy = host::output(self.recorder(), array.len, || self.device.trim())?;
+        // SAFETY: the target is a new vector of the array's type.
+        unsafe { self.copy_array(&Target::from(&mut copy).array, array) }.map(|()| copy)
     }
 
     /// Copies to, from or within the device. Only a copy within it may still be queued afterwards.
@@ -41,7 +46,7 @@ impl Queue {
     }
 
     /// # Safety
-    /// `to` is a target's array, and both have one type.
+    /// `to` may be written, and both have elements of one size.
     pub unsafe fn copy_array(&self, to: &Array<'_>, from: &Array<'_>) -> Result<()> {
         if to.len != from.len {
             return Err(Error::LengthMismatch(to.len, from.len));
@@ -57,21 +62,21 @@ impl Queue {
                 })
             }
             (true, false) => {
-                Crossing { direction: Phase::Upload, host: from, device: self.claim(to, true)? }
+                Transfer { direction: Phase::Upload, host: from, device: self.claim(to, true)? }
                     .run(self)
             }
             (false, _) => {
-                Crossing { direction: Phase::Download, host: to, device: self.claim(from, false)? }
+                Transfer { direction: Phase::Download, host: to, device: self.claim(from, false)? }
                     .run(self)
             }
         }
     }
 
-    /// Queues a copy over the link in `direction`, [`Phase::Upload`] or [`Phase::Download`].
+    /// Queues a copy over PCIe in `direction`, [`Phase::Upload`] or [`Phase::Download`].
     ///
     /// # Safety
     /// Both ranges stay valid, and free of conflicting access, until the copy has run.
-    pub unsafe fn cross_link(
+    pub unsafe fn copy_over_pcie(
         &self,
         direction: Phase,
         host: *mut u8,
@@ -87,32 +92,33 @@ impl Queue {
         })
     }
 
-    /// Notes in the profile that a host array is about to cross the link.
+    /// Notes in the profile that a host array is about to cross PCIe.
     pub fn note_transfer(&self, direction: Phase, array: &Array<'_>) {
         if let Some(recorder) = self.recorder() {
-            let pinned = array.residence(self.info().ordinal) != Residence::Ordinary;
+            let pinned = array.residence(self.info().ordinal) != Residence::Pageable;
             recorder.transfer(direction, array.identity().0, array.bytes(), pinned);
         }
     }
 }
 
 /// A host array on its way to or from a claimed device address.
-struct Crossing<'a> {
+struct Transfer<'a> {
     direction: Phase,
     host: &'a Array<'a>,
     device: u64,
 }
 
-impl Crossing<'_> {
+impl Transfer<'_> {
     fn run(&self, queue: &Queue) -> Result<()> {
         queue.note_transfer(self.direction, self.host);
         let (bytes, size) = (self.host.bytes(), self.host.dtype.size());
         let direct = bytes <= DIRECT_BYTES
             || queue.device.options.naive
-            || self.host.residence(queue.info().ordinal) != Residence::Ordinary;
+            || self.host.residence(queue.info().ordinal) != Residence::Pageable;
         if let Some(address) = self.host.host_address().filter(|_| direct) {
             // SAFETY: the wait ends the copy before the borrow does, even after a failure.
-            let queued = unsafe { queue.cross_link(self.direction, address, self.device, bytes) };
+            let queued =
+                unsafe { queue.copy_over_pcie(self.direction, address, self.device, bytes) };
             return queued.and(queue.wait());
         }
 
@@ -127,17 +133,17 @@ impl Crossing<'_> {
     }
 }
 
-impl Stages for Crossing<'_> {
+impl Stages for Transfer<'_> {
     fn begin(&self, slot: &Slot, chunk: Range<usize>) -> Result<()> {
         let (size, pinned) = (self.host.dtype.size(), slot.pinned.host_address());
         let (device, bytes) = (self.device + (chunk.start * size) as u64, chunk.len() * size);
         if self.direction == Phase::Upload {
             // SAFETY: the slot has room for a chunk, and the array is borrowed.
-            let fill = || unsafe { self.host.gather(chunk, pinned) };
+            let fill = || unsafe { self.host.read_range(chunk, pinned) };
             record::timed(slot.queue.recorder(), Phase::Stage, "fill slot", bytes, fill);
         }
         // SAFETY: this chunk of the device array is ours alone, and the pipeline waits for the slot.
-        unsafe { slot.queue.cross_link(self.direction, pinned, device, bytes) }
+        unsafe { slot.queue.copy_over_pcie(self.direction, pinned, device, bytes) }
     }
 
     fn end(&self, slot: &Slot, chunk: Range<usize>) -> Result<()> {
@@ -146,7 +152,7 @@ impl Stages for Crossing<'_> {
                 (chunk.len() * self.host.dtype.size(), self.host.bytes() >= host::STREAMING_BYTES);
             record::timed(slot.queue.recorder(), Phase::Stage, "empty slot", bytes, || {
                 // SAFETY: the array is a target's, and this chunk of it is ours alone.
-                unsafe { self.host.scatter(chunk, slot.pinned.host_address(), streaming) };
+                unsafe { self.host.write_range(chunk, slot.pinned.host_address(), streaming) };
                 host::end_streaming();
             });
         }

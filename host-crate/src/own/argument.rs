@@ -118,8 +118,8 @@ macro_rules! array_arguments {
     ($($array:ty => $parameter:ty: $Role:ident, $writes:literal, $value:expr;)*) => {$(
         impl<T: Element> Argument<$parameter> for $array {
             fn pass(self, passed: &mut Passed, queue: QueueRef<'_>) -> Result<()> {
-                let array = $Role::from(self).array;
-                let address = passed.claim(&array, $writes, queue)?;
+                let array = &$Role::from(self).array;
+                let address = passed.claim(array, $writes, queue)?;
                 passed.push($value(address, array.len));
                 Ok(())
             }

@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 
 use kernels::ops::ElementFunction;
 
-use crate::expr::{AnyExpr, Callee, Custom, Expr, IntoExpr, Signature};
+use crate::expr::{AnyExpr, Expr, IntoExpr};
+use crate::program::{Callee, Custom, Signature};
 use crate::{Element, cpu};
 
 /// The work that a function is taken to do unless told: that of a division and a few additions.

@@ -46,12 +46,12 @@ impl Engine {
         launches(&mut capture)?;
         let Capture { chain, blocks, names, .. } = capture;
         Ok(Graph {
-            executable: record::timed(self.recorder(), Phase::Compile, "graph", 0, || {
+            executable: record::timed(queue.recorder(), Phase::Compile, "graph", 0, || {
                 chain.finish()
             })?,
             blocks: blocks.into_values().collect(),
             names: Vec::from_iter(names).join(", ").into(),
-            ordinal: self.ordinal(),
+            ordinal: queue.info().ordinal,
         })
     }
 }

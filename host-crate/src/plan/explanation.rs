@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Experience, Machine, Placement, Readiness, Traffic, Work, predict};
-use crate::profile::Phase;
+use super::{Machine, ObservedTimes, Placement, Readiness, Traffic, Work, predict};
+use crate::phase::Phase;
 use crate::units::Seconds;
 
 /// The expected cost of a job on one placement.
@@ -35,6 +35,27 @@ pub enum Basis {
     Assumed,
     /// Another machine's profile.
     OtherMachine,
+}
+
+impl Basis {
+    /// Writes the line that says whose figures these are.
+    pub(super) fn introduce(
+        self,
+        formatter: &mut fmt::Formatter<'_>,
+        machine: &str,
+    ) -> fmt::Result {
+        let machine = machine.escape_debug();
+        match self {
+            Self::Measured => writeln!(formatter, "Predicted for {machine}:"),
+            Self::Assumed => writeln!(
+                formatter,
+                "Predicted from typical figures (`breakeven devices` measures this machine):"
+            ),
+            Self::OtherMachine => {
+                writeln!(formatter, "PREDICTION for another machine, not a measurement: {machine}:")
+            }
+        }
+    }
 }
 
 /// Each placement's predicted cost for one job. It prints as a short report.
@@ -67,18 +88,13 @@ impl Explanation {
         machine: &Machine,
         basis: Basis,
     ) -> Self {
-        let gpu = machine
-            .gpu
-            .as_ref()
-            .filter(|_| predictions.len() > 1)
-            .map_or(String::new(), |gpu| format!(" and {}", gpu.name));
         Self {
             job: work.name,
             len: work.len,
             placement,
             predictions: predictions.to_vec(),
             advice: advise(work, predictions, machine),
-            machine: format!("{} ({} threads){gpu}", machine.cpu.name, machine.cpu.threads),
+            machine: machine.describe(predictions.len() > 1),
             basis,
             work: work.clone(),
         }
@@ -88,7 +104,10 @@ impl Explanation {
     #[must_use]
     pub fn for_machine(&self, machine: &Machine) -> Self {
         let predictions = predict(&self.work, machine, Readiness::NotStarted);
-        let placement = Experience::default().choose(&self.work, &predictions, false);
+        let placement = match predictions.get(1) {
+            Some(on_gpu) if self.work.has_device_data() => on_gpu.placement,
+            _ => ObservedTimes::default().choose(self.work.kind(), &predictions, false),
+        };
         Self::new(&self.work, placement, &predictions, machine, Basis::OtherMachine)
     }
 }
@@ -121,7 +140,7 @@ fn advise(work: &Work, predictions: &[Prediction], machine: &Machine) -> Vec<Str
     };
     consider(
         "With the arrays in a PinnedVec",
-        with(|was| Traffic { ordinary: 0.0, pinned: was.on_host(), ..was }),
+        with(|was| Traffic { pageable: 0.0, pinned: was.on_host(), ..was }),
         1.0,
     );
     consider(
@@ -131,7 +150,7 @@ fn advise(work: &Work, predictions: &[Prediction], machine: &Machine) -> Vec<Str
     );
     if work.splits && !work.has_device_data() {
         let batched =
-            with(|was| Traffic { ordinary: 1000.0 * was.on_host(), ..Traffic::default() });
+            with(|was| Traffic { pageable: 1000.0 * was.on_host(), ..Traffic::default() });
         consider(
             "In a batch of 1000 such jobs, each",
             Work { len: work.len.saturating_mul(1000), ..batched },
@@ -152,17 +171,7 @@ fn advise(work: &Work, predictions: &[Prediction], machine: &Machine) -> Vec<Str
 impl fmt::Display for Explanation {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(formatter, "{} of {} elements, placed on {}", self.job, self.len, self.placement)?;
-        let machine = self.machine.escape_debug();
-        match self.basis {
-            Basis::Measured => writeln!(formatter, "Predicted for {machine}:"),
-            Basis::Assumed => writeln!(
-                formatter,
-                "Predicted from typical figures (`breakeven devices` measures this machine):"
-            ),
-            Basis::OtherMachine => {
-                writeln!(formatter, "PREDICTION for another machine, not a measurement: {machine}:")
-            }
-        }?;
+        self.basis.introduce(formatter, &self.machine)?;
         for Prediction { placement, seconds, first_use_seconds, phases, bottleneck } in
             &self.predictions
         {

@@ -46,7 +46,7 @@ pub struct CpuProfile {
     pub wake_seconds: f64,
 }
 
-/// The ceilings of a GPU and its link.
+/// The ceilings of a GPU and its PCIe link.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct GpuProfile {
@@ -70,9 +70,9 @@ pub struct GpuProfile {
     pub download_bandwidth: f64,
     /// Both at once, in total.
     pub duplex_bandwidth: f64,
-    /// Uploading ordinary memory, staged by all threads.
+    /// Uploading pageable memory, staged by all threads.
     pub staged_upload_bandwidth: f64,
-    /// Downloading to ordinary memory, likewise.
+    /// Downloading to pageable memory, likewise.
     pub staged_download_bandwidth: f64,
     /// Both at once, in total.
     pub staged_duplex_bandwidth: f64,
@@ -121,6 +121,13 @@ impl Machine {
             shared_bandwidth: 1.2 * memory,
         };
         Self::new(String::new(), cpu, Some(gpu))
+    }
+
+    /// Its processor, and its GPU if that counts.
+    pub(super) fn describe(&self, with_gpu: bool) -> String {
+        let gpu = self.gpu.as_ref().filter(|_| with_gpu);
+        let gpu = gpu.map_or(String::new(), |gpu| format!(" and {}", gpu.name));
+        format!("{} ({} threads){gpu}", self.cpu.name, self.cpu.threads)
     }
 
     /// Reads a stored profile.

@@ -1,4 +1,4 @@
-//! Where a job should run: a machine's measured ceilings, and the costs predicted from them.
+//! Where each stage of a program should run: a machine's measured ceilings, and the costs predicted from them.
 //!
 //! ```
 //! use breakeven::plan::Machine;
@@ -12,15 +12,23 @@
 //! ```
 
 mod explanation;
-mod learning;
 mod machine;
 mod model;
+mod observed;
 pub(crate) mod placement;
+mod price;
+mod problem;
+mod program;
+mod search;
 #[cfg(test)]
 mod tests;
 
 pub use explanation::{Basis, Explanation, Prediction};
-pub(crate) use learning::Experience;
 pub use machine::{CpuProfile, GpuProfile, Machine};
-pub(crate) use model::{Readiness, Traffic, Work, predict, threads_for};
+pub(crate) use model::{Memory, Readiness, Traffic, Work, predict, threads_for};
+pub(crate) use observed::ObservedTimes;
 pub(crate) use placement::Placement;
+pub(crate) use price::Price;
+pub(crate) use problem::{Choice, Goal, Operand, Problem, Step};
+pub use program::{Plan, PlannedStage};
+pub(crate) use search::{Conditions, Route};

@@ -1,35 +1,40 @@
-//! The cost model: how long a job takes on each placement.
+//! The cost model: how long a stage takes on each placement.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
 use smallvec::{SmallVec, smallvec};
 
 use super::{CpuProfile, GpuProfile, Machine, Placement, Prediction};
-use crate::memory::{Array, Residence};
-use crate::profile::Phase;
+use crate::phase::Phase;
 
-/// Bytes of a job's inputs, or of its outputs, by where they lie.
+/// Where an array lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Memory {
+    Pageable,
+    Pinned,
+    Device,
+}
+
+/// Bytes of a stage's inputs, or of its outputs, by where they lie.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Traffic {
-    pub ordinary: f64,
+    pub pageable: f64,
     pub pinned: f64,
     pub device: f64,
 }
 
 impl Traffic {
-    /// That of these arrays, seen from the GPU `ordinal`.
-    pub fn of<'a, 'b: 'a>(arrays: impl IntoIterator<Item = &'a Array<'b>>, ordinal: u32) -> Self {
-        let mut traffic = Self::default();
-        for array in arrays {
-            *match array.residence(ordinal) {
-                Residence::Ordinary => &mut traffic.ordinary,
-                Residence::Pinned(_) => &mut traffic.pinned,
-                Residence::Device => &mut traffic.device,
-            } += array.bytes() as f64;
-        }
-        traffic
+    pub fn add(&mut self, memory: Memory, bytes: f64) {
+        *match memory {
+            Memory::Pageable => &mut self.pageable,
+            Memory::Pinned => &mut self.pinned,
+            Memory::Device => &mut self.device,
+        } += bytes;
     }
 
     pub fn on_host(self) -> f64 {
-        self.ordinary + self.pinned
+        self.pageable + self.pinned
     }
 
     pub fn total(self) -> f64 {
@@ -37,7 +42,7 @@ impl Traffic {
     }
 }
 
-/// What the planner knows of a job.
+/// What the planner knows of a stage.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Work {
     /// What to call it, such as `"sort"`.
@@ -63,13 +68,23 @@ pub(crate) struct Work {
     pub splits: bool,
     /// Device memory without which it cannot run there.
     pub device_bytes: usize,
-    /// Whether its kernels have yet to be compiled.
-    pub needs_compile: bool,
+    /// How many of its kernels have yet to be compiled.
+    pub compiles: usize,
 }
 
 impl Work {
     pub fn has_device_data(&self) -> bool {
         self.reads.device + self.writes.device > 0.0
+    }
+
+    /// Equal for stages that should cost the same for each element: it has the name, the variant,
+    /// the size class, and where the data lies.
+    pub fn kind(&self) -> u64 {
+        let [reads, writes] =
+            [self.reads, self.writes].map(|Traffic { pageable, pinned, device }| {
+                [pageable, pinned, device].map(|bytes| bytes > 0.0)
+            });
+        FxBuildHasher.hash_one((self.name, self.variant, self.len.max(1).ilog2(), reads, writes))
     }
 
     pub fn bytes(&self) -> f64 {
@@ -113,15 +128,15 @@ pub(crate) fn predict(
     let mut predictions: SmallVec<[Prediction; 3]> =
         smallvec![on_cpu(work, machine), on_gpu(work, &machine.cpu, gpu)];
     if work.splits && !work.has_device_data() {
-        let both = on_both(work, &machine.cpu, gpu, &predictions[0], &predictions[1]);
+        let (both, _) = on_both(work, &machine.cpu, gpu, &predictions[0], &predictions[1]);
         predictions.push(both);
     }
     for prediction in &mut predictions[1..] {
         let first_use = [
             (
                 Phase::Compile,
-                gpu.compile_seconds,
-                work.needs_compile || readiness == Readiness::NotStarted,
+                work.compiles.max(1) as f64 * gpu.compile_seconds,
+                work.compiles > 0 || readiness == Readiness::NotStarted,
             ),
             (Phase::StartUp, gpu.start_up_seconds, readiness == Readiness::NotStarted),
         ];
@@ -149,7 +164,7 @@ fn overlapped(a: f64, b: f64) -> f64 {
     (a * a).hypot(b * b).sqrt()
 }
 
-fn on_cpu(work: &Work, machine: &Machine) -> Prediction {
+pub(super) fn on_cpu(work: &Work, machine: &Machine) -> Prediction {
     const CACHE_BYTES_PER_THREAD: f64 = 2e6;
     // The shared cache keeps about this much from one call to the next, at twice the memory's speed.
     const KEPT_BYTES_PER_THREAD: f64 = 1.2e6;
@@ -167,9 +182,12 @@ fn on_cpu(work: &Work, machine: &Machine) -> Prediction {
     };
     let waking = if threads > 1.0 { cpu.wake_seconds } else { 0.0 };
     let (fetch, put_back) = machine.gpu.as_ref().map_or((0.0, 0.0), |gpu| {
+        let copying = |bytes: f64, bandwidth: f64| {
+            if bytes > 0.0 { gpu.launch_seconds + bytes / bandwidth } else { 0.0 }
+        };
         (
-            work.reads.device / gpu.staged_download_bandwidth,
-            work.writes.device / gpu.staged_upload_bandwidth,
+            copying(work.reads.device, gpu.staged_download_bandwidth),
+            copying(work.writes.device, gpu.staged_upload_bandwidth),
         )
     });
     let computing = overlapped(arithmetic, memory) + waking;
@@ -188,7 +206,7 @@ fn on_cpu(work: &Work, machine: &Machine) -> Prediction {
 
 /// The time that the threads of the host spend staging.
 fn staging_seconds(work: &Work, gpu: &GpuProfile) -> f64 {
-    let (up, down) = (work.reads.ordinary, work.writes.ordinary);
+    let (up, down) = (work.reads.pageable, work.writes.pageable);
     let apart = [up / gpu.staged_upload_bandwidth, down / gpu.staged_download_bandwidth];
     if work.overlaps {
         apart[0].max(apart[1]).max((up + down) / gpu.staged_duplex_bandwidth)
@@ -202,7 +220,7 @@ fn unoverlapped(seconds: f64, gpu: &GpuProfile) -> f64 {
     (seconds / 4.0).min(25.0 * gpu.launch_seconds)
 }
 
-fn on_gpu(work: &Work, cpu: &CpuProfile, gpu: &GpuProfile) -> Prediction {
+pub(super) fn on_gpu(work: &Work, cpu: &CpuProfile, gpu: &GpuProfile) -> Prediction {
     let (up, down) = (work.reads.on_host(), work.writes.on_host());
     let (upload, download) = (up / gpu.upload_bandwidth, down / gpu.download_bandwidth);
     let staging = staging_seconds(work, gpu);
@@ -237,14 +255,14 @@ fn on_gpu(work: &Work, cpu: &CpuProfile, gpu: &GpuProfile) -> Prediction {
 }
 
 /// Both finish together, and they share the host's memory. If anything is staged, half of the
-/// threads do that.
-fn on_both(
+/// threads do that. It also gives the GPU's share of the elements.
+pub(super) fn on_both(
     work: &Work,
     cpu: &CpuProfile,
     gpu: &GpuProfile,
     on_cpu: &Prediction,
     on_gpu: &Prediction,
-) -> Prediction {
+) -> (Prediction, f64) {
     let staging = staging_seconds(work, gpu);
     let cpu_alone = on_cpu.seconds * if staging > 0.0 { 1.9 } else { 1.0 };
     let gpu_alone = on_gpu.seconds.max(1.7 * staging);
@@ -258,10 +276,6 @@ fn on_both(
         + unoverlapped(together, gpu) / 2.0
         + cpu.wake_seconds
         + 2.0 * gpu.launch_seconds;
-    prediction(
-        Placement::Both,
-        seconds,
-        &phases,
-        &[(on_gpu.bottleneck, together), ("host memory", memory)],
-    )
+    let limits = [(on_gpu.bottleneck, together), ("host memory", memory)];
+    (prediction(Placement::Both, seconds, &phases, &limits), share)
 }

@@ -14,8 +14,8 @@ fn server() -> Machine {
     machine
 }
 
-fn ordinary(bytes: f64) -> Traffic {
-    Traffic { ordinary: bytes, ..Traffic::default() }
+fn pageable(bytes: f64) -> Traffic {
+    Traffic { pageable: bytes, ..Traffic::default() }
 }
 
 fn pinned(bytes: f64) -> Traffic {
@@ -43,8 +43,8 @@ fn map(len: usize, cost: f64, lie: fn(f64) -> Traffic) -> Work {
 }
 
 fn choice(work: &Work, machine: &Machine, readiness: Readiness) -> Placement {
-    Experience::default().choose(
-        work,
+    ObservedTimes::default().choose(
+        work.kind(),
         &predict(work, machine, readiness),
         readiness == Readiness::Started,
     )
@@ -53,18 +53,18 @@ fn choice(work: &Work, machine: &Machine, readiness: Readiness) -> Placement {
 #[test]
 fn the_choice_follows_the_data_the_arithmetic_and_the_size() {
     let warm = |work| choice(&work, &server(), Readiness::Started);
-    assert_eq!(warm(map(1 << 28, 2.0, ordinary)), Placement::Cpu, "staging costs more than adding");
+    assert_eq!(warm(map(1 << 28, 2.0, pageable)), Placement::Cpu, "staging costs more than adding");
     assert_eq!(warm(map(1 << 28, 2.0, pinned)), Placement::Both);
     assert_eq!(warm(map(1 << 10, 2.0, pinned)), Placement::Cpu, "a launch costs more than the job");
     assert_eq!(warm(map(1 << 10, 2.0, resident)), Placement::Gpu);
-    assert_ne!(warm(map(1 << 28, 500.0, ordinary)), Placement::Cpu);
-    assert_eq!(warm(Work { splits: false, ..map(1 << 28, 500.0, ordinary) }), Placement::Gpu);
+    assert_ne!(warm(map(1 << 28, 500.0, pageable)), Placement::Cpu);
+    assert_eq!(warm(Work { splits: false, ..map(1 << 28, 500.0, pageable) }), Placement::Gpu);
     assert_eq!(
-        warm(Work { device_bytes: 1 << 40, ..map(1 << 28, 500.0, ordinary) }),
+        warm(Work { device_bytes: 1 << 40, ..map(1 << 28, 500.0, pageable) }),
         Placement::Cpu
     );
     assert_eq!(
-        choice(&map(1 << 28, 500.0, ordinary), &server(), Readiness::Unusable),
+        choice(&map(1 << 28, 500.0, pageable), &server(), Readiness::Unusable),
         Placement::Cpu
     );
 }
@@ -81,10 +81,10 @@ fn a_slow_link_keeps_even_pinned_data_off_the_gpu_alone() {
 
 #[test]
 fn the_gpu_starts_once_repeated_calls_would_have_repaid_it() {
-    let (work, mut experience) = (map(1 << 24, 500.0, ordinary), Experience::default());
+    let (work, mut observed) = (map(1 << 24, 500.0, pageable), ObservedTimes::default());
     let predictions = predict(&work, &server(), Readiness::NotStarted);
     let saving = predictions[0].seconds - predictions[1].seconds.min(predictions[2].seconds);
-    let on_cpu = std::iter::repeat_with(|| experience.decide(&work, &predictions, false))
+    let on_cpu = std::iter::repeat_with(|| observed.decide(work.kind(), &predictions, false))
         .take_while(|&placed| placed == Placement::Cpu);
     assert_eq!(on_cpu.count(), (predictions[1].first_use_seconds / saving) as usize);
     assert!(predictions[0].seconds < 0.25 && saving > 0.0);
@@ -92,22 +92,24 @@ fn the_gpu_starts_once_repeated_calls_would_have_repaid_it() {
 
 #[test]
 fn a_job_that_the_gpu_cannot_win_never_starts_it() {
-    let (work, mut experience) = (map(1 << 28, 2.0, ordinary), Experience::default());
+    let (work, mut observed) = (map(1 << 28, 2.0, pageable), ObservedTimes::default());
     let predictions = predict(&work, &server(), Readiness::NotStarted);
-    assert!((0..10_000).all(|_| experience.decide(&work, &predictions, false) == Placement::Cpu));
+    assert!(
+        (0..10_000).all(|_| observed.decide(work.kind(), &predictions, false) == Placement::Cpu)
+    );
 }
 
 /// Runs `calls` jobs that really take `truth(placement, call)` times the prediction.
 fn rehearse(work: &Work, calls: usize, truth: impl Fn(Placement, usize) -> f64) -> Vec<Placement> {
-    let (modelled, mut experience) =
-        (predict(work, &server(), Readiness::Started), Experience::default());
+    let (modelled, mut observed) =
+        (predict(work, &server(), Readiness::Started), ObservedTimes::default());
     let run = |call| {
         let mut corrected = modelled.clone();
-        experience.correct(work, &mut corrected);
-        let placement = experience.decide(work, &corrected, true);
+        observed.correct(work.kind(), &mut corrected);
+        let placement = observed.decide(work.kind(), &corrected, true);
         let predicted =
             modelled.iter().find(|prediction| prediction.placement == placement).unwrap().seconds;
-        experience.observe(work, placement, predicted, predicted * truth(placement, call));
+        observed.observe(work.kind(), placement, predicted, predicted * truth(placement, call));
         placement
     };
     (0..calls).map(run).collect()
@@ -148,12 +150,12 @@ fn an_explanation_names_what_would_help_and_marks_another_machine() {
         let predictions = predict(work, &server(), Readiness::NotStarted);
         Explanation::new(work, Placement::Cpu, &predictions, &server(), Basis::Measured)
     };
-    let large = explain(&map(1 << 28, 2.0, ordinary));
+    let large = explain(&map(1 << 28, 2.0, pageable));
     assert!(
         matches!(&large.advice[..], [pin, keep] if pin.contains("PinnedVec") && keep.contains("on the device"))
     );
     assert!(
-        explain(&map(1 << 14, 50.0, ordinary)).advice.iter().any(|advice| advice.contains("batch"))
+        explain(&map(1 << 14, 50.0, pageable)).advice.iter().any(|advice| advice.contains("batch"))
     );
     assert!(!large.to_string().contains("PREDICTION"));
     assert!(

@@ -19,7 +19,7 @@ mod array;
 pub(crate) mod buffer;
 pub(crate) mod geometry;
 mod grid;
-mod number;
+mod isosurface;
 mod otsu;
 mod preview;
 pub(crate) mod reorder;
@@ -30,6 +30,7 @@ pub use array::{Array, Scale};
 pub use geometry::{Affine, Geometry};
 pub(crate) use grid::MAX_AXES;
 pub use grid::{Grid, Order};
-pub use number::{AnyNumber, compare};
 pub use otsu::otsu;
 pub use threshold::Threshold;
+
+pub use crate::tensor::number::{AnyNumber, compare};

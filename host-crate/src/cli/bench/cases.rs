@@ -8,6 +8,7 @@ use clap::ValueEnum;
 
 use super::classic::{Add, Saxpy, Sum, Threshold};
 use super::histogram::Histogram;
+use super::pipeline::Pipeline;
 use super::scan::{RunningSum, Select};
 use super::session::Trial;
 use super::sort::{Sort, SortPairs};
@@ -40,6 +41,8 @@ pub enum CaseName {
     Select,
     /// f32 into 256 even bins
     Histogram,
+    /// Keep the f32 above π/2, sort them, and take the mean of their running sum
+    Pipeline,
 }
 
 pub struct Definition {
@@ -122,6 +125,9 @@ impl CaseName {
             Self::Scan => array([4, 4], |trial| measure(trial, &RunningSum)),
             Self::Select => {
                 Definition { scratch: 2, ..array([4, 2], |trial| measure(trial, &Select)) }
+            }
+            Self::Pipeline => {
+                Definition { scratch: 12, ..array([4, 0], |trial| measure(trial, &Pipeline)) }
             }
             Self::Histogram => array([4, 0], |trial| measure(trial, &Histogram)),
         }

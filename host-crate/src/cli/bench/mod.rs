@@ -8,6 +8,7 @@ mod data;
 mod histogram;
 mod jobs;
 mod options;
+mod pipeline;
 pub mod room;
 mod scan;
 mod session;

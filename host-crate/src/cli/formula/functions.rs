@@ -2,17 +2,16 @@
 
 use std::f64::consts::{E, PI};
 
+use breakeven::tensor::Ufunc::{self, *};
 use breakeven::{Dtype, Op};
 
-use super::elementwise::Elementwise::{self, *};
 use super::reductions::Reduction;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Function {
-    Map(Elementwise),
+    Map(Ufunc),
     Reduce(Reduction),
     Cumsum,
-    Median,
     /// With the number that stands for the whole: 1 for a quantile and 100 for a percentile.
     Quantile(f64),
     Size,
@@ -91,8 +90,8 @@ const FUNCTIONS: &[Signature] = &[
     entry("erf", "x", Map(Float(Op::Erf))),
     entry("fma", "a, b, c", Map(Float(Op::Fma))),
     entry("isnan", "x", Map(Float(Op::IsNan))),
-    entry("isinf", "x", Map(BesideInfinity(Op::Eq))),
-    entry("isfinite", "x", Map(BesideInfinity(Op::Lt))),
+    entry("isinf", "x", Map(IsInf)),
+    entry("isfinite", "x", Map(IsFinite)),
     entry("logical_and", "a, b", Map(Logical(Op::And))),
     entry("logical_or", "a, b", Map(Logical(Op::Or))),
     entry("logical_xor", "a, b", Map(Logical(Op::Xor))),
@@ -109,7 +108,7 @@ const FUNCTIONS: &[Signature] = &[
     entry("any", "x", Reduce(Reduction::Any)),
     entry("all", "x", Reduce(Reduction::All)),
     entry("dot", "a, b", Reduce(Reduction::Dot)),
-    entry("median", "x", Function::Median),
+    entry("median", "x", Reduce(Reduction::Median)),
     entry("quantile", "x, q", Function::Quantile(1.0)),
     entry("percentile", "x, q", Function::Quantile(100.0)),
     entry("cumsum", "x", Function::Cumsum),
@@ -170,7 +169,7 @@ pub fn dtype(name: &str) -> Option<Dtype> {
 }
 
 /// What one of the parser's operators does to `arity` operands.
-pub fn operator(symbol: &str, arity: usize) -> Elementwise {
+pub fn operator(symbol: &str, arity: usize) -> Ufunc {
     match (symbol, arity) {
         ("+", 1) => Identity,
         ("-", 1) => Plain(Op::Neg),

@@ -1,23 +1,22 @@
-//! The language of `breakeven eval`: NumPy's, compiled to the library's fused expressions.
+//! The language of `breakeven eval`: NumPy's, read into a program of tensors.
 
-mod elementwise;
 mod evaluate;
 mod functions;
 mod integers;
-mod ordered;
-mod promotion;
 mod reductions;
 mod resolve;
 mod syntax;
 mod value;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::Usage;
 pub use functions::help;
 use resolve::{Action, Step};
 pub use syntax::is_name;
-pub use value::{Scalar, Value};
+pub use value::Value;
+
+const MAX_OPERATIONS: usize = 10_000;
 
 /// A formula in which every name has a meaning.
 pub struct Formula<'a> {
@@ -29,7 +28,13 @@ impl<'a> Formula<'a> {
     /// `variables` are the names that the user has given values.
     pub fn parse(text: &'a str, variables: &[&str]) -> Result<Self> {
         let steps = syntax::parse(text).and_then(|nodes| resolve::resolve(&nodes, variables));
-        Ok(Self { text, steps: steps.map_err(|mistake| Usage(mistake.show(text)))? })
+        let steps = steps.map_err(|mistake| Usage(mistake.show(text)))?;
+        let operations = steps.iter().filter(|step| !step.operands.is_empty()).count();
+        ensure!(
+            operations <= MAX_OPERATIONS,
+            "the expression has more than {MAX_OPERATIONS} operations"
+        );
+        Ok(Self { text, steps })
     }
 
     /// Whether the variable at this position appears.

@@ -1,14 +1,10 @@
-//! Functions from an array to one value that can share a pass over the data.
+//! Functions from an array to one value. Those of `f32` data are given as `f64`.
 
-use anyhow::{Result, ensure};
-use breakeven::{Answers, AnyExpr, Dtype, Element, Engine, Job, Op, with_dtype};
+use anyhow::{Context, Result, ensure};
+use breakeven::tensor::{AnyNumber, promote};
+use breakeven::{Dtype, Tensor};
 
-use super::elementwise::common_type;
-use super::promotion::sum_of;
-use super::value::{Scalar, Value, shared_layout};
-
-/// Each reduction in a pass holds registers on the GPU, so a long formula takes several.
-const MAX_IN_ONE_PASS: usize = 8;
+use super::value::{Value, shared_layout};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reduction {
@@ -24,103 +20,58 @@ pub enum Reduction {
     Any,
     All,
     Dot,
+    Median,
 }
 
-/// A reduction that waits for its pass.
-pub struct Pending<'a> {
-    reduction: Reduction,
-    elements: AnyExpr<'a>,
-    pub len: usize,
-    /// The type of the data, which that of `elements` may be wider than.
-    data: Dtype,
-}
-
-/// Reads one result once its job has run.
-type Reader = Box<dyn FnOnce(&Answers) -> Result<Scalar>>;
-
-/// Runs reductions of equally many elements.
-pub fn run(engine: &Engine, all: &[Pending]) -> Result<Vec<Scalar>> {
-    let mut results = Vec::new();
-    for pass in all.chunks(MAX_IN_ONE_PASS) {
-        let mut job = Job::new();
-        let readers: Result<Vec<_>> = pass.iter().map(|pending| pending.join(&mut job)).collect();
-        let (readers, answers) = (readers?, engine.run(job)?);
-        for read in readers {
-            results.push(read(&answers)?);
-        }
+pub fn reduce<'a>(reduction: Reduction, operands: &[Value<'a>]) -> Result<Value<'a>> {
+    use Reduction::*;
+    let data = operands[0].tensor();
+    let is_f32 = data.dtype()? == Dtype::F32;
+    let wide = if is_f32 { data.cast(Dtype::F64) } else { data.clone() };
+    if let Min | Max | Argmin | Argmax = reduction {
+        ensure!(data.shape()? != [0], "an array with no elements has no least or greatest");
     }
-    Ok(results)
-}
-
-impl<'a> Pending<'a> {
-    pub fn new(reduction: Reduction, operands: &[Value<'a>]) -> Result<Self> {
-        use Reduction::*;
-        let data = common_type(operands);
-        let (elements, len) = operands[0].elements()?;
-        // Converting first leaves one type, or a few, to instantiate the reduction for.
-        let elements = match reduction {
-            Sum => elements.cast(wide(data)),
-            Mean | Variance | Deviation => elements.cast(Dtype::F64),
-            Count | Any | All => elements.cast(Dtype::Bool),
-            Min | Max | Argmin | Argmax => {
-                ensure!(len > 0, "an array with no elements has no least or greatest");
-                elements
-            }
-            Dot => {
-                let is_vector = |x: &Value| x.layout().is_some_and(|it| it.grid.shape().len() == 1);
-                ensure!(
-                    operands.iter().all(is_vector),
-                    "`dot` takes two arrays of one axis; for others, write sum(a * b)"
-                );
-                shared_layout(operands)?;
-                let factors = [elements, operands[1].expr()?].map(|factor| factor.cast(wide(data)));
-                AnyExpr::apply(Op::Mul, &factors)?
-            }
-        };
-        Ok(Self { reduction, elements, len, data })
-    }
-
-    fn join(&self, job: &mut Job<'a>) -> Result<Reader> {
-        let (elements, data) = (&self.elements, self.data);
-        let (reals, truths) = (|| elements.typed::<f64>(), || elements.typed::<bool>());
-        // NumPy's counts and positions are signed.
-        let signed = |count: u64| Scalar::new(count as i64);
-        let real = move |real: f64| Scalar::statistic(real, data);
-        Ok(match self.reduction {
-            Reduction::Sum | Reduction::Dot => match elements.dtype() {
-                Dtype::F64 => reader(job, reals()?.sum(), real),
-                Dtype::U64 => reader(job, elements.typed::<u64>()?.sum(), Scalar::new),
-                _ => reader(job, elements.typed::<i64>()?.sum(), Scalar::new),
-            },
-            Reduction::Mean => reader(job, reals()?.mean(), real),
-            Reduction::Variance => reader(job, reals()?.variance(), real),
-            Reduction::Deviation => reader(job, reals()?.variance(), move |v| real(v.sqrt())),
-            Reduction::Count => reader(job, truths()?.count(), signed),
-            Reduction::Any => reader(job, truths()?.any(), Scalar::new),
-            Reduction::All => reader(job, truths()?.all(), Scalar::new),
-            extreme => with_dtype!(data, T => {
-                let elements = elements.typed::<T>()?;
-                match extreme {
-                    Reduction::Min => reader(job, elements.min(), Scalar::new),
-                    Reduction::Max => reader(job, elements.max(), Scalar::new),
-                    Reduction::Argmin => reader(job, elements.argmin(), signed),
-                    _ => reader(job, elements.argmax(), signed),
-                }
-            }),
-        })
+    match reduction {
+        Sum => single(wide.sum(..), is_f32),
+        Mean => single(wide.mean(..), is_f32),
+        Variance => single(wide.var(..), is_f32),
+        Deviation => single(wide.std(..), is_f32),
+        // Narrow keys take half the passes.
+        Median if is_f32 => quantile(&operands[0], Some(AnyNumber::Float(0.5)), 1.0),
+        Median => single(data.median(..), false),
+        Min => single(data.min(..), false),
+        Max => single(data.max(..), false),
+        Argmin => single(data.argmin(..), false),
+        Argmax => single(data.argmax(..), false),
+        Count => single(data.count_nonzero(..), false),
+        Any => single(data.any(..), false),
+        All => single(data.all(..), false),
+        Dot => dot(operands),
     }
 }
 
-/// The 64-bit type in which `dtype` is added up.
-fn wide(dtype: Dtype) -> Dtype {
-    if dtype.is_float() { Dtype::F64 } else { sum_of(dtype) }
+/// The quantile at `part` out of `whole`.
+pub fn quantile<'a>(operand: &Value<'a>, part: Option<AnyNumber>, whole: f64) -> Result<Value<'a>> {
+    let part = part.map(AnyNumber::to_f64).filter(|part| (0.0..=whole).contains(part));
+    let fraction = part.with_context(|| format!("q must be one number from 0 to {whole}"))? / whole;
+    let data = operand.tensor();
+    single(data.quantiles(&[fraction], ..).reshape([]), data.dtype()? == Dtype::F32)
 }
 
-fn reader<'a, R: Element>(
-    job: &mut Job<'a>,
-    reduction: breakeven::Reduction<'a, R>,
-    finish: impl FnOnce(R) -> Scalar + 'static,
-) -> Reader {
-    let ticket = job.reduce(reduction);
-    Box::new(move |answers| Ok(finish(answers.get(ticket)?)))
+/// The products are taken in 64 bits, and their sum stays so.
+fn dot<'a>(operands: &[Value<'a>]) -> Result<Value<'a>> {
+    let is_vector = |x: &Value| x.layout.as_ref().is_some_and(|it| it.grid.shape().len() == 1);
+    ensure!(
+        operands.iter().all(is_vector),
+        "`dot` takes two arrays of one axis; for others, write sum(a * b)"
+    );
+    shared_layout(operands)?;
+    let (left, right) = (operands[0].tensor(), operands[1].tensor());
+    let dtype = promote(left.dtype()?, right.dtype()?);
+    let wide = if dtype.is_float() { Dtype::F64 } else { left.cast(dtype).sum(..).dtype()? };
+    single(left.cast(wide).dot(&right.cast(wide)), dtype == Dtype::F32)
+}
+
+fn single(result: Tensor<'_>, widened: bool) -> Result<Value<'_>> {
+    Ok(Value { widened, ..Value::single(result.checked()?) })
 }

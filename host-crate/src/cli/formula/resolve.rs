@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use breakeven::volume::AnyNumber;
+use breakeven::tensor::{AnyNumber, Ufunc};
 
-use super::elementwise::Elementwise;
 use super::functions::{self, CONSTANTS, Function};
 use super::syntax::{Kind, Mistake, Node};
 
@@ -44,7 +43,7 @@ pub enum Action {
     /// The position of a name among those that the user gave.
     Variable(usize),
     /// Unlike a function, an operator on plain numbers gives a plain number.
-    Operator(Elementwise),
+    Operator(Ufunc),
     Call(Function),
 }
 

@@ -12,7 +12,7 @@ use super::library::Module;
 use super::placeholder::MARKER;
 use super::{Callee, Library, Program, Signature, Step, Value, extract, link};
 use crate::Dtype;
-use crate::expr::Custom;
+use crate::program::Custom;
 use programs::{Builder, every_operation, every_reduction, saxpy, trig_sum, user_function};
 
 fn elementwise(entry: &str, program: &Program) -> String {

@@ -1,0 +1,162 @@
+//! Histograms.
+
+mod bins;
+pub(super) mod cpu;
+pub(super) mod gpu;
+
+use kernels::histogram::{Binning, Even, FEW_BINS, Intervals, Listed, Ruler};
+use smallvec::smallvec;
+
+pub use self::bins::Bins;
+use super::{Access, Algorithm, Context, Cost, Cpu, Gpu, Inputs, Kernels, Operands, Outputs};
+use crate::memory::Extent;
+use crate::program::Program;
+use crate::{DeviceInfo, Dtype, Result};
+
+/// Counts one value, [cast](Self::reads) to a float, into bins. Its outputs are the counts and the
+/// edges. Bins that have no range take two parameters: the least and the greatest number, as `f64`.
+pub struct Counting {
+    /// The type of the data before that cast.
+    dtype: Dtype,
+    count: usize,
+    bins: OwnedBins,
+}
+
+enum OwnedBins {
+    Even(Bins<'static>),
+    Listed(Vec<f64>),
+}
+
+/// The device that counts, with what it needs.
+enum Counter<'c> {
+    Cpu(&'c dyn Cpu),
+    Gpu(&'c dyn Gpu),
+}
+
+impl Counting {
+    pub fn new(dtype: Dtype, bins: Bins<'_>) -> Result<Self> {
+        let count = bins.checked_count()?;
+        let bins = match bins {
+            Bins::Even(count) => OwnedBins::Even(Bins::Even(count)),
+            Bins::Between { count, low, high } => {
+                OwnedBins::Even(Bins::Between { count, low, high })
+            }
+            Bins::Edges(edges) => OwnedBins::Listed(edges.to_vec()),
+        };
+        Ok(Self { dtype, count, bins })
+    }
+
+    /// The type in which it reads the data.
+    pub fn reads(&self) -> Dtype {
+        if self.dtype == Dtype::F32 || self.dtype.size() <= 2 { Dtype::F32 } else { Dtype::F64 }
+    }
+
+    fn edges(&self, operands: &Operands<'_>) -> Result<(Vec<f64>, Option<Even>)> {
+        let extremes = operands.parameters.first_chunk().map(|bits| bits.map(f64::from_bits));
+        let bins = match &self.bins {
+            OwnedBins::Even(bins) => *bins,
+            OwnedBins::Listed(edges) => Bins::Edges(edges),
+        };
+        bins.edges(self.dtype, extremes.filter(|[low, high]| low <= high))
+    }
+
+    /// # Safety
+    /// As for [`Algorithm::cpu`] or [`Algorithm::gpu`].
+    unsafe fn run(&self, counter: Counter<'_>, operands: &Operands<'_>) -> Result<()> {
+        let run =
+            if self.reads() == Dtype::F32 { Self::run_as::<f32> } else { Self::run_as::<f64> };
+        // SAFETY: the caller's contract, and that is the value's type.
+        unsafe { run(self, counter, operands) }
+    }
+
+    unsafe fn run_as<V: Ruler>(&self, counter: Counter<'_>, operands: &Operands<'_>) -> Result<()> {
+        let ((edges, even), whole) = (self.edges(operands)?, !self.dtype.is_float());
+        // SAFETY: the edges have been checked, and a cast leaves integers whole. Each table is the
+        // one that its kind of edges asks for.
+        unsafe {
+            if let Some(even) = even {
+                return counter.count(operands, Intervals::<V, _>::new(even, &edges, whole), &[]);
+            }
+            let starts: Vec<_> =
+                edges[..self.count].iter().map(|&edge| V::least_from(edge, whole)).collect();
+            counter.count(operands, Intervals::new(Listed::default(), &edges, whole), &starts)
+        }
+    }
+}
+
+impl Counter<'_> {
+    unsafe fn count<B: Binning>(
+        self,
+        Operands { pass, outputs, .. }: &Operands<'_>,
+        binning: B,
+        table: &[B::Value],
+    ) -> Result<()> {
+        // SAFETY: the caller's contract.
+        unsafe {
+            match self {
+                Self::Cpu(cx) => cpu::count(cx, pass, binning, table, &mut *outputs[0].elements()),
+                Self::Gpu(cx) => gpu::count(cx, &pass.program, binning, table, &outputs[0]),
+            }
+        }
+    }
+}
+
+/// The cost of one pass into `bins` bins, with a search among `entries` for each element.
+pub(super) fn cost_of_counting(bins: usize, entries: usize) -> Cost {
+    let probes = f64::from(entries.max(1).ilog2());
+    // Many counters miss the CPU's nearest cache, and the GPU's shared memory.
+    let (cpu, gpu) = if bins <= FEW_BINS as usize { (8.0, 16.0) } else { (30.0, 200.0) };
+    Cost {
+        cpu: cpu + 6.0 * probes,
+        gpu: gpu + 8.0 * probes,
+        launches: 2,
+        scratch_bytes: entries * size_of::<f64>(),
+        variant: u64::from(bins.ilog2()) << 1 | u64::from(entries > 0),
+        ..Cost::default()
+    }
+}
+
+impl Algorithm for Counting {
+    fn name(&self) -> &'static str {
+        "histogram"
+    }
+
+    fn access(&self) -> Access {
+        Access::Merged
+    }
+
+    fn outputs(&self, inputs: &Inputs) -> Result<Outputs> {
+        inputs.expect(&[self.reads()])?;
+        let edges = Extent::Appended(Some(self.count + 1));
+        Ok(smallvec![(Dtype::U64, Extent::Counters(self.count)), (Dtype::F64, edges)])
+    }
+
+    fn cost(&self, _: &Inputs) -> Cost {
+        let is_listed = matches!(self.bins, OwnedBins::Listed(_));
+        cost_of_counting(self.count, if is_listed { self.count } else { 0 })
+    }
+
+    fn kernels(&self, _: &Inputs, _: &Program, _: Option<&DeviceInfo>) -> Kernels {
+        let kernel = match (&self.bins, self.reads()) {
+            (OwnedBins::Even(_), Dtype::F32) => gpu::kernel::<Intervals<f32, Even>>,
+            (OwnedBins::Even(_), _) => gpu::kernel::<Intervals<f64, Even>>,
+            (OwnedBins::Listed(_), Dtype::F32) => gpu::kernel::<Intervals<f32, Listed>>,
+            (OwnedBins::Listed(_), _) => gpu::kernel::<Intervals<f64, Listed>>,
+        };
+        smallvec![kernel(self.count)]
+    }
+
+    unsafe fn cpu(&self, cx: &dyn Cpu, operands: &Operands<'_>) -> Result<()> {
+        // SAFETY: the caller's contract.
+        unsafe { self.run(Counter::Cpu(cx), operands) }
+    }
+
+    unsafe fn gpu(&self, cx: &dyn Gpu, operands: &Operands<'_>) -> Result<()> {
+        // SAFETY: the caller's contract.
+        unsafe { self.run(Counter::Gpu(cx), operands) }
+    }
+
+    fn finish(&self, cx: &dyn Context, operands: &Operands<'_>) -> Result<()> {
+        cx.append(1, &self.edges(operands)?.0)
+    }
+}

@@ -1,0 +1,119 @@
+//! Gather, scatter and sorted search: a value says where to look in a table.
+//!
+//! The summary of a gather is `!position` of the first index that is out of range, or zero.
+
+mod cpu;
+mod gpu;
+
+use smallvec::smallvec;
+
+use super::{Access, Algorithm, Cost, Cpu, Gpu, Inputs, Kernels, Operands, Outputs};
+use crate::memory::{Extent, Verdict, Words, host};
+use crate::program::Program;
+use crate::{DeviceInfo, Dtype, Error, Result};
+
+/// Tables up to this size stay in the caches, on either device, however they are read.
+const CACHED_BYTES: usize = 2 << 20;
+
+/// Where a search puts a value that the sorted array already holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Side {
+    /// Before its equals: Thrust's `lower_bound`.
+    #[default]
+    Left,
+    /// After them: Thrust's `upper_bound`.
+    Right,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Indexing {
+    /// Takes `u64` indices, and gives the table's elements there.
+    Gather,
+    /// Takes `u64` indices and elements, and gives the table with those in place. The last stays.
+    Scatter,
+    /// Takes elements, and gives their `u64` ranks in the table.
+    Search(Side),
+}
+
+impl Algorithm for Indexing {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Gather => "gather",
+            Self::Scatter => "scatter",
+            Self::Search(_) => "search",
+        }
+    }
+
+    fn access(&self) -> Access {
+        match self {
+            Self::Gather => Access::Merged,
+            Self::Scatter => Access::Repeated,
+            Self::Search(_) => Access::Independent,
+        }
+    }
+
+    fn outputs(&self, inputs: &Inputs) -> Result<Outputs> {
+        let (dtype, _) = inputs.table();
+        let (values, output) = match self {
+            Self::Gather => (&[Dtype::U64][..], (dtype, Extent::PerElement)),
+            Self::Scatter => (&[Dtype::U64, dtype][..], (dtype, Extent::Table)),
+            Self::Search(_) => (&[dtype][..], (Dtype::U64, Extent::PerElement)),
+        };
+        inputs.expect(values).map(|()| smallvec![output])
+    }
+
+    fn cost(&self, inputs: &Inputs) -> Cost {
+        let (dtype, len) = inputs.table();
+        let (accesses, claims) = match self {
+            Self::Gather => (1, 0),
+            Self::Scatter => (2, len),
+            Self::Search(_) => (len.max(1).ilog2() + 1, 0),
+        };
+        // Only a search's last steps leave the part of the table that every search passes through.
+        let bytes = len.saturating_mul(dtype.size());
+        let misses = accesses.min((bytes / CACHED_BYTES).checked_ilog2().map_or(0, |log| log + 1));
+        let missed_bytes = f64::from(misses) * inputs.len as f64 * host::LINE as f64;
+        Cost {
+            cpu: 8.0 * f64::from(accesses),
+            gpu: 16.0 * f64::from(accesses),
+            cpu_bytes: missed_bytes,
+            gpu_bytes: missed_bytes,
+            launches: 3,
+            scratch_bytes: claims.saturating_mul(size_of::<u64>()),
+            variant: bytes.max(1).ilog2().into(),
+            ..Cost::default()
+        }
+    }
+
+    fn kernels(&self, inputs: &Inputs, _: &Program, _: Option<&DeviceInfo>) -> Kernels {
+        gpu::kernels(*self, inputs.table().0)
+    }
+
+    unsafe fn cpu(&self, cx: &dyn Cpu, operands: &Operands<'_>) -> Result<()> {
+        // SAFETY: the caller's contract.
+        unsafe { cpu::run(*self, cx, operands) }
+    }
+
+    unsafe fn gpu(&self, cx: &dyn Gpu, operands: &Operands<'_>) -> Result<()> {
+        // SAFETY: the caller's contract.
+        unsafe { gpu::run(*self, cx, operands) }
+    }
+
+    fn merge(&self, chunks: &[(usize, Words)]) -> Words {
+        smallvec![chunks.iter().map(|(_, summary)| summary[0]).max().unwrap_or(0)]
+    }
+
+    fn verdict(&self) -> Option<Verdict> {
+        (*self == Self::Gather).then_some(check_bounds)
+    }
+}
+
+fn check_bounds(summary: &[u64], len: usize) -> Result<()> {
+    match summary[0] {
+        0 => Ok(()),
+        word => Err(Error::Invalid(format!(
+            "the index at position {} is out of range: it must be at least 0 and below {len}",
+            !word
+        ))),
+    }
+}

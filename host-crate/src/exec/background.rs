@@ -1,0 +1,163 @@
+//! Starts the GPU and compiles kernels on another thread, so that the CPU can work meanwhile.
+
+use std::collections::VecDeque;
+use std::hash::BuildHasher;
+use std::sync::{Arc, Once, OnceLock};
+use std::thread::{self, JoinHandle};
+
+use parking_lot::{Mutex, RwLock};
+use rustc_hash::FxBuildHasher;
+
+use super::{Executor, LazyGpu};
+use crate::algorithms::Kernels;
+use crate::program::Program;
+use crate::record::Recorder;
+
+/// Read while the driver is at work in the background. The exit of the process takes it for good.
+static IN_DRIVER: RwLock<()> = RwLock::new(());
+
+/// Tells when the GPU has started and some kernels are compiled, or that has failed. A failure is
+/// met again, and reported, by whoever uses them.
+#[derive(Clone, Default)]
+pub(super) struct Ticket(Arc<OnceLock<()>>);
+
+impl Ticket {
+    pub fn is_done(&self) -> bool {
+        self.0.get().is_some()
+    }
+
+    pub fn wait(&self) {
+        self.0.wait();
+    }
+}
+
+struct Job {
+    key: u64,
+    kernels: Kernels,
+    program: Program,
+    recorder: Option<Arc<Recorder>>,
+    ticket: Ticket,
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        let _ = self.ticket.0.set(());
+    }
+}
+
+/// The job at the front is being worked on. The thread lives only while there are any.
+type Jobs = Mutex<VecDeque<Arc<Job>>>;
+
+#[derive(Default)]
+pub(super) struct Background {
+    jobs: Arc<Jobs>,
+    thread: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl Executor {
+    /// Has the GPU started and `kernels` compiled for `program`, unless that is under way.
+    pub(super) fn prepare_in_background(&self, kernels: Kernels, program: &Program) -> Ticket {
+        let background = &self.shared.background;
+        let keys: Vec<_> = kernels.iter().map(|kernel| kernel.key(program)).collect();
+        let key = FxBuildHasher.hash_one(&keys);
+        drop(keys);
+        let (mut thread, mut jobs) = (background.thread.lock(), background.jobs.lock());
+        if let Some(job) = jobs.iter().find(|job| job.key == key) {
+            return job.ticket.clone();
+        }
+        let (ticket, program) = (Ticket::default(), program.clone());
+        let recorder = self.recording.as_ref().map(|recording| recording.recorder.clone());
+        jobs.push_back(Arc::new(Job { key, kernels, program, recorder, ticket: ticket.clone() }));
+        if jobs.len() == 1 {
+            wait_at_exit();
+            let (gpu, queued, earlier) =
+                (self.shared.gpu.clone(), background.jobs.clone(), thread.take());
+            #[cfg(test)]
+            let fake = crate::driver::fake::current();
+            let spawned =
+                thread::Builder::new().name("breakeven-compile".into()).spawn(move || {
+                    #[cfg(test)]
+                    crate::driver::fake::install(fake);
+                    let _ = earlier.map(JoinHandle::join);
+                    work(&gpu, &queued);
+                });
+            // With no thread to be had, the tickets are done at once, and their holders do the work.
+            *thread = spawned.inspect_err(|_| jobs.clear()).ok();
+        }
+        ticket
+    }
+
+    /// Whether it has ever been asked to.
+    pub(super) fn has_prepared_in_background(&self) -> bool {
+        self.shared.background.thread.lock().is_some()
+    }
+}
+
+fn work(gpu: &LazyGpu, jobs: &Jobs) {
+    let mut next = jobs.lock().front().cloned();
+    while let Some(job) = next {
+        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job.run(gpu)));
+        let mut jobs = jobs.lock();
+        jobs.pop_front();
+        next = jobs.front().cloned();
+    }
+}
+
+impl Job {
+    fn run(&self, gpu: &LazyGpu) -> Option<()> {
+        let queue = (IN_DRIVER.read(), gpu.start(self.recorder.as_deref())).1.ok()?;
+        let queue =
+            self.recorder.as_ref().map_or(queue.clone(), |recorder| queue.recording_to(recorder));
+        self.kernels.iter().try_for_each(|kernel| {
+            let _in_driver = IN_DRIVER.read();
+            kernel.compile(&queue, &self.program).ok().map(drop)
+        })
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.jobs.lock().truncate(1);
+        // An exit that has stopped the thread must not wait for it.
+        if !IN_DRIVER.is_locked_exclusive() {
+            let _ = self.thread.get_mut().take().map(JoinHandle::join);
+        }
+    }
+}
+
+/// Makes the exit of the process wait for the driver call in progress, and keeps any other from
+/// beginning. Otherwise the driver's libraries would be torn down under it.
+fn wait_at_exit() {
+    extern "C" fn stop() {
+        static STOPPED: Once = Once::new();
+        STOPPED.call_once(|| std::mem::forget(IN_DRIVER.write()));
+    }
+    /// The driver registers exit handlers of its own, which would run before an older one of ours.
+    /// The destructors of the exiting thread run before them all.
+    struct Guard;
+    impl Drop for Guard {
+        fn drop(&mut self) {
+            if is_main_thread() {
+                stop();
+            }
+        }
+    }
+    thread_local!(static GUARD: Guard = const { Guard });
+    let _ = GUARD.try_with(|_| ());
+
+    #[cfg(unix)]
+    {
+        static REGISTERED: Once = Once::new();
+        // SAFETY: the handler takes no arguments, and does not unwind.
+        REGISTERED.call_once(|| _ = unsafe { libc::atexit(stop) });
+    }
+}
+
+/// Elsewhere than on Linux, only the exit handler waits.
+fn is_main_thread() -> bool {
+    #[cfg(target_os = "linux")]
+    // SAFETY: neither call takes an argument, or can fail.
+    return unsafe { libc::gettid() == libc::getpid() };
+    #[cfg(not(target_os = "linux"))]
+    false
+}

@@ -1,0 +1,230 @@
+//! Describes tasks and schedules to the planner, which knows nothing of arrays or algorithms.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::machine::ASSUMED;
+use super::task::Home;
+use super::{Executor, Task};
+use crate::algorithms::{Access, Algorithm, Inputs, Outputs};
+use crate::graph::{Kind, Length, Schedule, Variable};
+use crate::memory::{Detached, Extent, Residence};
+use crate::plan::{self, Goal, Memory, Operand, Problem, Step, Work};
+use crate::program::Program;
+use crate::{Dtype, parallel};
+
+impl Executor {
+    /// The threads that are worth waking for a task on the CPU.
+    pub(super) fn threads_for(&self, task: &Task<'_, '_>) -> usize {
+        match plan::threads_for(&rough_work(task), &ASSUMED.cpu) {
+            1 => 1,
+            several => several.min(parallel::threads()),
+        }
+    }
+
+    /// A task as a program of one stage.
+    pub(super) fn describe_task(&self, task: &Task<'_, '_>) -> Problem {
+        let mut problem = Problem::default();
+        let (inputs, program) = (task.operands.inputs(), &task.operands.pass.program);
+        let mut step = self.step(task.algorithm, &inputs, program, &task.outputs);
+        for array in task.reads() {
+            step.inputs.push(problem.operands.len());
+            let memory = memory(array.residence(self.ordinal()));
+            let on_device = memory == Memory::Device;
+            let on_host = (!on_device).then_some(memory);
+            problem.operands.push(Operand {
+                on_host,
+                on_device,
+                is_placed: on_device,
+                ..sized(array.len, array.dtype)
+            });
+        }
+        if task.operands.table.is_some() && needs_whole_table(task.algorithm, &task.outputs) {
+            step.table = step.inputs.last().copied();
+        }
+        for (home, &output) in task.homes.iter().zip(&task.outputs) {
+            step.outputs.push(problem.operands.len());
+            let goal = self.goal(home).unwrap_or(Goal::In(Memory::Pageable));
+            problem
+                .operands
+                .push(Operand { goal, ..output_of(task.algorithm, &inputs, output, inputs.len) });
+        }
+        problem.push(step);
+        problem
+    }
+
+    /// A schedule's stages, and the operand of each of its arrays. `homes` has those of the roots
+    /// that are handed to the caller.
+    pub(super) fn describe_schedule(
+        &self,
+        schedule: &Schedule<'_>,
+        homes: &[Home<'_>],
+    ) -> (Problem, FxHashMap<usize, usize>) {
+        let (mut problem, mut numbers) = (Problem::default(), FxHashMap::default());
+        // Only a program whose results stay with the library is likely to be a turn of a loop.
+        let may_recur = schedule
+            .roots
+            .iter()
+            .take(homes.len())
+            .all(|&root| schedule.variables[root].len == Length::Single);
+        for (_, stage) in schedule.stages() {
+            let inputs = schedule.expected_inputs(stage);
+            let most = Inputs { len: stage.len.most(), ..inputs.clone() };
+            let outputs = stage.algorithm.outputs(&most).unwrap_or_default();
+            let mut step = self.step(&*stage.algorithm, &inputs, &stage.program, &outputs);
+            for variable in stage.inputs.iter().copied().chain(stage.table.map(|(table, _)| table))
+            {
+                step.inputs.push(*numbers.entry(variable).or_insert_with(|| {
+                    problem.operands.push(self.source(&schedule.variables[variable], may_recur));
+                    problem.operands.len() - 1
+                }));
+            }
+            if stage.table.is_some() && needs_whole_table(&*stage.algorithm, &outputs) {
+                step.table = step.inputs.last().copied();
+            }
+            for (&variable, &output) in stage.outputs.iter().zip(&outputs) {
+                let home = schedule.roots.iter().zip(homes).find(|(root, _)| **root == variable);
+                let is_kept = schedule.variables[variable].cache.is_some();
+                let otherwise = if is_kept { Goal::Kept } else { Goal::Dropped };
+                let goal = home.and_then(|(_, home)| self.goal(home)).unwrap_or(otherwise);
+                numbers.insert(variable, problem.operands.len());
+                step.outputs.push(problem.operands.len());
+                problem.operands.push(Operand {
+                    goal,
+                    ..output_of(&*stage.algorithm, &inputs, output, most.len)
+                });
+            }
+            problem.push(step);
+        }
+        (problem, numbers)
+    }
+
+    fn step(
+        &self,
+        algorithm: &dyn Algorithm,
+        inputs: &Inputs,
+        program: &Program,
+        outputs: &Outputs,
+    ) -> Step {
+        let (device, access) = (self.started_device(), algorithm.access());
+        let kernels =
+            algorithm.kernels(inputs, program, device.map(|device| device.context.info()));
+        let kernels = kernels.iter().map(|kernel| {
+            let is_compiled = device.is_some_and(|device| kernel.is_compiled(device, program));
+            (FxBuildHasher.hash_one(kernel.key(program)), is_compiled)
+        });
+        let (work, variant) = work(algorithm, inputs, program);
+        Step {
+            work: Work { variant: FxBuildHasher.hash_one((program, variant)), ..work },
+            has_whole_outputs: !outputs.is_empty() && !access.is_one_sweep(),
+            kernels: kernels.collect(),
+            ..Step::default()
+        }
+    }
+
+    fn goal(&self, home: &Home<'_>) -> Option<Goal> {
+        Some(Goal::In(match home {
+            Home::Existing(array) => memory(array.residence(self.ordinal())),
+            Home::Host => Memory::Pageable,
+            Home::Device => Memory::Device,
+            Home::Anywhere => return None,
+        }))
+    }
+
+    /// An array that exists before the program runs.
+    fn source(&self, variable: &Variable<'_>, may_recur: bool) -> Operand {
+        let ([on_host, on_device], owner, recurs) = match variable.source.map(|leaf| &leaf.kind) {
+            Some(Kind::Buffer(buffer)) => {
+                (buffer.copies(), buffer.owned_on_device(), buffer.has_served())
+            }
+            Some(Kind::Array(array)) if array.is_on_device() => {
+                ([None, Some(array.clone())], None, false)
+            }
+            Some(Kind::Array(array)) => ([Some(array.clone()), None], None, false),
+            _ => ([None, None], None, false),
+        };
+        // What another GPU holds comes by way of the host.
+        let is_here =
+            on_device.is_some() && owner.is_none_or(|(ordinal, _)| ordinal == self.ordinal());
+        let on_host = on_host.map(|array: Detached| memory(array.residence(self.ordinal())));
+        Operand {
+            on_host: on_host.or((!is_here).then_some(Memory::Pageable)),
+            on_device: is_here,
+            is_placed: is_here && owner.is_none(),
+            recurs: recurs && may_recur,
+            ..sized(variable.len.expected(), variable.dtype)
+        }
+    }
+}
+
+fn memory(residence: Residence) -> Memory {
+    match residence {
+        Residence::Pageable => Memory::Pageable,
+        Residence::Pinned(_) => Memory::Pinned,
+        Residence::Device => Memory::Device,
+    }
+}
+
+fn needs_whole_table(algorithm: &dyn Algorithm, outputs: &Outputs) -> bool {
+    algorithm.access() != Access::Halo && outputs.iter().all(|&(_, extent)| extent != Extent::Table)
+}
+
+fn sized(len: usize, dtype: Dtype) -> Operand {
+    let room = len.saturating_mul(dtype.size());
+    Operand { bytes: room as f64, room, ..Operand::default() }
+}
+
+/// An output of a pass that is expected to have `inputs.len` elements, and has at most `most`.
+fn output_of(
+    algorithm: &dyn Algorithm,
+    inputs: &Inputs,
+    (dtype, extent): (Dtype, Extent),
+    most: usize,
+) -> Operand {
+    let room = sized(most, dtype).room;
+    match extent {
+        Extent::PerElement => Operand { room, ..sized(inputs.len, dtype) },
+        Extent::Selected | Extent::Rejected => {
+            Operand { room, ..sized(inputs.len.div_ceil(2), dtype) }
+        }
+        Extent::Counters(len) => sized(len, dtype),
+        Extent::Table => sized(inputs.table.map_or(0, |(_, len)| len), dtype),
+        // These never leave the host, unless the algorithm has said what it sends there.
+        Extent::Appended(_) => {
+            let bytes = algorithm.cost(inputs).appended_bytes;
+            Operand { bytes, is_made_on_host: true, ..Operand::default() }
+        }
+    }
+}
+
+/// A stage's work but for its traffic, and the algorithm's own variant.
+fn work(algorithm: &dyn Algorithm, inputs: &Inputs, program: &Program) -> (Work, u64) {
+    let (cost, fused, is_one_sweep) =
+        (algorithm.cost(inputs), program.cost() as f64, algorithm.access().is_one_sweep());
+    let again = f64::from(cost.sweeps) * inputs.len as f64 * program.input_width() as f64;
+    let work = Work {
+        name: algorithm.name(),
+        len: inputs.len,
+        cpu_cost: f64::from(cost.sweeps + 1) * (fused + cost.cpu),
+        gpu_cost: f64::from(cost.sweeps + 1) * (fused + cost.gpu),
+        cpu_extra_bytes: cost.cpu_bytes + again,
+        gpu_extra_bytes: cost.gpu_bytes + again,
+        extra_launches: cost.launches,
+        overlaps: is_one_sweep,
+        splits: is_one_sweep,
+        device_bytes: cost.scratch_bytes,
+        ..Work::default()
+    };
+    (work, cost.variant)
+}
+
+/// A task's work as if all of its arrays were pageable, which is quick to work out.
+pub(super) fn rough_work(task: &Task<'_, '_>) -> Work {
+    let (mut work, _) = work(task.algorithm, &task.operands.inputs(), &task.operands.pass.program);
+    work.reads.pageable = task.reads().map(|array| array.bytes() as f64).sum();
+    let written =
+        task.outputs.iter().map(|&(dtype, extent)| task.room(extent) as f64 * dtype.size() as f64);
+    work.writes.pageable = written.sum();
+    work
+}

@@ -1,0 +1,438 @@
+//! Runs a schedule: plans its stages together, and holds the arrays between them.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::placing::{Course, blames_gpu};
+use super::running::{Allotment, Site};
+use super::task::{Home, agree, old_elements_elsewhere};
+use super::{Destination, Executor, Task};
+use crate::algorithms::Operands;
+use crate::graph::{AnyExpr, Instruction, Kind, Length, Node, Peek, Policy, Schedule, Stage};
+use crate::memory::{Array, Buffer, Extent};
+use crate::plan::{Choice, Placement, Plan, Price, Problem};
+use crate::program::Pass;
+use crate::{Dtype, Element, Error, Result, cpu, with_dtype};
+
+/// An array larger than this is stored only if it must be, unless the user has set a host budget.
+const MOST_STORED_BYTES: usize = 4 << 30;
+
+/// What a variable holds while a schedule runs.
+#[derive(Clone)]
+enum Value {
+    Word(u64),
+    Buffer(Arc<Buffer>),
+}
+
+/// One attempt at a schedule.
+struct Run<'r, 'a> {
+    executor: &'r Executor,
+    schedule: &'r Schedule<'r>,
+    /// Those of the roots that are handed to the caller.
+    homes: &'r [Home<'a>],
+    problem: &'r Problem,
+    /// The problem's operand for each array.
+    operands: &'r FxHashMap<usize, usize>,
+    values: Vec<Option<Value>>,
+    course: Course,
+    /// The roots borrow their inputs for this long.
+    inputs: PhantomData<&'a ()>,
+}
+
+impl Executor {
+    /// Evaluates `roots` and has them remembered, wherever they fall. If `all_held`, so is every
+    /// node behind them that a user holds.
+    pub fn keep(&self, roots: &[AnyExpr<'_>], all_held: bool) -> Result<()> {
+        self.evaluate(roots, Vec::new(), all_held).map(drop)
+    }
+
+    /// Evaluates `roots` into `destinations`. A single value is an array of one element.
+    ///
+    /// An array that is new is the caller's own. For [`Destination::Host`] it may instead be one
+    /// that others share, on either device.
+    pub fn deliver<'a>(
+        &self,
+        roots: &[AnyExpr<'a>],
+        destinations: impl IntoIterator<Item = Destination<'a>>,
+    ) -> Result<Vec<Array<'a>>> {
+        let homes: Vec<_> = destinations.into_iter().map(Home::from).collect();
+        assert_eq!(homes.len(), roots.len());
+        for (root, home) in roots.iter().zip(&homes) {
+            if let Home::Existing(target) = home {
+                assert_eq!(target.dtype, root.dtype(), "a target has its root's type");
+            }
+        }
+        self.evaluate(roots, homes, false)
+    }
+
+    /// How `roots` would be brought to the host.
+    pub fn plan(&self, roots: &[AnyExpr<'_>]) -> Result<Plan> {
+        let (schedule, homes) =
+            (self.schedule(roots, false, false)?, vec![Home::Host; roots.len()]);
+        Ok(self.plan_of(&self.describe_schedule(&schedule, &homes).0))
+    }
+
+    /// The size past which an array is not stored merely to save work.
+    pub fn most_stored_bytes(&self) -> usize {
+        self.shared.options.host_budget.unwrap_or(MOST_STORED_BYTES)
+    }
+
+    fn schedule<'g>(
+        &self,
+        roots: &'g [AnyExpr<'_>],
+        keeps_roots: bool,
+        keeps_held: bool,
+    ) -> Result<Schedule<'g>> {
+        let policy =
+            Policy { keeps_roots, keeps_held, most_stored_bytes: self.most_stored_bytes() };
+        Schedule::new(&roots.iter().map(AnyExpr::node).collect::<Vec<_>>(), policy)
+    }
+
+    fn evaluate<'a>(
+        &self,
+        roots: &[AnyExpr<'a>],
+        homes: Vec<Home<'a>>,
+        all_held: bool,
+    ) -> Result<Vec<Array<'a>>> {
+        let schedule = self.schedule(roots, homes.is_empty(), all_held)?;
+        let (problem, operands) = self.describe_schedule(&schedule, &homes);
+        let decision = self.decide(&problem);
+        let mut run = Run {
+            executor: self,
+            schedule: &schedule,
+            homes: &homes,
+            problem: &problem,
+            operands: &operands,
+            values: Vec::new(),
+            course: Course::AsPlanned,
+            inputs: PhantomData,
+        };
+        let stages = decision.route.as_ref().map_or(&[][..], |route| &route.stages);
+        let uses_gpu = stages.iter().any(|price| price.choice.placement != Placement::Cpu);
+        let arrays = match run.all(stages, roots) {
+            // What lay on the device may be lost, but nothing that it was computed from has changed.
+            Err(error) if self.placement == Placement::Auto && uses_gpu && blames_gpu(&error) => {
+                self.warn_of_fallback(&error);
+                run.course = Course::Failed;
+                run.all(&[], roots)
+            }
+            arrays => arrays,
+        }?;
+        // Arrays that stay on the device may still be queued.
+        let is_queued = |&root: &usize| matches!(&run.values[root], Some(Value::Buffer(buffer)) if buffer.copies()[0].is_none());
+        self.learn(&decision, run.course, !schedule.roots.iter().any(is_queued));
+        run.remember();
+        Ok(arrays)
+    }
+}
+
+impl<'a> Run<'_, 'a> {
+    /// Runs every instruction, and gives the roots that are handed to the caller. Stages that have
+    /// no price run on the CPU.
+    fn all(&mut self, prices: &[Price], roots: &[AnyExpr<'a>]) -> Result<Vec<Array<'a>>> {
+        let (executor, schedule) = (self.executor, self.schedule);
+        self.values = schedule
+            .variables
+            .iter()
+            .map(|variable| variable.source.map(|leaf| self.open(leaf)).transpose())
+            .collect::<Result<_>>()?;
+        // A copy that only this program wants goes when it has been read for the last time.
+        for (&variable, &operand) in self.operands {
+            if let Some(Value::Buffer(source)) = &mut self.values[variable]
+                && !self.problem.operands[operand].recurs
+                && source.owned_on_device().is_none()
+            {
+                *source = source.fork().into();
+            }
+        }
+        self.prepare(prices)?;
+        let mut steps = 0..;
+        for (number, instruction) in schedule.instructions.iter().enumerate() {
+            match instruction {
+                Instruction::Stage(stage) => {
+                    let step = steps.next().unwrap_or_default();
+                    self.stage(stage, step, prices.get(step))?;
+                }
+                Instruction::Apply { callee, operands, result } => {
+                    let words: SmallVec<[u64; 4]> =
+                        operands.iter().map(|&operand| self.word(operand)).collect();
+                    // SAFETY: a node's operands have the types that its operation takes.
+                    self.values[*result] =
+                        Some(Value::Word(unsafe { cpu::apply_to_words(*callee, &words) }));
+                }
+                &Instruction::Peek { peek, array, result } => {
+                    self.values[result] = Some(Value::Word(self.peek(peek, array)?));
+                }
+            }
+            let made =
+                if let Instruction::Stage(stage) = instruction { &stage.outputs[..] } else { &[] };
+            for &variable in instruction.reads().iter().chain(made) {
+                let is_needed = schedule.variables[variable].last_use > Some(number)
+                    || schedule.variables[variable].cache.is_some()
+                    || schedule.roots.contains(&variable);
+                self.values[variable].take_if(|_| !is_needed);
+            }
+        }
+
+        let mut arrays = Vec::new();
+        for ((&root, home), expr) in schedule.roots.iter().zip(self.homes).zip(roots) {
+            let array = match self.values[root].as_ref().expect("a root is held to the end") {
+                &Value::Word(word) => {
+                    with_dtype!(expr.dtype(), T => Array::from_vec(vec![T::from_word(word)]))
+                }
+                Value::Buffer(_) => {
+                    self.array(root, matches!(home, Home::Device))?.reinterpret(expr.dtype())
+                }
+            };
+            arrays.push(match home {
+                Home::Existing(target) => {
+                    agree(target.len, array.len)?;
+                    // SAFETY: a target may be written.
+                    unsafe { executor.copy(target, &array) }.map(|()| array)?
+                }
+                Home::Device if self.direct_home(root).is_none() || !array.is_on_device() => {
+                    executor.device_copy(&array)?
+                }
+                _ if array.is_on_device() && !matches!(home, Home::Device) => {
+                    with_dtype!(array.dtype, T => Array::from_vec(executor.vec_of::<T>(array)?))
+                }
+                _ => array,
+            });
+        }
+        Ok(arrays)
+    }
+
+    /// The value of a leaf.
+    fn open(&self, leaf: &Node) -> Result<Value> {
+        Ok(match &leaf.kind {
+            &Kind::Scalar(word) => Value::Word(word),
+            Kind::Array(array) => Value::Buffer(Buffer::of(array.clone()).into()),
+            Kind::Buffer(buffer) => {
+                if buffer.owned_on_device().is_some_and(|(gpu, _)| gpu != self.executor.ordinal()) {
+                    buffer.evict()?;
+                }
+                self.executor.shared.residents.touch(buffer);
+                Value::Buffer(buffer.clone())
+            }
+            _ => return Err(old_elements_elsewhere()),
+        })
+    }
+
+    /// Makes room within the budget, and has later stages' kernels compiled while earlier ones run.
+    fn prepare(&self, prices: &[Price]) -> Result<()> {
+        let executor = self.executor;
+        let needed =
+            prices.iter().map(|price| price.needed_bytes).max().filter(|&needed| needed > 0);
+        if let Some((budget, needed)) = executor.shared.options.device_budget.zip(needed) {
+            executor.shared.residents.shrink_to(budget.saturating_sub(needed))?;
+        }
+        let device = executor.started_device().map(|device| device.context.info());
+        for (((_, stage), step), price) in
+            self.schedule.stages().zip(&self.problem.steps).zip(prices)
+        {
+            if executor.placement == Placement::Auto
+                && price.choice.placement != Placement::Cpu
+                && step.work.compiles > 0
+            {
+                let kernels = stage.algorithm.kernels(
+                    &self.schedule.expected_inputs(stage),
+                    &stage.program,
+                    device,
+                );
+                executor.prepare_in_background(kernels, &stage.program);
+            }
+        }
+        Ok(())
+    }
+
+    fn stage(&mut self, stage: &Stage, step: usize, price: Option<&Price>) -> Result<()> {
+        let executor = self.executor;
+        let choice = price.map_or(Choice::on(Placement::Cpu), |price| price.choice);
+        let mut task = self.bind(stage, choice.placement == Placement::Gpu)?;
+        // What was planned to be on the host may have stayed on the device, or the other way round.
+        let planned = if choice.placement == Placement::Both && task.has_device_data() {
+            Placement::Gpu
+        } else {
+            choice.placement
+        };
+        let (is_tied, mut course) = (self.problem.is_tied_to_gpu(step), self.course);
+        let outcome = executor.place(&mut task, planned, is_tied, &mut course, |task, site| {
+            let mut attempt = |keeps_inputs, allotment| {
+                self.move_inputs(stage, step, site, keeps_inputs)?;
+                *task = self.bind(stage, matches!(site, Site::Gpu(_)))?;
+                executor.attempt(task, site, allotment)
+            };
+            let held_bytes = price.map_or(0, |price| price.held_bytes);
+            let allotment = Allotment { outputs_on_device: choice.outputs_on_device, held_bytes };
+            match executor.with_room(|| attempt(choice.keeps_inputs, allotment)) {
+                // Other programs may have taken what the plan counted on.
+                Err(Error::OutOfDeviceMemory { .. }) if choice != Choice::on(choice.placement) => {
+                    attempt(false, Allotment::default())
+                }
+                outcome => outcome,
+            }
+        });
+        self.course = course;
+        let outcome = outcome?;
+
+        let len = outcome.len;
+        let has_device_output = outcome.arrays.iter().any(Array::is_on_device);
+        let (summary, buffers) =
+            outcome.into_buffers(has_device_output.then(|| executor.queue()).transpose()?);
+        for (&variable, buffer) in stage.outputs.iter().zip(buffers) {
+            let buffer = Arc::new(buffer);
+            // The caller's own array is not ours to move.
+            if self.direct_home(variable).is_none() {
+                executor.shared.residents.touch(&buffer);
+            }
+            self.values[variable] = Some(Value::Buffer(buffer));
+        }
+        for (fold, &(statistic, variable)) in stage.statistics.iter().enumerate() {
+            let (dtype, state) =
+                (self.schedule.variables[variable].dtype, summary.get()?.as_chunks().0[fold]);
+            self.values[variable] = Some(Value::Word(statistic.result(dtype, state, len)?));
+        }
+        Ok(())
+    }
+
+    /// Makes the copies of a stage's inputs that later stages will use too.
+    fn move_inputs(
+        &self,
+        stage: &Stage,
+        step: usize,
+        site: Site<'_>,
+        keeps_inputs: bool,
+    ) -> Result<()> {
+        let executor = self.executor;
+        for variable in stage.inputs.iter().copied().chain(stage.table.map(|(table, _)| table)) {
+            if !self.problem.is_read_again(self.operands[&variable], step) {
+                continue;
+            }
+            let buffer = self.buffer(variable);
+            match (site, buffer.copies()) {
+                (Site::Gpu(queue), [_, None]) if keeps_inputs => {
+                    buffer.keep(
+                        executor.device_copy(&self.array(variable, false)?)?.detach(),
+                        Some(queue),
+                    );
+                    executor.shared.residents.touch(buffer);
+                }
+                (Site::Cpu, [None, _]) => {
+                    buffer.keep(executor.host_copy(&self.array(variable, true)?)?.detach(), None)
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// A stage with its arrays: of each, the copy on the device if there is one and it is for the GPU.
+    fn bind<'t>(&self, stage: &'t Stage, for_gpu: bool) -> Result<Task<'t, 'a>> {
+        let inputs: Vec<_> =
+            stage.inputs.iter().map(|&input| self.array(input, for_gpu)).collect::<Result<_>>()?;
+        let table =
+            |(table, dtype)| self.array(table, for_gpu).map(|array| array.reinterpret(dtype));
+        let table = stage.table.map(table).transpose()?;
+        let len = match stage.len {
+            Length::Known(len) => len,
+            _ => inputs
+                .iter()
+                .chain(&table)
+                .next()
+                .map(|array: &Array<'a>| array.len)
+                .expect("a length comes from an array"),
+        };
+        inputs.iter().try_for_each(|input| agree(len, input.len))?;
+        let scalars = stage.scalars.iter().map(|&scalar| self.word(scalar)).collect();
+        let pass =
+            Pass { program: stage.program.clone(), len, inputs, scalars, updated: SmallVec::new() };
+        let parameters = stage.parameters.iter().map(|&parameter| self.word(parameter)).collect();
+        let task =
+            Task::of(&*stage.algorithm, Operands { pass, table, parameters, outputs: Vec::new() })?;
+
+        let home = |(&variable, &(dtype, extent)): (&usize, &(Dtype, Extent))| match self
+            .direct_home(variable)
+        {
+            Some(Home::Existing(target))
+                if extent == Extent::PerElement && target.dtype == dtype =>
+            {
+                Home::Existing(target.clone())
+            }
+            Some(Home::Existing(_)) | None => Home::Anywhere,
+            Some(home) => home.clone(),
+        };
+        let homes: SmallVec<[_; 2]> = stage.outputs.iter().zip(&task.outputs).map(home).collect();
+        task.with_homes(homes.into_iter())
+    }
+
+    /// The caller's home for a variable that its stage makes for the caller alone.
+    fn direct_home(&self, variable: usize) -> Option<&Home<'a>> {
+        let found = &self.schedule.variables[variable];
+        let mut homes =
+            self.schedule.roots.iter().zip(self.homes).filter(|(root, _)| **root == variable);
+        let is_alone = found.source.is_none() && found.cache.is_none() && found.last_use.is_none();
+        homes.next().filter(|_| is_alone && homes.next().is_none()).map(|(_, home)| home)
+    }
+
+    fn word(&self, variable: usize) -> u64 {
+        let Some(Value::Word(word)) = self.values[variable] else {
+            unreachable!("it is a single value")
+        };
+        word
+    }
+
+    fn buffer(&self, variable: usize) -> &Arc<Buffer> {
+        let Some(Value::Buffer(buffer)) = &self.values[variable] else {
+            unreachable!("it is an array")
+        };
+        buffer
+    }
+
+    /// A variable's elements, on the device if it has a copy there and that is preferred. It waits
+    /// for a length that is not known yet.
+    fn array(&self, variable: usize, prefers_device: bool) -> Result<Array<'a>> {
+        let buffer = self.buffer(variable);
+        let (len, [on_host, on_device]) = (buffer.len()?, buffer.copies());
+        let copy = if prefers_device { on_device.or(on_host) } else { on_host.or(on_device) };
+        // SAFETY: the roots borrow their inputs for `'a`, and the other arrays are owned.
+        Ok(unsafe { copy.expect("a buffer has a copy").attach() }.truncated(len))
+    }
+
+    fn peek(&self, peek: Peek, variable: usize) -> Result<u64> {
+        let array = self.array(variable, false)?;
+        if let Peek::Len = peek {
+            return Ok(array.len as u64);
+        }
+        agree(1, array.len)?;
+        with_dtype!(array.dtype, T => Ok(self.executor.vec_of::<T>(array)?[0].to_word()))
+    }
+
+    /// Has the nodes that are kept remember their values.
+    fn remember(self) {
+        self.schedule.mark_computed();
+        for (variable, value) in self.schedule.variables.iter().zip(self.values) {
+            if let Some(Kind::Buffer(source)) = variable.source.map(|leaf| &leaf.kind) {
+                source.serve();
+            }
+            let Some((cache, value)) = variable.cache.zip(value) else { continue };
+            let (kind, len) = match value {
+                Value::Word(word) => (Kind::Scalar(word), Length::Single),
+                Value::Buffer(buffer) => {
+                    let len = buffer.known_len().map_or(variable.len, Length::Known);
+                    (Kind::Buffer(buffer), len)
+                }
+            };
+            let _ = cache.set(Node::leaf(kind, variable.dtype, len));
+        }
+    }
+}
+
+/// An operation on constants as a constant, so that no pass repeats it for every element.
+pub(crate) fn fold_constants(expr: AnyExpr<'_>) -> AnyExpr<'_> {
+    let Some((callee, words)) = expr.on_constants() else { return expr };
+    // SAFETY: a node's operands have the types that its operation takes.
+    AnyExpr::word(unsafe { cpu::apply_to_words(callee, &words) }, expr.dtype())
+}

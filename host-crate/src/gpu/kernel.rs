@@ -1,0 +1,120 @@
+//! Breakeven's own kernels: their names, their compiling and their launching.
+
+use std::borrow::Cow;
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use super::Chunk;
+use crate::codegen::{self, Library};
+use crate::driver::{Kernel, Shape};
+use crate::memory::{Device, Queue};
+use crate::program::{Callee, Program, Step};
+use crate::{Error, Result};
+
+/// Arrays and scalars in one kernel: its parameters hold at most 4 KiB.
+const MOST_OPERANDS: usize = 480;
+
+/// Names a kernel, so that it can be compiled before it is needed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct KernelId {
+    library: Library,
+    entry: Cow<'static, str>,
+    form: Form,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Form {
+    /// A template, into which the stage's program is linked.
+    Fused { threads: usize },
+    /// The same for every program.
+    Whole { registers: Option<usize> },
+}
+
+impl KernelId {
+    /// A template with the stage's program linked in, for blocks of `threads` threads.
+    pub fn fused(library: Library, entry: impl Into<Cow<'static, str>>, threads: usize) -> Self {
+        Self { library, entry: entry.into(), form: Form::Fused { threads } }
+    }
+
+    /// A kernel that has no placeholders, with at most `registers` for each thread.
+    pub fn whole(library: Library, entry: &'static str, registers: Option<usize>) -> Self {
+        Self { library, entry: entry.into(), form: Form::Whole { registers } }
+    }
+
+    /// What tells its code from that of every other kernel.
+    pub fn key<'k>(&'k self, program: &'k Program) -> impl std::hash::Hash + 'k {
+        (self, matches!(self.form, Form::Fused { .. }).then_some(program))
+    }
+
+    /// Whether [`compile`](Self::compile) would find it ready.
+    pub fn is_compiled(&self, device: &Device, program: &Program) -> bool {
+        device.kernel(self.key(program)).is_some()
+    }
+
+    /// The kernel, which is compiled the first time.
+    pub fn compile(&self, queue: &Queue, program: &Program) -> Result<Compiled> {
+        let Self { library, ref entry, form } = *self;
+        let ptx = || match form {
+            Form::Fused { threads } => {
+                self.check_operands(program)?;
+                codegen::link(library, entry, threads, program)
+            }
+            Form::Whole { registers } => codegen::extract(library, entry, registers),
+        };
+        for step in &program.steps {
+            if let Step::Apply(Callee::Custom(custom), _) = step {
+                queue.device.context.suspect(&custom.signature.name.into());
+            }
+        }
+        Ok(Compiled { kernel: queue.kernel(self.key(program), entry, ptx)?, form })
+    }
+
+    fn check_operands(&self, program: &Program) -> Result<()> {
+        let is_operand = |step: &&Step| matches!(step, Step::Input(..) | Step::Scalar(..));
+        let operands = program.steps.iter().filter(is_operand).count() + program.stored;
+        if operands <= MOST_OPERANDS {
+            return Ok(());
+        }
+        let cause = format!(
+            "the job has {operands} distinct arrays and scalars, and the GPU takes {MOST_OPERANDS}; split it, make it a Tensor, or use the CPU"
+        );
+        Err(Error::Kernel { name: self.entry.to_string(), cause })
+    }
+}
+
+/// A kernel that is ready to launch.
+pub struct Compiled {
+    kernel: Arc<Kernel>,
+    form: Form,
+}
+
+impl Compiled {
+    /// Queues `blocks` blocks of a fused kernel on `chunk`.
+    ///
+    /// # Safety
+    /// The template's contract holds for `arguments`, and the chunk is of a pass with the program
+    /// that was linked in. Its arrays stay valid until the kernel has run.
+    pub unsafe fn launch_on<A: Copy>(
+        &self,
+        chunk: &Chunk<'_>,
+        blocks: usize,
+        arguments: &A,
+    ) -> Result<()> {
+        let Form::Fused { threads } = self.form else { panic!("the kernel takes no chunk") };
+        let parameters: [*const c_void; 2] =
+            [std::ptr::from_ref(arguments).cast(), chunk.operands().as_ptr().cast()];
+        let shape = Shape::new(blocks, threads);
+        // SAFETY: the caller's contract; these are the kernel's two parameters.
+        unsafe { chunk.queue.launch_as(chunk.phase, &self.kernel, shape, &parameters) }
+    }
+
+    /// Queues a whole kernel.
+    ///
+    /// # Safety
+    /// Its contract holds for `arguments`, and every device array in them is claimed.
+    pub unsafe fn launch<A: Copy>(&self, queue: &Queue, shape: Shape, arguments: &A) -> Result<()> {
+        assert!(matches!(self.form, Form::Whole { .. }));
+        // SAFETY: the caller's contract.
+        unsafe { queue.launch(&self.kernel, shape, arguments) }
+    }
+}

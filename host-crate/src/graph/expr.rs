@@ -1,0 +1,252 @@
+//! The only maker of nodes, which keeps the lifetime of their inputs with them.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use kernels::ops::Op;
+use smallvec::SmallVec;
+
+use super::node::{Cache, Call};
+use super::{Kind, Length, Node, Peek, Statistic};
+use crate::algorithms::{Algorithm, Inputs};
+use crate::memory::{Array, Buffer, Extent};
+use crate::program::Callee;
+use crate::{Dtype, Element, Error, Result};
+
+/// An [`Expr`](crate::Expr) of any element type, for programs that learn the type from a file or a user.
+///
+/// ```
+/// # use breakeven::{AnyExpr, Engine, Op, input};
+/// let data = [1_i16, 2];
+/// let x = AnyExpr::from(input(&data));
+/// let doubled = AnyExpr::apply(Op::Add, &[x.clone(), x])?;
+/// assert_eq!(Engine::new().eval(doubled.typed::<i16>()?)?, [2, 4]);
+/// # Ok::<(), breakeven::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use = "an expression does nothing until an engine runs it"]
+pub struct AnyExpr<'a> {
+    pub(super) node: Arc<Node>,
+    /// How the node's bits are read, which may differ from how they were made.
+    pub(super) dtype: Dtype,
+    pub(super) inputs: PhantomData<&'a ()>,
+}
+
+impl<'a> AnyExpr<'a> {
+    fn new(kind: Kind, dtype: Dtype, len: Length, operands: SmallVec<[Arc<Node>; 3]>) -> Self {
+        Self { node: Node::new(kind, dtype, len, operands), dtype, inputs: PhantomData }
+    }
+
+    fn leaf(kind: Kind, dtype: Dtype, len: Length) -> Self {
+        Self::new(kind, dtype, len, SmallVec::new())
+    }
+
+    /// A node whose one operand is this.
+    fn then(&self, kind: Kind, dtype: Dtype, len: Length) -> Self {
+        Self::new(kind, dtype, len, [self.node.clone()].into_iter().collect())
+    }
+
+    /// The elements of an array.
+    pub(crate) fn input(array: Array<'a>) -> Self {
+        let (dtype, len) = (array.dtype, Length::Known(array.len));
+        Self::leaf(Kind::Array(array.detach()), dtype, len)
+    }
+
+    /// The same, which may gain a copy on the other device.
+    pub(crate) fn buffer(array: Array<'a>) -> Self {
+        let (dtype, len) = (array.dtype, Length::Known(array.len));
+        Self::leaf(Kind::Buffer(Arc::new(Buffer::of(array.detach()))), dtype, len)
+    }
+
+    /// The old elements of the update with this number.
+    pub(crate) fn old(update: u64, dtype: Dtype, len: usize) -> Self {
+        Self::leaf(Kind::Old(update), dtype, Length::Known(len))
+    }
+
+    /// Each element's index, as a `u64`.
+    pub(crate) fn index(len: Length) -> Self {
+        Self::leaf(Kind::Index, Dtype::U64, len)
+    }
+
+    /// The single value with these bits, which are those of an element of `dtype`.
+    pub(crate) fn word(word: u64, dtype: Dtype) -> Self {
+        Self::leaf(Kind::Scalar(word), dtype, Length::Single)
+    }
+
+    /// Applies an operation that is known to take these operands and to give `dtype`.
+    pub(crate) fn call(
+        callee: Callee,
+        operands: impl IntoIterator<Item = Self>,
+        dtype: Dtype,
+    ) -> Self {
+        let operands: SmallVec<_> = operands.into_iter().map(|operand| operand.node).collect();
+        let len = operands.iter().fold(Length::Single, |len, node: &Arc<Node>| len.meet(node.len));
+        Self::new(Kind::Apply(callee), dtype, len, operands)
+    }
+
+    /// An array: itself, or one element if it is a single value.
+    pub(crate) fn as_array(&self) -> Self {
+        if self.len() == Length::Single { self.fill(1) } else { self.clone() }
+    }
+
+    /// `len` copies of a single value.
+    pub(crate) fn fill(&self, len: usize) -> Self {
+        assert_eq!(self.len(), Length::Single);
+        self.then(Kind::Fill, self.dtype, Length::Known(len))
+    }
+
+    /// A statistic of all its elements.
+    pub(crate) fn reduce(&self, statistic: Statistic) -> Self {
+        let dtype = statistic.dtype(self.dtype);
+        statistic.words(&self.as_array()).then(Kind::Reduce(statistic), dtype, Length::Single)
+    }
+
+    pub(crate) fn peek(&self, peek: Peek) -> Self {
+        let dtype = if let Peek::Len = peek { Dtype::I64 } else { self.dtype };
+        self.as_array().then(Kind::Peek(peek), dtype, Length::Single)
+    }
+
+    /// The outputs of an algorithm. Some value is an array, unless there is only a table. The
+    /// parameters are single values.
+    pub(crate) fn run(
+        algorithm: impl Algorithm + 'static,
+        values: &[Self],
+        table: Option<&Self>,
+        parameters: &[Self],
+    ) -> Result<SmallVec<[Self; 2]>> {
+        static SOURCES: AtomicU64 = AtomicU64::new(0);
+        let lens =
+            values.iter().map(Self::len).chain(table.filter(|_| values.is_empty()).map(Self::len));
+        let len = lens.fold(Length::Single, Length::meet);
+        assert!(len != Length::Single && table.is_none_or(|table| table.len() != Length::Single));
+        assert!(parameters.iter().all(|parameter| parameter.len() == Length::Single));
+        let inputs = Inputs {
+            values: values.iter().map(Self::dtype).collect(),
+            len: len.most(),
+            table: table.map(|table| (table.dtype, table.len().most())),
+        };
+        let outputs = algorithm.outputs(&inputs)?;
+        let caches = outputs.iter().map(|_| Cache::new()).collect();
+        let call =
+            Call { algorithm: Arc::new(algorithm), inputs, outputs: outputs.clone(), caches };
+        let operands = values.iter().chain(table).chain(parameters).map(|each| each.node.clone());
+        let call = Self::new(Kind::Call(call.into()), Dtype::Bool, len, operands.collect());
+
+        let first = SOURCES.fetch_add(1 + outputs.len() as u64, Relaxed);
+        let output = |(number, &(dtype, extent)): (usize, &(Dtype, Extent))| {
+            let (most, own) = (len.most(), first + 1 + number as u64);
+            let len = match extent {
+                Extent::PerElement => len,
+                Extent::Selected => Length::AtMost { most, source: first },
+                Extent::Rejected | Extent::Appended(None) => Length::AtMost { most, source: own },
+                Extent::Counters(len) | Extent::Appended(Some(len)) => Length::Known(len),
+                Extent::Table => table.expect("the output copies a table").len(),
+            };
+            call.then(Kind::Output(number), dtype, len)
+        };
+        Ok(outputs.iter().enumerate().map(output).collect())
+    }
+
+    pub(crate) fn node(&self) -> &Node {
+        &self.node
+    }
+
+    pub(crate) fn len(&self) -> Length {
+        self.node.len
+    }
+
+    /// Its length, if it is no single value.
+    pub(crate) fn array_len(&self) -> Result<Length> {
+        Some(self.len()).filter(|&len| len != Length::Single).ok_or_else(only_scalars)
+    }
+
+    /// Its bits, if it is a single value that is known.
+    pub(crate) fn as_word(&self) -> Option<u64> {
+        if let Kind::Scalar(word) = self.node.kind { Some(word) } else { None }
+    }
+
+    /// Its operation and the bits of its operands, if those are all constants.
+    pub(crate) fn on_constants(&self) -> Option<(Callee, SmallVec<[u64; 4]>)> {
+        let Kind::Apply(callee) = self.node.kind else { return None };
+        let word =
+            |node: &Arc<Node>| if let Kind::Scalar(word) = node.kind { Some(word) } else { None };
+        Some((callee, self.node.operands().iter().map(word).collect::<Option<_>>()?))
+    }
+
+    /// How long the chain of work behind it has grown.
+    pub(crate) fn backlog(&self) -> u32 {
+        self.node.backlog.load(Relaxed)
+    }
+
+    /// Each element's bits, with zeros above them, as `dtype`: its own type, or `u64`.
+    pub(crate) fn widened(&self, dtype: Dtype) -> Self {
+        let unsigned = [Dtype::U8, Dtype::U16, Dtype::U32, Dtype::U64];
+        let bits = Self { dtype: unsigned[self.dtype.size().ilog2() as usize], ..self.clone() };
+        if dtype == self.dtype { self.clone() } else { bits.cast(dtype) }
+    }
+
+    /// The same value for every element.
+    pub fn scalar<T: Element>(value: T) -> Self {
+        Self::word(value.to_word(), T::DTYPE)
+    }
+
+    /// Applies `op` to each element.
+    ///
+    /// # Errors
+    /// It does not take these operands. None is ever converted.
+    pub fn apply(op: Op, operands: &[Self]) -> Result<Self> {
+        let given: SmallVec<[Dtype; 4]> = operands.iter().map(Self::dtype).collect();
+        let callee = Callee::Builtin(op, given.last().copied().unwrap_or(Dtype::Bool));
+        match callee.checked_signature().filter(|signature| *signature.operands == *given) {
+            Some(signature) => Ok(Self::call(callee, operands.iter().cloned(), signature.result)),
+            None => {
+                let names: Vec<_> = given.into_iter().map(Dtype::name).collect();
+                Err(Error::Invalid(format!("{op:?} does not take ({})", names.join(", "))))
+            }
+        }
+    }
+
+    /// The type of its elements.
+    pub fn dtype(&self) -> Dtype {
+        self.dtype
+    }
+
+    /// Converts each element, as [`Expr::cast`](crate::Expr::cast) does.
+    pub fn cast(&self, to: Dtype) -> Self {
+        let from = self.dtype;
+        let keeps_bits =
+            from.size() == to.size() && !from.is_float() && !to.is_float() && to != Dtype::Bool;
+        if from == to || keeps_bits {
+            return Self { dtype: to, ..self.clone() };
+        }
+        Self::call(Callee::Cast { from, to }, [self.clone()], to)
+    }
+
+    /// Reads each element's bits as another type, at no cost.
+    ///
+    /// # Errors
+    /// The types differ in size, or a number would be read as `bool`.
+    pub fn reinterpret(&self, to: Dtype) -> Result<Self> {
+        if self.dtype.size() != to.size() || (to == Dtype::Bool && self.dtype != to) {
+            return Err(Error::Invalid(format!(
+                "the bits of {} cannot be read as {to}",
+                self.dtype
+            )));
+        }
+        Ok(Self { dtype: to, ..self.clone() })
+    }
+}
+
+pub(crate) fn only_scalars() -> Error {
+    let text =
+        "the expression holds only scalars, so it has no length: give it an array, or `index`";
+    Error::Invalid(text.into())
+}
+
+impl fmt::Debug for AnyExpr<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Expr<{}>", self.dtype)
+    }
+}

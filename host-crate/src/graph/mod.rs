@@ -1,0 +1,23 @@
+//! The lazy graph that expressions and tensors build, and its cutting into stages.
+//!
+//! Nothing here touches an element or a device.
+
+mod calls;
+mod cut;
+mod expr;
+mod fusion;
+mod handle;
+mod node;
+mod pending;
+mod schedule;
+mod statistic;
+mod storing;
+
+pub use expr::AnyExpr;
+pub(crate) use expr::only_scalars;
+pub(crate) use fusion::{Fused, Fusion};
+pub(crate) use handle::Handle;
+pub(crate) use node::{Kind, Length, Node, Peek};
+pub(crate) use schedule::{Instruction, Schedule, Stage, Variable};
+pub(crate) use statistic::Statistic;
+pub(crate) use storing::Policy;

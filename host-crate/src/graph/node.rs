@@ -1,0 +1,188 @@
+//! The nodes of a graph. None ever changes, but each can remember its value.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use smallvec::SmallVec;
+
+use super::Statistic;
+use crate::Dtype;
+use crate::algorithms::{Algorithm, Inputs, Outputs};
+use crate::memory::{Buffer, Detached};
+use crate::program::Callee;
+
+/// Where a node's value is remembered, as a leaf.
+pub(crate) type Cache = OnceLock<Arc<Node>>;
+
+/// Whatever holds a node carries the lifetime of its inputs. Were it here, dropping an expression
+/// would count as using them.
+pub(crate) struct Node {
+    pub kind: Kind,
+    pub dtype: Dtype,
+    pub len: Length,
+    pub(super) operands: Operands,
+    /// Orders nodes as the program made them, and so each after its operands.
+    pub(super) serial: u64,
+    /// The longest chain of work behind it, in which a large array that it keeps alive counts as
+    /// several steps. A leaf hands its own to its first user.
+    pub(super) backlog: AtomicU32,
+    /// How many [`Handle`](super::Handle)s it has.
+    pub(super) handles: AtomicU32,
+    /// Whether an evaluation has computed it, perhaps without storing it.
+    pub(super) was_computed: AtomicBool,
+    pub(super) cache: Cache,
+}
+
+pub(crate) enum Kind {
+    /// An expression's input.
+    Array(Detached),
+    /// A tensor's elements.
+    Buffer(Arc<Buffer>),
+    /// What the target of the update with this number holds beforehand. It names no memory, so it
+    /// is harmless if it leaves that update's job.
+    Old(u64),
+    /// The bits of a single value.
+    Scalar(u64),
+    /// Each element's index.
+    Index,
+    /// Its operand, a single value, for each element.
+    Fill,
+    Apply(Callee),
+    /// A statistic of its operand, which is that statistic's [`words`](Statistic::words).
+    Reduce(Statistic),
+    Peek(Peek),
+    /// An algorithm on its operands: the values, then any table, then the parameters.
+    Call(Box<Call>),
+    /// One output of its operand, a call.
+    Output(usize),
+}
+
+/// A single value that is read off an array.
+#[derive(Clone, Copy, Debug, Hash)]
+pub(crate) enum Peek {
+    /// Its only element.
+    Element,
+    /// Its length, as an `i64`.
+    Len,
+}
+
+pub(crate) struct Call {
+    pub algorithm: Arc<dyn Algorithm>,
+    pub inputs: Inputs,
+    pub outputs: Outputs,
+    pub(super) caches: SmallVec<[Cache; 2]>,
+}
+
+/// How many elements a node has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Length {
+    /// It is one value, which stands for every element of whatever it meets.
+    Single,
+    Known(usize),
+    /// It depends on the data. Lengths with the same `source` are equal.
+    AtMost {
+        most: usize,
+        source: u64,
+    },
+}
+
+impl Length {
+    /// The length of a result with operands of these two. That they agree is checked elsewhere.
+    pub fn meet(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Single, _) | (Self::AtMost { .. }, Self::Known(_)) => other,
+            _ => self,
+        }
+    }
+
+    pub fn most(self) -> usize {
+        match self {
+            Self::Single => 1,
+            Self::Known(most) | Self::AtMost { most, .. } => most,
+        }
+    }
+
+    /// Nobody knows how much will be selected, and half is never far off.
+    pub fn expected(self) -> usize {
+        if let Self::AtMost { most, .. } = self { most.div_ceil(2) } else { self.most() }
+    }
+}
+
+pub(super) struct Operands(pub SmallVec<[Arc<Node>; 3]>);
+
+impl Drop for Operands {
+    /// Letting each operand drop its own would overflow the stack on a long chain.
+    fn drop(&mut self) {
+        while let Some(orphan) = self.0.pop() {
+            if !orphan.operands.0.is_empty()
+                && let Some(node) = &mut Arc::into_inner(orphan)
+            {
+                self.0.append(&mut node.operands.0);
+            }
+        }
+    }
+}
+
+impl Node {
+    pub(super) fn new(
+        kind: Kind,
+        dtype: Dtype,
+        len: Length,
+        operands: SmallVec<[Arc<Node>; 3]>,
+    ) -> Arc<Self> {
+        thread_local!(static CLOCK: Cell<u64> = const { Cell::new(0) });
+        let (mut serial, mut longest, mut kept) = (CLOCK.get(), 0, 0);
+        for operand in &operands {
+            serial = serial.max(operand.serial);
+            match operand.kind {
+                Kind::Buffer(_) => kept += operand.backlog.swap(0, Relaxed),
+                _ => longest = longest.max(operand.backlog.load(Relaxed)),
+            }
+        }
+        CLOCK.set(serial + 1);
+        let backlog = match &kind {
+            Kind::Buffer(buffer) => (buffer.room.saturating_mul(dtype.size()) >> 16).min(64) as u32,
+            _ => longest.saturating_add(kept + u32::from(!operands.is_empty())),
+        };
+        Arc::new(Self {
+            kind,
+            dtype,
+            len,
+            operands: Operands(operands),
+            serial: serial + 1,
+            backlog: backlog.into(),
+            handles: 0.into(),
+            was_computed: false.into(),
+            cache: Cache::new(),
+        })
+    }
+
+    /// A leaf to remember a value by.
+    pub fn leaf(kind: Kind, dtype: Dtype, len: Length) -> Arc<Self> {
+        Self::new(kind, dtype, len, SmallVec::new())
+    }
+
+    pub(super) fn operands(&self) -> &[Arc<Node>] {
+        &self.operands.0
+    }
+
+    /// Where its value is remembered. A call remembers those of all its outputs, so that asking
+    /// for one after the other runs it once.
+    pub(super) fn cache(&self) -> &Cache {
+        match (&self.kind, self.operands().first().map(|call| &call.kind)) {
+            (Kind::Output(number), Some(Kind::Call(call))) => &call.caches[*number],
+            _ => &self.cache,
+        }
+    }
+
+    /// Whether it is computed for each element, inside whichever stage uses it.
+    pub(super) fn is_fusable(&self) -> bool {
+        self.len != Length::Single && matches!(self.kind, Kind::Apply(_) | Kind::Index | Kind::Fill)
+    }
+
+    /// The most memory that it would take.
+    pub(super) fn bytes(&self) -> usize {
+        self.len.most().saturating_mul(self.dtype.size())
+    }
+}

@@ -1,0 +1,130 @@
+//! The elements of a tensor, with a copy on the host, on the device, or on both.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+
+use super::{Array, Detached, Extent, Queue, Summary};
+use crate::{Dtype, Result, with_dtype};
+
+/// Elements that never change, so every copy of them stays valid.
+pub(crate) struct Buffer {
+    pub dtype: Dtype,
+    /// The length of each copy. The summary may say that only the start of that is filled.
+    pub room: usize,
+    /// What the stage that made it left, the output's extent, and the length of the stage's pass.
+    origin: Option<(Arc<Summary>, Extent, usize)>,
+    copies: Mutex<Copies>,
+    has_served: AtomicBool,
+}
+
+#[derive(Clone)]
+struct Copies {
+    host: Option<Detached>,
+    /// With the queue that made it, unless it is borrowed from a `DeviceVec`.
+    device: Option<(Detached, Option<Queue>)>,
+}
+
+impl Buffer {
+    /// The elements of a user's array.
+    pub fn of(array: Detached) -> Self {
+        Self::new(array, None, None)
+    }
+
+    /// An output of a stage. If it is on the device, `queue` made it.
+    pub fn output(
+        array: Detached,
+        queue: Option<Queue>,
+        origin: (Arc<Summary>, Extent, usize),
+    ) -> Self {
+        Self::new(array, queue, Some(origin))
+    }
+
+    /// Another holder of the same copies, whose further ones are its own.
+    pub fn fork(&self) -> Self {
+        let copies = Mutex::new(self.copies.lock().clone());
+        Self { origin: self.origin.clone(), copies, has_served: false.into(), ..*self }
+    }
+
+    fn new(
+        array: Detached,
+        queue: Option<Queue>,
+        origin: Option<(Arc<Summary>, Extent, usize)>,
+    ) -> Self {
+        let (dtype, room) = (array.dtype(), array.len());
+        let copies = match array.is_on_device() {
+            true => Copies { device: Some((array, queue)), host: None },
+            false => Copies { host: Some(array), device: None },
+        };
+        let has_served = origin.is_some().into();
+        Self { dtype, room, origin, copies: copies.into(), has_served }
+    }
+
+    /// Its length, for which it may have to wait. It fails if the stage that made it met bad data.
+    pub fn len(&self) -> Result<usize> {
+        let Some((summary, extent, len)) = &self.origin else { return Ok(self.room) };
+        summary.filled(*extent, *len, self.room)
+    }
+
+    /// Its length, if that is to be had without waiting.
+    pub fn known_len(&self) -> Option<usize> {
+        match &self.origin {
+            Some((summary, extent, _)) if extent.is_counted() => {
+                summary.is_known().then(|| self.len().ok())?
+            }
+            _ => Some(self.room),
+        }
+    }
+
+    /// Whether it is a result, or an earlier program has read it. More are then likely to.
+    pub fn has_served(&self) -> bool {
+        self.has_served.load(Relaxed)
+    }
+
+    pub fn serve(&self) {
+        self.has_served.store(true, Relaxed);
+    }
+
+    /// The copy on the host, and the one on the device. Either may be longer than [`len`](Self::len).
+    pub fn copies(&self) -> [Option<Detached>; 2] {
+        let copies = self.copies.lock();
+        [copies.host.clone(), copies.device.as_ref().map(|(array, _)| array.clone())]
+    }
+
+    /// The GPU on which it holds memory of its own, and how many bytes.
+    pub fn owned_on_device(&self) -> Option<(u32, usize)> {
+        let copies = self.copies.lock();
+        let (array, queue) = copies.device.as_ref()?;
+        Some((queue.as_ref()?.info().ordinal, array.len() * self.dtype.size()))
+    }
+
+    /// Keeps `copy`, which holds all of the elements. If it is on the device, `queue` made it.
+    pub fn keep(&self, copy: Detached, queue: Option<&Queue>) {
+        let mut copies = self.copies.lock();
+        match queue {
+            Some(queue) => copies.device = Some((copy, Some(queue.clone()))),
+            None => copies.host = Some(copy),
+        }
+    }
+
+    /// Gives up the device memory that it owns, once the host has a copy.
+    pub fn evict(&self) -> Result<()> {
+        let (on_host, device) = {
+            let copies = self.copies.lock();
+            (copies.host.is_some(), copies.device.clone())
+        };
+        let Some((array, Some(queue))) = device else { return Ok(()) };
+        if !on_host {
+            // What lies past a selection's end need not be elements at all.
+            let len = self.known_len().map_or_else(|| self.len(), Ok)?;
+            // SAFETY: a copy that a queue made borrows nothing.
+            let array = unsafe { array.attach() }.truncated(len);
+            let copy =
+                with_dtype!(self.dtype, T => Array::from_vec(queue.download_array::<T>(&array)?));
+            self.keep(copy.detach(), None);
+        }
+        self.copies.lock().device = None;
+        Ok(())
+    }
+}

@@ -1,0 +1,132 @@
+//! Corrects the model by the times that were observed, and decides when the GPU's first use pays.
+
+use rustc_hash::FxHashMap;
+
+use super::{Placement, Prediction};
+
+/// Kinds of program that are remembered. An engine that meets more starts afresh.
+const MOST_KINDS: usize = 4096;
+
+/// A placement expected to take at most this many times the best is tried now and then.
+const WORTH_A_TRY: f64 = 1.5;
+
+/// One slow run raises an expected time by at most this factor, which leaves it worth a try.
+const MOST_GROWTH: f64 = 1.4;
+
+/// The GPU must be expected to take at most this share of the CPU's time: a tie goes to the CPU.
+const MARGIN: f64 = 0.97;
+
+#[derive(Default)]
+struct History {
+    /// The placement that leads, and for how many calls it has.
+    leader: Placement,
+    calls: u64,
+    /// Observed time over predicted time, for the CPU, the GPU and both.
+    corrections: [Option<f64>; 3],
+    /// What compiled kernels, and data on the device, would have saved since that was last paid for.
+    regret: f64,
+}
+
+/// What an engine has learnt from its programs, by their [kinds](super::Problem::kind).
+#[derive(Default)]
+pub(crate) struct ObservedTimes {
+    kinds: FxHashMap<u64, History>,
+    /// What a started GPU would have saved so far, over all kinds.
+    regret: f64,
+}
+
+fn slot(placement: Placement) -> usize {
+    match placement {
+        Placement::Auto | Placement::Cpu => 0,
+        Placement::Gpu => 1,
+        Placement::Both => 2,
+    }
+}
+
+impl ObservedTimes {
+    /// Scales the model's predictions by how such jobs have really run.
+    pub fn correct(&self, kind: u64, predictions: &mut [Prediction]) {
+        let Some(history) = self.kinds.get(&kind) else { return };
+        for prediction in predictions {
+            prediction.seconds *= history.corrections[slot(prediction.placement)].unwrap_or(1.0);
+        }
+    }
+
+    /// The placement to use, given corrected predictions with the CPU's first.
+    ///
+    /// The GPU's first use is paid for once that much time has been lost without it, this job
+    /// included. So no program takes more than twice what foresight would have needed.
+    pub fn choose(&self, kind: u64, predictions: &[Prediction], started: bool) -> Placement {
+        let (on_cpu, best) = (&predictions[0], best(predictions));
+        let regret = if started {
+            self.kinds.get(&kind).map_or(0.0, |history| history.regret)
+        } else {
+            self.regret
+        };
+        if regret + on_cpu.seconds - best.seconds >= best.first_use_seconds {
+            best.placement
+        } else {
+            Placement::Cpu
+        }
+    }
+
+    /// As [`choose`](Self::choose), for a job that will run: at ever longer intervals after
+    /// the lead has changed it is a close rival's turn, so that a spell of bad luck shuts that out
+    /// for at most as long again.
+    pub fn decide(&mut self, kind: u64, predictions: &[Prediction], started: bool) -> Placement {
+        let chosen = self.choose(kind, predictions, started);
+        if self.kinds.len() >= MOST_KINDS {
+            self.kinds.clear();
+        }
+        let history = self.kinds.entry(kind).or_default();
+        history.calls = if history.leader == chosen { history.calls + 1 } else { 1 };
+        history.leader = chosen;
+        let best = best(predictions);
+        if chosen != best.placement {
+            let lost = (predictions[0].seconds - best.seconds).max(0.0);
+            history.regret += lost;
+            self.regret += lost;
+            return chosen;
+        }
+        history.regret = 0.0;
+        let is_rival = |other: &&Prediction| {
+            other.placement != chosen
+                && other.first_use_seconds == 0.0
+                && other.seconds <= WORTH_A_TRY * best.seconds
+        };
+        let mut rivals: Vec<_> = predictions.iter().filter(is_rival).collect();
+        rivals.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        if history.calls > 1 && history.calls.is_power_of_two() && !rivals.is_empty() {
+            return rivals[(history.calls.ilog2() - 1) as usize % rivals.len()].placement;
+        }
+        chosen
+    }
+
+    /// Notes that the GPU could not do a job. Each failure makes it look four times slower for such jobs.
+    pub fn observe_failure(&mut self, kind: u64) {
+        for correction in &mut self.kinds.entry(kind).or_default().corrections[1..] {
+            *correction = Some(4.0 * correction.unwrap_or(1.0));
+        }
+    }
+
+    /// Notes that a job took `seconds` where the uncorrected model said `predicted`.
+    ///
+    /// Disturbances only ever add time, so a quicker run counts at once and a slower one gradually.
+    pub fn observe(&mut self, kind: u64, placement: Placement, predicted: f64, seconds: f64) {
+        let correction = &mut self.kinds.entry(kind).or_default().corrections[slot(placement)];
+        let seen = seconds / predicted;
+        let known = correction.unwrap_or(1.0);
+        *correction = Some(seen.min(known.midpoint(seen)).min(MOST_GROWTH * known));
+    }
+}
+
+/// The quickest placement once the GPU is warm.
+fn best(predictions: &[Prediction]) -> &Prediction {
+    let handicapped = |prediction: &Prediction| {
+        prediction.seconds * if prediction.placement == Placement::Cpu { MARGIN } else { 1.0 }
+    };
+    predictions
+        .iter()
+        .min_by(|a, b| handicapped(a).total_cmp(&handicapped(b)))
+        .expect("the CPU can run any job")
+}

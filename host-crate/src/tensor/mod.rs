@@ -1,0 +1,138 @@
+//! Lazy arrays with NumPy's types and shapes, from which whole programs are built.
+
+mod algorithms;
+mod axes;
+mod creating;
+mod evaluating;
+mod layout;
+pub(crate) mod number;
+mod operand;
+mod operators;
+mod promotion;
+mod reductions;
+mod shaping;
+mod ufunc;
+
+use std::fmt;
+
+pub use self::axes::Axes;
+use self::layout::{Layout, Shape};
+pub use self::number::AnyNumber;
+pub use self::operand::Operand;
+pub use self::promotion::promote;
+pub use self::ufunc::Ufunc;
+use crate::graph::{AnyExpr, Handle, Length};
+use crate::{Dtype, Engine, Error, Result};
+
+/// A chain of work that grows past this many steps is evaluated, which frees its nodes.
+const MOST_BACKLOG: u32 = 1 << 14;
+
+/// A lazy array whose type and shape are known at run time.
+///
+/// Operations on tensors only describe a program. When an [`Engine`] is asked for a result, it cuts
+/// the program into stages, places them all together, and keeps what lies between them where it is
+/// needed. The same text runs with or without a GPU, and gives the same bits.
+///
+/// ```
+/// use breakeven::{Engine, Tensor};
+///
+/// let engine = Engine::new();
+/// let x = Tensor::from_slice(&[4.0_f32, -1.0, 3.0, 0.5], [4])?;
+/// let sums = x.filter(x.gt(0)).sort(0).cumsum(0); // nothing has run yet
+/// println!("{}", engine.plan(&[&sums])?);
+/// assert_eq!(engine.to_vec::<f32>(&sums)?, [0.5, 3.5, 7.5]);
+/// # Ok::<(), breakeven::Error>(())
+/// ```
+///
+/// Types and shapes of results are NumPy 2's. A plain number takes the type of what it meets.
+///
+/// An operation that is given the wrong types or shapes makes a tensor that holds the error, as does
+/// all that is computed from it. [`checked`](Self::checked) tells at once, and an engine later.
+#[derive(Clone)]
+#[must_use = "a tensor does nothing until an engine evaluates it"]
+pub struct Tensor<'a>(Result<Valid<'a>>);
+
+#[derive(Clone)]
+struct Valid<'a> {
+    /// The elements, flat and in the order of the layout.
+    elements: Handle<'a>,
+    shape: Shape,
+    /// Its bits, if it comes from literals alone. Only such a value may steer what is built from it:
+    /// another is known or not depending on what has been evaluated.
+    constant: Option<u64>,
+}
+
+impl<'a> Tensor<'a> {
+    fn new(elements: AnyExpr<'a>, shape: Shape) -> Self {
+        let engine = (elements.backlog() > MOST_BACKLOG).then(Engine::current);
+        let bytes = elements.len().most().saturating_mul(elements.dtype().size());
+        let elements = Handle::new(elements);
+        let evaluated = match engine {
+            Some(Engine { executor }) if bytes <= executor.most_stored_bytes() => {
+                executor.keep(&[elements.get()], true)
+            }
+            _ => Ok(()),
+        };
+        Self(evaluated.map(|()| Valid { elements, shape, constant: None }))
+    }
+
+    /// A tensor of one axis, or of none if the elements are a single value.
+    fn flat(elements: AnyExpr<'a>) -> Self {
+        let shape = match elements.len() {
+            Length::Single => Shape::Known(Layout::row_major(&[])),
+            Length::Known(len) => Shape::Known(Layout::row_major(&[len])),
+            Length::AtMost { .. } => Shape::Counted,
+        };
+        Self::new(elements, shape)
+    }
+
+    /// What `make` gives, or its error.
+    fn attempt(make: impl FnOnce() -> Result<Self>) -> Self {
+        make().unwrap_or_else(|error| Self(Err(error)))
+    }
+
+    fn valid(&self) -> Result<&Valid<'a>> {
+        self.0.as_ref().map_err(Error::clone)
+    }
+
+    /// The tensor, unless it holds an error.
+    ///
+    /// # Errors
+    /// An operation behind it was given the wrong types or shapes.
+    pub fn checked(self) -> Result<Self> {
+        self.0.map(|valid| Self(Ok(valid)))
+    }
+
+    /// The type of its elements.
+    ///
+    /// # Errors
+    /// It holds an error.
+    pub fn dtype(&self) -> Result<Dtype> {
+        Ok(self.valid()?.elements.dtype())
+    }
+
+    /// The length of each axis.
+    ///
+    /// # Errors
+    /// It holds an error, or its length depends on the data: [`Engine::shape`] gives that.
+    pub fn shape(&self) -> Result<&[usize]> {
+        Ok(self.valid()?.shape.known()?.shape())
+    }
+
+    /// For each axis, how many elements apart its neighbours lie.
+    ///
+    /// # Errors
+    /// It holds an error.
+    pub fn strides(&self) -> Result<&[usize]> {
+        Ok(self.valid()?.shape.known().map_or(&[1], Layout::strides))
+    }
+}
+
+impl fmt::Debug for Tensor<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Ok(valid) => write!(formatter, "Tensor<{}>{}", valid.elements.dtype(), valid.shape),
+            Err(error) => write!(formatter, "Tensor({error:?})"),
+        }
+    }
+}
