@@ -16,13 +16,22 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     fs::write(&path, bytes).unwrap();
     // With a slash, a text header could name a data file outside the folder.
     let text: &[&str] = if bytes.contains(&b'/') { &[] } else { &["a.nrrd", "a.nhdr", "a.mha"] };
-    for &name in ["a.npy", "a.npz", "a.nii", "a.dcm"].iter().chain(text) {
+    // A file of no known ending is tried as a zip, a DICOMDIR and one DICOM file.
+    for &name in ["a", "a.npy", "a.npz", "a.nii", "a.dcm"].iter().chain(text) {
         let renamed = FOLDER.path().join(name);
         fs::rename(&path, &renamed).unwrap();
         path = renamed;
         if let Ok(array) = io::read(if name == "a.dcm" { FOLDER.path() } else { &path }) {
             assert_eq!(array.in_order(Order::C).unwrap().grid().shape(), array.grid().shape());
             assert_eq!(array.frame(0).is_ok(), array.grid().frames() > 0);
+        }
+    }
+    if let Ok(study) = io::study(&path) {
+        assert!(study.to_string().lines().count() > study.series.len());
+        for series in study.series.iter().take(4).filter(|series| !series.uid.is_empty()) {
+            if let Ok(array) = io::read_series(&path, &series.uid) {
+                assert!(study.series.iter().any(|it| it.grid.as_ref() == Ok(array.grid())));
+            }
         }
     }
     fs::remove_file(path).unwrap();

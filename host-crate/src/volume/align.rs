@@ -10,9 +10,9 @@ use crate::vector::{difference, dot, unit};
 impl Array {
     /// The same voxels, indexed as `target` indexes them.
     ///
-    /// Axes are reversed and exchanged, in a copy, if that puts each voxel where `target` has it.
-    /// Trailing axes of length 1 are added or dropped. An array that lies on some other grid is
-    /// given back as it is, for [`Grid::shared_with`] to refuse.
+    /// Axes are reversed and exchanged, in a copy, to run as those of `target` do, if that gives its
+    /// shape. Trailing axes of length 1 are added or dropped. No voxel moves in space, so
+    /// [`Grid::shared_with`] still refuses an array that lies elsewhere.
     ///
     /// ```
     /// use breakeven::volume::{Array, Geometry, Grid, Order};
@@ -62,21 +62,20 @@ impl Turn {
             (1..3).fold(0, |best, next| if is_nearer(next, best) { next } else { best })
         });
         let reversed = from_fn(|axis| cosine(axes[axis], axis) < 0.0);
-        let is_permutation = (0..3).all(|axis| axes.contains(&axis));
-        if !is_permutation || (axes, reversed) == ([0, 1, 2], [false; 3]) || from.is_empty() {
+        let shape = axes.map(|axis| from.spatial_shape()[axis]);
+        let fits = (0..3).all(|axis| axes.contains(&axis)) && shape == to.spatial_shape();
+        if !fits || (axes, reversed) == ([0, 1, 2], [false; 3]) || from.is_empty() {
             return None;
         }
 
-        let shape = axes.map(|axis| from.spatial_shape()[axis]);
         let mut turned = Geometry { steps: axes.map(|axis| old.steps[axis]), ..old.clone() };
         for axis in (0..3).filter(|&axis| reversed[axis]) {
             turned.steps[axis] = scaled(turned.steps[axis], -1.0);
             let from_far_end = scaled(turned.steps[axis], (shape[axis] - 1) as f64);
             turned.origin = difference(turned.origin, from_far_end);
         }
-        let fits = shape == to.spatial_shape() && new.disagreement(&turned, to.shape()).is_none();
         // The forms of a NIfTI file describe its own order of axes.
-        fits.then_some(Self { axes, reversed, geometry: Geometry { forms: None, ..turned } })
+        Some(Self { axes, reversed, geometry: Geometry { forms: None, ..turned } })
     }
 
     fn apply(self, array: &Array) -> Result<Array> {

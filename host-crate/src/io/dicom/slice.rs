@@ -52,7 +52,7 @@ impl<'a> Slice<'a> {
 
 impl fmt::Display for Slice<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&*self.image.source.name, self.image.frames.len()) {
+        match (self.image.source.file_name(), self.image.frames.len()) {
             ("", _) => write!(formatter, "frame {}", self.index),
             (name, 1) => write!(formatter, "{name:?}"),
             (name, _) => write!(formatter, "frame {} of {name:?}", self.index),

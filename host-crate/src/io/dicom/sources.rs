@@ -48,10 +48,18 @@ impl Source {
         }
     }
 
+    /// The name by which messages know this file. Its folders are often named after the patient.
+    pub fn file_name(&self) -> &str {
+        self.name.rsplit_once('/').map_or(&self.name, |(_, name)| name)
+    }
+
     /// `error`, with this file's name.
     pub fn blame(&self, error: &io::Error) -> io::Error {
-        let name = if self.name.is_empty() { String::new() } else { format!("{:?}: ", self.name) };
-        io::Error::new(error.kind(), format!("{name}{error}"))
+        let message = match self.file_name() {
+            "" => error.to_string(),
+            name => format!("{name:?}: {error}"),
+        };
+        io::Error::new(error.kind(), message)
     }
 
     pub fn folder(&self) -> &str {

@@ -106,7 +106,7 @@ fn in_numbered_order<'a>(
         return Ok(positions);
     }
     if let Some(slice) = slices.iter().find(|slice| slice.image.frames.len() > 1) {
-        let name = &slice.image.source.name;
+        let name = slice.image.source.file_name();
         refuse!("{name:?} has frames but no position, so it joins no other file; name one file");
     }
     let number = |slice: &Slice| slice.image.instance.unwrap_or(f64::INFINITY);

@@ -152,7 +152,9 @@ fn damage_in_one_series_leaves_another_readable() {
         files[3].1.truncate(len);
         let folder = unpacked(files);
         assert_eq!(values(&folder.read(":2")), ramp(72));
-        folder.assert_refuses(":5", "P/B/DEEP/IM0");
+        folder.assert_refuses(":5", ": \"IM0\": is cut short");
+        let study = io::study(folder.path("")).unwrap();
+        assert!(!format!("{study} {:?}", study.warnings).contains("P/"), "{study}");
     }
 }
 
