@@ -24,6 +24,12 @@ const AHEAD: usize = 2 * BLOCK;
 /// A batch whose arrays are shorter than this on average is copied into whole blocks.
 const SHORT_PIECE: usize = 48;
 
+fn xp(bit: u32) -> bool {
+    static X: std::sync::LazyLock<u32> =
+        std::sync::LazyLock::new(|| std::env::var("BE_X").map_or(0, |x| x.parse().unwrap()));
+    *X & bit != 0
+}
+
 /// Room for a block of any type. The extra line spreads the buffers over the cache's sets.
 #[derive(Clone)]
 #[repr(C, align(64))]
@@ -40,6 +46,14 @@ struct Cursor<'p> {
     array: &'p Array<'p>,
     /// The piece of a batch that the latest block lay in.
     piece: usize,
+}
+
+/// An input that is fetched ahead.
+struct Distant<'p> {
+    array: &'p Array<'p>,
+    piece: usize,
+    /// The next byte to fetch.
+    next: *const u8,
 }
 
 /// What a step does for each block.
@@ -66,10 +80,10 @@ pub struct Evaluator<'p> {
     /// The outputs that no step writes straight into.
     copies: SmallVec<[(Value, &'p Array<'p>); 2]>,
     streaming: bool,
-    /// The inputs that are worth fetching ahead, each with its element's size.
-    distant: SmallVec<[(*const u8, usize); 4]>,
-    /// Whether no value passes through a buffer, so that a block may be of any length.
-    unbuffered: bool,
+    /// The inputs that are worth fetching ahead.
+    distant: SmallVec<[Distant<'p>; 3]>,
+    /// The most elements in a block that starts a cache line.
+    longest: usize,
     /// Elements to fetch before each loop over a block.
     share: usize,
     buffers: Vec<Buffer>,
@@ -123,9 +137,10 @@ impl<'p> Evaluator<'p> {
                 .inputs
                 .iter()
                 .filter(|_| bytes(&pass.inputs) >= DISTANT_BYTES)
-                .filter_map(|input| Some((input.host_address()?.cast_const(), input.dtype.size())))
+                .filter(|input| has_long_runs(input) && (xp(2) || input.host_address().is_some()))
+                .map(|array| Distant { array, piece: 0, next: ptr::null() })
                 .collect(),
-            unbuffered: false,
+            longest: BLOCK,
             share: 0,
             buffers: SPARE.take(),
         };
@@ -152,7 +167,7 @@ impl<'p> Evaluator<'p> {
     fn plan_actions(&mut self, direct: &[Value]) {
         let pass = self.pass;
         let mut buffered = SmallVec::<[Value; 24]>::new();
-        let mut in_registers = 0;
+        let (mut in_registers, mut replaced) = (0, SmallVec::new());
         let steps = merge_products(&pass.program);
         for (number, step) in steps.iter().enumerate() {
             let Some(step) = step else { continue };
@@ -161,7 +176,9 @@ impl<'p> Evaluator<'p> {
                 &Step::Input(input, _) => {
                     let (array, updated) =
                         (&pass.inputs[usize::from(input)], pass.updated.contains(&input.into()));
-                    if updated {
+                    if updated
+                        && !self.reads_in_place(&steps, value, array, direct.len(), &mut replaced)
+                    {
                         self.actions.insert(0, Action::Copy(value, array));
                     } else if has_long_runs(array) {
                         self.cursors.push(Cursor { value, array, piece: 0 });
@@ -173,7 +190,14 @@ impl<'p> Evaluator<'p> {
                 Step::Scalar(..) => {}
                 Step::Index => self.actions.push(Action::Count(value)),
                 Step::Apply(callee, given) => {
-                    let operands = std::array::from_fn(|position| given[position % given.len()]);
+                    let mut operands = [given[0]; 4];
+                    operands[..given.len()].copy_from_slice(given);
+                    let replaced = replaced
+                        .iter()
+                        .find(|(new, _)| *new == value)
+                        .map(|&(_, position)| position);
+                    operands.swap(0, replaced.unwrap_or(0));
+                    let in_place = replaced.and_then(|_| loops::find_in_place(*callee));
                     let is_scalar = |value: &Value| {
                         matches!(pass.program.steps[value.step()], Step::Scalar(..))
                     };
@@ -181,7 +205,7 @@ impl<'p> Evaluator<'p> {
                     let scaled = scales.then(|| loops::find_scaled(*callee)).flatten();
                     in_registers += usize::from(scaled.is_some());
                     self.actions.push(Action::Apply {
-                        run: scaled.unwrap_or_else(|| loops::find(*callee)),
+                        run: in_place.or(scaled).unwrap_or_else(|| loops::find(*callee)),
                         width: self.widest_for(*callee, given),
                         operands,
                         step: number,
@@ -194,11 +218,49 @@ impl<'p> Evaluator<'p> {
         let loops = self.actions.len() + self.copies.len();
         self.share = BLOCK.div_ceil(loops.max(1));
         // One loop from cached inputs to an output, which reads no buffer, needs no short blocks.
-        self.unbuffered = loops == 1
-            && buffered.len() == in_registers
-            && self.distant.is_empty()
-            && pass.program.kept().all(|value| direct.contains(&value));
+        if pass.program.kept().all(|value| direct.contains(&value)) && !direct.is_empty() {
+            let size = |value: &Value| pass.program.steps[value.step()].results().0.size();
+            if loops == 1 && buffered.len() == in_registers && self.distant.is_empty() {
+                self.longest = usize::MAX;
+            } else if xp(4) && loops <= 3 && pass.scalars.is_empty() {
+                self.longest = BLOCK * 8 / buffered.iter().map(size).max().unwrap_or(8).max(4);
+                self.share = self.longest.div_ceil(loops);
+            }
+        }
         self.assign_buffers(&buffered);
+    }
+
+    /// Whether an input that is also an output can be read where it lies: nothing reads it once
+    /// the step that overwrites it has begun, or only that step's own loop in place.
+    /// In that case `replaced` gains the step's value and the operand's position.
+    fn reads_in_place(
+        &self,
+        steps: &[Option<Step>],
+        old: Value,
+        array: &Array<'_>,
+        direct: usize,
+        replaced: &mut SmallVec<[(Value, usize); 2]>,
+    ) -> bool {
+        if !has_long_runs(array) || self.pass.program.kept().any(|value| value == old) {
+            return false;
+        }
+        let is_it = |cursor: &&Cursor<'_>| cursor.array.identity() == array.identity();
+        let Some(&Cursor { value: new, .. }) = self.cursors[..direct].iter().find(is_it) else {
+            return true;
+        };
+        let reads_it = |step: &Option<Step>| matches!(step, Some(Step::Apply(_, operands)) if operands.contains(&old));
+        match &steps[new.step()] {
+            _ if steps[new.step() + 1..].iter().any(reads_it) => false,
+            step if !reads_it(step) => true,
+            Some(Step::Apply(callee, operands)) if loops::find_in_place(*callee).is_some() => {
+                let position = usize::from(operands[0] != old);
+                let commutes = !matches!(callee, Callee::Builtin(Op::Sub, _));
+                let fits = operands[0] != operands[1] && (position == 0 || commutes);
+                replaced.extend(fits.then_some((new, position)));
+                fits
+            }
+            _ => false,
+        }
     }
 
     /// The vectors for a step. A wide load that straddles two cache lines is slow to miss, so a
@@ -206,7 +268,7 @@ impl<'p> Evaluator<'p> {
     fn widest_for(&self, callee: Callee, operands: &[Value]) -> Width {
         let straddles = |operand: &Value| match self.pass.program.steps[operand.step()] {
             Step::Input(input, dtype) => {
-                self.pass.inputs[usize::from(input)].host_address().is_some_and(|array| {
+                self.pass.inputs[usize::from(input)].host_address().map_or(xp(1), |array| {
                     !array
                         .addr()
                         .wrapping_sub(self.lead() * dtype.size())
@@ -215,10 +277,8 @@ impl<'p> Evaluator<'p> {
             }
             _ => false,
         };
-        let only_loads = matches!(
-            callee,
-            Callee::Builtin(Op::Add | Op::Sub | Op::Mul | Op::MulThenAdd, Dtype::F32 | Dtype::F64)
-        );
+        let only_loads =
+            matches!(callee, Callee::Builtin(Op::Add | Op::Sub | Op::Mul | Op::MulThenAdd, _));
         if only_loads && self.distant.is_empty() && operands.iter().any(straddles) {
             Width::Half
         } else {
@@ -305,7 +365,7 @@ impl<'p> Evaluator<'p> {
         while start < range.end {
             let mut end = match (start + lead) % BLOCK {
                 // Only the first block starts within a line.
-                0 if self.unbuffered => range.end,
+                0 => range.end.min(start.saturating_add(self.longest)),
                 done => range.end.min(start + BLOCK - done),
             };
             for Cursor { value, array, piece } in &mut self.cursors {
@@ -326,16 +386,16 @@ impl<'p> Evaluator<'p> {
         let (places, len) = (&self.places[..], block.len());
         // A later block's inputs are asked for a share at a time, so that they arrive during the
         // work rather than hold it up.
-        let mut fetched = block.start + AHEAD;
+        let ahead = (block.start + AHEAD).min(self.pass.len - 1);
+        for Distant { array, piece, next } in &mut self.distant {
+            *next = array.run_at(ahead, piece).0;
+        }
         let mut fetch_ahead = || {
-            for &(array, size) in &self.distant {
-                host::prefetch(
-                    host::Cache::Second,
-                    array.wrapping_add(fetched * size),
-                    self.share * size,
-                );
+            for Distant { array, next, .. } in &mut self.distant {
+                let bytes = self.share * array.dtype.size();
+                host::prefetch(host::Cache::Second, *next, bytes);
+                *next = next.wrapping_add(bytes);
             }
-            fetched += self.share;
         };
         // SAFETY: the caller's contract. Each step's operands come before it, and its results have
         // places that no living value shares.

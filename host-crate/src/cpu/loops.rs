@@ -1,5 +1,7 @@
 //! Each operation as a vectorised loop over a block.
 
+use std::slice;
+
 use kernels::ops::{Op, Operands, Operation, Results, Visitor};
 use smallvec::{SmallVec, smallvec};
 
@@ -71,6 +73,37 @@ pub unsafe fn apply_to_words(callee: Callee, operands: &[u64]) -> u64 {
     // SAFETY: the caller's contract, and a word has room for any result.
     unsafe { find(callee)(operands, results, 1, Width::Widest) };
     [first, second][result]
+}
+
+/// The loop of an operation whose result replaces its first operand where that lies, if it has one.
+/// A loop that was given the same address twice would see an overlap, and use no vectors.
+pub fn find_in_place(callee: Callee) -> Option<BlockFn> {
+    macro_rules! loops {
+        ($($op:ident, $($dtype:ident)|+: |$a:ident: $T:ty, $b:ident| $result:expr;)*) => {
+            match callee {
+                $(Callee::Builtin(Op::$op, $(Dtype::$dtype)|+) => Some(|[_, b, ..], [a, _], len, width| {
+                    // SAFETY: the contract of `block_fn`, but for the first operand, which is not used.
+                    let (a, b) = unsafe {
+                        (slice::from_raw_parts_mut(a.cast::<$T>(), len), slice::from_raw_parts(b.cast(), len))
+                    };
+                    let apply = |$a: $T, $b: $T| $result;
+                    with_width(width, #[inline(always)] || a.iter_mut().zip(b).for_each(|(a, &b)| *a = apply(*a, b)));
+                }),)*
+                _ => None,
+            }
+        };
+    }
+    macro_rules! for_each_type {
+        ($($op:ident: $wrapping:ident, $float:tt;)*) => { loops! {$(
+            $op, U8 | I8: |a: u8, b| a.$wrapping(b);
+            $op, U16 | I16: |a: u16, b| a.$wrapping(b);
+            $op, U32 | I32: |a: u32, b| a.$wrapping(b);
+            $op, U64 | I64: |a: u64, b| a.$wrapping(b);
+            $op, F32: |a: f32, b| a $float b;
+            $op, F64: |a: f64, b| a $float b;
+        )*} };
+    }
+    for_each_type! { Add: wrapping_add, +; Sub: wrapping_sub, -; Mul: wrapping_mul, *; }
 }
 
 /// The loop of a product and a sum whose first factor is a scalar, which it keeps in a register.

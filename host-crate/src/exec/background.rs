@@ -80,11 +80,21 @@ impl Executor {
                     crate::driver::fake::install(fake);
                     let _ = earlier.map(JoinHandle::join);
                     work(&gpu, &queued);
+                    // The engine may be gone, and then this gives the GPU back.
+                    let _in_driver = IN_DRIVER.read();
+                    drop((queued, gpu));
                 });
             // With no thread to be had, the tickets are done at once, and their holders do the work.
             *thread = spawned.inspect_err(|_| jobs.clear()).ok();
         }
         ticket
+    }
+
+    /// Waits until all that it has been asked to prepare is ready.
+    #[cfg(test)]
+    pub fn wait_for_background(&self) {
+        let thread = self.shared.background.thread.lock().take();
+        thread.into_iter().for_each(|thread| thread.join().unwrap());
     }
 
     /// Whether it has ever been asked to.
@@ -116,12 +126,9 @@ impl Job {
 }
 
 impl Drop for Background {
+    /// The thread finishes the job that it has begun, and nobody waits for that.
     fn drop(&mut self) {
         self.jobs.lock().truncate(1);
-        // An exit that has stopped the thread must not wait for it.
-        if !IN_DRIVER.is_locked_exclusive() {
-            let _ = self.thread.get_mut().take().map(JoinHandle::join);
-        }
     }
 }
 

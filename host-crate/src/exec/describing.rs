@@ -2,6 +2,7 @@
 
 use std::hash::BuildHasher;
 
+use kernels::ops::fold::TILE;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::machine::ASSUMED;
@@ -17,6 +18,9 @@ use crate::{Dtype, parallel};
 impl Executor {
     /// The threads that are worth waking for a task on the CPU.
     pub(super) fn threads_for(&self, task: &Task<'_, '_>) -> usize {
+        if task.len() <= TILE && task.algorithm.access().is_one_sweep() {
+            return 1;
+        }
         match plan::threads_for(&rough_work(task), &ASSUMED.cpu) {
             1 => 1,
             several => several.min(parallel::threads()),

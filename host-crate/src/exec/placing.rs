@@ -217,7 +217,11 @@ impl Executor {
         let mut attempt = |task: &mut Task<'t, 'a>, mut placement| {
             let mut joining = None;
             if let Some(ticket) = ticket.as_ref().filter(|_| placement != Placement::Cpu) {
-                if task.algorithm.access().is_one_sweep() && !task.has_device_data() {
+                let can_join = task.algorithm.access().is_one_sweep() && !task.has_device_data();
+                // A GPU that failed after the CPU had begun an update would leave it half done.
+                if can_join && !task.operands.pass.updated.is_empty() {
+                    placement = Placement::Cpu;
+                } else if can_join {
                     joining = Some(Site::Joining { ticket, shares: placement == Placement::Both });
                 } else if self.is_quicker_on_cpu(task) {
                     placement = Placement::Cpu;

@@ -267,7 +267,9 @@ impl<'a> Run<'_, 'a> {
             };
             let held_bytes = price.map_or(0, |price| price.held_bytes);
             let allotment = Allotment { outputs_on_device: choice.outputs_on_device, held_bytes };
-            match executor.with_room(|| attempt(choice.keeps_inputs, allotment)) {
+            // A second try that kept its inputs would make room by evicting them, for ever.
+            let mut keeps_inputs = choice.keeps_inputs;
+            match executor.with_room(|| attempt(std::mem::take(&mut keeps_inputs), allotment)) {
                 // Other programs may have taken what the plan counted on.
                 Err(Error::OutOfDeviceMemory { .. }) if choice != Choice::on(choice.placement) => {
                     attempt(false, Allotment::default())
@@ -277,6 +279,9 @@ impl<'a> Run<'_, 'a> {
         });
         self.course = course;
         let outcome = outcome?;
+        if outcome.summary.is_known() {
+            outcome.summary.check()?;
+        }
 
         let len = outcome.len;
         let has_device_output = outcome.arrays.iter().any(Array::is_on_device);

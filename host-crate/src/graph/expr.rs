@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::node::{Cache, Call};
 use super::{Kind, Length, Node, Peek, Statistic};
 use crate::algorithms::{Algorithm, Inputs};
-use crate::memory::{Array, Buffer, Extent};
+use crate::memory::{Amount, Array, Buffer, Extent};
 use crate::program::Callee;
 use crate::{Dtype, Element, Error, Result};
 
@@ -128,25 +128,28 @@ impl<'a> AnyExpr<'a> {
             table: table.map(|table| (table.dtype, table.len().most())),
         };
         let outputs = algorithm.outputs(&inputs)?;
+        let first = SOURCES.fetch_add(1 + outputs.len() as u64, Relaxed);
+        let with_length = |(&(dtype, extent), own): (&(Dtype, Extent), u64)| {
+            let len = match extent {
+                Extent::PerElement => len,
+                Extent::Selected => Length::AtMost { most: len.most(), source: first },
+                Extent::Rejected => Length::AtMost { most: len.most(), source: own },
+                Extent::Appended(Amount::AtMost(most)) => Length::AtMost { most, source: own },
+                Extent::Counters(len) | Extent::Appended(Amount::Exactly(len)) => {
+                    Length::Known(len)
+                }
+                Extent::Table => table.expect("the output copies a table").len(),
+            };
+            (dtype, len)
+        };
+        let outputs: SmallVec<_> = outputs.iter().zip(first + 1..).map(with_length).collect();
         let caches = outputs.iter().map(|_| Cache::new()).collect();
         let call =
             Call { algorithm: Arc::new(algorithm), inputs, outputs: outputs.clone(), caches };
         let operands = values.iter().chain(table).chain(parameters).map(|each| each.node.clone());
         let call = Self::new(Kind::Call(call.into()), Dtype::Bool, len, operands.collect());
-
-        let first = SOURCES.fetch_add(1 + outputs.len() as u64, Relaxed);
-        let output = |(number, &(dtype, extent)): (usize, &(Dtype, Extent))| {
-            let (most, own) = (len.most(), first + 1 + number as u64);
-            let len = match extent {
-                Extent::PerElement => len,
-                Extent::Selected => Length::AtMost { most, source: first },
-                Extent::Rejected | Extent::Appended(None) => Length::AtMost { most, source: own },
-                Extent::Counters(len) | Extent::Appended(Some(len)) => Length::Known(len),
-                Extent::Table => table.expect("the output copies a table").len(),
-            };
-            call.then(Kind::Output(number), dtype, len)
-        };
-        Ok(outputs.iter().enumerate().map(output).collect())
+        let output = |(number, (dtype, len))| call.then(Kind::Output(number), dtype, len);
+        Ok(outputs.into_iter().enumerate().map(output).collect())
     }
 
     pub(crate) fn node(&self) -> &Node {

@@ -12,11 +12,15 @@ mod pending;
 mod schedule;
 mod statistic;
 mod storing;
+#[cfg(test)]
+mod tests;
 
 pub use expr::AnyExpr;
 pub(crate) use expr::only_scalars;
 pub(crate) use fusion::{Fused, Fusion};
 pub(crate) use handle::Handle;
+#[cfg(test)]
+pub(crate) use node::LIVE_NODES;
 pub(crate) use node::{Kind, Length, Node, Peek};
 pub(crate) use schedule::{Instruction, Schedule, Stage, Variable};
 pub(crate) use statistic::Statistic;

@@ -8,9 +8,15 @@ use smallvec::SmallVec;
 
 use super::Statistic;
 use crate::Dtype;
-use crate::algorithms::{Algorithm, Inputs, Outputs};
+use crate::algorithms::{Algorithm, Inputs};
 use crate::memory::{Buffer, Detached};
 use crate::program::Callee;
+
+#[cfg(test)]
+thread_local! {
+    /// The nodes that this thread has made, less those that it has dropped.
+    pub(crate) static LIVE_NODES: Cell<isize> = const { Cell::new(0) };
+}
 
 /// Where a node's value is remembered, as a leaf.
 pub(crate) type Cache = OnceLock<Arc<Node>>;
@@ -70,7 +76,8 @@ pub(crate) enum Peek {
 pub(crate) struct Call {
     pub algorithm: Arc<dyn Algorithm>,
     pub inputs: Inputs,
-    pub outputs: Outputs,
+    /// The type and the length of each.
+    pub outputs: SmallVec<[(Dtype, Length); 2]>,
     pub(super) caches: SmallVec<[Cache; 2]>,
 }
 
@@ -114,6 +121,8 @@ pub(super) struct Operands(pub SmallVec<[Arc<Node>; 3]>);
 impl Drop for Operands {
     /// Letting each operand drop its own would overflow the stack on a long chain.
     fn drop(&mut self) {
+        #[cfg(test)]
+        LIVE_NODES.set(LIVE_NODES.get() - 1);
         while let Some(orphan) = self.0.pop() {
             if !orphan.operands.0.is_empty()
                 && let Some(node) = &mut Arc::into_inner(orphan)
@@ -141,6 +150,8 @@ impl Node {
             }
         }
         CLOCK.set(serial + 1);
+        #[cfg(test)]
+        LIVE_NODES.set(LIVE_NODES.get() + 1);
         let backlog = match &kind {
             Kind::Buffer(buffer) => (buffer.room.saturating_mul(dtype.size()) >> 16).min(64) as u32,
             _ => longest.saturating_add(kept + u32::from(!operands.is_empty())),

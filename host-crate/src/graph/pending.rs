@@ -5,7 +5,8 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Kind, Node};
+use super::{Kind, Length, Node};
+use crate::{Error, Result};
 
 /// Each node is named by its place in the list.
 ///
@@ -61,6 +62,27 @@ impl<'g> Pending<'g> {
             nodes,
             places,
         }
+    }
+
+    /// Refuses operands of different lengths. A stage would notice only those that are arrays.
+    pub fn check_lengths(&self) -> Result<()> {
+        for (node, operands) in self.nodes.iter().zip(&self.operands) {
+            let values = match &node.kind {
+                Kind::Apply(_) => &operands[..],
+                Kind::Call(call) => &operands[..call.inputs.values.len()],
+                _ => continue,
+            };
+            let mut lens = values.iter().filter_map(|&value| match self.nodes[value].len {
+                Length::Known(len) => Some(len),
+                _ => None,
+            });
+            if let Some(len) = lens.next()
+                && let Some(other) = lens.find(|&other| other != len)
+            {
+                return Err(Error::LengthMismatch(len, other));
+            }
+        }
+        Ok(())
     }
 
     pub fn place(&self, node: &Node) -> usize {

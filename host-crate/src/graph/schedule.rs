@@ -89,6 +89,7 @@ pub(crate) struct Schedule<'g> {
 impl<'g> Schedule<'g> {
     pub fn new(roots: &[&'g Node], policy: Policy) -> Result<Self> {
         let graph = Pending::behind(roots);
+        graph.check_lengths()?;
         let fates = Fates::decide(&graph, policy);
         let (variables, instructions, roots, variable_of) = Default::default();
         let mut schedule = Self { variables, instructions, roots, graph, variable_of };
@@ -139,9 +140,8 @@ impl<'g> Schedule<'g> {
             match &node.kind {
                 _ if !fates.stored[place] => {}
                 Kind::Call(call) => {
-                    let unknown = Length::AtMost { most: node.len.most(), source: u64::MAX };
                     self.variables
-                        .extend(call.outputs.iter().map(|&(dtype, _)| variable(dtype, unknown)));
+                        .extend(call.outputs.iter().map(|&(dtype, len)| variable(dtype, len)));
                 }
                 Kind::Output(number) => {
                     let call = graph.operands[place][0];

@@ -184,7 +184,10 @@ fn turns(graph: &Pending<'_>, segments: &[usize]) -> Vec<Turn> {
             _ => segments[place],
         };
         let in_segment = operands.iter().filter(|&&operand| turns[operand].segment == segment);
-        let round = in_segment.map(|&operand| ready[operand]).max().unwrap_or(0);
+        // Lengths that are equal only at run time have a pass each.
+        let is_apart = |of: &Node| node.is_fusable() && of.is_fusable() && of.len != node.len;
+        let ready_for = |&of: &usize| ready[of] + usize::from(is_apart(graph.nodes[of]));
+        let round = in_segment.map(ready_for).max().unwrap_or(0);
         let (part, delay) = match node.kind {
             Kind::Reduce(_) => (Part::Elementwise, 1),
             Kind::Call(_) | Kind::Peek(_) => (Part::Algorithms, 1),

@@ -22,4 +22,4 @@ pub(crate) use device::{Device, DeviceOptions};
 pub use device_vec::{DeviceSlice, DeviceSliceMut, DeviceVec};
 pub use pinned_vec::PinnedVec;
 pub(crate) use queue::Queue;
-pub(crate) use summary::{Extent, Summary, Verdict, Words};
+pub(crate) use summary::{Amount, Extent, Summary, Verdict, Words};

@@ -25,8 +25,15 @@ pub(crate) enum Extent {
     Counters(usize),
     /// Those of the first table, of which it starts as a copy.
     Table,
-    /// As many as the algorithm appends, on the host: exactly so many, if that is known.
-    Appended(Option<usize>),
+    /// As many as the algorithm appends, on the host.
+    Appended(Amount),
+}
+
+/// What is known of a length beforehand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Amount {
+    Exactly(usize),
+    AtMost(usize),
 }
 
 impl Extent {

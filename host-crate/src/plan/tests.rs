@@ -1,5 +1,7 @@
 //! The planner on made-up machines.
 
+mod search;
+
 use super::*;
 
 /// 16 cores at 64 GB/s, and a GPU behind a link of 50 GB/s each way.

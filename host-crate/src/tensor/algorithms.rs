@@ -3,7 +3,7 @@
 use kernels::select::Rule;
 use smallvec::SmallVec;
 
-use super::operand::common_shape;
+use super::operand::{common_shape, terms};
 use super::promotion::sum_of;
 use super::{Axes, Operand, Shape, Tensor};
 use crate::algorithms::Algorithm;
@@ -68,7 +68,7 @@ impl<'a> Tensor<'a> {
         })
     }
 
-    /// The elements where the condition is other than zero.
+    /// The elements where the condition is other than zero. The two are broadcast to one shape.
     #[doc(alias = "compress")]
     pub fn filter(&self, condition: impl Into<Operand<'a>>) -> Self {
         let [kept] = counted(self.by_condition(Rule::Filter, condition.into()));
@@ -138,7 +138,7 @@ impl<'a> Tensor<'a> {
                 (self.valid()?, side_by_side([self.positions(indices).into(), values.into()])?);
             let mut outputs =
                 AnyExpr::run(Indexing::Scatter, &operands, Some(&valid.row_major()?), &[])?;
-            Ok(Self::new(outputs.swap_remove(0), valid.shape.row_major()))
+            Ok(Self::shaped(outputs.swap_remove(0), valid.shape.row_major()))
         })
     }
 
@@ -230,11 +230,7 @@ impl<'a> Tensor<'a> {
             let found =
                 AnyExpr::run(indexing, &[values.elements.get().as_array()], Some(&table), &[])?
                     .swap_remove(0);
-            Ok(if values.shape.axes() == 0 {
-                Self::flat(found).reshape([])
-            } else {
-                Self::new(found, values.shape.clone())
-            })
+            Ok(Self::shaped(found, values.shape.clone()))
         })
     }
 }
@@ -247,8 +243,8 @@ fn first<'a>(algorithm: impl Algorithm + 'static, values: &[AnyExpr<'a>]) -> Res
 /// least one is an array.
 fn side_by_side<'a>(operands: [Operand<'a>; 2]) -> Result<(Shape, [AnyExpr<'a>; 2])> {
     let shape = common_shape(&operands)?.row_major();
-    let [first, second] =
-        [operands[0].term(&shape)?.elements()?, operands[1].term(&shape)?.elements()?];
+    let terms = terms(&operands, &shape)?;
+    let [first, second] = [terms[0].elements()?, terms[1].elements()?];
     Ok((shape.clone(), [if shape.axes() == 0 { first.as_array() } else { first }, second]))
 }
 

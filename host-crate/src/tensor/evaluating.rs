@@ -13,7 +13,7 @@ use crate::{Element, Engine, Error, Result};
 /// range is, if memory is short, or if the GPU is needed and fails.
 impl Engine {
     /// Computes tensors, and leaves each where the plan puts it, for later programs to start from.
-    /// Work on the GPU may still be queued.
+    /// Work on the GPU may still be queued, and then its bad data is an error of whatever reads it.
     pub fn evaluate(&self, tensors: &[&Tensor<'_>]) -> Result<()> {
         let roots = tensors.iter().map(|tensor| Ok(tensor.valid()?.elements.get()));
         self.executor

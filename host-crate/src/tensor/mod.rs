@@ -21,7 +21,7 @@ pub use self::number::AnyNumber;
 pub use self::operand::Operand;
 pub use self::promotion::promote;
 pub use self::ufunc::Ufunc;
-use crate::graph::{AnyExpr, Handle, Length};
+use crate::graph::{AnyExpr, Handle, Length, Peek};
 use crate::{Dtype, Engine, Error, Result};
 
 /// A chain of work that grows past this many steps is evaluated, which frees its nodes.
@@ -44,7 +44,8 @@ const MOST_BACKLOG: u32 = 1 << 14;
 /// # Ok::<(), breakeven::Error>(())
 /// ```
 ///
-/// Types and shapes of results are NumPy 2's. A plain number takes the type of what it meets.
+/// Types and shapes of results are NumPy 2's. A plain number takes the type of what it meets. A length
+/// that depends on the data, as a [`filter`](Self::filter)'s does, is never broadcast, even if it is 1.
 ///
 /// An operation that is given the wrong types or shapes makes a tensor that holds the error, as does
 /// all that is computed from it. [`checked`](Self::checked) tells at once, and an engine later.
@@ -74,6 +75,12 @@ impl<'a> Tensor<'a> {
             _ => Ok(()),
         };
         Self(evaluated.map(|()| Valid { elements, shape, constant: None }))
+    }
+
+    /// An array in a shape with as many elements. With no axes it becomes a single value, which
+    /// meets any length.
+    fn shaped(array: AnyExpr<'a>, shape: Shape) -> Self {
+        Self::new(if shape.axes() == 0 { array.peek(Peek::Element) } else { array }, shape)
     }
 
     /// A tensor of one axis, or of none if the elements are a single value.

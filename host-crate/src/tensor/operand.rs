@@ -1,5 +1,7 @@
 //! What an elementwise operation takes.
 
+use smallvec::SmallVec;
+
 use super::promotion::{integer_range, promote};
 use super::{AnyNumber, Shape, Tensor};
 use crate::exec::fold_constants;
@@ -69,12 +71,20 @@ impl<'a> Operand<'a> {
     }
 
     /// Its part in an operation of a shape that it broadcasts to.
-    pub(super) fn term(&self, shape: &Shape) -> Result<Term<'a>> {
+    fn term(&self, shape: &Shape) -> Result<Term<'a>> {
         Ok(match self {
             Self::Number(number) => Term::Number(*number),
             Self::Tensor(tensor) => Term::Typed(tensor.valid()?.arranged(shape)?, self.constant()),
         })
     }
+}
+
+/// The parts of operands in an operation of a shape that they broadcast to.
+pub(super) fn terms<'a>(
+    operands: &[Operand<'a>],
+    shape: &Shape,
+) -> Result<SmallVec<[Term<'a>; 3]>> {
+    operands.iter().map(|operand| operand.term(shape)).collect()
 }
 
 /// The shape to which all these broadcast.

@@ -1,7 +1,7 @@
 //! From a tensor to a single value, or a few.
 
 use super::promotion::sum_of;
-use super::{Axes, Tensor};
+use super::{Axes, Shape, Tensor, Valid};
 use crate::algorithms::quantiles::{Quantiles, Wanted};
 use crate::graph::{AnyExpr, Peek, Statistic};
 use crate::{Dtype, Error, Result};
@@ -94,7 +94,11 @@ impl<'a> Tensor<'a> {
             }
             let dtype = super::promote(self.dtype()?, other.dtype()?);
             let wide = Statistic::Sum.dtype(dtype);
-            Ok((self.cast(wide) * other.cast(wide)).sum(..).cast(dtype))
+            // Unlike the operands of `*`, neither is broadcast.
+            let factor = |vector: &Self| {
+                Self(vector.cast(wide).0.map(|valid| Valid { shape: Shape::Counted, ..valid }))
+            };
+            Ok((factor(self) * factor(other)).sum(..).cast(dtype))
         })
     }
 

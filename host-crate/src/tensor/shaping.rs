@@ -24,10 +24,7 @@ impl<'a> Tensor<'a> {
                     layout.shape()
                 )));
             }
-            let elements = valid.row_major()?;
-            let elements =
-                if layout.shape().is_empty() { elements.peek(Peek::Element) } else { elements };
-            Ok(Self::new(elements, Shape::Known(layout)))
+            Ok(Self::shaped(valid.row_major()?, Shape::Known(layout)))
         })
     }
 
@@ -75,8 +72,10 @@ impl<'a> Valid<'a> {
     /// Its elements in the order of a shape that it broadcasts to. A single value stays one.
     pub(super) fn arranged(&self, shape: &Shape) -> Result<AnyExpr<'a>> {
         let elements = self.elements.get();
-        let (Shape::Known(own), Shape::Known(wanted)) = (&self.shape, shape) else {
-            return Ok(elements);
+        let (own, wanted) = match (&self.shape, shape) {
+            (Shape::Known(own), Shape::Known(wanted)) => (own, wanted),
+            (Shape::Known(own), _) if own.shape() == [1] => return Ok(elements.peek(Peek::Element)),
+            _ => return Ok(elements),
         };
         if own.shape().is_empty() || own == wanted {
             return Ok(elements);

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::operand::{Term, common_shape, common_type};
+use super::operand::{Term, common_shape, common_type, terms};
 use super::promotion::{float_for, integer_range, promote};
 use super::{AnyNumber, Operand, Tensor, Valid, number};
 use crate::exec::fold_constants;
@@ -48,11 +48,10 @@ impl<'a> Tensor<'a> {
     pub fn apply(function: Ufunc, operands: &[Operand<'a>]) -> Self {
         Self::attempt(|| {
             let shape = common_shape(operands)?;
-            let terms: SmallVec<[_; 3]> =
-                operands.iter().map(|operand| operand.term(&shape)).collect::<Result<_>>()?;
+            let terms = terms(operands, &shape)?;
             if !function.takes(terms.len()) {
                 return Err(Error::Invalid(format!(
-                    "{function:?} does not take {} operands",
+                    "there is no function {function:?} of {} operands",
                     terms.len()
                 )));
             }
@@ -70,6 +69,9 @@ impl Ufunc {
         match self {
             Self::Compare(op) => {
                 operands == 2 && matches!(op, Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge)
+            }
+            Self::Rounding(op) => {
+                operands == 1 && matches!(op, Op::Floor | Op::Ceil | Op::Trunc | Op::Round)
             }
             Self::Plain(Op::Pow) | Self::Divide => operands == 2,
             Self::Clamp | Self::Where => operands == 3,

@@ -15,25 +15,31 @@ fn fail_each_call<R>(scenario: impl Fn(&Rig) -> R, judge: impl Fn(&Rig, R)) {
     let clean = Rig::new();
     judge(&clean, scenario(&clean));
     let calls = clean.fake.state().calls.clone();
+    for (call, code) in failures(&calls) {
+        let rig = Rig::new();
+        rig.fake.state().failure = Some((call, code));
+        let outcome = scenario(&rig);
+        assert!(
+            !rig.fake.state().is_using_host_memory(),
+            "after {} failed with {code}",
+            calls[call]
+        );
+        judge(&rig, outcome);
+        rig.finish();
+    }
+}
+
+/// The number of each of `calls`, with a code that fails it for the moment and one that does for good.
+pub(super) fn failures(calls: &[&str]) -> impl Iterator<Item = (usize, u32)> {
     // Asking for one attribute is like asking for any other.
     let distinct = (0..calls.len()).filter(|&call| {
         call == 0 || calls[call - 1] != "cuDeviceGetAttribute" || calls[call] != calls[call - 1]
     });
-    for call in distinct {
+    distinct.flat_map(|call| {
         let short_of_memory = calls[call].contains("Alloc") || calls[call].contains("Register");
-        for code in [if short_of_memory { OUT_OF_MEMORY } else { UNKNOWN_ERROR }, ILLEGAL_ADDRESS] {
-            let rig = Rig::new();
-            rig.fake.state().failure = Some((call, code));
-            let outcome = scenario(&rig);
-            assert!(
-                !rig.fake.state().is_using_host_memory(),
-                "after {} failed with {code}",
-                calls[call]
-            );
-            judge(&rig, outcome);
-            rig.finish();
-        }
-    }
+        let passing = if short_of_memory { OUT_OF_MEMORY } else { UNKNOWN_ERROR };
+        [(call, passing), (call, ILLEGAL_ADDRESS)]
+    })
 }
 
 /// The failure that was planted gives an error which blames the GPU, at the latest from the next

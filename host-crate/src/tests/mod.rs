@@ -1,10 +1,17 @@
 //! The engine on the fake driver: what it asks of a driver, and how it copes with refusals.
 
+mod background;
+mod cuts;
 mod faults;
+mod large_sorts;
+mod loops;
 mod ordering;
 mod own;
 mod placement;
+mod plans;
 mod pools;
+mod program_faults;
+mod residence;
 mod staging;
 
 use std::sync::Arc;
@@ -13,7 +20,7 @@ use parking_lot::Mutex;
 
 use crate::driver::fake::{Fake, Settings};
 use crate::plan::Machine;
-use crate::{Engine, EngineBuilder, Placement};
+use crate::{Engine, EngineBuilder, Placement, Tensor};
 
 /// Stands in for the one map that these tests run on the fake GPU: `u32`s plus a scalar.
 unsafe fn add_scalar(name: &str, words: &[u64]) {
@@ -44,6 +51,11 @@ impl Rig {
         Self::with(settings(), Engine::builder())
     }
 
+    /// One whose kernels really run.
+    fn interpreted(builder: EngineBuilder) -> Self {
+        Self::with(Settings::interpreted(), builder)
+    }
+
     /// Unless the builder says otherwise later, `auto` takes the CPU for hopeless.
     fn with(settings: Settings, builder: EngineBuilder) -> Self {
         let mut machine = Machine::h100();
@@ -62,9 +74,18 @@ impl Rig {
         Self { fake: Fake::install(settings), gpu: auto.on(Placement::Gpu), auto, warnings }
     }
 
+    fn launches(&self) -> usize {
+        self.fake.state().count("cuLaunchKernel")
+    }
+
+    fn compiles(&self) -> usize {
+        self.fake.state().count("cuModuleLoad")
+    }
+
     /// Drops the engine, and checks that it gave everything back, and nothing too soon.
     fn finish(self) {
         let Self { fake, auto, gpu, .. } = self;
+        auto.executor.wait_for_background();
         drop((auto, gpu));
         let state = fake.state();
         assert_eq!(state.misuses, [""; 0]);
@@ -75,4 +96,20 @@ impl Rig {
 /// `first, first + 1, …`
 fn counting(first: u32, len: usize) -> Vec<u32> {
     (first..).take(len).collect()
+}
+
+/// Floats in `[0, 1)`, in no order.
+fn samples(len: usize) -> Vec<f32> {
+    (1..=len as u32)
+        .map(|index| (index.wrapping_mul(0x9e37_79b9) >> 8) as f32 / 16_777_216.0)
+        .collect()
+}
+
+fn tensor(elements: &[f32]) -> Tensor<'_> {
+    Tensor::from_slice(elements, [elements.len()]).unwrap()
+}
+
+/// Keeps about half of `x`, sorts that, and takes the mean of its running sum.
+fn pipeline<'a>(x: &Tensor<'a>) -> Tensor<'a> {
+    x.filter(x.gt(0.5)).sort(0).cumsum(0).mean(..)
 }

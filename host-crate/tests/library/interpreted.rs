@@ -65,6 +65,9 @@ interpreted! {
     own:
         a_kernel_takes_vectors_or_addresses_on_any_stream,
         a_graph_replays_on_what_its_arrays_hold_by_then;
+    pipelines:
+        a_map_a_scan_and_a_reduction_run_under_a_sixteenth_of_their_size,
+        only_the_input_of_four_steps_crosses_pcie;
     random_expressions:
         every_operation_and_cast_has_the_same_bits_on_the_gpu,
         short_random_jobs_have_the_same_bits_on_the_gpu,

@@ -10,6 +10,8 @@ mod histogram;
 mod interpreted;
 mod keyed;
 mod own;
+mod pipelines;
+mod programs;
 mod random_expressions;
 mod scan;
 mod select;

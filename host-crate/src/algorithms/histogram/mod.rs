@@ -9,7 +9,7 @@ use smallvec::smallvec;
 
 pub use self::bins::Bins;
 use super::{Access, Algorithm, Context, Cost, Cpu, Gpu, Inputs, Kernels, Operands, Outputs};
-use crate::memory::Extent;
+use crate::memory::{Amount, Extent};
 use crate::program::Program;
 use crate::{DeviceInfo, Dtype, Result};
 
@@ -127,7 +127,7 @@ impl Algorithm for Counting {
 
     fn outputs(&self, inputs: &Inputs) -> Result<Outputs> {
         inputs.expect(&[self.reads()])?;
-        let edges = Extent::Appended(Some(self.count + 1));
+        let edges = Extent::Appended(Amount::Exactly(self.count + 1));
         Ok(smallvec![(Dtype::U64, Extent::Counters(self.count)), (Dtype::F64, edges)])
     }
 

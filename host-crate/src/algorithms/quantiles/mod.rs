@@ -8,7 +8,7 @@ use smallvec::smallvec;
 use self::radix::{MAX_RANKS, RadixSelect};
 use super::histogram::{self, cost_of_counting};
 use super::{Access, Algorithm, Context, Cost, Cpu, Gpu, Inputs, Kernels, Operands, Outputs};
-use crate::memory::{Extent, host};
+use crate::memory::{Amount, Extent, host};
 use crate::program::Program;
 use crate::{DeviceInfo, Dtype, Element, Error, Result, with_dtype};
 
@@ -97,7 +97,7 @@ impl Algorithm for Quantiles {
                     "there is no rank {rank} among {} elements; the least has rank 0",
                     inputs.len
                 )),
-                None => Ok(smallvec![(self.dtype, Extent::Appended(Some(ranks.len())))]),
+                None => Ok(smallvec![(self.dtype, Extent::Appended(Amount::Exactly(ranks.len())))]),
             };
         }
         let fractions = self.fractions().unwrap_or_default();
@@ -108,7 +108,7 @@ impl Algorithm for Quantiles {
             return invalid(format!("a quantile lies between 0 and 1, not at {fraction}"));
         }
         check_count(fractions.len(), MAX_RANKS / 2, "quantiles")?;
-        Ok(smallvec![(Dtype::F64, Extent::Appended(Some(fractions.len())))])
+        Ok(smallvec![(Dtype::F64, Extent::Appended(Amount::Exactly(fractions.len())))])
     }
 
     fn cost(&self, _: &Inputs) -> Cost {

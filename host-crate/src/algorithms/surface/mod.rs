@@ -10,7 +10,7 @@ use kernels::surface::{Contour, Field, Inside, Lattice};
 use smallvec::smallvec;
 
 use super::{Access, Algorithm, Cost, Cpu, Gpu, Inputs, Kernels, Operands, Outputs};
-use crate::memory::Extent;
+use crate::memory::{Amount, Extent};
 use crate::program::Program;
 use crate::{DeviceInfo, Dtype, Element, Error, Result, with_dtype};
 
@@ -77,7 +77,11 @@ impl Algorithm for MarchingCubes {
         if dtype != self.dtype || shape.into_iter().try_fold(1, usize::checked_mul) != Some(len) {
             return Err(Error::Invalid(format!("{len} samples do not fill the shape {shape:?}")));
         }
-        Ok(smallvec![(Dtype::F32, Extent::Appended(None)), (Dtype::U32, Extent::Appended(None))])
+        // A point of the closed lattice has three edges, and a cell of at most five triangles.
+        let points =
+            shape.into_iter().fold(1, |all: usize, len| all.saturating_mul(len.saturating_add(2)));
+        let each = |most: usize| Extent::Appended(Amount::AtMost(points.saturating_mul(3 * most)));
+        Ok(smallvec![(Dtype::F32, each(3)), (Dtype::U32, each(5))])
     }
 
     /// The mesh's size is not known beforehand. These figures are for one vertex to every forty

@@ -22,7 +22,11 @@ const FAULTS: std::ops::RangeInclusive<u32> = 700..=719;
 /// Counts a call, and makes it unless it is to fail. A release takes effect even then.
 fn intercept(name: &'static str, call: impl FnOnce(&mut State) -> u32) -> u32 {
     let fake = Fake::called();
+    let is_let_through = fake.gate.pass(name);
     let state = &mut *fake.state();
+    if !is_let_through {
+        state.misuse(format!("something waited for {name}, which was held back"));
+    }
     let failure =
         state.failure.filter(|(number, _)| *number == state.calls.len()).map(|(_, code)| code);
     state.calls.push(name);

@@ -7,6 +7,7 @@
 //! `tests/library` compiles this folder too, so it uses nothing from the rest of the crate.
 
 mod functions;
+mod gate;
 mod kernels;
 mod memory;
 mod state;
@@ -30,12 +31,17 @@ thread_local! {
 
 pub struct Fake {
     pub settings: Settings,
+    pub gate: gate::Gate,
     state: Mutex<State>,
 }
 
 impl Fake {
     fn new(settings: Settings) -> Arc<Self> {
-        Arc::new(Self { settings, state: Mutex::new(State::new(settings)) })
+        Arc::new(Self {
+            settings,
+            gate: Default::default(),
+            state: Mutex::new(State::new(settings)),
+        })
     }
 
     /// Stands in for the driver of any GPU that this thread starts from now on.
