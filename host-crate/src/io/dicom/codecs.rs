@@ -190,6 +190,10 @@ fn value_bits(layout: Layout, precision: usize, lossy: bool) -> usize {
 }
 
 fn jpeg(data: &[u8], layout: Layout, to: &mut [u8]) -> io::Result<()> {
+    // An interrupted copy ends in zeros, which would decode as pixels.
+    if data.ends_with(&[0; 4]) && !data.windows(2).any(|pair| pair == b"\xFF\xD9") {
+        refuse!("it has zeros in place of its end");
+    }
     let header = libjpeg_turbo_rs::probe(data).map_err(bad)?;
     let precision = header.precision.into();
     check_size(layout, [header.width, header.height, header.components, precision])?;
@@ -254,6 +258,7 @@ fn jpeg_2000(data: &[u8], layout: Layout, lossy: bool, to: &mut [u8]) -> io::Res
     if [step_across, step_down] != [1, 1] {
         refuse!("it is subsampled");
     }
+    check_blocks(stream, layout.pixels())?;
 
     let settings = DecodeSettings { strict: true, ..DecodeSettings::default() };
     let image = hayro_jpeg2000::Image::new(stream, &settings).map_err(bad)?;
@@ -269,6 +274,60 @@ fn jpeg_2000(data: &[u8], layout: Layout, lossy: bool, to: &mut [u8]) -> io::Res
     };
     layout.write(words, bits, to);
     Ok(())
+}
+
+/// Refuses a codestream that is cut too finely, whether its main header or a tile's says so. The
+/// decoder takes some hundred bytes for each code-block, and a block may be one pixel.
+fn check_blocks(mut stream: &[u8], pixels: usize) -> io::Result<()> {
+    const MAX_BLOCKS: usize = 1 << 18;
+    const START: u8 = 0x4F;
+    const STYLE: u8 = 0x52;
+    const COMPONENT_STYLE: u8 = 0x53;
+    const START_OF_TILE: u8 = 0x90;
+    const START_OF_DATA: u8 = 0x93;
+    let mut next_tile: &[u8] = &[];
+    loop {
+        let blocks = match *stream {
+            [0xFF, STYLE, _, _, flags, _, _, _, _, ref style @ ..]
+            | [0xFF, COMPONENT_STYLE, _, _, _, flags, ref style @ ..] => {
+                count_blocks(style, flags & 1 == 1, pixels)
+            }
+            _ => 0,
+        };
+        if blocks > MAX_BLOCKS {
+            refuse!("it has over {MAX_BLOCKS} code-blocks");
+        }
+        if let [0xFF, START_OF_TILE, _, _, _, _, a, b, c, d, ..] = *stream {
+            next_tile = stream.get(u32::from_be_bytes([a, b, c, d]) as usize..).unwrap_or_default();
+        }
+        let len = match *stream {
+            [0xFF, START | 0x30..=0x3F, ..] => 2,
+            [0xFF, START_OF_DATA, ..] if next_tile.len() < stream.len() => {
+                stream.len() - next_tile.len()
+            }
+            [0xFF, marker, high, low, ..] if marker != START_OF_DATA => {
+                2 + usize::from(u16::from_be_bytes([high, low]))
+            }
+            _ => return Ok(()),
+        };
+        stream = stream.get(len..).unwrap_or_default();
+    }
+}
+
+/// About how many code-blocks a coding style makes of `pixels`. Sizes are powers of two, and a
+/// block ends where its precinct does.
+fn count_blocks(style: &[u8], has_precincts: bool, pixels: usize) -> usize {
+    let [levels, width, height, _, _, ref precincts @ ..] = *style else { return 0 };
+    let in_resolution = |resolution: u8| {
+        let stated = precincts.get(usize::from(resolution)).filter(|_| has_precincts);
+        let precinct = stated.copied().unwrap_or(0xFF);
+        let side = |block: u8, most: u8| {
+            u32::from(block.saturating_add(2).min(most.saturating_sub(u8::from(resolution > 0))))
+        };
+        let area = side(width, precinct & 0xF) + side(height, precinct >> 4);
+        pixels.checked_shr(area + 2 * u32::from(levels - resolution)).unwrap_or(0)
+    };
+    (0..=levels).map(in_resolution).sum()
 }
 
 /// `round_ties_even`, which without SSE4.1 would be a call for each sample. The sum has no room for

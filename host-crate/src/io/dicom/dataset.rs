@@ -86,8 +86,8 @@ impl Dataset {
             VR::FL => self.pieces(tag).map(|x| f32::from_le_bytes(x).into()).collect(),
             VR::FD => self.pieces(tag).map(f64::from_le_bytes).collect(),
             _ => {
-                let text = self.text(tag).unwrap_or_default();
-                let list = text.trim_end_matches(['\\', ' ']);
+                let text = String::from_utf8_lossy(self.bytes(tag));
+                let list = text.trim_end_matches(|c: char| c == '\\' || is_padding(c));
                 list.split_terminator('\\').map(decimal).collect()
             }
         };
@@ -150,8 +150,14 @@ fn printable(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.to_owned())
 }
 
-/// A number, or else NaN. Some consoles write their locale's comma, or Fortran's exponent.
+fn is_padding(c: char) -> bool {
+    c == '\0' || c.is_whitespace()
+}
+
+/// A number, or else NaN. Some consoles write their locale's comma or Fortran's exponent, or pad
+/// each number of a list.
 fn decimal(word: &str) -> f64 {
+    let word = word.trim_start_matches(is_padding).split(char::is_control).next().unwrap_or("");
     word.trim().replace(',', ".").replace(['D', 'd'], "e").parse().unwrap_or(f64::NAN)
 }
 

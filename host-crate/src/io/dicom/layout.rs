@@ -23,6 +23,9 @@ const MAX_COMPRESSED_PIXELS: usize = 1 << 26;
 /// The most bytes of pixels for each byte of a file. A blank mammogram stays below it.
 const MAX_EXPANSION: u64 = 1 << 16;
 
+/// JPEG 2000 is decoded in `f32`, of whose 24 bits the wavelet may need four.
+const EXACT_JPEG_2000_BITS: usize = 20;
+
 #[derive(Clone, Copy, PartialEq)]
 pub struct Layout {
     pub columns: usize,
@@ -84,6 +87,13 @@ impl Layout {
             warnings.push(format!(
                 "writers differ on how big-endian pixels of {bits_allocated} bits are swapped; \
                  each is taken as one number, as in pydicom"
+            ));
+        }
+        let is_lossless_jpeg_2000 = layout.codec == Some(Codec::Jpeg2000 { lossy: false });
+        if is_lossless_jpeg_2000 && bits_stored > EXACT_JPEG_2000_BITS {
+            warnings.push(format!(
+                "JPEG 2000 is decoded exactly only up to {EXACT_JPEG_2000_BITS} bits, so its \
+                 numbers of {bits_stored} bits may be off by a few units"
             ));
         }
         Ok(layout)

@@ -28,6 +28,8 @@ pub struct Plane {
     pub depth: f64,
     /// The step to the next slice, had there been one.
     pub thickness: Option<f64>,
+    /// The stated step between slices, which may overlap or lie apart.
+    pub between: Option<f64>,
 }
 
 impl Plane {
@@ -53,14 +55,15 @@ impl Plane {
         // Zeros stand for an orientation that is not known.
         let directions = cosines.filter(|cosines| *cosines != [0.0; 6]);
         let measure = |tag| groups.hint(PIXEL_MEASURES_SEQUENCE, tag).filter(|it| it.is_normal());
+        let between = measure(SPACING_BETWEEN_SLICES).map(f64::abs);
         Ok(Self {
             directions: directions.map(|[a, b, c, x, y, z]| [[a, b, c], [x, y, z]].map(unit)),
             spacing: spacing(groups)?,
             origin: holder(PLANE_POSITION_SEQUENCE, IMAGE_POSITION_PATIENT)
                 .array(IMAGE_POSITION_PATIENT)?,
             depth: 0.0,
-            thickness: (measure(SLICE_THICKNESS).filter(|&thickness| thickness > 0.0))
-                .or(measure(SPACING_BETWEEN_SLICES).map(f64::abs)),
+            thickness: measure(SLICE_THICKNESS).filter(|&thickness| thickness > 0.0).or(between),
+            between,
         })
     }
 

@@ -112,7 +112,7 @@ pub fn in_folder(root: &Path) -> io::Result<Vec<Source>> {
         check_depth(&prefix)?;
         let listing = fs::read_dir(&folder).map_err(|error| match &*prefix {
             "" => error,
-            _ => io::Error::new(error.kind(), format!("{prefix:?}: {error}")),
+            _ => io::Error::new(error.kind(), format!("a folder in it cannot be read: {error}")),
         });
         for entry in listing? {
             let entry = entry?;

@@ -17,6 +17,10 @@ use crate::volume::{Geometry, Grid, Order};
 const UNEVENNESS_REFUSED: f64 = 0.1;
 const UNEVENNESS_WARNED_OF: f64 = 0.01;
 
+/// How far rounding to one decimal can move a slice against the two at the ends. Thin slices are
+/// allowed this, up to twice the share above.
+const ROUNDING_MM: f64 = 0.1;
+
 /// Slices that are closer than this share of a voxel's shortest side lie at the same position.
 const SAME_POSITION: f64 = 0.1;
 
@@ -42,10 +46,15 @@ impl<'a> Stack<'a> {
 
         let mut positions = by_position(slices, plane);
         Identity::Uid.drop_copies(&mut positions)?;
+        // Time points may share their instance numbers, and their slices of air are not copies.
+        let even = is_even(&positions).then(|| positions.clone());
         Identity::InstanceNumber.drop_copies(&mut positions)?;
+        if let Some(even) = even.filter(|_| !is_even(&positions)) {
+            positions = even;
+        }
         if plane.origin.is_none() {
             positions = in_numbered_order(positions, plane, &mut warnings)?;
-        } else if positions.iter().any(|slices| slices.len() != positions[0].len()) {
+        } else if !is_even(&positions) {
             Identity::Any.drop_copies(&mut positions)?;
         }
         let frames = count_frames(&positions, &mut warnings)?;
@@ -78,6 +87,11 @@ fn check_alike(slices: &[Slice]) -> io::Result<()> {
         refuse!("{first} and {slice} differ in {what}, so they are not one volume");
     }
     Ok(())
+}
+
+/// Whether every position has the same number of slices.
+fn is_even(positions: &[Vec<Slice>]) -> bool {
+    positions.iter().all(|slices| slices.len() == positions[0].len())
 }
 
 fn shortest_side(plane: Plane) -> f64 {
@@ -116,7 +130,7 @@ fn in_numbered_order<'a>(
     if plane.thickness.is_none() && plane.spacing.is_some() {
         warnings.push(NO_SLICE_SPACING.into());
     }
-    let step = scaled(plane.normal(), plane.thickness.unwrap_or(1.0));
+    let step = scaled(plane.normal(), plane.between.or(plane.thickness).unwrap_or(1.0));
     let placed = |(index, slice)| vec![Slice { position: scaled(step, index as f64), ..slice }];
     Ok(slices.into_iter().enumerate().map(placed).collect())
 }
@@ -174,7 +188,8 @@ fn step_between(
             .map(move |it| (length(difference(from_first(it), scaled(step, index as f64))), it))
     });
     let (off_grid, stray) = distances.max_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a slice");
-    if off_grid > UNEVENNESS_REFUSED * length(step) {
+    let allowed = UNEVENNESS_REFUSED * length(step);
+    if off_grid > allowed.max(ROUNDING_MM).min(2.0 * allowed) {
         check_gaps(positions, plane.normal())?;
         refuse!(
             "{stray} lies {off_grid:.3} mm out of line with the other slices; resample the series"

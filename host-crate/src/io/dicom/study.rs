@@ -12,6 +12,7 @@ use super::stack::Stack;
 use super::survey::{File, Label, Role, survey};
 use crate::io::error::{bad, quoted, refuse};
 use crate::io::payload::Access;
+use crate::vector::dot;
 use crate::volume::Array;
 
 /// The most series that an error lists.
@@ -206,7 +207,12 @@ impl Members {
     fn images(&self) -> io::Result<Vec<&Image>> {
         let role = self.role().ok_or_else(|| bad("holds no image"))?;
         let images = self.images.iter().filter(|(other, ..)| *other == role);
-        images.map(|(_, file, image)| image.as_deref().map_err(|error| file.blame(error))).collect()
+        let images = images.map(|(_, file, image)| image.as_deref().map_err(|it| file.blame(it)));
+        let mut images = images.collect::<io::Result<Vec<&Image>>>()?;
+        if let Some(index) = unmarked_localizer(&images) {
+            images.remove(index);
+        }
+        Ok(images)
     }
 
     fn describe(&self) -> Series {
@@ -215,6 +221,20 @@ impl Members {
         let (files, grid) = (self.images.len() + self.reports, grid.map_err(|it| it.to_string()));
         Series { number, uid, description, modality, files, grid }
     }
+}
+
+/// The one image that cuts across the others and is of another type. Workstations add such an
+/// image to a reformatted series to show where its slices lie, and do not call it a localizer.
+fn unmarked_localizer(images: &[&Image]) -> Option<usize> {
+    let differ = |a: &Image, b: &Image| {
+        let cosine = dot(a.frames[0].plane.normal(), b.frames[0].plane.normal());
+        a.kind != b.kind && cosine.abs() < 0.9
+    };
+    let [first, second, third, ..] = *images else { return None };
+    let usual = if differ(first, second) { third } else { first };
+    let mut strays = (0..images.len()).filter(|&index| differ(images[index], usual));
+    let stray = strays.next()?;
+    (strays.next().is_none() && images[stray].frames.len() == 1).then_some(stray)
 }
 
 /// A path as a DICOMDIR has it. A mounted disc may show it in lower case, or with a version.

@@ -143,7 +143,9 @@ impl Label {
 impl Role {
     fn new(dataset: &Dataset, class_name: Option<&str>) -> Self {
         let kind = dataset.text(IMAGE_TYPE).unwrap_or_default().to_ascii_uppercase();
-        let is_placed = dataset.has(IMAGE_POSITION_PATIENT) || dataset.has(NUMBER_OF_FRAMES);
+        let is_placed = dataset.has(IMAGE_POSITION_PATIENT)
+            || dataset.hint(NUMBER_OF_FRAMES).is_some_and(|frames| frames > 1.0)
+            || !dataset.items(PER_FRAME_FUNCTIONAL_GROUPS_SEQUENCE).is_empty();
         if kind.split('\\').any(|word| ["LOCALIZER", "SCOUT"].contains(&word.trim())) {
             Self::Localizer
         } else if !is_placed && class_name.is_some_and(|it| it.contains("Secondary Capture")) {

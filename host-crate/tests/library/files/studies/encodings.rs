@@ -145,3 +145,21 @@ fn colour_and_unknown_codecs_are_refused_by_name() {
         assert_refused("a", slice(0).fragments([vec![0; 4]]).file(&jpeg(syntax)), name);
     }
 }
+
+#[test]
+fn each_number_of_a_list_may_be_padded() {
+    for spacing in ["0.5\0\\0.75", "0.5\r\n\\\t0.75", "\x000.5\\0.75\0"] {
+        assert_affine(&series_of(|it, _| it.numbers(PIXEL_SPACING, spacing)).read(""), AXIAL);
+    }
+    let array = read("a", slice(0).numbers(RESCALE_INTERCEPT, "\0-1024").bytes());
+    assert_eq!(values(&array)[0], -1023.0);
+}
+
+#[test]
+fn jpeg_2000_of_more_bits_than_are_decoded_exactly_gets_a_warning() {
+    let image = slice(0).fragments([bytes(JPEG_2000_SIGNED)]);
+    let stored_in = |bits: u16| read("a", image.clone().bits(32, bits, true).file(&jpeg(90)));
+    assert_eq!(values(&stored_in(20))[..2], [-2000.0, -1993.0]);
+    assert!(stored_in(20).warnings().is_empty());
+    assert_warns(&stored_in(24), "exactly only up to 20 bits");
+}

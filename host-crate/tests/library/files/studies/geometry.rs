@@ -155,3 +155,43 @@ fn frames_that_are_not_whole_or_have_no_order_are_refused() {
     folder.assert_refuses("", "which has 3 images, but that of \"8\" has 2");
     in_time(|slice, _| slice.without(&[INSTANCE_NUMBER])).assert_refuses("", "which comes first");
 }
+
+#[test]
+fn slices_with_no_position_lie_their_stated_spacing_apart() {
+    let overlapping = series_of(|slice, _| {
+        slice.without(&PLACE).numbers(SLICE_THICKNESS, 5).numbers(SPACING_BETWEEN_SLICES, 2)
+    });
+    assert_eq!(overlapping.read("").grid().geometry().unwrap().spacing(), [0.75, 0.5, 2.0]);
+}
+
+#[test]
+fn thin_slices_may_be_rounded_to_one_decimal_but_may_not_be_missing() {
+    let at = |places: &[f64]| {
+        let folder = Folder::new();
+        for (index, &z) in (0_u16..).zip(places) {
+            folder.put(&index.to_string(), slice(index).at(z).bytes());
+        }
+        folder
+    };
+    // From 0.04 mm, in steps of 0.625 mm.
+    let array = at(&[0.0, 0.7, 1.3, 1.9, 2.5]).read("");
+    assert_affine(&array, [AXIAL[0], AXIAL[1], [0.0, 0.0, 0.625, 0.0]]);
+    assert_warns(&array, "0.075 mm off an even spacing");
+    at(&[0.0, 0.1, 0.3, 0.4]).assert_refuses("", "not evenly spaced");
+}
+
+#[test]
+fn air_is_not_taken_for_a_copy_when_time_points_share_their_instance_numbers() {
+    let folder = Folder::new();
+    for index in 0..4_u16 {
+        let (position, time) = (index % 2, index / 2);
+        let image = (slice(index).at(2.5 * f64::from(position)))
+            .numbers(INSTANCE_NUMBER, position)
+            .text(CONTENT_TIME, 10 + time);
+        let image = if position == 0 { image.pixels([0; 24]) } else { image };
+        folder.put(&index.to_string(), image.bytes());
+    }
+    let array = folder.read("");
+    assert_eq!(array.grid().shape(), [6, 4, 2, 2]);
+    assert_eq!(values(&array)[72..], in_order(&[3]));
+}

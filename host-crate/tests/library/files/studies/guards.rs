@@ -141,3 +141,37 @@ fn a_member_of_a_zip_must_be_what_the_zip_declares() {
         assert_refused("a.zip", bytes, cause);
     }
 }
+
+#[test]
+fn a_jpeg_that_ends_in_zeros_is_refused_but_one_that_is_padded_is_not() {
+    for (stream, syntax) in [(LOSSLESS_JPEG, 70), (BASELINE_JPEG, 50), (EXTENDED_JPEG, 51)] {
+        let whole = bytes(stream);
+        let file = |len: usize| {
+            slice(0).fragments([[&whole[..len], &[0; 200][..]].concat()]).file(&jpeg(syntax))
+        };
+        assert_refused("a", file(whole.len() - 12), "zeros in place of its end");
+        let unpadded = slice(0).fragments([whole.clone()]).file(&jpeg(syntax));
+        assert_eq!(values(&read("a", file(whole.len()))), values(&read("a", unpadded)));
+    }
+}
+
+#[test]
+fn the_code_blocks_of_jpeg_2000_are_limited() {
+    let mut whole = bytes(JPEG_2000_SIGNED);
+    // The sides of the image and of its one tile.
+    for at in [8, 12, 24, 28] {
+        whole[at..at + 4].copy_from_slice(&4096_u32.to_be_bytes());
+    }
+    let (main_header, tile_header) = (59, 77);
+    // Blocks of 4 by 4 pixels, and precincts of one pixel for the image and for its component.
+    for (style, at) in [
+        ("ff52000c00000001000000000001", main_header),
+        ("ff52000d0100000100000404000100", tile_header),
+        ("ff53000a0001000404000100", main_header),
+    ] {
+        let stream = [&whole[..at], &bytes(style)[..], &whole[at..]].concat();
+        let image = slice(0).words(ROWS, [4096]).words(COLUMNS, [4096]);
+        let image = image.text(IMAGE_COMMENTS, "x".repeat(1000)).fragments([stream]);
+        assert_refused("a", image.file(&jpeg(90)), "over 262144 code-blocks");
+    }
+}

@@ -98,6 +98,8 @@ fn what_is_not_a_slice_is_passed_over_and_counted() {
     let screenshot = (slice(8).text(SOP_CLASS_UID, "1.2.840.10008.5.1.4.1.1.7"))
         .without(&[IMAGE_POSITION_PATIENT])
         .text(PHOTOMETRIC_INTERPRETATION, "RGB");
+    let one_frame = screenshot.clone().numbers(NUMBER_OF_FRAMES, 1).in_series(501);
+    let unmarked = localizer().text(IMAGE_TYPE, r"DERIVED\SECONDARY\PROJECTION IMAGE");
     let renumbered = slice(1).text(SOP_INSTANCE_UID, "2.25.9").numbers(INSTANCE_NUMBER, 9);
     for (name, file, kind) in [
         ("README", b"three slices".into(), "1 hidden or not DICOM"),
@@ -106,6 +108,9 @@ fn what_is_not_a_slice_is_passed_over_and_counted() {
         ("report", report().bytes(), "1 with no image"),
         ("scout", localizer().bytes(), "1 with a localizer"),
         ("scout", localizer().in_series(1).bytes(), "1 with a localizer"),
+        ("0", unmarked.bytes(), "1 with a localizer"),
+        ("scout", unmarked.bytes(), "1 with a localizer"),
+        ("doses", one_frame.bytes(), "1 with a localizer or a screenshot"),
         ("doses", screenshot.in_series(999).bytes(), "1 with a localizer or a screenshot"),
         ("c (1)", slice(1).file(DEFLATED), "1 with a copy"),
         ("c (1)", renumbered.bytes(), "1 with a copy"),
