@@ -137,7 +137,7 @@ impl<'p> Evaluator<'p> {
                 .inputs
                 .iter()
                 .filter(|_| bytes(&pass.inputs) >= DISTANT_BYTES)
-                .filter(|input| has_long_runs(input) && (xp(2) || input.host_address().is_some()))
+                .filter(|input| has_long_runs(input) && (!xp(2) || input.host_address().is_some()))
                 .map(|array| Distant { array, piece: 0, next: ptr::null() })
                 .collect(),
             longest: BLOCK,

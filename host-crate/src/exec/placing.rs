@@ -146,9 +146,14 @@ impl Executor {
     /// How a program is to run. The planner remembers that it has.
     pub(super) fn decide(&self, problem: &Problem) -> Decision {
         let kind = problem.kind();
-        if self.conditions(&ASSUMED, problem).placement == Placement::Cpu
-            && self.recorder().is_none()
-        {
+        let is_plain = || match self.conditions(&ASSUMED, problem).placement {
+            Placement::Auto => {
+                (0..problem.steps.len()).all(|step| !problem.is_tied_to_gpu(step))
+                    && self.shared.planner.observed.lock().0.repeats_on_cpu(kind)
+            }
+            placement => placement == Placement::Cpu,
+        };
+        if self.recorder().is_none() && is_plain() {
             return Decision { route: None, kind, began: None };
         }
         let (machine, basis) = self.machine();

@@ -266,8 +266,12 @@ impl<'a> Array<'a> {
                 let holds = |&number: &usize| {
                     pieces.get(number).is_some_and(|piece| piece.elements.contains(&index))
                 };
+                // A batch's arrays are mostly of one length, and a search misses the cache at each step.
+                let if_even =
+                    || index.checked_div(self.len.div_ceil(pieces.len().max(1))).filter(holds);
                 *piece = (*piece..*piece + 2)
                     .find(holds)
+                    .or_else(if_even)
                     .unwrap_or_else(|| pieces.partition_point(|piece| piece.elements.end <= index));
                 (pieces[*piece].address, pieces[*piece].elements.clone())
             }

@@ -16,6 +16,11 @@ const MOST_GROWTH: f64 = 1.4;
 /// The GPU must be expected to take at most this share of the CPU's time: a tie goes to the CPU.
 const MARGIN: f64 = 0.97;
 
+/// Planning takes some tens of microseconds. So when a program shorter than this goes to the CPU, so do
+/// the next [`UNPLANNED_CALLS`] of its kind, without a plan.
+const SHORT_SECONDS: f64 = 1e-3;
+const UNPLANNED_CALLS: u32 = 15;
+
 #[derive(Default)]
 struct History {
     /// The placement that leads, and for how many calls it has.
@@ -25,6 +30,8 @@ struct History {
     corrections: [Option<f64>; 3],
     /// What compiled kernels, and data on the device, would have saved since that was last paid for.
     regret: f64,
+    /// The calls that are still to go to the CPU without a plan, and what each of them loses there.
+    unplanned: (u32, f64),
 }
 
 /// What an engine has learnt from its programs, by their [kinds](super::Problem::kind).
@@ -82,8 +89,11 @@ impl ObservedTimes {
         history.calls = if history.leader == chosen { history.calls + 1 } else { 1 };
         history.leader = chosen;
         let best = best(predictions);
+        let lost = (predictions[0].seconds - best.seconds).max(0.0);
+        if chosen == Placement::Cpu && predictions[0].seconds < SHORT_SECONDS {
+            history.unplanned = (UNPLANNED_CALLS, lost);
+        }
         if chosen != best.placement {
-            let lost = (predictions[0].seconds - best.seconds).max(0.0);
             history.regret += lost;
             self.regret += lost;
             return chosen;
@@ -100,6 +110,17 @@ impl ObservedTimes {
             return rivals[(history.calls.ilog2() - 1) as usize % rivals.len()].placement;
         }
         chosen
+    }
+
+    /// Whether a job goes to the CPU as the last of its kind did, with no need to [`decide`](Self::decide).
+    pub fn repeats_on_cpu(&mut self, kind: u64) -> bool {
+        let Some(History { unplanned: (calls @ 1.., lost), regret, .. }) =
+            self.kinds.get_mut(&kind)
+        else {
+            return false;
+        };
+        (*calls, *regret, self.regret) = (*calls - 1, *regret + *lost, self.regret + *lost);
+        true
     }
 
     /// Notes that the GPU could not do a job. Each failure makes it look four times slower for such jobs.

@@ -46,7 +46,7 @@ fn the_least_recently_used_tensor_leaves_a_full_budget() {
 
 #[test]
 fn a_device_with_less_room_than_its_profile_says_still_serves() {
-    let data = samples(4 * LEN);
+    let data = samples(128 * LEN);
     let program = |engine: &Engine| {
         let x = tensor(&data);
         let sums = x.cumsum(0);
@@ -54,7 +54,7 @@ fn a_device_with_less_room_than_its_profile_says_still_serves() {
     };
     let expected = program(&Engine::new().on(Placement::Cpu));
     // There is room for neither the input nor its sums, for one of them, and for both.
-    for memory in [3 * BYTES, 6 * BYTES, 12 * BYTES] {
+    for memory in [96 * BYTES, 208 * BYTES, 384 * BYTES] {
         let rig = Rig::with(Settings { memory, ..Settings::interpreted() }, Engine::builder());
         assert_eq!(program(&rig.gpu), expected, "{memory} bytes");
         rig.finish();

@@ -23,7 +23,7 @@ fn stream_under_budget(len: usize, budget: usize) {
     assert_eq!(found.unwrap(), expected);
 
     let plan = profile.plan.unwrap();
-    assert_eq!(places(&plan), [("scan", Placement::Gpu), ("reduce", Placement::Gpu)], "{plan}");
+    assert_eq!(places(&plan), [("scan", Placement::Gpu), ("reduction", Placement::Gpu)], "{plan}");
     let spans = |phase| profile.spans.iter().filter(move |span| span.phase == phase);
     assert_eq!(spans(Phase::Cpu).count(), 0);
     assert!(spans(Phase::Kernel).count() >= 2 * size_of_val(&*data) / budget);
@@ -58,8 +58,14 @@ fn four_steps_are_planned_with_one_upload() {
     // Planning reads no element, so these pages are never touched.
     let data = vec![0.0_f32; 1 << 27];
     let mean = four_steps(&Tensor::from_slice(&data, [data.len()]).unwrap());
-    let plan = engine(Placement::Auto).plan(&[&mean]).unwrap();
-    let names = ["filter", "sort", "scan", "reduce"];
+    // A GPU that is ready from the start.
+    let mut machine = Machine::h100();
+    machine
+        .gpu
+        .iter_mut()
+        .for_each(|gpu| (gpu.start_up_seconds, gpu.compile_seconds) = (1e-9, 1e-9));
+    let plan = Engine::builder().machine(machine).build().plan(&[&mean]).unwrap();
+    let names = ["filter", "sort", "scan", "reduction"];
     assert_eq!(places(&plan), names.map(|name| (name, Placement::Gpu)), "{plan}");
     assert_eq!(plan.stages[0].uploaded_bytes, 512 << 20);
     assert!(plan.pcie_bytes < (512 << 20) + 1024, "{plan}");
@@ -93,5 +99,6 @@ fn only_the_input_of_four_steps_crosses_pcie() {
     let (found, profile) = engine(Placement::Gpu).profile(mean).unwrap();
     assert_eq!(found, mean(&engine(Placement::Cpu)));
     let moved: Vec<_> = profile.transfers.iter().map(|it| (it.direction, it.bytes)).collect();
-    assert_eq!(moved, [(Phase::Upload, 200_000)]);
+    // The two summaries hold the selection's length and the mean.
+    assert_eq!(moved, [(Phase::Upload, 200_000), (Phase::Download, 24), (Phase::Download, 24)]);
 }
