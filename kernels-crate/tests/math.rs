@@ -1,6 +1,8 @@
-//! The elementary functions, against the platform's own in `f64`.
+//! The elementary functions, against the platform's own in `f64` or the correctly rounded ones of
+//! the crate pxfm.
 
-use std::f64::consts::{FRAC_PI_2, LN_2};
+use std::cmp::Ordering;
+use std::f64::consts::{FRAC_PI_2, LN_2, PI};
 
 use kernels::ops::math;
 use kernels::ops::random;
@@ -13,9 +15,46 @@ const EDGES: &[f64] = &[
     16_777_215.0, 1e12, 9_007_199_254_740_991.0, f32::MAX as f64, f64::MAX, f64::INFINITY, f64::NAN,
 ];
 
+/// More of them, for the functions of one argument that are checked by `rounded_references!`.
+#[rustfmt::skip]
+const MORE_EDGES: &[f64] = &[
+    1e-17, 1e-8, 2e-4, 0.5 * LN_2, 10.1, 27.3, 40.0, 127.0, 128.0, 149.0, 150.0, 1023.0, 1024.0,
+    1074.0, 1075.0, 129.0 * LN_2, 1025.0 * LN_2, 1e9,
+];
+
+/// Makes a test of each `function(reach) = reference`. A correctly rounded reference is off by half
+/// a unit at most, so to be within 1.5 ULP of it is to be within 2 of the truth.
+macro_rules! rounded_references {
+    ($($function:ident($reach:expr) = $reference:ident;)*) => {$(
+        #[test]
+        fn $function() {
+            for x in arguments($reach).chain(delicate_arguments()) {
+                let exact = pxfm::$reference(x as f64);
+                assert_within(1.5, math::$function(x), exact, x);
+            }
+        }
+    )*};
+}
+
 /// Numbers spread evenly from `low` to `high`, in random order.
 fn between(low: f64, high: f64, seed: u64) -> impl Iterator<Item = f64> {
     (0..).map(move |at| low + (high - low) * random::uniform::<f64>(random::bits(seed, at)))
+}
+
+/// `log(exp(x) + exp(y))`, and how far that is above the greater of the two.
+fn log_add_exp(x: f64, y: f64) -> (f64, f64) {
+    let (greater, lesser) = if x > y { (x, y) } else { (y, x) };
+    let gap = if x == y { 0.0 } else { lesser - greater };
+    // The exponential would magnify the difference's rounding.
+    let lost = if greater.abs() < lesser.abs() {
+        (lesser - gap) - greater
+    } else {
+        lesser - (gap + greater)
+    };
+    let ratio = pxfm::f_exp(gap);
+    let correction = if lost.is_finite() { lost * ratio / (1.0 + ratio) } else { 0.0 };
+    let logarithm = pxfm::f_log1p(ratio) + correction;
+    (greater + logarithm, logarithm)
 }
 
 macro_rules! accuracy_tests {
@@ -39,6 +78,15 @@ macro_rules! accuracy_tests {
             fn arguments(reach: f64) -> impl Iterator<Item = $T> {
                 let usual = between(-reach, reach, 1).take(SAMPLES).map(|x| x as $T);
                 edges().chain(patterns()).chain(usual)
+            }
+
+            /// Arguments at every distance from 0, 1 and -1, where textbook formulas lose digits.
+            fn delicate_arguments() -> impl Iterator<Item = $T> {
+                let distances = between(-56.0, 2.0, 8).take(SAMPLES / 4).map(f64::exp2);
+                let near = distances.flat_map(|x| [x, 1.0 - x, 1.0 + x]).map(|x| x as $T);
+                let around = |x: $T| [x.next_down(), x, x.next_up()];
+                let edges = MORE_EDGES.iter().flat_map(move |&x| around(x as $T));
+                near.chain(edges).flat_map(|x| [x, -x])
             }
 
             /// Adds the angles that lose the most bits when quarter turns are taken out.
@@ -121,6 +169,112 @@ macro_rules! accuracy_tests {
                     let found = math::erf(x);
                     assert_within(2.0, found, libm::erf(x as f64), x);
                 }
+            }
+
+            rounded_references! {
+                exp2(1.1 * <$T>::MAX_EXP as f64) = f_exp2;
+                expm1(0.8 * <$T>::MAX_EXP as f64) = f_expm1;
+                log2(3.0) = f_log2;
+                log10(30.0) = f_log10;
+                log1p(3.0) = f_log1p;
+                cbrt(9.0) = f_cbrt;
+                asin(1.0) = f_asin;
+                acos(1.0) = f_acos;
+                sinh(0.8 * <$T>::MAX_EXP as f64) = f_sinh;
+                cosh(0.8 * <$T>::MAX_EXP as f64) = f_cosh;
+                asinh(9.0) = f_asinh;
+                acosh(9.0) = f_acosh;
+                atanh(1.0) = f_atanh;
+                erfc(28.0) = f_erfc;
+            }
+
+            #[test]
+            fn atan() {
+                for x in arguments(3.0) {
+                    assert_within(2.0, math::atan(x), pxfm::f_atan(x as f64), x);
+                }
+            }
+
+            #[test]
+            fn hypot() {
+                for (x, y) in pairs() {
+                    assert_within(1.0, math::hypot(x, y), libm::hypot(x as f64, y as f64), (x, y));
+                }
+            }
+
+            #[test]
+            fn logaddexp() {
+                let far_apart = pairs().map(|(x, y)| (x * 1e-30, y * 20.0));
+                for (x, y) in pairs().chain(far_apart) {
+                    let (exact, logarithm) = log_add_exp(x as f64, y as f64);
+                    let found = math::logaddexp(x, y);
+                    // The reference in `f64` is about as far off as the result.
+                    let ulps = if size_of::<$T>() == 4 { 2.0 } else { 3.0 };
+                    if exact.abs() < logarithm {
+                        let ulp = logarithm.max(<$T>::MIN_POSITIVE as f64) * <$T>::EPSILON as f64;
+                        assert!((found as f64 - exact).abs() <= ulps * ulp, "{x:e}, {y:e}");
+                    } else if exact as $T == 0.0 {
+                        assert!(found.abs() <= <$T>::from_bits(1), "{x:e}, {y:e}");
+                    } else {
+                        assert_within(ulps, found, exact, (x, y));
+                    }
+                }
+            }
+
+            #[test]
+            fn signs_and_neighbours_are_exact() {
+                for (x, y) in pairs() {
+                    let next = match x.partial_cmp(&y) {
+                        Some(Ordering::Less) => x.next_up(),
+                        Some(Ordering::Greater) => x.next_down(),
+                        Some(Ordering::Equal) => y,
+                        None => <$T>::NAN,
+                    };
+                    assert_within(0.0, math::nextafter(x, y), next as f64, (x, y));
+                    let sign = if x == 0.0 { 0.0 } else { x.signum() };
+                    assert_within(0.0, math::sign(x), sign as f64, x);
+                    assert_eq!(math::signbit(x), x.is_sign_negative() && !x.is_nan());
+                }
+            }
+
+            #[test]
+            fn powers_of_two_and_ten_are_exact() {
+                let least = <$T>::MIN_EXP - <$T>::MANTISSA_DIGITS as i32;
+                for exponent in least..<$T>::MAX_EXP {
+                    let power = libm::scalbn(1.0, exponent) as $T;
+                    assert_eq!(math::exp2(exponent as $T), power);
+                    assert_eq!(math::log2(power), exponent as $T);
+                }
+                for exponent in <$T>::MIN_10_EXP..=<$T>::MAX_10_EXP {
+                    let power: $T = format!("1e{exponent}").parse().unwrap();
+                    assert_eq!(math::log10(power), exponent as $T);
+                }
+            }
+
+            #[test]
+            fn whole_roots_are_exact() {
+                let limit = 1_i64 << <$T>::MANTISSA_DIGITS;
+                for root in (0_i64..).take_while(|root| root.pow(3) <= limit) {
+                    assert_eq!(math::cbrt(-root.pow(3) as $T), -root as $T);
+                }
+                // Euclid's formula gives the sides of right triangles.
+                let reach = (limit / 2).isqrt() as f64;
+                let small = (0..100).flat_map(|m| (0..m).map(move |n| (m, n)));
+                let large = between(0.0, reach, 9).zip(between(0.0, reach, 10)).take(SAMPLES);
+                for (m, n) in small.chain(large.map(|(m, n)| (m as i64, n as i64))) {
+                    let [x, y, length] = [m * m - n * n, 2 * m * n, m * m + n * n];
+                    assert_eq!(math::hypot(x as $T, y as $T), length as $T);
+                }
+            }
+
+            #[test]
+            fn familiar_values_are_the_nearest() {
+                let (one, pi): ($T, $T) = (1.0, PI as $T);
+                assert_eq!([4.0 * math::atan(one), 2.0 * math::asin(one)], [pi; 2]);
+                assert_eq!([math::acos(-one), 2.0 * math::acos(one - one)], [pi; 2]);
+                assert_eq!([math::cosh(one - one), math::erfc(one - one)], [one; 2]);
+                assert_eq!(math::logaddexp(one - one, 0.0), LN_2 as $T);
+                assert_eq!(math::expm1(<$T>::NEG_INFINITY), -one);
             }
 
             #[test]

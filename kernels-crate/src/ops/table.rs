@@ -107,6 +107,56 @@ pub enum Op {
     /// A uniform element from a `u64` seed and a `u64` index.
     #[doc(hidden)]
     Random,
+    /// 2 to the power `a`.
+    Exp2,
+    /// `exp(a) - 1`, precise near 0.
+    Expm1,
+    /// The logarithm to base 2.
+    Log2,
+    /// The logarithm to base 10.
+    Log10,
+    /// `log(1 + a)`, precise near 0.
+    Log1p,
+    /// `log(exp(a) + exp(b))`, without overflow.
+    LogAddExp,
+    /// The cube root.
+    Cbrt,
+    /// The length of the vector `(a, b)`.
+    Hypot,
+    /// The inverse sine.
+    Asin,
+    /// The inverse cosine.
+    Acos,
+    /// The inverse tangent.
+    Atan,
+    /// The hyperbolic sine.
+    Sinh,
+    /// The hyperbolic cosine.
+    Cosh,
+    /// The inverse hyperbolic sine.
+    Asinh,
+    /// The inverse hyperbolic cosine.
+    Acosh,
+    /// The inverse hyperbolic tangent.
+    Atanh,
+    /// `1 - erf(a)`, precise for a large `a`.
+    Erfc,
+    /// `a` with the sign of `b`. A NaN counts as positive.
+    CopySign,
+    /// The neighbour of `a` on the side of `b`.
+    NextAfter,
+    /// Whether `a` is negative or -0. A NaN never is.
+    SignBit,
+    /// -1, 0 or 1. Either zero gives +0, and NaN gives NaN.
+    Sign,
+    /// `1 / a`; integers round towards zero.
+    Reciprocal,
+    /// A standard normal number from a `u64` seed and a `u64` index.
+    #[doc(hidden)]
+    RandomNormal,
+    /// A uniform `u32` or `u64` from a `u64` seed, a `u64` index and its greatest value.
+    #[doc(hidden)]
+    RandomInteger,
 }
 
 /// Code that is generic over the [`Operation`], for [`visit`] to call.
@@ -329,11 +379,46 @@ pub fn visit<V: Visitor>(op: Op, dtype: Dtype, visitor: V) -> Option<V::Output> 
         Tanh { floats: [|a: T| -> T { math::tanh(a) }] }
         Erf { floats: [|a: T| -> T { math::erf(a) }] }
         Atan2 { floats: [|a: T, b: T| -> T { math::atan2(a, b) }] }
+        Exp2 { floats: [|a: T| -> T { math::exp2(a) }] }
+        Expm1 { floats: [|a: T| -> T { math::expm1(a) }] }
+        Log2 { floats: [|a: T| -> T { math::log2(a) }] }
+        Log10 { floats: [|a: T| -> T { math::log10(a) }] }
+        Log1p { floats: [|a: T| -> T { math::log1p(a) }] }
+        LogAddExp { floats: [|a: T, b: T| -> T { math::logaddexp(a, b) }] }
+        Cbrt { floats: [|a: T| -> T { math::cbrt(a) }] }
+        Hypot { floats: [|a: T, b: T| -> T { math::hypot(a, b) }] }
+        Asin { floats: [|a: T| -> T { math::asin(a) }] }
+        Acos { floats: [|a: T| -> T { math::acos(a) }] }
+        Atan { floats: [|a: T| -> T { math::atan(a) }] }
+        Sinh { floats: [|a: T| -> T { math::sinh(a) }] }
+        Cosh { floats: [|a: T| -> T { math::cosh(a) }] }
+        Asinh { floats: [|a: T| -> T { math::asinh(a) }] }
+        Acosh { floats: [|a: T| -> T { math::acosh(a) }] }
+        Atanh { floats: [|a: T| -> T { math::atanh(a) }] }
+        Erfc { floats: [|a: T| -> T { math::erfc(a) }] }
+        CopySign { floats: [|a: T, b: T| -> T { if math::signbit(b) { -a.abs() } else { a.abs() } }] }
+        NextAfter { floats: [|a: T, b: T| -> T { math::nextafter(a, b) }] }
+        SignBit { floats: [|a: T| -> bool { math::signbit(a) }] }
+        Sign {
+            signed: [|a: T| -> T { a.signum() }]
+            unsigned: [|a: T| -> T { a.min(1) }]
+            floats: [|a: T| -> T { math::sign(a) }]
+        }
+        Reciprocal {
+            signed: [|a: T| -> T { if a.unsigned_abs() == 1 { a } else { 0 } }]
+            unsigned: [|a: T| -> T { T::from(a == 1) }]
+            floats: [|a: T| -> T { 1.0 / a }]
+        }
         SwapBytes { integers: [|a: T| -> T { a.swap_bytes() }] }
         HalfToFloat { [u16]: [|a: T| -> f32 { math::half_to_float(a) }] }
         MaxKey { all: [|a: T| -> u64 { a.to_key() }] }
         MinKey { all: [|a: T| -> u64 { if Element::is_nan(a) { u64::MAX } else { !a.to_key() } }] }
         Random { all: [|seed: u64, index: u64| -> T { random::uniform(random::bits(seed, index)) }] }
+        RandomNormal { floats: [|seed: u64, index: u64| -> T { random::normal(seed, index) }] }
+        RandomInteger {
+            [u32]: [|seed: u64, index: u64, last: T| -> T { random::narrow_integer(seed, index, last) }]
+            [u64]: [|seed: u64, index: u64, last: T| -> T { random::wide_integer(seed, index, last) }]
+        }
     }
     None
 }

@@ -1,7 +1,8 @@
 //! Elementary functions that give the same bits on every device.
 //!
 //! They are built only from operations that IEEE 754 defines exactly, stay within 2 ULP over the
-//! whole range, and have the special cases of C99. Expressions compute with the same code.
+//! whole range (but see [`logaddexp`]), and have the special cases of C99. Expressions compute with
+//! the same code.
 //!
 //! ```
 //! use kernels::ops::math;
@@ -19,17 +20,28 @@
 pub(super) mod angle;
 mod exact;
 mod exponential;
+mod hyperbolic;
+mod logarithm;
 mod power;
 mod real;
 pub(super) mod remainder;
+mod roots;
 mod sigmoid;
+mod sign;
 pub(super) mod trigonometry;
 
 use core::ops::{Add, Div, Mul, Neg, Sub};
 
 use angle::Angle;
 pub use exact::{abs, ceil, copysign, floor, fma, half_to_float, round_ties_even, sqrt, trunc};
+pub use exponential::{exp2, expm1};
+pub use hyperbolic::{acosh, asinh, atanh, cosh, sinh};
+pub use logarithm::{log1p, log2, log10, logaddexp};
 use real::Real;
+pub use roots::{cbrt, hypot};
+pub use sigmoid::erfc;
+pub use sign::{nextafter, sign, signbit};
+pub use trigonometry::{acos, asin, atan};
 
 use crate::element::Element;
 
@@ -88,7 +100,7 @@ pub fn exp<T: Float>(x: T) -> T {
 /// The natural logarithm.
 #[inline(always)]
 pub fn log<T: Float>(x: T) -> T {
-    exponential::log(x)
+    logarithm::log(x)
 }
 
 /// `x` to the power `y`.

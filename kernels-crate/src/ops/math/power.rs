@@ -6,9 +6,8 @@
 
 use core::f64::consts::LN_2;
 
-use super::exponential::{
-    EXP, PowerOfTwo, clamp_for_exp, ln_2_low, or_special_log, split, split_normal,
-};
+use super::exponential::{PowerOfTwo, clamp_for_exp, exp_of_rest, ln_2_low};
+use super::logarithm::{or_special_log, split, split_normal};
 use super::real::{Real, exact_product, exact_sum, polynomial, select};
 use super::{abs, fma, trunc};
 
@@ -71,10 +70,8 @@ fn long_power<T: Real>(x: T, y: T) -> T {
     let product_low = select(clamped == product, fma(y, log_low, product_low), 0.0);
 
     let (power, high, low) = PowerOfTwo::near_exp(clamped);
-    let low = low + product_low;
-    let rest = high + low;
-    let (head, head_error) = exact_sum(1.0, high);
-    T::of(power.times(head + fma(EXP.at(rest), rest * rest, head_error + low)))
+    let (head, tail) = exp_of_rest(high, low + product_low);
+    T::of(power.times(head + tail))
 }
 
 /// The logarithm of a positive finite number, as a sum that is good to 64 bits.

@@ -114,8 +114,8 @@ real!(f64, u64, 1);
 
 /// A polynomial for each width, constant term first.
 ///
-/// Each was fitted by the Remez exchange algorithm in 50-digit arithmetic, weighted so as to
-/// minimise the largest error of the function that it serves. The first three coefficients were
+/// Each was fitted to 50-digit values by Remez's or Lawson's algorithm, weighted so as to minimise
+/// the largest error of the function that it serves. At least the first three coefficients were
 /// rounded one at a time, and the rest fitted again after each. The errors quoted are those of the
 /// fits, `f32` first.
 pub struct Polynomial {
@@ -155,6 +155,14 @@ pub fn polynomial<T: Real>(coefficients: &[T], x: T) -> T {
 pub fn exact_sum<T: Real>(a: T, b: T) -> (T, T) {
     let sum = a + b;
     (sum, (a - sum) + b)
+}
+
+/// [`exact_sum`] for terms in either order, at twice the cost (Knuth).
+#[inline(always)]
+pub fn exact_sum_of_any<T: Real>(a: T, b: T) -> (T, T) {
+    let sum = a + b;
+    let from_b = sum - a;
+    (sum, (a - (sum - from_b)) + (b - from_b))
 }
 
 /// `a * b` and the error of its rounding.

@@ -1,11 +1,11 @@
-//! The hyperbolic tangent and the error function.
+//! The hyperbolic tangent and the error functions.
 //!
-//! Each is a polynomial near 0 and comes from an exponential beyond. Both forms are always
-//! computed, since neighbouring elements seldom agree on one.
+//! `tanh` and `erf` are polynomials near 0 and come from an exponential beyond. Both forms are
+//! always computed, since neighbouring elements seldom agree on one.
 
-use super::exponential::exp_in_range;
-use super::real::{Polynomial, Real, select};
-use super::{abs, copysign, fma};
+use super::exponential::{PowerOfTwo, exp_in_range, exp_of_rest};
+use super::real::{Polynomial, Real, exact_product, exact_sum, select};
+use super::{Float, abs, copysign, fma};
 
 /// `tanh x = x + x³ TANH(x²)` up to 0.625, to 2^-27 and 2^-56.
 #[rustfmt::skip]
@@ -47,6 +47,24 @@ const LOG_ERFC: Polynomial = Polynomial {
     ],
 };
 
+/// `(1 + 2x) exp(x²) erfc x = 1 + t ERFC(t - ½)`, where `t = x / (x + 3)`, from 0 to where `erfc`
+/// underflows, to 2^-27 and 2^-56. The left side stays between 1 and 1.3.
+#[rustfmt::skip]
+const ERFC: Polynomial = Polynomial {
+    single: &[
+        0.50601614, -1.5545167, 2.728529, -3.3827379, 2.9490407, -1.5262299, 0.0032247484,
+        0.6366698, -0.2418045, -0.24099404,
+    ],
+    double: &[
+        0.5060161165394593, -1.5545166575772433, 2.7285349603268503, -3.382747381409547,
+        2.9487375335361588, -1.5257613170518578, 0.008896723893683735, 0.6297308564093752,
+        -0.29245222021362827, -0.21364376494289405, 0.2119194939800376, 0.08856664277738388,
+        -0.13657451157252803, -0.05615334118638853, 0.08820621192852761, 0.05084908759120073,
+        -0.05409589736225403, -0.05110918706454062, 0.025032962012861468, 0.04567849814006056,
+        -7.015712633988415e-5, -0.026462879621686915, -0.00970880698759937, 0.002702744337300351,
+    ],
+};
+
 #[inline(always)]
 pub fn tanh<T: Real>(x: T) -> T {
     let one = T::of(1.0);
@@ -64,4 +82,24 @@ pub fn erf<T: Real>(x: T) -> T {
     let near = fma(ERF.at(size * size), size, size);
     let far = one - exp_in_range(LOG_ERFC.at(size - one));
     copysign(select(size > one, far, near), x)
+}
+
+/// `1 - erf(x)`, which keeps its precision for a large `x`.
+#[inline(always)]
+pub fn erfc<T: Float>(x: T) -> T {
+    let half = T::of(0.5);
+    let size = abs(x).at_most(T::pick(10.1, 27.3));
+    let (square, square_low) = exact_product(size, size);
+    let (power, high, low) = PowerOfTwo::near_exp(-square);
+    let (head, tail) = exp_of_rest(high, low - square_low);
+
+    let t = size / (size + T::of(3.0));
+    let tail = fma(t * ERFC.at(t - half), head + tail, tail);
+    // `(head + tail) / (1 + 2 size)`, with the errors of the divisor and of the quotient put back.
+    let (divisor, divisor_low) = exact_sum(T::of(1.0), size + size);
+    let reciprocal = T::of(1.0) / divisor;
+    let rough = (head + tail) * reciprocal;
+    let residual = fma(-rough, divisor_low, fma(-rough, divisor, head) + tail);
+    let of_size = power.times(fma(residual, reciprocal, rough));
+    select(x < T::of(0.0), T::of(2.0) - of_size, of_size)
 }

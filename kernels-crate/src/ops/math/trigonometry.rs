@@ -1,8 +1,10 @@
-//! Sine, cosine, tangent and the angle of a point.
+//! Sine, cosine, tangent and their inverses.
+
+use core::f64::consts::FRAC_PI_2;
 
 use super::angle::Angle;
 use super::real::{Polynomial, Real, exact_sum, select};
-use super::{abs, copysign, fma};
+use super::{Float, abs, copysign, fma, sqrt};
 
 /// `sin r = r + r³ SIN(r²)`, to 2^-27 and 2^-57.
 ///
@@ -57,6 +59,17 @@ const ATAN: Polynomial = Polynomial {
     ],
 };
 
+/// `asin s = s + s³ ASIN(s²)` up to ½, to 2^-27 and 2^-55.
+#[rustfmt::skip]
+const ASIN: Polynomial = Polynomial {
+    single: &[0.16666752, 0.074953094, 0.04546918, 0.024184464, 0.042159114],
+    double: &[
+        0.16666666666665408, 0.07500000000337133, 0.044642856828230396, 0.030381959141054637,
+        0.022371757950577383, 0.017359706302185866, 0.013885219920855459, 0.012169316013492209,
+        0.0065275137945980935, 0.019529555772502396, -0.016226321131911848, 0.03191371671276557,
+    ],
+};
+
 #[inline(always)]
 pub fn sin_cos<T: Real>(Angle { quarter_turns, high, .. }: Angle<T>) -> (T, T) {
     let square = high * high;
@@ -97,4 +110,39 @@ pub fn atan2<T: Real>(y: T, x: T) -> T {
     let axis = select(is_steep, factor, select(x.has_sign(), factor + factor, zero));
     let from_axis = select(is_steep, -from_axis, from_axis).flip_sign(x.bits());
     copysign(fma(axis, cofactor, from_axis), y)
+}
+
+/// The inverse tangent, from -π/2 to π/2.
+#[inline(always)]
+pub fn atan<T: Float>(x: T) -> T {
+    atan2(x, T::of(1.0))
+}
+
+/// `quarter_turns * π/2 + factor * asin(s)`. Here `s` is `size` up to ½, and beyond that the sine
+/// of half the angle whose cosine is `size`.
+#[inline(always)]
+fn from_small_sine<T: Real>(size: T, quarter_turns: T, factor: T) -> T {
+    let half = T::of(0.5);
+    let square = select(size > half, fma(size, -half, half), size * size);
+    let sine = factor * select(size > half, sqrt(square), size);
+    let (head, head_error) = exact_sum(quarter_turns * T::of(FRAC_PI_2), sine);
+    let small = fma(quarter_turns, T::pick(-4.371139e-8, 6.123233995736766e-17), head_error);
+    head + fma(ASIN.at(square), sine * square, small)
+}
+
+/// The inverse sine, from -π/2 to π/2.
+#[inline(always)]
+pub fn asin<T: Float>(x: T) -> T {
+    let (one, is_large) = (T::of(1.0), abs(x) > T::of(0.5));
+    let (quarter_turns, factor) =
+        (select(is_large, one, T::of(0.0)), select(is_large, T::of(-2.0), one));
+    copysign(from_small_sine(abs(x), quarter_turns, factor), x)
+}
+
+/// The inverse cosine, from 0 to π.
+#[inline(always)]
+pub fn acos<T: Float>(x: T) -> T {
+    let (one, is_large) = (T::of(1.0), abs(x) > T::of(0.5));
+    let quarter_turns = select(is_large, one - copysign(one, x), one);
+    from_small_sine(abs(x), quarter_turns, select(is_large, T::of(2.0), -one).flip_sign(x.bits()))
 }
