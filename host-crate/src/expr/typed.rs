@@ -1,8 +1,9 @@
 //! Typed expressions, their sources and their methods.
 
 use std::marker::PhantomData;
+use std::ops::RangeInclusive;
 
-use kernels::ops::Op;
+use kernels::ops::{Op, cast};
 
 use super::AnyExpr;
 use crate::graph::Length;
@@ -134,6 +135,10 @@ methods! { Element:
 methods! { Number:
     /// The magnitude.
     abs() = Abs -> T;
+    /// -1, 0 or 1. Either zero gives +0, and NaN gives NaN.
+    sign() = Sign -> T;
+    /// `1 / self`; integers round towards zero.
+    reciprocal() = Reciprocal -> T;
     /// To the power `exponent`.
     pow(exponent) = Pow -> T;
     /// The quotient rounded down, as NumPy's `//`.
@@ -173,6 +178,46 @@ methods! { Float:
     erf() = Erf -> T;
     /// The angle of the point `(x, self)`.
     atan2(x) = Atan2 -> T;
+    /// 2 to this power.
+    exp2() = Exp2 -> T;
+    /// `exp(self) - 1`, which keeps its precision near 0.
+    expm1() = Expm1 -> T;
+    /// The logarithm to base 2.
+    log2() = Log2 -> T;
+    /// The logarithm to base 10.
+    log10() = Log10 -> T;
+    /// `log(1 + self)`, which keeps its precision near 0.
+    log1p() = Log1p -> T;
+    /// `log(exp(self) + exp(other))`, without overflow.
+    logaddexp(other) = LogAddExp -> T;
+    /// The cube root.
+    cbrt() = Cbrt -> T;
+    /// The length of the vector `(self, other)`, without overflow.
+    hypot(other) = Hypot -> T;
+    /// The inverse sine.
+    asin() = Asin -> T;
+    /// The inverse cosine.
+    acos() = Acos -> T;
+    /// The inverse tangent.
+    atan() = Atan -> T;
+    /// The hyperbolic sine.
+    sinh() = Sinh -> T;
+    /// The hyperbolic cosine.
+    cosh() = Cosh -> T;
+    /// The inverse hyperbolic sine.
+    asinh() = Asinh -> T;
+    /// The inverse hyperbolic cosine.
+    acosh() = Acosh -> T;
+    /// The inverse hyperbolic tangent.
+    atanh() = Atanh -> T;
+    /// `1 - erf(self)`, which keeps its precision for large numbers.
+    erfc() = Erfc -> T;
+    /// With the sign of `sign`. A NaN counts as positive.
+    copysign(sign) = CopySign -> T;
+    /// The neighbouring float on the side of `towards`.
+    nextafter(towards) = NextAfter -> T;
+    /// Whether it is negative or -0. A NaN never is.
+    signbit() = SignBit -> bool;
 }
 
 impl<'a, T: Element> Expr<'a, T> {
@@ -227,5 +272,45 @@ impl<'a> Expr<'a, u64> {
     pub fn random<T: Element>(&self, seed: u64) -> Expr<'a, T> {
         let operands = [AnyExpr::scalar(seed), self.any.clone()];
         Expr::new(AnyExpr::call(Callee::Builtin(Op::Random, T::DTYPE), operands, T::DTYPE))
+    }
+
+    /// The standard normal numbers at these indices in the stream of `seed`.
+    ///
+    /// ```
+    /// # use breakeven::{Engine, index};
+    /// let variance = Engine::new().variance(index(100_000).normal::<f32>(7))?;
+    /// assert!((variance - 1.0).abs() < 0.02);
+    /// # Ok::<(), breakeven::Error>(())
+    /// ```
+    pub fn normal<T: Float>(&self, seed: u64) -> Expr<'a, T> {
+        let operands = [AnyExpr::scalar(seed), self.any.clone()];
+        Expr::new(AnyExpr::call(Callee::Builtin(Op::RandomNormal, T::DTYPE), operands, T::DTYPE))
+    }
+
+    /// The random integers at these indices in the stream of `seed`. All in `range` are equally
+    /// likely, to one part in 2^32, and the type makes no difference to which are drawn.
+    ///
+    /// ```
+    /// # use breakeven::{Engine, index};
+    /// let dice = index(1000).integers(7, 1..=6_u8)?;
+    /// assert_eq!(Engine::new().max(dice)?, 6);
+    /// # Ok::<(), breakeven::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The range is empty.
+    pub fn integers<T: Integer>(&self, seed: u64, range: RangeInclusive<T>) -> Result<Expr<'a, T>> {
+        let (least, greatest) = (*range.start(), *range.end());
+        if range.is_empty() {
+            return Err(Error::Invalid(format!(
+                "there are no integers from {least} to {greatest}"
+            )));
+        }
+        let last = cast::<T, u64>(greatest).wrapping_sub(cast(least));
+        // A range that fits in 32 bits needs half as many random bits.
+        let last = u32::try_from(last).map_or_else(|_| AnyExpr::scalar(last), AnyExpr::scalar);
+        let offsets =
+            AnyExpr::apply(Op::RandomInteger, &[AnyExpr::scalar(seed), self.any.clone(), last])?;
+        Ok(Expr::<T>::new(offsets.cast(T::DTYPE)) + least)
     }
 }

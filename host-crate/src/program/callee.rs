@@ -120,11 +120,15 @@ impl Callee {
         let cost = match op {
             Op::Div | Op::Rem | Op::FloorDiv | Op::Modulo | Op::Pow if !dtype.is_float() => 40,
             Op::Pow => 80,
-            Op::Tan | Op::Tanh | Op::Erf | Op::Atan2 | Op::Random => 20,
+            Op::RandomNormal => 50,
+            Op::LogAddExp | Op::Erfc | Op::Asinh | Op::Acosh | Op::Atanh => 35,
+            Op::Tan | Op::Tanh | Op::Erf | Op::Atan2 | Op::Random | Op::RandomInteger => 20,
+            Op::Log1p | Op::Cbrt | Op::Hypot | Op::Atan | Op::Sinh | Op::Cosh => 20,
             Op::Log | Op::Rem | Op::FloorDiv | Op::Modulo => 12,
-            Op::Sin | Op::Cos | Op::Exp => 8,
-            Op::Div | Op::Sqrt => 5,
-            Op::Min | Op::Max | Op::MinKey | Op::MaxKey => 3,
+            Op::Log2 | Op::Log10 | Op::Expm1 | Op::Asin | Op::Acos => 12,
+            Op::Sin | Op::Cos | Op::Exp | Op::Exp2 => 8,
+            Op::Div | Op::Sqrt | Op::Reciprocal | Op::NextAfter => 5,
+            Op::Min | Op::Max | Op::MinKey | Op::MaxKey | Op::Sign | Op::CopySign => 3,
             _ => 1,
         };
         cost * dtype.size().div_ceil(4) as u32

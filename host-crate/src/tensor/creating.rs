@@ -3,7 +3,7 @@
 use super::{Layout, Shape, Tensor, Valid};
 use crate::graph::{AnyExpr, Length};
 use crate::memory::{Array, Source};
-use crate::{Dtype, Element, Expr, Result, with_dtype};
+use crate::{Dtype, Element, Expr, Result};
 
 /// Making tensors. A shape is row-major: its last axis is the fastest.
 impl<'a> Tensor<'a> {
@@ -41,14 +41,6 @@ impl<'a> Tensor<'a> {
         Self::attempt(|| {
             let indices = AnyExpr::index(Length::Known(len)).cast(Dtype::I64);
             Ok(Self::new(indices, Shape::Known(Layout::checked(&[len])?)))
-        })
-    }
-
-    /// The elements of [`random`](crate::random), which no memory holds.
-    pub fn random(seed: u64, shape: impl AsRef<[usize]>, dtype: Dtype) -> Self {
-        Self::attempt(|| {
-            let len = Layout::checked(shape.as_ref())?.len();
-            Ok(with_dtype!(dtype, T => Self::from(crate::random::<T>(seed, len))).reshape(shape))
         })
     }
 

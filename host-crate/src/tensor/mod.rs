@@ -9,6 +9,7 @@ pub(crate) mod number;
 mod operand;
 mod operators;
 mod promotion;
+mod random;
 mod reductions;
 mod shaping;
 mod ufunc;

@@ -126,6 +126,10 @@ methods! {
     select(if_true, if_false) = Where;
     /// The magnitude.
     abs() = Plain(Op::Abs);
+    /// -1, 0 or 1. Either zero gives +0, and NaN gives NaN.
+    sign() = Plain(Op::Sign);
+    /// `1 / self`; integers round towards zero.
+    reciprocal() = Plain(Op::Reciprocal);
     /// Times itself.
     square() = Square;
     /// To the power `exponent`.
@@ -162,6 +166,52 @@ methods! {
     tanh() = Float(Op::Tanh);
     /// The error function.
     erf() = Float(Op::Erf);
+    /// 2 to this power.
+    exp2() = Float(Op::Exp2);
+    /// `exp(self) - 1`, which keeps its precision near 0.
+    expm1() = Float(Op::Expm1);
+    /// The logarithm to base 2.
+    log2() = Float(Op::Log2);
+    /// The logarithm to base 10.
+    log10() = Float(Op::Log10);
+    /// `log(1 + self)`, which keeps its precision near 0.
+    log1p() = Float(Op::Log1p);
+    /// `log(exp(self) + exp(other))`, without overflow.
+    logaddexp(other) = Float(Op::LogAddExp);
+    /// The cube root.
+    cbrt() = Float(Op::Cbrt);
+    /// The length of the vector `(self, other)`, without overflow.
+    hypot(other) = Float(Op::Hypot);
+    /// The inverse sine.
+    #[doc(alias = "arcsin")]
+    asin() = Float(Op::Asin);
+    /// The inverse cosine.
+    #[doc(alias = "arccos")]
+    acos() = Float(Op::Acos);
+    /// The inverse tangent.
+    #[doc(alias = "arctan")]
+    atan() = Float(Op::Atan);
+    /// The hyperbolic sine.
+    sinh() = Float(Op::Sinh);
+    /// The hyperbolic cosine.
+    cosh() = Float(Op::Cosh);
+    /// The inverse hyperbolic sine.
+    #[doc(alias = "arcsinh")]
+    asinh() = Float(Op::Asinh);
+    /// The inverse hyperbolic cosine.
+    #[doc(alias = "arccosh")]
+    acosh() = Float(Op::Acosh);
+    /// The inverse hyperbolic tangent.
+    #[doc(alias = "arctanh")]
+    atanh() = Float(Op::Atanh);
+    /// `1 - erf(self)`, which keeps its precision for large numbers.
+    erfc() = Float(Op::Erfc);
+    /// With the sign of `sign`. A NaN counts as positive.
+    copysign(sign) = Float(Op::CopySign);
+    /// The neighbouring float on the side of `towards`.
+    nextafter(towards) = Float(Op::NextAfter);
+    /// Whether it is negative or -0. A NaN never is.
+    signbit() = Float(Op::SignBit);
     /// Whether it is NaN.
     is_nan() = Float(Op::IsNan);
     /// Whether it is an infinity.

@@ -8,21 +8,7 @@ use super::functions::{self, CONSTANTS, Function};
 use super::syntax::{Kind, Mistake, Node};
 
 /// Functions that NumPy or C has. Each looks like a slip for one of ours that gives another number.
-const ABSENT: [(&[&str], &str); 16] = [
-    (&["log10"], "log(x) / log(10)"),
-    (&["log2"], "log(x) / log(2)"),
-    (&["log1p"], "log(1 + x)"),
-    (&["exp2"], "2.0 ** x"),
-    (&["expm1"], "exp(x) - 1"),
-    (&["sinh"], "(exp(x) - exp(-x)) / 2"),
-    (&["cosh"], "(exp(x) + exp(-x)) / 2"),
-    (&["asin", "arcsin"], "arctan2(x, sqrt(1 - x*x))"),
-    (&["acos", "arccos"], "arctan2(sqrt(1 - x*x), x)"),
-    (&["atan", "arctan"], "arctan2(x, 1)"),
-    (&["atanh", "arctanh"], "log((1 + x) / (1 - x)) / 2"),
-    (&["erfc"], "1 - erf(x)"),
-    (&["cbrt"], "x ** (1/3)"),
-    (&["sign"], "where(x > 0, 1, where(x < 0, -1, 0))"),
+const ABSENT: [(&[&str], &str); 2] = [
     (&["nansum"], "sum(where(x == x, x, 0))"),
     (&["nanmean"], "sum(where(x == x, x, 0)) / sum(x == x)"),
 ];
