@@ -128,6 +128,44 @@ fn operators_and_functions_mean_the_same_on_the_gpu() {
     assert_eq!((&gpu["value"], &gpu["placement"]), (&cpu["value"], &json!("gpu")));
 }
 
+const ELEMENTARY: &str = r#"
+    sign(i) => i8 [-1, 1, 1]
+    sign(u) => u8 [0, 1, 1]
+    sign(d) => f64 ["nan", -1.0, 1.0]
+    signbit(h) => bool [true, false, false]
+    copysign(u, f) => f32 [-0.0, 5.0, 200.0]
+    (nextafter(f, 0) - f) * 2**26 => f32 [8.0, -1.0, -16.0]
+    reciprocal(f32(2 ** index(3))) => f32 [1.0, 0.5, 0.25]
+    reciprocal(l) => i64 [-1, 0, 0]
+    cbrt(f * f * f) => f32 [-1.5, 0.25, 4.0]
+    hypot(3 * h, 4 * h) => f32 [1500.0, 20.0, 45.0]
+    exp2(h) => f32 [0.0, 16.0, 512.0]
+    log2(f) => f32 ["nan", -2.0, 2.0]
+    log10(10 ** index(4)) => f64 [0.0, 1.0, 2.0, 3.0]
+    log1p(1e-20) => f64 1e-20
+    expm1(1e-20) => f64 1e-20
+    logaddexp(d, 1000) => f64 ["nan", 1000.0, 1000.0]
+    erfc(100 * f) => f32 [2.0, 0.0, 0.0]
+    asin(b) + arcsin(b) == pi => bool [true, false, true]
+    acos(b) + arccos(b) == pi => bool [false, true, false]
+    2 * (atan(b) + arctan(b)) == pi => bool [true, false, true]
+    round(1000 * sinh(f)) => f32 [-2129.0, 253.0, 27290.0]
+    round(1000 * cosh(f)) => f32 [2352.0, 1031.0, 27308.0]
+    round(500 * (asinh(f) + arcsinh(f))) => f32 [-1195.0, 247.0, 2095.0]
+    round(500 * (acosh(f) + arccosh(f))) => f32 ["nan", "nan", 2063.0]
+    round(500 * (atanh(f) + arctanh(f))) => f32 ["nan", 255.0, "nan"]"#;
+
+#[test]
+fn elementary_functions_have_the_names_and_types_of_numpy() {
+    Arrays::new().check(&[], ELEMENTARY);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn elementary_functions_give_the_same_on_the_gpu() {
+    Arrays::new().check(&["--on", "gpu"], ELEMENTARY);
+}
+
 #[test]
 fn comparisons_with_integers_are_exact() {
     let table = "
@@ -183,7 +221,7 @@ fn mistakes_point_at_their_column() {
     let shown = "error: column 9: expected a number, a name or `(`\n  sin(f + )\n          ^\n";
     arrays.check_fails("sin(f + )", 2, &[shown]);
     arrays.check_fails("1 + sqr(f)", 2, &["column 5", "did you mean `sqrt`?"]);
-    arrays.check_fails("log10(f)", 2, &["write log(x) / log(10)"]);
+    arrays.check_fails("hypot(f)", 2, &["write hypot(a, b)"]);
     arrays.check_fails("f + phase", 2, &["column 5", "add phase=FILE"]);
     arrays.check_fails("clip(f, 1)", 2, &["clip(x, low, high)"]);
     arrays.check_fails("cast(f, 3)", 2, &["column 9", "expected a type"]);

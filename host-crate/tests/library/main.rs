@@ -5,6 +5,7 @@ mod support;
 
 mod elementwise;
 mod files;
+mod functions;
 mod harness;
 mod histogram;
 mod interpreted;
@@ -12,6 +13,7 @@ mod keyed;
 mod own;
 mod pipelines;
 mod programs;
+mod random;
 mod random_expressions;
 mod scan;
 mod select;

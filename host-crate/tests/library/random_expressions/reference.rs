@@ -116,20 +116,22 @@ pub fn signatures(dtype: Dtype) -> Vec<Signature> {
     use Op::*;
     let (float, number) = (dtype.is_float(), dtype != Dtype::Bool);
     let (one, two, three) = (&[dtype; 1][..], &[dtype; 2][..], &[dtype; 3][..]);
-    let table: [(bool, &[Op], &[Dtype], Dtype); 14] = [
+    let table: [(bool, &[Op], &[Dtype], Dtype); 16] = [
         (true, &[Min, Max], two, dtype),
         (true, &[Eq, Ne, Lt, Le, Gt, Ge], two, Dtype::Bool),
         (true, &[Select], &[Dtype::Bool, dtype, dtype], dtype),
         (number, &[Add, Sub, Mul, Div, Rem, FloorDiv, Modulo, Pow], two, dtype),
-        (number, &[Neg, Abs], one, dtype),
+        (number, &[Neg, Abs, Sign, Reciprocal], one, dtype),
         (!float, &[And, Or, Xor], two, dtype),
         (!float, &[Not], one, dtype),
         (number && !float, &[Shl, Shr], two, dtype),
         (number && !float, &[SwapBytes], one, dtype),
         (dtype == Dtype::U16, &[HalfToFloat], one, Dtype::F32),
         (float, &[Sqrt, Floor, Ceil, Trunc, Round, Sin, Cos, Tan, Exp, Log, Tanh, Erf], one, dtype),
-        (float, &[IsNan], one, Dtype::Bool),
-        (float, &[Atan2], two, dtype),
+        (float, &[Exp2, Expm1, Log2, Log10, Log1p, Cbrt, Erfc], one, dtype),
+        (float, &[Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh], one, dtype),
+        (float, &[IsNan, SignBit], one, Dtype::Bool),
+        (float, &[Atan2, Hypot, LogAddExp, CopySign, NextAfter], two, dtype),
         (float, &[Fma], three, dtype),
     ];
     let rows = table.into_iter().filter(|&(applies, ..)| applies);
@@ -155,6 +157,9 @@ impl Signature {
             (Integer(a), Integer(b)) => {
                 result == Integer(wrap(integer(self.op, a, b, dtype), dtype))
             }
+            (Float(a), Float(b)) if self.op == Op::LogAddExp => {
+                is_log_add_exp(result.float(), a, b, dtype)
+            }
             _ => match elementary(self.op, a.float(), b.float()) {
                 Some(real) => is_close(result.float(), real, dtype),
                 None => result == float(self.op, [a, b, c].map(Number::float), dtype),
@@ -176,8 +181,14 @@ fn test(op: Op, a: Number, b: Number) -> Option<bool> {
         Op::Gt => order.is_some_and(|order| order.is_gt()),
         Op::Ge => order.is_some_and(|order| order.is_ge()),
         Op::IsNan => order.is_none(),
+        Op::SignBit => is_negative(a.float()),
         _ => return None,
     })
+}
+
+/// A NaN counts as positive.
+fn is_negative(real: f64) -> bool {
+    real.is_sign_negative() && !real.is_nan()
 }
 
 fn integer(op: Op, a: i128, b: i128, dtype: Dtype) -> i128 {
@@ -194,6 +205,8 @@ fn integer(op: Op, a: i128, b: i128, dtype: Dtype) -> i128 {
         Op::Modulo => a - floor() * b,
         Op::Neg => -a,
         Op::Abs => a.abs(),
+        Op::Sign => a.signum(),
+        Op::Reciprocal => 1_i128.checked_div(a).unwrap_or(0),
         Op::Min => a.min(b),
         Op::Max => a.max(b),
         Op::Pow if b < 0 && a.abs() != 1 => 0,
@@ -235,6 +248,13 @@ fn float(op: Op, [a, b, c]: [f64; 3], dtype: Dtype) -> Number {
         },
         Op::Neg => -a,
         Op::Abs => a.abs(),
+        Op::Sign if a == 0.0 => 0.0,
+        Op::Sign => a.signum(),
+        Op::Reciprocal => 1.0 / a,
+        Op::CopySign if is_negative(b) => -a.abs(),
+        Op::CopySign => a.abs(),
+        Op::NextAfter if dtype == Dtype::F32 => libm::nextafterf(a as f32, b as f32).into(),
+        Op::NextAfter => libm::nextafter(a, b),
         Op::Min | Op::Max if a.is_nan() || b.is_nan() => f64::NAN,
         Op::Min => std::cmp::min_by(a, b, f64::total_cmp),
         Op::Max => std::cmp::max_by(a, b, f64::total_cmp),
@@ -260,6 +280,23 @@ fn elementary(op: Op, a: f64, b: f64) -> Option<f64> {
         Op::Erf => libm::erf(a),
         Op::Atan2 => libm::atan2(a, b),
         Op::Pow => libm::pow(a, b),
+        Op::Exp2 => libm::exp2(a),
+        Op::Expm1 => libm::expm1(a),
+        Op::Log2 => libm::log2(a),
+        Op::Log10 => libm::log10(a),
+        Op::Log1p => libm::log1p(a),
+        Op::Cbrt => libm::cbrt(a),
+        Op::Hypot => libm::hypot(a, b),
+        Op::Asin => libm::asin(a),
+        Op::Acos => libm::acos(a),
+        Op::Atan => libm::atan(a),
+        Op::Sinh => libm::sinh(a),
+        Op::Cosh => libm::cosh(a),
+        Op::Asinh => libm::asinh(a),
+        Op::Atanh => libm::atanh(a),
+        Op::Erfc => libm::erfc(a),
+        Op::Acosh if a < 1.0 => f64::NAN,
+        Op::Acosh => libm::acosh(a),
         _ => return None,
     })
 }
@@ -271,6 +308,18 @@ fn is_close(result: f64, expected: f64, dtype: Dtype) -> bool {
         _ => result.to_bits().abs_diff(expected.to_bits()) / 2,
     };
     if expected.is_nan() { result.is_nan() } else { steps <= 2 && !result.is_nan() }
+}
+
+/// The plain formula, whose own error grows with the operands' distance. The kernel crate's tests
+/// hold the function to its bound.
+fn is_log_add_exp(result: f64, a: f64, b: f64, dtype: Dtype) -> bool {
+    let gap = if a == b { 0.0 } else { (a - b).abs() };
+    let logarithm = libm::log1p(libm::exp(-gap));
+    let expected = a.max(b) + logarithm;
+    let tolerance = if dtype == Dtype::F32 { 3e-7 } else { 1e-13 };
+    is_close(result, expected, dtype)
+        || (expected.is_finite()
+            && (result - expected).abs() <= tolerance * expected.abs().max(logarithm))
 }
 
 fn from_half(bits: i128) -> f64 {
