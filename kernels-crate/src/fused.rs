@@ -32,6 +32,7 @@ macro_rules! for_each_row {
         }
     })*};
 }
+pub(crate) use for_each_row;
 
 /// A thread's rows of the expression, computed. Row `r` starts at `first + r * stride`.
 ///
@@ -47,7 +48,8 @@ impl<const ROWS: usize> Rows<ROWS> {
     /// Loads and computes the rows. Elements past the extent's end hold arbitrary values.
     ///
     /// # Safety
-    /// The kernel's inputs hold the extent, and `first` and `stride` are multiples of [`GROUP`].
+    /// The kernel's inputs hold the extent, and `first` and `stride` are multiples of [`GROUP`]
+    /// unless its `aligned_len` is zero.
     #[inline(always)]
     pub unsafe fn evaluate(extent: &Extent, first: usize, stride: usize) -> Self {
         let whole = first + (ROWS - 1) * stride + GROUP <= extent.aligned_len;
@@ -70,7 +72,8 @@ impl<const ROWS: usize> Rows<ROWS> {
             } else {
                 for_each_row!(ROW < ROWS => placeholder::load_partial::<ROW>(rows.index(ROW), rows.count(ROW)));
             }
-            for_each_row!(ROW < ROWS => placeholder::compute::<ROW>(rows.position(ROW)));
+            for_each_row!(ROW < ROWS => placeholder::locate::<ROW>(rows.position(ROW)));
+            for_each_row!(ROW < ROWS => placeholder::compute::<ROW>());
         }
         rows
     }
@@ -157,7 +160,8 @@ pub unsafe fn emit_group(whole: bool, extent: &Extent, index: usize, count: u32)
         } else {
             placeholder::load_partial::<0>(index, count)
         };
-        placeholder::compute::<0>(position);
+        placeholder::locate::<0>(position);
+        placeholder::compute::<0>();
         if whole {
             placeholder::store::<0>(index);
             placeholder::absorb::<0>(position);

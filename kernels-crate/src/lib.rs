@@ -45,14 +45,22 @@ pub mod warp;
 
 #[doc(hidden)]
 pub mod fused;
+#[doc(hidden)]
+pub mod view;
 
 // One module for each algorithm. Its entry points exist only under `--cfg ptx_module="NAME"`.
+#[doc(hidden)]
+pub mod accumulate;
+#[doc(hidden)]
+pub mod axis;
 #[doc(hidden)]
 pub mod elementwise;
 #[doc(hidden)]
 pub mod histogram;
 #[doc(hidden)]
 pub mod indexing;
+#[doc(hidden)]
+pub mod matmul;
 #[doc(hidden)]
 pub mod scan;
 #[doc(hidden)]

@@ -12,8 +12,19 @@ use xtask::{PtxBuilder, conda};
 use crate::{cargo, root};
 
 /// The values of `ptx_module` in the kernel crate. Each becomes `ptx/NAME.ptx`.
-const MODULES: &[&str] =
-    &["ops", "elementwise", "scan", "select", "histogram", "sort", "indexing", "surface"];
+const MODULES: &[&str] = &[
+    "ops",
+    "elementwise",
+    "scan",
+    "select",
+    "histogram",
+    "sort",
+    "indexing",
+    "surface",
+    "axis",
+    "accumulate",
+    "matmul",
+];
 
 const ARCHITECTURES: [&str; 2] = ["sm_75", "sm_90"];
 

@@ -79,7 +79,8 @@ pub trait Cpu: Context {
 pub trait Gpu: Context {
     fn queue(&self) -> &Queue;
 
-    /// Runs `kernel` on the GPU's share of the chunks, after all that has been queued.
+    /// Runs `kernel` on the GPU's share of the chunks, after all that has been queued. For
+    /// [`Access::Axis`](super::Access::Axis) there is one chunk, which has every output.
     ///
     /// # Safety
     /// It was made for these operands.

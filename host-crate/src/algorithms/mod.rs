@@ -3,9 +3,12 @@
 //! None knows where its data lives, how it is cut into chunks, or who else works on it. The
 //! executor derives all that from its [`Access`], and lends it a [`Cpu`] or a [`Gpu`].
 
+pub mod accumulate;
+pub mod axis;
 pub mod elementwise;
 pub mod histogram;
 pub mod indexing;
+pub mod matmul;
 pub mod quantiles;
 pub mod scan;
 pub mod select;
@@ -35,6 +38,8 @@ pub enum Access {
     Repeated,
     /// Overlapping [windows](Gpu::window) of its table, on one device.
     Halo,
+    /// One launch that reads its inputs in any order, on one device.
+    Axis,
     /// All elements at once, on one device.
     Whole,
 }
@@ -119,6 +124,11 @@ pub trait Algorithm: Send + Sync {
         self.access() == Access::Whole
     }
 
+    /// Whether its kernels start every group of elements at a multiple of a group's length.
+    fn keeps_groups_aligned(&self) -> bool {
+        true
+    }
+
     /// Does the share of the work that `cx` hands out.
     ///
     /// # Safety
@@ -143,8 +153,8 @@ pub trait Algorithm: Send + Sync {
         Words::new()
     }
 
-    /// What finds bad data in its summary, if it can meet any.
-    fn verdict(&self) -> Option<Verdict> {
+    /// What finds bad data in its summary, if it can meet any, given the length of its table.
+    fn verdict(&self, _table_len: usize) -> Option<Verdict> {
         None
     }
 }

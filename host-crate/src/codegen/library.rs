@@ -20,6 +20,9 @@ pub enum Library {
     Indexing,
     Sort,
     Surface,
+    Axis,
+    Accumulate,
+    Matmul,
 }
 
 /// The module in `kernels-crate/ptx/$name.ptx`.
@@ -46,6 +49,9 @@ impl Library {
             Self::Indexing => committed!("indexing"),
             Self::Sort => committed!("sort"),
             Self::Surface => committed!("surface"),
+            Self::Axis => committed!("axis"),
+            Self::Accumulate => committed!("accumulate"),
+            Self::Matmul => committed!("matmul"),
         }
     }
 }

@@ -24,7 +24,7 @@ use crate::{Error, Result};
 /// A kernel template with `program` linked in, for blocks of `threads` threads.
 ///
 /// The kernel gains a last parameter: a word for each input, then for each stored result, then for
-/// each scalar. It has at least one word.
+/// each scalar, then the program's [view words](Program::view_words). It has at least one word.
 pub fn link(library: Library, entry: &str, threads: usize, program: &Program) -> Result<String> {
     linker::link(library.module().template(entry)?, threads, program)
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::program::ViewWord;
+
 /// The width of a register. It prints as PTX's type of that many bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Width {
@@ -65,7 +67,17 @@ pub enum Operand {
     },
     /// How many elements of this row exist.
     Present(usize),
-    Immediate(usize),
+    View(ViewWord, Width),
+    /// An element's coordinate along an axis of a view.
+    Coordinate {
+        view: u16,
+        axis: u8,
+        lane: usize,
+        width: Width,
+    },
+    /// An element's offset in the view that is being read.
+    Offset(usize, Width),
+    Immediate(usize, Width),
 }
 
 impl Operand {
@@ -73,8 +85,12 @@ impl Operand {
         match *self {
             Self::Template(Register { width, .. })
             | Self::Scalar(_, width)
-            | Self::Value { width, .. } => width,
-            Self::Array(_) | Self::State { .. } | Self::Immediate(_) => Width::B64,
+            | Self::Value { width, .. }
+            | Self::View(_, width)
+            | Self::Coordinate { width, .. }
+            | Self::Offset(_, width)
+            | Self::Immediate(_, width) => width,
+            Self::Array(_) | Self::State { .. } => Width::B64,
             Self::Present(_) => Width::B32,
         }
     }
@@ -89,7 +105,12 @@ impl fmt::Display for Operand {
             Self::Value { index, element, .. } => write!(formatter, "%value{index}_{element}"),
             Self::State { fold, word } => write!(formatter, "%state{fold}_{word}"),
             Self::Present(row) => write!(formatter, "%present{row}"),
-            Self::Immediate(number) => number.fmt(formatter),
+            Self::View(word, _) => word.fmt(formatter),
+            Self::Coordinate { view, axis, lane, .. } => {
+                write!(formatter, "%coordinate{view}_{axis}_{lane}")
+            }
+            Self::Offset(lane, _) => write!(formatter, "%offset{lane}"),
+            Self::Immediate(number, _) => number.fmt(formatter),
         }
     }
 }

@@ -16,12 +16,19 @@ pub enum Placeholder {
     Load(Span),
     /// Starts bringing every input's group at `index + ahead` into the cache.
     Prefetch { row: usize, index: Register, ahead: Register },
-    /// Runs every step on a row whose first element is at `position` in the whole array.
-    Compute { row: usize, position: Register },
+    /// Gives the indices and the views' elements of a row whose first element is at `position` in the
+    /// whole array.
+    Locate { row: usize, position: Register },
+    /// Runs every other step on a row.
+    Compute { row: usize },
+    /// The same on all rows, a step at a time, where a line has `2^threads_log2` threads.
+    ComputeLines { threads_log2: Register },
     /// Hands one of the program's results to the template.
     Values { row: usize, result: usize, into: [Register; GROUP] },
     /// Stores every result that has an output.
     Store(Span),
+    /// The same for the results that have one element for each line.
+    StoreLine(Span),
     /// Adds a row to this thread's state of every fold.
     Absorb(Span),
     /// Merges every fold's states across the launch.
@@ -62,9 +69,12 @@ impl Placeholder {
                 index: arguments.register(B64)?,
                 ahead: arguments.register(B32)?,
             },
-            "compute" => {
-                Self::Compute { row: arguments.number()?, position: arguments.register(B64)? }
+            "locate" => {
+                Self::Locate { row: arguments.number()?, position: arguments.register(B64)? }
             }
+            "compute" => Self::Compute { row: arguments.number()? },
+            "compute_lines" => Self::ComputeLines { threads_log2: arguments.register(B32)? },
+            "store_line" => Self::StoreLine(Span::partial(arguments)?),
             "values" => Self::Values {
                 row: arguments.number()?,
                 result: arguments.number()?,
@@ -79,11 +89,14 @@ impl Placeholder {
 
     fn row(&self) -> Option<usize> {
         match *self {
-            Self::Load(span) | Self::Store(span) | Self::Absorb(span) => Some(span.row),
-            Self::Prefetch { row, .. } | Self::Compute { row, .. } | Self::Values { row, .. } => {
-                Some(row)
+            Self::Load(span) | Self::Store(span) | Self::StoreLine(span) | Self::Absorb(span) => {
+                Some(span.row)
             }
-            Self::Finish { .. } => None,
+            Self::Prefetch { row, .. }
+            | Self::Locate { row, .. }
+            | Self::Compute { row }
+            | Self::Values { row, .. } => Some(row),
+            Self::ComputeLines { .. } | Self::Finish { .. } => None,
         }
     }
 }

@@ -12,36 +12,61 @@ use crate::program::{BlockFn, Callee, Program, Step, Width};
 
 /// A program's steps, with each float product that only one sum uses moved into that sum's loop,
 /// a scalar factor first.
-pub fn merge_products(program: &Program) -> SmallVec<[Option<Step>; 8]> {
-    let mut steps: SmallVec<[_; 8]> = program.steps.iter().cloned().map(Some).collect();
-    let mut uses: SmallVec<[u32; 16]> = smallvec![0; steps.len()];
-    let operands = program
-        .steps
-        .iter()
-        .flat_map(|step| if let Step::Apply(_, operands) = step { &operands[..] } else { &[] });
-    operands.copied().chain(program.kept()).for_each(|value| uses[value.step()] += 1);
+pub struct Steps<'p> {
+    given: &'p [Step],
+    fates: SmallVec<[Fate; 16]>,
+    merged: SmallVec<[Step; 1]>,
+}
 
-    for (number, step) in program.steps.iter().enumerate() {
-        let &Step::Apply(Callee::Builtin(Op::Add, dtype), ref terms) = step else { continue };
-        for (product, addend) in [(terms[0], terms[1]), (terms[1], terms[0])] {
-            if let Step::Apply(callee, factors) = &program.steps[product.step()]
-                && *callee == Callee::Builtin(Op::Mul, dtype)
-                && dtype.is_float()
-                && uses[product.step()] == 1
-            {
-                let merged = Callee::Builtin(Op::MulThenAdd, dtype);
-                let first =
-                    usize::from(matches!(program.steps[factors[1].step()], Step::Scalar(..)));
-                steps[number] = Some(Step::Apply(
-                    merged,
-                    smallvec![factors[first], factors[1 - first], addend],
-                ));
-                steps[product.step()] = None;
-                break;
+#[derive(Clone, Copy)]
+enum Fate {
+    /// It stays, and has this many users, or more if that is the most that can be counted.
+    Used(u8),
+    Dropped,
+    Merged(u16),
+}
+
+impl<'p> Steps<'p> {
+    pub fn merging_products(program: &'p Program) -> Self {
+        let given = &program.steps[..];
+        let mut steps =
+            Self { given, fates: smallvec![Fate::Used(0); given.len()], merged: SmallVec::new() };
+        for value in given.iter().flat_map(Step::operands).copied().chain(program.kept()) {
+            if let Fate::Used(users) = &mut steps.fates[value.step()] {
+                *users = users.saturating_add(1);
             }
         }
+        for (number, step) in given.iter().enumerate() {
+            let &Step::Apply(Callee::Builtin(Op::Add, dtype), ref terms) = step else { continue };
+            for (product, addend) in [(terms[0], terms[1]), (terms[1], terms[0])] {
+                if let (Step::Apply(callee, factors), Fate::Used(1)) =
+                    (&given[product.step()], steps.fates[product.step()])
+                    && *callee == Callee::Builtin(Op::Mul, dtype)
+                    && dtype.is_float()
+                {
+                    let first = usize::from(matches!(given[factors[1].step()], Step::Scalar(..)));
+                    let operands =
+                        SmallVec::from_slice(&[factors[first], factors[1 - first], addend]);
+                    steps.fates[number] = Fate::Merged(steps.merged.len() as u16);
+                    steps.fates[product.step()] = Fate::Dropped;
+                    steps
+                        .merged
+                        .push(Step::Apply(Callee::Builtin(Op::MulThenAdd, dtype), operands));
+                    break;
+                }
+            }
+        }
+        steps
     }
-    steps
+
+    /// Each that is left, with its number.
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &Step)> {
+        self.fates.iter().enumerate().filter_map(|(number, fate)| match *fate {
+            Fate::Used(_) => Some((number, &self.given[number])),
+            Fate::Dropped => None,
+            Fate::Merged(merged) => Some((number, &self.merged[usize::from(merged)])),
+        })
+    }
 }
 
 /// The loop of an operation.

@@ -8,4 +8,4 @@ mod vectors;
 pub(crate) use evaluator::{BLOCK, Block, Evaluator};
 pub(crate) use loops::{apply_to_words, block_fn};
 pub(crate) use threads::ThreadBudget;
-pub(crate) use vectors::vectorized;
+pub(crate) use vectors::{has_wide_vectors, vectorized};

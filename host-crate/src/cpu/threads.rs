@@ -1,5 +1,7 @@
 //! The threads that a job gets.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use crate::profile::Phase;
 use crate::record::{self, Recorder};
 use crate::{Result, parallel};
@@ -17,6 +19,17 @@ impl ThreadBudget<'_> {
     /// Runs `work` on this thread, as one span.
     pub fn timed<R>(self, work: impl FnOnce() -> R) -> R {
         record::timed(self.recorder, Phase::Cpu, self.name, 0, work)
+    }
+
+    /// Runs `work` on each thread that it takes, which hands it some of the numbers below `units`.
+    pub fn share(
+        self,
+        units: usize,
+        work: &(dyn Fn(&mut dyn Iterator<Item = usize>) + Sync),
+    ) -> Result<()> {
+        let taken = AtomicUsize::new(0);
+        let next = || Some(taken.fetch_add(1, Ordering::Relaxed)).filter(|&unit| unit < units);
+        Self { count: self.count.min(units), ..self }.run(&|_| work(&mut std::iter::from_fn(next)))
     }
 
     /// Runs `work` on each thread, which it gives that thread's number.

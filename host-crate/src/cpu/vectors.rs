@@ -10,6 +10,14 @@ pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     with_width(Width::Widest, work)
 }
 
+/// Whether those are AVX-512's, of which there are also twice as many.
+pub fn has_wide_vectors() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return matches!(*x86::LEVEL, x86::Level::Avx512);
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
 /// As [`vectorized`], with a limit.
 #[inline(always)]
 pub fn with_width<R>(_width: Width, work: impl FnOnce() -> R) -> R {

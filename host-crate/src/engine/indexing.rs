@@ -2,7 +2,7 @@
 
 use super::Engine;
 use super::output::{Call, erased, existing};
-use crate::algorithms::indexing::{Indexing, Side};
+use crate::algorithms::indexing::{Indexer, Indexing, Side};
 use crate::exec::Destination;
 use crate::expr::{Integer, IntoExpr};
 use crate::memory::{DeviceVec, Source, Target};
@@ -67,7 +67,7 @@ impl Engine {
     ) -> Result<()> {
         let (target, operands) =
             (target.into().array, [erased(indices).cast(Dtype::U64), erased(values)]);
-        let call = Call(Indexing::Scatter, operands, Some(target.clone()));
+        let call = Call(Indexing::Scatter.algorithm(), operands, Some(target.clone()));
         self.write([Destination::Existing(target)], call).map(drop)
     }
 
@@ -112,14 +112,18 @@ impl Engine {
 fn gather<'a, T: Element, I>(
     source: impl Into<Source<'a, T>>,
     indices: impl IntoExpr<'a, I>,
-) -> Call<'a, Indexing, 1> {
-    Call(Indexing::Gather, [erased(indices).cast(Dtype::U64)], Some(source.into().array))
+) -> Call<'a, Indexer, 1> {
+    Call(
+        Indexing::Gather.algorithm(),
+        [erased(indices).cast(Dtype::U64)],
+        Some(source.into().array),
+    )
 }
 
 fn search<'a, T: Element>(
     sorted: impl Into<Source<'a, T>>,
     values: impl IntoExpr<'a, T>,
     side: Side,
-) -> Call<'a, Indexing, 1> {
-    Call(Indexing::Search(side), [erased(values)], Some(sorted.into().array))
+) -> Call<'a, Indexer, 1> {
+    Call(Indexing::Search(side).algorithm(), [erased(values)], Some(sorted.into().array))
 }

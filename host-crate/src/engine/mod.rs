@@ -110,7 +110,7 @@ impl Engine {
         self.queue()?.wait().and_then(|()| device.context.take_unreported())
     }
 
-    /// Gives the pools' idle device and pinned memory back to the system.
+    /// Gives the pools' idle device, pinned and pageable memory back to the system.
     pub fn trim(&self) {
         self.executor.trim();
     }

@@ -25,6 +25,11 @@ impl Executor {
         }
     }
 
+    /// The same with any elements, in pages that have been touched already if there are such.
+    pub(super) fn host_recycled(&self, len: usize, dtype: Dtype) -> Result<Array<'static>> {
+        self.shared.host_pool.array(len, dtype, || self.host_temporary(len, dtype))
+    }
+
     /// A copy of an array in one piece on the host.
     pub(super) fn host_copy(&self, array: &Array<'_>) -> Result<Array<'static>> {
         let copy = self.host_temporary(array.len, array.dtype)?;

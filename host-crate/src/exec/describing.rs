@@ -45,7 +45,7 @@ impl Executor {
             });
         }
         if task.operands.table.is_some() && needs_whole_table(task.algorithm, &task.outputs) {
-            step.table = step.inputs.last().copied();
+            step.whole.extend(step.inputs.last().copied());
         }
         for (home, &output) in task.homes.iter().zip(&task.outputs) {
             step.outputs.push(problem.operands.len());
@@ -77,15 +77,23 @@ impl Executor {
             let most = Inputs { len: stage.len.most(), ..inputs.clone() };
             let outputs = stage.algorithm.outputs(&most).unwrap_or_default();
             let mut step = self.step(&*stage.algorithm, &inputs, &stage.program, &outputs);
-            for variable in stage.inputs.iter().copied().chain(stage.table.map(|(table, _)| table))
-            {
-                step.inputs.push(*numbers.entry(variable).or_insert_with(|| {
+            let needs_table = needs_whole_table(&*stage.algorithm, &outputs);
+            for variable in stage.arrays() {
+                let number = *numbers.entry(variable).or_insert_with(|| {
                     problem.operands.push(self.source(&schedule.variables[variable], may_recur));
                     problem.operands.len() - 1
-                }));
-            }
-            if stage.table.is_some() && needs_whole_table(&*stage.algorithm, &outputs) {
-                step.table = step.inputs.last().copied();
+                });
+                let is_table = stage.table.is_some_and(|(table, _)| table == variable);
+                let is_viewed = stage.viewed.iter().any(|(viewed, _)| *viewed == variable);
+                step.inputs.push(number);
+                if is_viewed || is_table && needs_table || stage.algorithm.access() == Access::Axis
+                {
+                    step.whole.push(number);
+                }
+                let share = stage
+                    .elements_read(variable)
+                    .map(|len| len as f64 / schedule.variables[variable].len.expected() as f64);
+                step.shares.extend(share.filter(|&share| share < 1.0).map(|share| (number, share)));
             }
             for (&variable, &output) in stage.outputs.iter().zip(&outputs) {
                 let home = schedule.roots.iter().zip(homes).find(|(root, _)| **root == variable);
@@ -192,7 +200,7 @@ fn output_of(
         Extent::Selected | Extent::Rejected => {
             Operand { room, ..sized(inputs.len.div_ceil(2), dtype) }
         }
-        Extent::Counters(len) => sized(len, dtype),
+        Extent::Counters(len) | Extent::Fixed(len) => sized(len, dtype),
         Extent::Table => sized(inputs.table.map_or(0, |(_, len)| len), dtype),
         // These never leave the host, unless the algorithm has said what it sends there.
         Extent::Appended(_) => {

@@ -35,7 +35,7 @@ pub(crate) use self::profile_cache::cpu_name;
 pub(crate) use self::program::fold_constants;
 pub(crate) use self::task::{Destination, Outcome, Store, Task};
 use crate::Result;
-use crate::memory::{Device, DeviceOptions, Queue};
+use crate::memory::{Device, DeviceOptions, HostPool, Queue};
 use crate::plan::{Machine, Placement, Readiness};
 use crate::profile::{Phase, Profile};
 use crate::record::{self, Recorder};
@@ -67,6 +67,7 @@ struct Shared {
     machines: machine::Machines,
     planner: placing::Planner,
     residents: residents::Residents,
+    host_pool: Arc<HostPool>,
 }
 
 /// A GPU that starts when it is first asked for.
@@ -91,6 +92,7 @@ impl Executor {
             machines: machine::Machines::new(machine),
             planner: placing::Planner::new(warn),
             residents: Default::default(),
+            host_pool: Arc::default(),
         };
         Self { shared: Arc::new(shared), placement: Placement::Auto, stream: None, recording: None }
     }
@@ -162,6 +164,7 @@ impl Executor {
 
     /// Gives the pools' idle memory back to the system.
     pub fn trim(&self) {
+        self.shared.host_pool.trim();
         if let Some(device) = self.started_device() {
             device.trim();
         }

@@ -96,6 +96,11 @@ fn on_host<'t, 'a>(executor: &Executor, task: &'t Task<'_, 'a>) -> Result<Cow<'t
     {
         operands.to_mut().pass.inputs[number] = executor.host_copy(input)?;
     }
+    for (number, array) in
+        given.pass.viewed.iter().enumerate().filter(|(_, array)| array.host_address().is_none())
+    {
+        operands.to_mut().pass.viewed[number] = executor.host_copy(array)?;
+    }
     let mut table = given.table.as_ref();
     for (number, output) in given.outputs.iter().enumerate() {
         if output.is_on_device() || !(task.is_swept(number) || output.host_address().is_some()) {

@@ -13,6 +13,7 @@ use crate::algorithms::{Access, Context, Gpu, Operands, elementwise};
 use crate::gpu::Launch;
 use crate::memory::{Array, Extent, Queue, Residence, Words};
 use crate::parallel::Chunks;
+use crate::program::Pass;
 use crate::{Error, Result};
 
 pub(super) struct OnGpu<'c> {
@@ -80,14 +81,26 @@ impl<'c> OnGpu<'c> {
         self.task.operands.table.as_ref().filter(|table| is_whole && !table.is_on_device())
     }
 
+    /// The arrays of the pass that are on the host, and that the kernel reads in any order.
+    fn staged_inputs(&self) -> impl Iterator<Item = &'c Array<'c>> + use<'c> {
+        let pass = &self.task.operands.pass;
+        let inputs =
+            if self.task.algorithm.access() == Access::Axis { &pass.inputs[..] } else { &[] };
+        pass.viewed.iter().chain(inputs).filter(|array| !array.is_on_device())
+    }
+
     /// Takes from the budget what the task needs at once, and gives that. Work on device data alone
     /// is not bound by the budget, nor are counters.
     fn reserve(&mut self) -> Result<usize> {
         let task = self.task;
         let outputs =
             self.staged_outputs().filter(|(.., extent)| !matches!(extent, Extent::Counters(_)));
-        let staged: usize =
-            outputs.map(|(_, array, _)| array).chain(self.staged_table()).map(Array::bytes).sum();
+        let staged: usize = outputs
+            .map(|(_, array, _)| array)
+            .chain(self.staged_table())
+            .chain(self.staged_inputs())
+            .map(Array::bytes)
+            .fold(0, usize::saturating_add);
         let is_whole = task.algorithm.access() == Access::Whole;
         if staged == 0 && !is_whole {
             return Ok(0);
@@ -121,11 +134,13 @@ impl<'c> OnGpu<'c> {
                 unsafe { executor.copy(output, table) }?;
             }
         }
-        if self.is_better_resident()? {
-            for input in
-                self.operands.to_mut().pass.inputs.iter_mut().filter(|input| !input.is_on_device())
-            {
-                *input = executor.device_copy(input)?;
+        let is_resident =
+            self.task.algorithm.access() == Access::Axis || self.is_better_resident()?;
+        if is_resident || self.staged_inputs().next().is_some() {
+            let Pass { inputs, viewed, .. } = &mut self.operands.to_mut().pass;
+            let inputs = inputs.iter_mut().filter(|_| is_resident);
+            for array in inputs.chain(viewed).filter(|array| !array.is_on_device()) {
+                *array = executor.device_copy(array)?;
             }
         }
         Ok(())
@@ -234,7 +249,9 @@ impl Gpu for OnGpu<'_> {
 
     unsafe fn sweep(&self, kernel: &dyn Launch) -> Result<()> {
         let outputs = self.operands.outputs.iter().zip(&self.task.outputs).enumerate();
-        let swept = outputs.filter(|(number, _)| self.task.is_swept(*number));
+        let swept = outputs.filter(|(number, _)| {
+            self.task.is_swept(*number) || self.task.algorithm.access() == Access::Axis
+        });
         let swept: SmallVec<[_; 2]> =
             swept.map(|(_, (array, &(_, extent)))| (array, extent)).collect();
         // SAFETY: the caller's contract.

@@ -1,6 +1,7 @@
 //! Runs a schedule: plans its stages together, and holds the arrays between them.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -312,7 +313,7 @@ impl<'a> Run<'_, 'a> {
         keeps_inputs: bool,
     ) -> Result<()> {
         let executor = self.executor;
-        for variable in stage.inputs.iter().copied().chain(stage.table.map(|(table, _)| table)) {
+        for variable in stage.arrays() {
             if !self.problem.is_read_again(self.operands[&variable], step) {
                 continue;
             }
@@ -336,8 +337,19 @@ impl<'a> Run<'_, 'a> {
 
     /// A stage with its arrays: of each, the copy on the device if there is one and it is for the GPU.
     fn bind<'t>(&self, stage: &'t Stage, for_gpu: bool) -> Result<Task<'t, 'a>> {
-        let inputs: Vec<_> =
-            stage.inputs.iter().map(|&input| self.array(input, for_gpu)).collect::<Result<_>>()?;
+        let part = |variable, range: Option<Range<usize>>| {
+            self.array(variable, for_gpu)
+                .map(|array| range.map_or(array.clone(), |range| array.part(range)))
+        };
+        let input = |&(input, start): &(_, Option<usize>)| {
+            part(input, start.map(|start| start..start + stage.len.most()))
+        };
+        let inputs: Vec<_> = stage.inputs.iter().map(input).collect::<Result<_>>()?;
+        let viewed = stage
+            .viewed
+            .iter()
+            .map(|(array, reach)| part(*array, Some(reach.clone())))
+            .collect::<Result<_>>()?;
         let table =
             |(table, dtype)| self.array(table, for_gpu).map(|array| array.reinterpret(dtype));
         let table = stage.table.map(table).transpose()?;
@@ -352,8 +364,9 @@ impl<'a> Run<'_, 'a> {
         };
         inputs.iter().try_for_each(|input| agree(len, input.len))?;
         let scalars = stage.scalars.iter().map(|&scalar| self.word(scalar)).collect();
+        let (program, mappings) = (stage.program.clone(), stage.mappings.clone());
         let pass =
-            Pass { program: stage.program.clone(), len, inputs, scalars, updated: SmallVec::new() };
+            Pass { program, len, inputs, scalars, updated: SmallVec::new(), viewed, mappings };
         let parameters = stage.parameters.iter().map(|&parameter| self.word(parameter)).collect();
         let task =
             Task::of(&*stage.algorithm, Operands { pass, table, parameters, outputs: Vec::new() })?;
@@ -362,7 +375,8 @@ impl<'a> Run<'_, 'a> {
             .direct_home(variable)
         {
             Some(Home::Existing(target))
-                if extent == Extent::PerElement && target.dtype == dtype =>
+                if matches!(extent, Extent::PerElement | Extent::Fixed(_))
+                    && target.dtype == dtype =>
             {
                 Home::Existing(target.clone())
             }

@@ -103,7 +103,7 @@ impl Progress {
             }
         };
         let table = task.operands.table.as_ref().map_or(0, |table| table.len);
-        Ok(summary.judged_by(task.algorithm.verdict().map(|verdict| (verdict, table))))
+        Ok(summary.judged_by(task.algorithm.verdict(table)))
     }
 }
 

@@ -78,6 +78,7 @@ impl Executor {
                 // SAFETY: nothing reads more of it than the algorithm has filled.
                 _ if on_device => unsafe { self.queue()?.allocate_array(len, dtype) }?,
                 (Home::Host, _) => self.host_array(len, dtype)?,
+                (_, Extent::PerElement | Extent::Fixed(_)) => self.host_recycled(len, dtype)?,
                 _ => self.host_temporary(len, dtype)?,
             });
         }

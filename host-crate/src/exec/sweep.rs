@@ -68,6 +68,8 @@ pub(super) struct Sweep<'s> {
 pub(super) struct Places {
     pub inputs: SmallVec<[Place; 4]>,
     pub outputs: SmallVec<[Place; 2]>,
+    /// The address of each viewed array, which is on the device.
+    pub viewed: Vec<u64>,
     /// Bytes for each element in the staged inputs, and in the staged outputs.
     pub staged: [usize; 2],
     /// The same in the arrays that the kernel reaches over PCIe, where they lie.
@@ -84,7 +86,8 @@ impl Sweep<'_> {
     /// another queue of its chunks.
     pub unsafe fn run(&self, access: Access, feeders: impl FnOnce() -> usize) -> Result<()> {
         let places = self.places()?;
-        let has_arrays = !(places.inputs.is_empty() && places.outputs.is_empty());
+        let has_arrays =
+            !(places.inputs.is_empty() && places.outputs.is_empty() && places.viewed.is_empty());
         let is_resident = has_arrays && places.staged == [0, 0] && places.pinned == 0;
         // SAFETY: the caller's contract.
         unsafe {
@@ -101,7 +104,8 @@ impl Sweep<'_> {
     }
 
     fn places(&self) -> Result<Places> {
-        let mut places = Places::default();
+        let viewed = self.pass.viewed.iter().map(|array| self.queue.claim(array, false));
+        let mut places = Places { viewed: viewed.collect::<Result<_>>()?, ..Places::default() };
         let outputs = self.outputs.iter().map(|&(array, _)| (array, true));
         for (array, writes) in self.pass.inputs.iter().map(|input| (input, false)).chain(outputs) {
             let (size, staged) = (array.dtype.size(), &mut places.staged[usize::from(writes)]);
@@ -158,7 +162,7 @@ impl Sweep<'_> {
                 Place::Direct(first) => first + (range.start * input.dtype.size()) as u64,
                 Place::Staged(before) => staged(false, before),
             });
-        let mut chunk = Chunk::new(queue, self.pass, range.clone(), inputs);
+        let mut chunk = Chunk::new(queue, self.pass, range.clone(), inputs, &places.viewed);
         for (&(output, extent), &place) in self.outputs.iter().zip(&places.outputs) {
             let (size, start) = (output.dtype.size(), extent.after(range.start, carry.count));
             let address = match place {

@@ -110,7 +110,7 @@ impl<'t, 'a> Task<'t, 'a> {
                 assert_eq!(array.dtype, dtype, "a target has its output's type");
                 let needed = match extent {
                     Extent::Selected | Extent::Rejected => array.len,
-                    Extent::PerElement | Extent::Table => self.room(extent),
+                    Extent::PerElement | Extent::Table | Extent::Fixed(_) => self.room(extent),
                     _ => unreachable!("counters and appended outputs are always new"),
                 };
                 if array.len != needed {
@@ -131,7 +131,7 @@ impl<'t, 'a> Task<'t, 'a> {
     pub(super) fn room(&self, extent: Extent) -> usize {
         match extent {
             Extent::PerElement | Extent::Selected | Extent::Rejected => self.len(),
-            Extent::Counters(len) => len,
+            Extent::Counters(len) | Extent::Fixed(len) => len,
             Extent::Table => self.operands.table.as_ref().map_or(0, |table| table.len),
             Extent::Appended(_) => 0,
         }
@@ -145,7 +145,8 @@ impl<'t, 'a> Task<'t, 'a> {
     }
 
     pub(super) fn reads(&self) -> impl Iterator<Item = &Array<'a>> {
-        self.operands.pass.inputs.iter().chain(&self.operands.table)
+        let pass = &self.operands.pass;
+        pass.inputs.iter().chain(&pass.viewed).chain(&self.operands.table)
     }
 
     /// Whether it reads the device's memory, or has to write to it.
@@ -164,7 +165,8 @@ impl<'t, 'a> Task<'t, 'a> {
 /// The arrays behind its inputs are borrowed for `'a`.
 unsafe fn bind<'a>(fused: Fused<'_>, stores: &[Store<'a>]) -> Result<Pass<'a>> {
     let mut pass = Pass { program: fused.program, ..Pass::default() };
-    for input in fused.inputs {
+    assert!(fused.mappings.is_empty(), "only a tensor has views");
+    for (input, _) in fused.inputs {
         pass.inputs.push(match &input.kind {
             // SAFETY: the caller's contract.
             Kind::Array(array) => unsafe { array.attach() },

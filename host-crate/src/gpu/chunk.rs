@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use kernels::fused::Extent;
-use kernels::simt::memory::group_alignment;
+use kernels::simt::memory::{GROUP, group_alignment};
 use smallvec::SmallVec;
 
 use crate::Result;
@@ -42,26 +42,32 @@ pub struct Chunk<'c> {
     pub summary: *mut u64,
     /// [`Phase::LinkAndKernel`] if some array is in pinned memory.
     pub phase: Phase,
-    /// The address of each input and each stored output, then each scalar.
+    /// The address of each input and each stored output, then each scalar, then the views' words.
     operands: SmallVec<[u64; 8]>,
     aligned: bool,
 }
 
 impl<'c> Chunk<'c> {
-    /// A chunk with no outputs, whose part of each input starts at these addresses.
+    /// A chunk with no outputs, whose part of each input starts at these addresses, and whose
+    /// viewed arrays lie at those.
     pub fn new(
         queue: &'c Queue,
         pass: &'c Pass<'c>,
         range: Range<usize>,
         inputs: impl IntoIterator<Item = u64>,
+        viewed: &[u64],
     ) -> Self {
         let mut operands: SmallVec<[u64; 8]> = inputs.into_iter().collect();
         assert_eq!(operands.len(), pass.inputs.len());
-        let mut sizes = pass.inputs.iter().map(|input| input.dtype.size()).zip(&operands);
-        let aligned = sizes.all(|(size, &address)| is_aligned(address, size));
+        let aligned =
+            (0..).zip(pass.inputs.iter().zip(&operands)).all(|(number, (input, &address))| {
+                is_aligned(address, input.dtype.size()) || pass.program.shifted.contains(&number)
+            });
         operands.resize(operands.len() + pass.program.stored, 0);
+        let of_views =
+            pass.program.view_words().into_iter().map(|word| pass.view_word(word, viewed));
         // The kernel's parameter has at least one word.
-        operands.extend(pass.scalars.iter().copied().chain([0]));
+        operands.extend(pass.scalars.iter().copied().chain(of_views).chain([0]));
         let (outputs, carry, summary) = Default::default();
         Self {
             queue,
@@ -90,6 +96,15 @@ impl<'c> Chunk<'c> {
     pub fn extent(&self) -> Extent {
         let len = self.range.len();
         Extent { len, position: self.range.start, aligned_len: if self.aligned { len } else { 0 } }
+    }
+
+    /// The same for a template whose groups start afresh with each row of `len` elements.
+    pub fn extent_of_rows(&self, len: usize) -> Extent {
+        if len.is_multiple_of(GROUP) {
+            self.extent()
+        } else {
+            Extent { aligned_len: 0, ..self.extent() }
+        }
     }
 
     pub(super) fn operands(&self) -> &[u64] {

@@ -8,11 +8,8 @@ use super::Chunk;
 use crate::codegen::{self, Library};
 use crate::driver::{Kernel, Shape};
 use crate::memory::{Device, Queue};
-use crate::program::{Callee, Program, Step};
+use crate::program::{Callee, MOST_WORDS, Program, Step};
 use crate::{Error, Result};
-
-/// Arrays and scalars in one kernel: its parameters hold at most 4 KiB.
-const MOST_OPERANDS: usize = 480;
 
 /// Names a kernel, so that it can be compiled before it is needed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -70,13 +67,12 @@ impl KernelId {
     }
 
     fn check_operands(&self, program: &Program) -> Result<()> {
-        let is_operand = |step: &&Step| matches!(step, Step::Input(..) | Step::Scalar(..));
-        let operands = program.steps.iter().filter(is_operand).count() + program.stored;
-        if operands <= MOST_OPERANDS {
+        let operands = program.words();
+        if operands <= MOST_WORDS {
             return Ok(());
         }
         let cause = format!(
-            "the job has {operands} distinct arrays and scalars, and the GPU takes {MOST_OPERANDS}; split it, make it a Tensor, or use the CPU"
+            "the job has {operands} distinct arrays and scalars, and the GPU takes {MOST_WORDS}; split it, make it a Tensor, or use the CPU"
         );
         Err(Error::Kernel { name: self.entry.to_string(), cause })
     }

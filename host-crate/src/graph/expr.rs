@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use kernels::axis::lines::LONGEST;
 use kernels::ops::Op;
 use smallvec::SmallVec;
 
@@ -12,7 +13,7 @@ use super::node::{Cache, Call};
 use super::{Kind, Length, Node, Peek, Statistic};
 use crate::algorithms::{Algorithm, Inputs};
 use crate::memory::{Amount, Array, Buffer, Extent};
-use crate::program::Callee;
+use crate::program::{Callee, Combiner, Mapping};
 use crate::{Dtype, Element, Error, Result};
 
 /// An [`Expr`](crate::Expr) of any element type, for programs that learn the type from a file or a user.
@@ -97,6 +98,31 @@ impl<'a> AnyExpr<'a> {
         self.then(Kind::Fill, self.dtype, Length::Known(len))
     }
 
+    /// The elements of an array at the offsets of a mapping, all of which but the padding's it has.
+    pub(crate) fn view(&self, mapping: Mapping) -> Self {
+        assert!(self.len() != Length::Single && mapping.reach().end <= self.len().most());
+        let len = Length::Known(mapping.len());
+        if len == self.len() && mapping.as_run().is_some() {
+            return self.clone();
+        }
+        self.then(Kind::View(mapping.into()), self.dtype, len)
+    }
+
+    /// Whether each element of a mapping is no padding.
+    pub(crate) fn valid(mapping: &Mapping) -> Self {
+        Self::leaf(Kind::Valid, Dtype::Bool, Length::Known(1)).view(mapping.padding())
+    }
+
+    /// The total of each `line` of these items, of which there are whole lines.
+    pub(super) fn lines(&self, combiner: Combiner, line: usize) -> Self {
+        assert!(self.dtype == combiner.item && (2..=LONGEST).contains(&line));
+        self.then(
+            Kind::Lines(combiner, line),
+            combiner.total(),
+            Length::Known(self.len().most() / line),
+        )
+    }
+
     /// A statistic of all its elements.
     pub(crate) fn reduce(&self, statistic: Statistic) -> Self {
         let dtype = statistic.dtype(self.dtype);
@@ -135,9 +161,9 @@ impl<'a> AnyExpr<'a> {
                 Extent::Selected => Length::AtMost { most: len.most(), source: first },
                 Extent::Rejected => Length::AtMost { most: len.most(), source: own },
                 Extent::Appended(Amount::AtMost(most)) => Length::AtMost { most, source: own },
-                Extent::Counters(len) | Extent::Appended(Amount::Exactly(len)) => {
-                    Length::Known(len)
-                }
+                Extent::Counters(len)
+                | Extent::Fixed(len)
+                | Extent::Appended(Amount::Exactly(len)) => Length::Known(len),
                 Extent::Table => table.expect("the output copies a table").len(),
             };
             (dtype, len)

@@ -38,6 +38,11 @@ impl<'a> Handle<'a> {
         Self { held: Arc::new(Mutex::new(Held::new(node))), dtype, inputs }
     }
 
+    /// Whether one is a clone of the other.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.held, &other.held)
+    }
+
     pub fn dtype(&self) -> Dtype {
         self.dtype
     }

@@ -2,11 +2,13 @@
 //!
 //! Nothing here touches an element or a device.
 
+mod axis;
 mod calls;
 mod cut;
 mod expr;
 mod fusion;
 mod handle;
+mod lines;
 mod node;
 mod pending;
 mod schedule;
@@ -14,7 +16,10 @@ mod statistic;
 mod storing;
 #[cfg(test)]
 mod tests;
+mod turns;
+mod views;
 
+pub(crate) use axis::Along;
 pub use expr::AnyExpr;
 pub(crate) use expr::only_scalars;
 pub(crate) use fusion::{Fused, Fusion};

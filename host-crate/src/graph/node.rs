@@ -10,7 +10,7 @@ use super::Statistic;
 use crate::Dtype;
 use crate::algorithms::{Algorithm, Inputs};
 use crate::memory::{Buffer, Detached};
-use crate::program::Callee;
+use crate::program::{Callee, Combiner, Mapping};
 
 #[cfg(test)]
 thread_local! {
@@ -55,6 +55,12 @@ pub(crate) enum Kind {
     /// Its operand, a single value, for each element.
     Fill,
     Apply(Callee),
+    /// Its operand's elements at these offsets. What padding holds is arbitrary.
+    View(Box<Mapping>),
+    /// Whether the element is padding in none of the views through which this is seen.
+    Valid,
+    /// The total of each line of this many of its operand's elements.
+    Lines(Combiner, usize),
     /// A statistic of its operand, which is that statistic's [`words`](Statistic::words).
     Reduce(Statistic),
     Peek(Peek),
@@ -189,7 +195,9 @@ impl Node {
 
     /// Whether it is computed for each element, inside whichever stage uses it.
     pub(super) fn is_fusable(&self) -> bool {
-        self.len != Length::Single && matches!(self.kind, Kind::Apply(_) | Kind::Index | Kind::Fill)
+        use Kind::*;
+        self.len != Length::Single
+            && matches!(self.kind, Apply(_) | Index | Fill | View(_) | Valid | Lines(..))
     }
 
     /// The most memory that it would take.

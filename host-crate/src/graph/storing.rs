@@ -1,12 +1,14 @@
-//! Decides in which round each node is computed, which are stored, and which are remembered.
+//! Decides which nodes are stored, and which are remembered.
 //!
 //! A value is computed again where that is cheaper than storing it, and stored where it is not.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::lines::{self, Level};
 use super::pending::Pending;
-use super::{Kind, Length, Node, cut};
+use super::turns::{Turn, turns};
+use super::{Kind, Length, Node, cut, views};
 
 /// Arithmetic, in additions of `f32`, that takes as long as writing and reading a byte.
 const COST_OF_A_BYTE: usize = 16;
@@ -22,27 +24,10 @@ pub(crate) struct Policy {
     pub most_stored_bytes: usize,
 }
 
-/// When a node is computed. Those with the same turn, and the same length, can share a pass.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Turn {
-    pub segment: usize,
-    /// How many reductions and algorithms of its segment must finish first, one after another.
-    round: usize,
-    part: Part,
-}
-
-/// The parts of a round, in order.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Part {
-    #[default]
-    Scalars,
-    Elementwise,
-    Algorithms,
-}
-
 /// What becomes of each pending node.
 pub(super) struct Fates {
     pub turns: Vec<Turn>,
+    pub levels: Vec<Level>,
     /// Whether it exists between stages. The others are fused into each stage that uses them.
     pub stored: Vec<bool>,
     /// Whether it outlives the evaluation.
@@ -50,32 +35,65 @@ pub(super) struct Fates {
 }
 
 impl Fates {
-    pub fn decide(graph: &Pending<'_>, policy: Policy) -> Self {
+    /// Unless it `fuses_views`, each view is a copy of something stored.
+    pub fn decide(graph: &Pending<'_>, policy: Policy, fuses_views: bool) -> Self {
         let is_storable = |node: &Node| node.bytes() <= policy.most_stored_bytes;
-        let turns = turns(graph, &cut::segments(graph, is_storable));
+        let (segments, len) = (cut::segments(graph, is_storable), graph.nodes.len());
         let stored = graph.nodes.iter().map(|node| !node.is_fusable()).collect();
-        let mut fates = Self { turns, stored, kept: vec![false; graph.nodes.len()] };
-        fates.store_what_must_be(graph, policy);
+        let mut fates = Self {
+            turns: Vec::new(),
+            levels: vec![Level::Free; len],
+            stored,
+            kept: vec![false; len],
+        };
+        fates.store_what_must_be(graph, policy, &segments);
         fates.keep_the_state_of_loops(graph, policy, is_storable);
-        fates.store_what_is_dear_to_repeat(graph, is_storable);
+        let has_axes =
+            graph.nodes.iter().any(|node| matches!(node.kind, Kind::View(_) | Kind::Lines(..)));
+        let mut is_viewed = vec![false; len];
+        if has_axes {
+            if !fuses_views {
+                fates.store_every_view(graph, is_storable);
+            }
+            fates.levels = lines::levels(graph, &mut fates.stored);
+            is_viewed = views::push_down(graph, &fates.levels, &mut fates.stored, is_storable);
+        }
+        fates.turns = turns(graph, &segments, &fates);
+        fates.store_what_is_dear_to_repeat(graph, |place| {
+            is_storable(graph.nodes[place]) && !is_viewed[place]
+        });
+        if has_axes {
+            fates.turns = turns(graph, &segments, &fates);
+        }
         fates.keep_what_held_nodes_need(graph);
         fates
     }
 
-    fn store_what_must_be(&mut self, graph: &Pending<'_>, policy: Policy) {
+    fn store_what_must_be(&mut self, graph: &Pending<'_>, policy: Policy, segments: &[usize]) {
         for &root in &graph.roots {
             self.stored[root] = true;
             self.kept[root] = policy.keeps_roots || graph.nodes[root].len == Length::Single;
         }
-        for (place, operands) in graph.operands.iter().enumerate() {
-            let is_cut_off = |&&operand: &&usize| {
-                matches!(graph.nodes[operand].kind, Kind::Apply(_))
-                    && self.turns[operand].segment < self.turns[place].segment
-            };
-            for operand in
-                operands.iter().filter(is_cut_off).copied().chain(graph.whole_operand(place))
-            {
-                self.stored[operand] = true;
+        // The last segment that uses each node. What does no arithmetic goes along with its users.
+        let mut last = segments.to_vec();
+        for (place, node) in graph.nodes.iter().enumerate().rev() {
+            self.stored[place] |= last[place] > segments[place]
+                && matches!(node.kind, Kind::Apply(_) | Kind::Lines(..));
+            let segment = if self.stored[place] { segments[place] } else { last[place] };
+            graph.operands[place]
+                .iter()
+                .for_each(|&operand| last[operand] = last[operand].max(segment));
+            graph.whole_operand(place).inspect(|&operand| self.stored[operand] = true);
+        }
+    }
+
+    fn store_every_view(&mut self, graph: &Pending<'_>, is_storable: impl Fn(&Node) -> bool) {
+        for view in
+            (0..graph.nodes.len()).filter(|&place| matches!(graph.nodes[place].kind, Kind::View(_)))
+        {
+            for place in [view, graph.operands[view][0]] {
+                self.stored[place] |=
+                    is_storable(graph.nodes[place]) && !graph.nodes[place].operands().is_empty();
             }
         }
     }
@@ -104,7 +122,7 @@ impl Fates {
     fn store_what_is_dear_to_repeat(
         &mut self,
         graph: &Pending<'_>,
-        is_storable: impl Fn(&Node) -> bool,
+        may_store: impl Fn(usize) -> bool,
     ) {
         // The first stage that computes each node, and whether its own users are in different ones.
         let mut stages: Vec<Option<(Turn, usize)>> = vec![None; graph.nodes.len()];
@@ -128,8 +146,9 @@ impl Fates {
         let mut recipes = vec![Recipe::default(); graph.nodes.len()];
         for (place, node) in graph.nodes.iter().enumerate() {
             let mut recipe = Recipe::default();
-            if let (Kind::Apply(callee), false) = (&node.kind, self.stored[place]) {
-                recipe.cost = callee.cost() as usize;
+            if !self.stored[place] && !node.operands().is_empty() {
+                recipe.cost =
+                    if let Kind::Apply(callee) = node.kind { callee.cost() as usize } else { 0 };
                 let operands = &graph.operands[place];
                 for (position, &operand) in operands.iter().enumerate() {
                     let Recipe { cost, reads_memory, repeats } = recipes[operand];
@@ -140,9 +159,11 @@ impl Fates {
                 }
                 let is_dear =
                     recipe.reads_memory && recipe.cost > COST_OF_A_BYTE * node.dtype.size();
+                let has_work = matches!(node.kind, Kind::Apply(_))
+                    && !matches!(self.levels[place], Level::Lines(_));
                 self.stored[place] =
-                    forks[place] && is_storable(node) && (is_dear || recipe.repeats);
-                recipe.repeats |= forks[place];
+                    has_work && forks[place] && may_store(place) && (is_dear || recipe.repeats);
+                recipe.repeats |= has_work && forks[place];
             }
             let read = Recipe { reads_memory: node.len != Length::Single, ..Recipe::default() };
             recipes[place] = if self.stored[place] { read } else { recipe };
@@ -171,31 +192,4 @@ fn is_held(node: &Node) -> bool {
 /// Whether a call has outputs that are not among the `pending` ones, and so may be asked for later.
 pub(super) fn has_other_outputs(call: &Arc<Node>, pending: usize) -> bool {
     Arc::strong_count(call) > pending
-}
-
-fn turns(graph: &Pending<'_>, segments: &[usize]) -> Vec<Turn> {
-    let mut turns = Vec::<Turn>::with_capacity(graph.nodes.len());
-    // The round from which each node can be used.
-    let mut ready = Vec::<usize>::with_capacity(graph.nodes.len());
-    for (place, node) in graph.nodes.iter().enumerate() {
-        let operands = &graph.operands[place];
-        let segment = match node.kind {
-            Kind::Output(_) => turns[operands[0]].segment,
-            _ => segments[place],
-        };
-        let in_segment = operands.iter().filter(|&&operand| turns[operand].segment == segment);
-        // Lengths that are equal only at run time have a pass each.
-        let is_apart = |of: &Node| node.is_fusable() && of.is_fusable() && of.len != node.len;
-        let ready_for = |&of: &usize| ready[of] + usize::from(is_apart(graph.nodes[of]));
-        let round = in_segment.map(ready_for).max().unwrap_or(0);
-        let (part, delay) = match node.kind {
-            Kind::Reduce(_) => (Part::Elementwise, 1),
-            Kind::Call(_) | Kind::Peek(_) => (Part::Algorithms, 1),
-            _ if node.is_fusable() => (Part::Elementwise, 0),
-            _ => (Part::Scalars, 0),
-        };
-        turns.push(Turn { segment, round, part });
-        ready.push(round + delay);
-    }
-    turns
 }

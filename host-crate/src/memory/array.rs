@@ -3,10 +3,10 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, Range};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use super::host;
 use super::host_block::HostBlock;
+use super::{HostPool, host};
 use crate::driver::{DeviceBlock, pinned_address};
 use crate::{Dtype, Element, Result};
 
@@ -106,9 +106,18 @@ impl<'a> Array<'a> {
     }
 
     /// The elements of `block`, which lives as long as any clone or part of the array.
-    fn owning(block: HostBlock, len: usize, dtype: Dtype) -> Self {
+    pub(super) fn owning(block: HostBlock, len: usize, dtype: Dtype) -> Self {
         let storage = Storage::Host(block.start());
         Self { owned: Some(Arc::new(block)), ..Self::new(storage, len, dtype) }
+    }
+
+    /// Has the memory of a new array, all of which holds elements, go to `pool` when it is dropped.
+    pub(super) fn returning_to(mut self, pool: Weak<HostPool>) -> Self {
+        if let Some(HostBlock::Heap { pool: home, .. }) = self.owned.as_mut().and_then(Arc::get_mut)
+        {
+            *home = pool;
+        }
+        self
     }
 
     pub fn from_vec<T: Element>(elements: Vec<T>) -> Self {

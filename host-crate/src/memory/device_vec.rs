@@ -84,6 +84,12 @@ impl<T: Element> DeviceVec<T> {
         Self { block: block.clone(), len: array.len, element: PhantomData }
     }
 
+    /// Its elements, which nobody can write any more.
+    pub(crate) fn into_array(self) -> Array<'static> {
+        // SAFETY: the block holds them.
+        unsafe { Array::on_device(&self.block, 0, self.len, T::DTYPE) }
+    }
+
     /// How many elements it holds.
     pub fn len(&self) -> usize {
         self.len

@@ -7,6 +7,9 @@ mod device;
 mod device_vec;
 pub mod host;
 mod host_block;
+mod host_pool;
+#[cfg(feature = "ndarray")]
+mod host_slice;
 mod pinned_vec;
 mod queue;
 #[cfg_attr(not(feature = "files"), allow(dead_code))]
@@ -20,6 +23,9 @@ pub use borrow::{Source, Target, batch, batch_mut};
 pub(crate) use buffer::Buffer;
 pub(crate) use device::{Device, DeviceOptions};
 pub use device_vec::{DeviceSlice, DeviceSliceMut, DeviceVec};
+pub(crate) use host_pool::HostPool;
+#[cfg(feature = "ndarray")]
+pub(crate) use host_slice::HostSlice;
 pub use pinned_vec::PinnedVec;
 pub(crate) use queue::Queue;
 pub(crate) use summary::{Amount, Extent, Summary, Verdict, Words};

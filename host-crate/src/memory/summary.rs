@@ -9,8 +9,8 @@ use crate::Result;
 
 pub(crate) type Words = SmallVec<[u64; 3]>;
 
-/// Finds in a summary whether its stage met bad data, given the length of the stage's first table.
-pub(crate) type Verdict = fn(&[u64], usize) -> Result<()>;
+/// Finds in a summary whether its stage met bad data.
+pub(crate) type Verdict = Box<dyn Fn(&[u64]) -> Result<()> + Send + Sync>;
 
 /// How many elements an output has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +21,8 @@ pub(crate) enum Extent {
     Selected,
     /// One for each element that is not selected.
     Rejected,
+    /// This many, which are all written.
+    Fixed(usize),
     /// This many `u64`s, which start at zero and to which every chunk adds.
     Counters(usize),
     /// Those of the first table, of which it starts as a copy.
@@ -57,7 +59,7 @@ impl Extent {
 pub(crate) struct Summary {
     words: OnceLock<Words>,
     queued: Option<(Queue, Array<'static>)>,
-    verdict: Option<(Verdict, usize)>,
+    verdict: Option<Verdict>,
 }
 
 impl Summary {
@@ -70,7 +72,7 @@ impl Summary {
         Self { words: OnceLock::new(), queued: Some((queue.clone(), words)), verdict: None }
     }
 
-    pub fn judged_by(self, verdict: Option<(Verdict, usize)>) -> Self {
+    pub fn judged_by(self, verdict: Option<Verdict>) -> Self {
         Self { verdict, ..self }
     }
 
@@ -85,12 +87,12 @@ impl Summary {
             let _ = self.words.set(queue.download_array(words)?.into());
         }
         let words = self.words.wait();
-        self.verdict.map_or(Ok(()), |(verdict, len)| verdict(words, len)).map(|()| &words[..])
+        self.verdict.as_ref().map_or(Ok(()), |verdict| verdict(words)).map(|()| &words[..])
     }
 
     /// Fails if the stage met bad data. It waits only if the stage could have.
     pub fn check(&self) -> Result<()> {
-        self.verdict.map_or(Ok(()), |_| self.get().map(drop))
+        self.verdict.as_ref().map_or(Ok(()), |_| self.get().map(drop))
     }
 
     /// How much of an output with `room` is filled, after a pass over `len` elements. It waits only

@@ -9,16 +9,19 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::driver::DeviceBlock;
 use crate::memory::{Array, DeviceSlice, DeviceSliceMut, DeviceVec, Queue, Source, Target};
-use crate::{Element, Engine, Result};
+use crate::{Element, Engine, Result, Tensor};
 
 /// The type of a kernel's parameter.
 ///
 /// | Parameter | Argument |
 /// |---|---|
-/// | `*const T` | `&DeviceVec<T>`, a [`DeviceSlice`], or a device address |
+/// | `*const T` | `&DeviceVec<T>`, a [`DeviceSlice`], `&Tensor`, or a device address |
 /// | `*mut T` | `&mut DeviceVec<T>`, a [`DeviceSliceMut`], or a device address |
-/// | `&[T]`, of a Rust kernel | `&DeviceVec<T>` or a [`DeviceSlice`] |
+/// | `&[T]`, of a Rust kernel | `&DeviceVec<T>`, a [`DeviceSlice`] or `&Tensor` |
 /// | An [`Element`], `usize`, `isize` or [`ByValue`] | A value of that type |
+///
+/// A [`Tensor`] of `T`s is computed into device memory, in row-major order. [`Tensor::from_device_vec`]
+/// takes a kernel's output back.
 pub trait Parameter: Copy + Sealed {}
 
 /// What can be passed for the parameter `P`; see [`Parameter`].
@@ -50,7 +53,7 @@ pub trait Sealed {}
 /// the traits that take it.
 #[derive(Clone, Copy)]
 #[expect(missing_debug_implementations, reason = "users never hold one")]
-pub struct QueueRef<'q>(&'q Queue);
+pub struct QueueRef<'q>(&'q Queue, &'q Engine);
 
 /// The bytes of an argument, which may include padding.
 type Value = SmallVec<[MaybeUninit<u64>; 2]>;
@@ -65,10 +68,10 @@ pub struct Passed {
 }
 
 impl Passed {
-    /// Takes `arguments`, and claims their arrays for `queue`.
-    pub(super) fn of<P: Parameters>(arguments: impl Arguments<P>, queue: &Queue) -> Result<Self> {
+    /// Takes `arguments`, and claims their arrays for `engine`'s stream.
+    pub(super) fn of<P: Parameters>(arguments: impl Arguments<P>, engine: &Engine) -> Result<Self> {
         let mut passed = Self::default();
-        arguments.pass_all(&mut passed, QueueRef(queue))?;
+        arguments.pass_all(&mut passed, QueueRef(engine.queue()?, engine))?;
         Ok(passed)
     }
 
@@ -135,6 +138,17 @@ array_arguments! {
     &mut DeviceVec<T> => *mut T: Target, true, pointer;
     DeviceSliceMut<'_, T> => *mut T: Target, true, pointer;
 }
+
+macro_rules! tensor_arguments {
+    ($($parameter:ty),*) => {$(
+        impl<T: Element> Argument<$parameter> for &Tensor<'_> {
+            fn pass(self, passed: &mut Passed, queue: QueueRef<'_>) -> Result<()> {
+                Argument::<$parameter>::pass(&queue.1.to_device::<T>(self)?, passed, queue)
+            }
+        }
+    )*};
+}
+tensor_arguments!(*const T, &[T]);
 
 fn pointer(address: u64, _: usize) -> u64 {
     address

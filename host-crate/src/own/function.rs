@@ -7,7 +7,8 @@ use kernels::ops::ElementFunction;
 
 use crate::expr::{AnyExpr, Expr, IntoExpr};
 use crate::program::{Callee, Custom, Signature};
-use crate::{Element, cpu};
+use crate::tensor::Operand;
+use crate::{Element, Tensor, cpu};
 
 /// The work that a function is taken to do unless told: that of a division and a few additions.
 const USUAL_COST: u32 = 8;
@@ -78,6 +79,12 @@ macro_rules! calls {
             pub fn call<'a>(&'static self, $($operand: impl IntoExpr<'a, $T>),+) -> Expr<'a, R> {
                 let operands = [$(AnyExpr::from($operand.into_expr())),+];
                 Expr::new(AnyExpr::call(Callee::Custom(&self.custom), operands, R::DTYPE))
+            }
+
+            /// The same on tensors and plain numbers, which are broadcast. A tensor whose type the
+            /// parameter's cannot hold is an error.
+            pub fn apply<'a>(&'static self, $($operand: impl Into<Operand<'a>>),+) -> Tensor<'a> {
+                Tensor::call(Callee::Custom(&self.custom), &[$($operand.into()),+])
             }
         }
     )*};

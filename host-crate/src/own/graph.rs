@@ -7,7 +7,6 @@ use std::sync::Arc;
 use super::argument::{Arguments, Parameters, Passed};
 use super::kernel::{Kernel, check_gpu};
 use crate::driver::{self, DeviceBlock, Shape};
-use crate::memory::Queue;
 use crate::profile::Phase;
 use crate::record;
 use crate::{Engine, Result};
@@ -27,7 +26,7 @@ pub struct Graph {
 
 /// A [`Graph`] in the making.
 pub struct Capture<'e> {
-    queue: &'e Queue,
+    engine: &'e Engine,
     chain: driver::Chain,
     /// As in the graph, by the block's address.
     blocks: BTreeMap<usize, (Arc<DeviceBlock>, bool)>,
@@ -42,7 +41,8 @@ impl Engine {
     pub fn capture(&self, launches: impl FnOnce(&mut Capture<'_>) -> Result<()>) -> Result<Graph> {
         let queue = self.queue()?;
         let chain = driver::Chain::new(&queue.device.context)?;
-        let mut capture = Capture { queue, chain, blocks: BTreeMap::new(), names: BTreeSet::new() };
+        let mut capture =
+            Capture { engine: self, chain, blocks: BTreeMap::new(), names: BTreeSet::new() };
         launches(&mut capture)?;
         let Capture { chain, blocks, names, .. } = capture;
         Ok(Graph {
@@ -67,7 +67,8 @@ impl Capture<'_> {
         shape: Shape,
         arguments: impl Arguments<P>,
     ) -> Result<()> {
-        let (kernel, passed) = (kernel.on(self.queue)?, Passed::of(arguments, self.queue)?);
+        let (kernel, passed) =
+            (kernel.on(self.engine.queue()?)?, Passed::of(arguments, self.engine)?);
         // SAFETY: there is a value of the right size for each parameter.
         unsafe { self.chain.push(kernel, shape, &passed.pointers()) }?;
         self.names.insert(kernel.name().clone());

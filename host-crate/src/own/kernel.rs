@@ -76,7 +76,7 @@ impl<P: Parameters> Kernel<P> {
         arguments: impl Arguments<P>,
     ) -> Result<()> {
         let queue = engine.queue()?;
-        let (kernel, passed) = (self.on(queue)?, Passed::of(arguments, queue)?);
+        let (kernel, passed) = (self.on(queue)?, Passed::of(arguments, engine)?);
         queue.device.context.suspect(kernel.name());
         // SAFETY: the caller's contract; the arrays are claimed, and the sizes have been checked.
         unsafe { queue.launch_as(Phase::Kernel, kernel, shape, &passed.pointers()) }

@@ -142,10 +142,13 @@ impl Staging<'_> {
                 }
                 _ => {}
             }
-            if step.table == Some(input) && memory != Memory::Device {
-                self.work.device_bytes = self.work.device_bytes.saturating_add(operand.room);
+            if step.whole.contains(&input) && memory != Memory::Device {
+                self.work.device_bytes = self
+                    .work
+                    .device_bytes
+                    .saturating_add((operand.room as f64 * step.share(input)) as usize);
             }
-            self.work.reads.add(memory, operand.bytes);
+            self.work.reads.add(memory, operand.bytes * step.share(input));
         }
         (has_kept == choice.keeps_inputs).then_some(())
     }

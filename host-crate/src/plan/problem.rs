@@ -43,13 +43,22 @@ pub(crate) struct Step {
     /// Its `device_bytes` are its scratch alone. [`Problem::push`] fills in the traffic.
     pub work: Work,
     pub inputs: SmallVec<[usize; 4]>,
-    /// The input that has to be on the device whole, if there is one.
-    pub table: Option<usize>,
+    /// Those that have to be on the device whole.
+    pub whole: SmallVec<[usize; 2]>,
+    /// Those of which it reads only a part, and how great a part.
+    pub shares: Vec<(usize, f64)>,
     pub outputs: SmallVec<[usize; 2]>,
     /// Whether its outputs have to be too.
     pub has_whole_outputs: bool,
     /// A hash of each kernel, and whether it has been compiled.
     pub kernels: SmallVec<[(u64, bool); 2]>,
+}
+
+impl Step {
+    /// The part of an input that it reads.
+    pub(super) fn share(&self, input: usize) -> f64 {
+        self.shares.iter().find(|(number, _)| *number == input).map_or(1.0, |&(_, share)| share)
+    }
 }
 
 /// Where a stage runs, and where its arrays go.
@@ -81,7 +90,8 @@ impl Problem {
             let operand = &mut self.operands[input];
             operand.last_use = Some(self.steps.len());
             let memory = if operand.on_device { Memory::Device } else { operand.host_memory() };
-            step.work.reads.add(memory, operand.bytes);
+            let bytes = operand.bytes * step.share(input);
+            step.work.reads.add(memory, bytes);
         }
         for operand in step.outputs.iter().map(|&output| &self.operands[output]) {
             let memory =
@@ -97,8 +107,10 @@ impl Problem {
         let first = self.operands.len();
         self.operands.extend(later.operands);
         for mut step in later.steps {
-            let numbers = step.inputs.iter_mut().chain(&mut step.table).chain(&mut step.outputs);
-            numbers.for_each(|number| *number += first);
+            let numbers = step.inputs.iter_mut().chain(&mut step.whole).chain(&mut step.outputs);
+            numbers
+                .chain(step.shares.iter_mut().map(|(number, _)| number))
+                .for_each(|number| *number += first);
             self.push(step);
         }
     }

@@ -1,13 +1,22 @@
 //! A fused expression as a flat list of distinct steps, which both devices run.
 
 mod callee;
+mod mapping;
+mod view;
 
 use kernels::ops::fold::FoldKind;
+use kernels::ops::monoid::{Monoid, MonoidKind};
+use kernels::with_monoid;
 use smallvec::SmallVec;
 
 pub(crate) use self::callee::{BlockFn, Callee, Custom, Signature, Width};
-use crate::Dtype;
+pub(crate) use self::mapping::{Axis, Mapping};
+pub(crate) use self::view::{Source, Spacing, View, ViewWord};
 use crate::memory::Array;
+use crate::{Dtype, Element};
+
+/// The most [words](Program::words) of a program on the GPU: a kernel's parameters hold 4 KiB.
+pub(crate) const MOST_WORDS: usize = 480;
 
 /// The first or second result of a step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -28,6 +37,38 @@ impl Value {
     }
 }
 
+/// A [`Monoid`] as a run-time value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Combiner {
+    pub kind: MonoidKind,
+    pub item: Dtype,
+}
+
+impl Combiner {
+    /// The one for elements of `dtype`, once they are cast to its items.
+    pub fn new(kind: MonoidKind, dtype: Dtype) -> Self {
+        Self { kind, item: kind.item(dtype) }
+    }
+
+    pub fn total(self) -> Dtype {
+        with_monoid!((self.kind, self.item), M => <M as Monoid>::Total::DTYPE)
+    }
+
+    pub fn name(self) -> &'static str {
+        with_monoid!((self.kind, self.item), M => M::NAME)
+    }
+
+    /// The bits of the total of no elements.
+    pub fn identity(self) -> u64 {
+        with_monoid!((self.kind, self.item), M => M::IDENTITY.to_word())
+    }
+
+    /// Roughly its work on one element, in additions of `f32`.
+    pub fn cost(self) -> usize {
+        3
+    }
+}
+
 /// One step of a [`Program`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Step {
@@ -37,19 +78,38 @@ pub(crate) enum Step {
     Scalar(u16, Dtype),
     /// The element's index, as a `u64`.
     Index,
+    /// What the view with this number shows, of this type.
+    View(u16, Dtype),
+    /// Of operands that have one element for each line, so has the result.
     Apply(Callee, SmallVec<[Value; 4]>),
+    /// The total of each line.
+    Reduce(Combiner, Value),
+    /// A line's one element, of this type, for each of its elements.
+    Spread(Value, Dtype),
 }
 
 impl Step {
     /// The type of its results, and how many it has.
     pub fn results(&self) -> (Dtype, usize) {
         match self {
-            Self::Input(_, dtype) | Self::Scalar(_, dtype) => (*dtype, 1),
+            Self::Input(_, dtype)
+            | Self::Scalar(_, dtype)
+            | Self::View(_, dtype)
+            | Self::Spread(_, dtype) => (*dtype, 1),
+            Self::Reduce(combiner, _) => (combiner.total(), 1),
             Self::Index => (Dtype::U64, 1),
             Self::Apply(callee, _) => {
                 let signature = callee.signature();
                 (signature.result, signature.results)
             }
+        }
+    }
+
+    pub fn operands(&self) -> &[Value] {
+        match self {
+            Self::Apply(_, operands) => operands,
+            Self::Reduce(_, operand) | Self::Spread(operand, _) => std::slice::from_ref(operand),
+            _ => &[],
         }
     }
 }
@@ -63,6 +123,11 @@ pub(crate) struct Program {
     pub results: SmallVec<[(Value, Dtype); 2]>,
     pub stored: usize,
     pub folds: SmallVec<[(Value, FoldKind); 2]>,
+    /// The inputs that start at an odd place of their arrays. Only their own loads are narrow.
+    pub shifted: Vec<u16>,
+    pub views: Vec<View>,
+    /// Whether its views need 64 bits for a position or an offset.
+    pub has_wide_offsets: bool,
 }
 
 impl Program {
@@ -85,12 +150,32 @@ impl Program {
         self.steps.iter().map(width).sum()
     }
 
+    /// For each step, whether it has one element for each line.
+    pub fn per_line(&self) -> Vec<bool> {
+        let mut per_line = Vec::<bool>::with_capacity(self.steps.len());
+        for step in &self.steps {
+            per_line.push(match step {
+                Step::Apply(_, operands) => operands.iter().any(|operand| per_line[operand.step()]),
+                step => matches!(step, Step::Reduce(..)),
+            });
+        }
+        per_line
+    }
+
+    /// The words that a kernel takes for its arrays, scalars and views.
+    pub fn words(&self) -> usize {
+        let is_word = |step: &&Step| matches!(step, Step::Input(..) | Step::Scalar(..));
+        self.steps.iter().filter(is_word).count() + self.stored + self.view_words().len()
+    }
+
     /// Roughly its work on one element, in additions of `f32`.
     pub fn cost(&self) -> usize {
-        let steps = self
-            .steps
-            .iter()
-            .map(|step| if let Step::Apply(callee, _) = step { callee.cost() as usize } else { 0 });
+        let steps = self.steps.iter().map(|step| match step {
+            Step::Apply(callee, _) => callee.cost() as usize,
+            Step::Reduce(combiner, _) => combiner.cost(),
+            Step::View(..) | Step::Spread(..) => 1,
+            _ => 0,
+        });
         let folds = self.folds.iter().map(|(_, fold)| match fold {
             FoldKind::FloatSum | FoldKind::IntegerSum | FoldKind::Greatest => 3,
             FoldKind::FirstGreatest => 8,
@@ -109,6 +194,10 @@ pub(crate) struct Pass<'a> {
     pub scalars: SmallVec<[u64; 4]>,
     /// The inputs that are outputs too, by their numbers.
     pub updated: SmallVec<[usize; 2]>,
+    /// The arrays that its views show, of any lengths.
+    pub viewed: Vec<Array<'a>>,
+    /// That of each view.
+    pub mappings: Vec<Mapping>,
 }
 
 impl<'a> Pass<'a> {

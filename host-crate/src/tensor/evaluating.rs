@@ -1,6 +1,6 @@
 //! What an engine does with tensors.
 
-use super::Tensor;
+use super::{Shape, Tensor};
 use crate::exec::Destination;
 use crate::graph::AnyExpr;
 use crate::memory::{Array, DeviceVec, Target};
@@ -13,6 +13,7 @@ use crate::{Element, Engine, Error, Result};
 /// range is, if memory is short, or if the GPU is needed and fails.
 impl Engine {
     /// Computes tensors, and leaves each where the plan puts it, for later programs to start from.
+    /// Of a view it computes the whole array that is looked at.
     /// Work on the GPU may still be queued, and then its bad data is an error of whatever reads it.
     pub fn evaluate(&self, tensors: &[&Tensor<'_>]) -> Result<()> {
         let roots = tensors.iter().map(|tensor| Ok(tensor.valid()?.elements.get()));
@@ -49,8 +50,11 @@ impl Engine {
                 valid.shape
             )));
         }
-        check_type::<T>(tensor)?;
-        self.evaluate(&[tensor])?;
+        tensor.check_type::<T>()?;
+        // One element of a larger array is computed alone.
+        if valid.shape == Shape::Counted || valid.elements.get().len().most() == 1 {
+            self.evaluate(&[tensor])?;
+        }
         let elements = valid.elements.get().as_word().map(|word| Ok(vec![T::from_word(word)]));
         match elements.unwrap_or_else(|| self.to_vec(tensor))?[..] {
             [element] => Ok(element),
@@ -83,7 +87,7 @@ impl Engine {
         tensor: &Tensor<'a>,
         destination: Destination<'a>,
     ) -> Result<Array<'a>> {
-        check_type::<T>(tensor)?;
+        tensor.check_type::<T>()?;
         let mut arrays = self.executor.deliver(&[in_order(tensor)?], [destination])?;
         self.calibrate(0);
         Ok(arrays.swap_remove(0))
@@ -91,15 +95,18 @@ impl Engine {
 }
 
 fn in_order<'a>(tensor: &Tensor<'a>) -> Result<AnyExpr<'a>> {
-    tensor.valid().and_then(|valid| valid.arranged(&valid.shape.row_major()))
+    let valid = tensor.valid()?;
+    Ok(if tensor.ndim() == 0 { valid.arranged(&valid.shape) } else { valid.row_major() })
 }
 
-fn check_type<T: Element>(tensor: &Tensor<'_>) -> Result<()> {
-    match tensor.dtype()? {
-        dtype if dtype == T::DTYPE => Ok(()),
-        dtype => Err(Error::Invalid(format!(
-            "the tensor holds {dtype}, not {}; `cast` converts it",
-            T::NAME
-        ))),
+impl Tensor<'_> {
+    pub(super) fn check_type<T: Element>(&self) -> Result<()> {
+        match self.dtype()? {
+            dtype if dtype == T::DTYPE => Ok(()),
+            dtype => Err(Error::Invalid(format!(
+                "the tensor holds {dtype}, not {}; `cast` converts it",
+                T::NAME
+            ))),
+        }
     }
 }

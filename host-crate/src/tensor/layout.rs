@@ -1,9 +1,10 @@
-//! Shapes and strides.
+//! Shapes and strides. A layout's methods are the views.
 
 use std::fmt;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
+use crate::program::{Axis, Mapping};
 use crate::{Error, Result};
 
 /// As in NumPy.
@@ -22,7 +23,8 @@ pub(super) enum Shape {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Layout {
     shape: Dims,
-    strides: Dims,
+    strides: SmallVec<[isize; 4]>,
+    offset: isize,
 }
 
 impl Shape {
@@ -39,34 +41,27 @@ impl Shape {
         if let Self::Known(layout) = self { layout.shape.len() } else { 1 }
     }
 
-    /// The shape of an elementwise result, by NumPy's broadcasting. That a counted length equals
-    /// another is checked when both are known.
-    pub fn meet(&self, other: &Self) -> Result<Self> {
-        let mismatch = || Error::Invalid(format!("the shapes {self} and {other} do not broadcast"));
-        match (self, other) {
-            _ if other.axes() == 0 || self == other => Ok(self.clone()),
-            _ if self.axes() == 0 => Ok(other.clone()),
-            (Self::Known(left), Self::Known(right)) => {
-                let shape = broadcast(&left.shape, &right.shape).ok_or_else(mismatch)?;
-                Layout::checked(&shape).map(Self::Known)
-            }
-            _ if self.axes() == other.axes() => Ok(Self::Counted),
-            _ => Err(mismatch()),
-        }
-    }
-
     /// One axis with as many elements.
     pub fn flat(&self) -> Self {
-        self.known().map_or(Self::Counted, |layout| Self::Known(Layout::row_major(&[layout.len()])))
+        if let Self::Known(layout) = self {
+            Self::Known(Layout::row_major(&[layout.len()]))
+        } else {
+            Self::Counted
+        }
     }
 
     /// The same shape, with the last axis fastest.
     pub fn row_major(&self) -> Self {
-        self.known().map_or(Self::Counted, |layout| Self::Known(Layout::row_major(&layout.shape)))
+        if let Self::Known(layout) = self {
+            Self::Known(Layout::row_major(&layout.shape))
+        } else {
+            Self::Counted
+        }
     }
 }
 
-fn broadcast(left: &[usize], right: &[usize]) -> Option<Dims> {
+/// The shape to which two broadcast, by NumPy's rule.
+pub(super) fn broadcast(left: &[usize], right: &[usize]) -> Option<Dims> {
     let from_end =
         |shape: &[usize], back| shape.len().checked_sub(back).map_or(1, |axis| shape[axis]);
     let meet = |back| match (from_end(left, back), from_end(right, back)) {
@@ -79,14 +74,20 @@ fn broadcast(left: &[usize], right: &[usize]) -> Option<Dims> {
 impl Layout {
     /// The last axis is the fastest. The shape is that of some tensor.
     pub fn row_major(shape: &[usize]) -> Self {
-        let mut strides = Dims::from_elem(1, shape.len());
-        for axis in (1..shape.len()).rev() {
-            strides[axis - 1] = strides[axis] * shape[axis].max(1);
-        }
-        Self { shape: shape.into(), strides }
+        Self::dense(shape, 0..shape.len())
     }
 
-    /// The same for a shape that a user gives.
+    /// The same with the axes in this `order`, from the slowest to the fastest.
+    pub fn dense(shape: &[usize], order: impl DoubleEndedIterator<Item = usize>) -> Self {
+        let (mut strides, mut stride) = (smallvec![0; shape.len()], 1);
+        for axis in order.rev() {
+            strides[axis] = stride;
+            stride *= shape[axis].max(1) as isize;
+        }
+        Self { shape: shape.into(), strides, offset: 0 }
+    }
+
+    /// A row-major layout of a shape that may be too large.
     pub fn checked(shape: &[usize]) -> Result<Self> {
         if shape.len() > MOST_AXES {
             return Err(Error::Invalid(format!(
@@ -102,31 +103,119 @@ impl Layout {
         Ok(Self::row_major(shape))
     }
 
+    /// Each axis's length and stride, from the element at `offset` on.
+    pub fn strided(offset: isize, axes: impl IntoIterator<Item = (usize, isize)>) -> Self {
+        let (shape, strides) = axes.into_iter().unzip();
+        Self { shape, strides, offset }
+    }
+
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
 
-    pub fn strides(&self) -> &[usize] {
+    pub fn strides(&self) -> &[isize] {
         &self.strides
+    }
+
+    pub fn offset(&self) -> isize {
+        self.offset
     }
 
     pub fn len(&self) -> usize {
         self.shape.iter().product()
     }
 
-    pub fn transposed(&self) -> Self {
-        let reversed = |dims: &Dims| dims.iter().rev().copied().collect();
-        Self { shape: reversed(&self.shape), strides: reversed(&self.strides) }
+    pub fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> + Clone {
+        self.shape.iter().copied().zip(self.strides.iter().copied())
     }
 
-    /// Its strides as a view of a shape that it broadcasts to.
-    pub fn strides_in(&self, shape: &[usize]) -> Dims {
-        let own = self
-            .shape
-            .iter()
-            .zip(&self.strides)
-            .map(|(&len, &stride)| if len == 1 { 0 } else { stride });
-        std::iter::repeat_n(0, shape.len() - self.shape.len()).chain(own).collect()
+    pub fn is_broadcast(&self) -> bool {
+        self.axes().any(|(len, stride)| len > 1 && stride == 0)
+    }
+
+    /// Its axes from the slowest in memory to the fastest. Those of a broadcast are in their own order.
+    pub fn order(&self) -> Dims {
+        let mut order: Dims = (0..self.shape.len()).collect();
+        if !self.is_broadcast() {
+            // An axis of one element has no stride to speak of, and keeps its place.
+            let mut long: Dims =
+                order.iter().copied().filter(|&axis| self.shape[axis] > 1).collect();
+            long.sort_by_key(|&axis| std::cmp::Reverse(self.strides[axis].abs()));
+            order
+                .iter_mut()
+                .filter(|axis| self.shape[**axis] > 1)
+                .zip(long)
+                .for_each(|(place, axis)| *place = axis);
+        }
+        order
+    }
+
+    /// A layout of its shape and order with no gaps.
+    pub fn packed(&self) -> Self {
+        Self::dense(&self.shape, self.order().into_iter())
+    }
+
+    /// Its elements in row-major order.
+    pub fn mapping(&self) -> Mapping {
+        Mapping::new(self.offset, self.axes().map(|(len, stride)| Axis::new(len, stride)))
+    }
+
+    /// These of its axes, in this order. Any other is held at 0.
+    pub fn permuted(&self, order: &[usize]) -> Self {
+        Self::strided(self.offset, order.iter().map(|&axis| (self.shape[axis], self.strides[axis])))
+    }
+
+    /// `len` elements of an axis, `step` apart, from `start` on. They exist.
+    pub fn sliced(mut self, axis: usize, start: usize, len: usize, step: isize) -> Self {
+        self.offset += if len > 0 { start as isize * self.strides[axis] } else { 0 };
+        self.strides[axis] *= if len > 1 { step } else { 1 };
+        self.shape[axis] = len;
+        self
+    }
+
+    pub fn flipped(self, axis: usize) -> Self {
+        let len = self.shape[axis];
+        self.sliced(axis, len.saturating_sub(1), len, -1)
+    }
+
+    /// With a new axis at this place, along which it repeats.
+    pub fn with_axis(mut self, axis: usize, len: usize) -> Self {
+        self.shape.insert(axis, len);
+        self.strides.insert(axis, 0);
+        self
+    }
+
+    /// With an axis held at 0.
+    pub fn without_axis(mut self, axis: usize) -> Self {
+        self.shape.remove(axis);
+        self.strides.remove(axis);
+        self
+    }
+
+    /// As a view of a shape, if it broadcasts to that.
+    pub fn broadcast_to(&self, shape: &[usize]) -> Option<Self> {
+        let (new, old) = shape.split_at(shape.len().checked_sub(self.shape.len())?);
+        let stride = |((own, stride), &len)| {
+            if own == len { Some((len, stride)) } else { (own == 1).then_some((len, 0)) }
+        };
+        let axes = new.iter().map(|&len| Some((len, 0))).chain(self.axes().zip(old).map(stride));
+        Some(Self::strided(self.offset, axes.collect::<Option<SmallVec<[_; 4]>>>()?))
+    }
+
+    /// The same elements in row-major order, in a shape of as many, if strides can say that.
+    pub fn reshaped(&self, shape: &[usize]) -> Option<Self> {
+        let mut reshaped = Self { offset: self.offset, ..Self::row_major(shape) };
+        let mapping = self.mapping();
+        let (mut slower, mut rest) = (mapping.axes().iter().rev(), Axis::new(1, 1));
+        for axis in (0..shape.len()).rev().filter(|&axis| shape[axis] > 1 && mapping.len() > 0) {
+            if rest.len == 1 {
+                rest = slower.next()?.clone();
+            }
+            reshaped.strides[axis] = rest.len.is_multiple_of(shape[axis]).then_some(rest.stride)?;
+            rest =
+                Axis::new(rest.len / shape[axis], rest.stride.wrapping_mul(shape[axis] as isize));
+        }
+        Some(reshaped)
     }
 }
 

@@ -1,28 +1,46 @@
 //! Lazy arrays with NumPy's types and shapes, from which whole programs are built.
 
-mod algorithms;
+mod assigning;
 mod axes;
+mod counting;
 mod creating;
 mod evaluating;
+mod index;
+mod indexing;
+mod joining;
+mod laid;
 mod layout;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 pub(crate) mod number;
 mod operand;
 mod operators;
+mod products;
 mod promotion;
 mod random;
 mod reductions;
-mod shaping;
+mod scans;
+mod selecting;
+mod skipping;
+mod sorting;
+mod surfaces;
 mod ufunc;
+mod views;
 
 use std::fmt;
 
-pub use self::axes::Axes;
+pub use self::axes::{Axes, keepdims};
+pub use self::index::{Index, Slice};
+pub use self::joining::Pad;
+use self::laid::Laid;
 use self::layout::{Layout, Shape};
+#[cfg(feature = "ndarray")]
+pub use self::ndarray::OnHost;
 pub use self::number::AnyNumber;
 pub use self::operand::Operand;
 pub use self::promotion::promote;
 pub use self::ufunc::Ufunc;
-use crate::graph::{AnyExpr, Handle, Length, Peek};
+use crate::graph::{AnyExpr, Handle, Length};
 use crate::{Dtype, Engine, Error, Result};
 
 /// A chain of work that grows past this many steps is evaluated, which frees its nodes.
@@ -47,6 +65,7 @@ const MOST_BACKLOG: u32 = 1 << 14;
 ///
 /// Types and shapes of results are NumPy 2's. A plain number takes the type of what it meets. A length
 /// that depends on the data, as a [`filter`](Self::filter)'s does, is never broadcast, even if it is 1.
+/// A view or a second axis needs that length, so there the [thread's engine](Engine::scope) finds it.
 ///
 /// An operation that is given the wrong types or shapes makes a tensor that holds the error, as does
 /// all that is computed from it. [`checked`](Self::checked) tells at once, and an engine later.
@@ -56,7 +75,7 @@ pub struct Tensor<'a>(Result<Valid<'a>>);
 
 #[derive(Clone)]
 struct Valid<'a> {
-    /// The elements, flat and in the order of the layout.
+    /// An array in which the elements lie, or a single value that stands for each.
     elements: Handle<'a>,
     shape: Shape,
     /// Its bits, if it comes from literals alone. Only such a value may steer what is built from it:
@@ -78,12 +97,6 @@ impl<'a> Tensor<'a> {
         Self(evaluated.map(|()| Valid { elements, shape, constant: None }))
     }
 
-    /// An array in a shape with as many elements. With no axes it becomes a single value, which
-    /// meets any length.
-    fn shaped(array: AnyExpr<'a>, shape: Shape) -> Self {
-        Self::new(if shape.axes() == 0 { array.peek(Peek::Element) } else { array }, shape)
-    }
-
     /// A tensor of one axis, or of none if the elements are a single value.
     fn flat(elements: AnyExpr<'a>) -> Self {
         let shape = match elements.len() {
@@ -97,6 +110,76 @@ impl<'a> Tensor<'a> {
     /// What `make` gives, or its error.
     fn attempt(make: impl FnOnce() -> Result<Self>) -> Self {
         make().unwrap_or_else(|error| Self(Err(error)))
+    }
+
+    /// The same for an operation on this and on `others`. If it refuses them, the error says which
+    /// operation that is, and their shapes.
+    fn named(
+        &self,
+        operation: &str,
+        others: &[&Self],
+        make: impl FnOnce() -> Result<Self>,
+    ) -> Self {
+        Self::attempt(|| {
+            [&self].into_iter().chain(others).try_for_each(|operand| operand.valid().map(drop))?;
+            make().and_then(Self::checked).map_err(|error| match error {
+                Error::Invalid(cause) => {
+                    // An operation that it is built from has given its own name.
+                    let cause = cause.rsplit_once("]: ").map_or(&*cause, |(_, cause)| cause);
+                    Error::Invalid(format!("{}: {cause}", self.describe(operation, others)))
+                }
+                error => error,
+            })
+        })
+    }
+
+    fn describe(&self, operation: &str, others: &[&Self]) -> String {
+        const MOST_SHAPES: usize = 8;
+        let operands = [&self]
+            .into_iter()
+            .chain(others)
+            .take(MOST_SHAPES)
+            .filter_map(|operand| operand.0.as_ref().ok());
+        format!(
+            "{operation} of {}",
+            operands.map(|valid| valid.shape.to_string()).collect::<Vec<_>>().join(" and ")
+        )
+    }
+
+    /// The tensor and one of its axes, which for `..` is its elements in row-major order.
+    fn along(&self, axis: &Axes) -> Result<(Laid<'a>, usize)> {
+        if axis.is_all() {
+            Ok((self.ravel().laid()?, 0))
+        } else {
+            Ok((self.laid()?, axis.one(self.ndim())?))
+        }
+    }
+
+    /// What `change` makes of all the elements, if they are one line along `axis`.
+    fn as_one_line(
+        &self,
+        axis: &Axes,
+        change: impl FnOnce(AnyExpr<'a>) -> Result<AnyExpr<'a>>,
+    ) -> Result<Option<Self>> {
+        let valid = self.valid()?;
+        let shape = match (axis.is_all(), &valid.shape) {
+            (true, shape) => shape.flat(),
+            (false, shape) => {
+                let along = axis.one(self.ndim())?;
+                if shape.known().is_ok_and(|layout| {
+                    (0..self.ndim()).any(|axis| axis != along && layout.shape()[axis] != 1)
+                }) {
+                    return Ok(None);
+                }
+                shape.row_major()
+            }
+        };
+        Ok(Some(Self::new(change(valid.row_major())?, shape)))
+    }
+
+    /// With +0 in place of -0.
+    fn with_one_zero(&self) -> Self {
+        if self.dtype().is_ok_and(Dtype::is_float) { self + 0.0 } else { self.clone() }
     }
 
     fn valid(&self) -> Result<&Valid<'a>> {
@@ -127,11 +210,16 @@ impl<'a> Tensor<'a> {
         Ok(self.valid()?.shape.known()?.shape())
     }
 
+    /// The number of axes; 0 if it holds an error.
+    pub fn ndim(&self) -> usize {
+        self.0.as_ref().map_or(0, |valid| valid.shape.axes())
+    }
+
     /// For each axis, how many elements apart its neighbours lie.
     ///
     /// # Errors
     /// It holds an error.
-    pub fn strides(&self) -> Result<&[usize]> {
+    pub fn strides(&self) -> Result<&[isize]> {
         Ok(self.valid()?.shape.known().map_or(&[1], Layout::strides))
     }
 }

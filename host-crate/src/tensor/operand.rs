@@ -2,10 +2,11 @@
 
 use smallvec::SmallVec;
 
+use super::layout::{Dims, broadcast};
 use super::promotion::{integer_range, promote};
-use super::{AnyNumber, Shape, Tensor};
+use super::{AnyNumber, Layout, Shape, Tensor};
 use crate::exec::fold_constants;
-use crate::graph::AnyExpr;
+use crate::graph::{AnyExpr, Length};
 use crate::{Dtype, Element, Error, Result, with_dtype};
 
 /// A tensor, a reference to one, or a plain number.
@@ -64,7 +65,7 @@ impl<'a> Operand<'a> {
         match self {
             Self::Number(number) => Some(*number),
             Self::Tensor(Tensor(valid)) => {
-                let valid = valid.as_ref().ok()?;
+                let valid = valid.as_ref().ok().filter(|valid| valid.shape.axes() == 0)?;
                 with_dtype!(valid.elements.dtype(), T => valid.constant.map(|word| T::from_word(word).into()))
             }
         }
@@ -74,27 +75,70 @@ impl<'a> Operand<'a> {
     fn term(&self, shape: &Shape) -> Result<Term<'a>> {
         Ok(match self {
             Self::Number(number) => Term::Number(*number),
-            Self::Tensor(tensor) => Term::Typed(tensor.valid()?.arranged(shape)?, self.constant()),
+            Self::Tensor(tensor) => Term::Typed(tensor.valid()?.arranged(shape), self.constant()),
         })
     }
 }
 
-/// The parts of operands in an operation of a shape that they broadcast to.
+/// The shape to which operands broadcast, and the part of each in it. Its axes lie in the order of the
+/// first operand that has all of them, unless it is to be `row_major`.
 pub(super) fn terms<'a>(
+    operation: &dyn Fn() -> String,
     operands: &[Operand<'a>],
-    shape: &Shape,
-) -> Result<SmallVec<[Term<'a>; 3]>> {
-    operands.iter().map(|operand| operand.term(shape)).collect()
+    row_major: bool,
+) -> Result<(Shape, SmallVec<[Term<'a>; 3]>)> {
+    let mut shapes = SmallVec::<[&Shape; 3]>::new();
+    for operand in operands {
+        if let Operand::Tensor(tensor) = operand {
+            shapes.push(&tensor.valid()?.shape);
+        }
+    }
+    let is_counted = shapes.contains(&&Shape::Counted);
+    if is_counted && shapes.iter().any(|shape| shape.axes() > 1) {
+        let sized = |operand: &Operand<'a>| match operand {
+            Operand::Tensor(tensor) if tensor.ndim() > 0 => Ok(tensor.laid()?.tensor().into()),
+            other => Ok(other.clone()),
+        };
+        return terms(
+            operation,
+            &operands.iter().map(sized).collect::<Result<Vec<_>>>()?,
+            row_major,
+        );
+    }
+    let layouts = || {
+        shapes
+            .iter()
+            .filter_map(|shape| if let Shape::Known(layout) = shape { Some(layout) } else { None })
+    };
+    let Some(dims) =
+        layouts().try_fold(Dims::new(), |dims, layout| broadcast(&dims, layout.shape()))
+    else {
+        let shapes: Vec<_> = shapes.iter().map(ToString::to_string).collect();
+        return Err(Error::Invalid(format!(
+            "{} of {}: the shapes do not broadcast",
+            operation(),
+            shapes.join(" and ")
+        )));
+    };
+    // That a counted length equals another is checked when both are known.
+    let shape = match layouts()
+        .find(|layout| !row_major && layout.shape() == &dims[..] && !layout.is_broadcast())
+    {
+        _ if is_counted => Shape::Counted,
+        Some(leader) => Shape::Known(leader.packed()),
+        None => Shape::Known(Layout::checked(&dims)?),
+    };
+    let terms = operands.iter().map(|operand| operand.term(&shape)).collect::<Result<_>>()?;
+    Ok((shape, terms))
 }
 
-/// The shape to which all these broadcast.
-pub(super) fn common_shape(operands: &[Operand<'_>]) -> Result<Shape> {
-    operands.iter().try_fold(Shape::Known(super::Layout::row_major(&[])), |shape, operand| {
-        match operand {
-            Operand::Number(_) => Ok(shape),
-            Operand::Tensor(tensor) => shape.meet(&tensor.valid()?.shape),
-        }
-    })
+/// The shape to which two operands broadcast, and the elements of each in its row-major order. At
+/// least one is an array.
+pub(super) fn side_by_side<'a>(operands: [Operand<'a>; 2]) -> Result<(Shape, [AnyExpr<'a>; 2])> {
+    let (shape, terms) = terms(&|| "a pairing".into(), &operands, true)?;
+    let [first, second] = [terms[0].elements()?, terms[1].elements()?];
+    let is_single = first.len().meet(second.len()) == Length::Single;
+    Ok((shape.clone(), [if is_single { first.fill(shape.known()?.len()) } else { first }, second]))
 }
 
 /// An operand whose shape has been seen to.

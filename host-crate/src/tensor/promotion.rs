@@ -27,6 +27,11 @@ pub fn sum_of(dtype: Dtype) -> Dtype {
     }
 }
 
+/// The type of a mean in NumPy.
+pub fn mean_of(dtype: Dtype) -> Dtype {
+    if dtype == Dtype::F32 { dtype } else { Dtype::F64 }
+}
+
 pub fn integer_range(dtype: Dtype) -> Option<RangeInclusive<i128>> {
     let count = 1 << (8 * dtype.size());
     match Family::of(dtype) {

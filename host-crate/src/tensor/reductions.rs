@@ -1,76 +1,101 @@
-//! From a tensor to a single value, or a few.
+//! From the elements along some axes to one value.
 
-use super::promotion::sum_of;
-use super::{Axes, Shape, Tensor, Valid};
-use crate::algorithms::quantiles::{Quantiles, Wanted};
-use crate::graph::{AnyExpr, Peek, Statistic};
-use crate::{Dtype, Error, Result};
+use kernels::ops::monoid::MonoidKind;
 
-/// Reductions. Those that can share a pass over the data do.
+use super::layout::Dims;
+use super::promotion::{mean_of, sum_of};
+use super::{Axes, Layout, Shape, Tensor, keepdims};
+use crate::graph::{Along, AnyExpr, Peek, Statistic};
+use crate::{Dtype, Result};
+
+/// Reductions along any [`Axes`]. Those of all the elements that can share a pass do, and a short row is
+/// read once however often it is reduced and used.
 ///
-/// Floats are added in `f64`, in the order in which they lie. A result from `f32` data is rounded
-/// once, at the end.
+/// Floats are added and multiplied in `f64`, in an order that depends only on the shape, the axes and the
+/// layout. A result from `f32` data is rounded once, at the end.
 impl<'a> Tensor<'a> {
     /// The sum. Integers are added in 64 bits, and wrap.
     pub fn sum(&self, axes: impl Into<Axes>) -> Self {
-        self.reduce(Statistic::Sum, axes.into()).cast_by(self, sum_of)
+        self.named("sum", &[], || Ok(self.total(&axes.into())?.cast(sum_of(self.dtype()?))))
+    }
+
+    /// The product, in the type of a sum.
+    pub fn prod(&self, axes: impl Into<Axes>) -> Self {
+        self.named("prod", &[], || {
+            Ok(self.lines(&axes.into())?.fold(MonoidKind::Product)?.cast(sum_of(self.dtype()?)))
+        })
     }
 
     /// The mean; NaN if there are no elements.
     pub fn mean(&self, axes: impl Into<Axes>) -> Self {
-        self.reduce(Statistic::Mean, axes.into()).cast_by(self, mean_of)
+        self.named("mean", &[], || Ok(self.wide_mean(&axes.into())?.cast(mean_of(self.dtype()?))))
     }
 
     /// The mean squared deviation from the mean.
     #[doc(alias = "variance")]
     pub fn var(&self, axes: impl Into<Axes>) -> Self {
-        self.reduce(Statistic::Variance, axes.into()).cast_by(self, mean_of)
+        self.var_ddof(axes, 0.0)
     }
 
-    /// The square root of that.
+    /// The sum of the squared deviations, over `ddof` less than their number.
+    pub fn var_ddof(&self, axes: impl Into<Axes>, ddof: f64) -> Self {
+        self.named("var", &[], || {
+            Ok(self.wide_variance(&axes.into(), ddof)?.cast(mean_of(self.dtype()?)))
+        })
+    }
+
+    /// The square root of [`var`](Self::var).
     pub fn std(&self, axes: impl Into<Axes>) -> Self {
-        self.reduce(Statistic::Variance, axes.into()).sqrt().cast_by(self, mean_of)
+        self.std_ddof(axes, 0.0)
+    }
+
+    /// The square root of [`var_ddof`](Self::var_ddof).
+    pub fn std_ddof(&self, axes: impl Into<Axes>, ddof: f64) -> Self {
+        self.named("std", &[], || {
+            Ok(self.wide_variance(&axes.into(), ddof)?.sqrt().cast(mean_of(self.dtype()?)))
+        })
     }
 
     /// The least element; NaN if there is one. No elements are an error.
     pub fn min(&self, axes: impl Into<Axes>) -> Self {
-        self.reduce(Statistic::Min, axes.into())
+        self.named("min", &[], || self.extreme(Statistic::Min, MonoidKind::Least, &axes.into()))
     }
 
     /// The greatest element, likewise.
     pub fn max(&self, axes: impl Into<Axes>) -> Self {
-        self.reduce(Statistic::Max, axes.into())
+        self.named("max", &[], || self.extreme(Statistic::Max, MonoidKind::Greatest, &axes.into()))
     }
 
-    /// The row-major index of the first least element, or of the first NaN, as `i64`.
+    /// The `i64` index of the first least element, or of the first NaN. Along several axes it counts in
+    /// their row-major order.
     pub fn argmin(&self, axes: impl Into<Axes>) -> Self {
-        self.along(axes.into())
-            .with_one_zero()
-            .reduce(Statistic::ArgMin, (..).into())
-            .cast(Dtype::I64)
+        self.named("argmin", &[], || {
+            self.place_of(Statistic::ArgMin, MonoidKind::Least, &axes.into())
+        })
     }
 
     /// The index of the first greatest element, likewise.
     pub fn argmax(&self, axes: impl Into<Axes>) -> Self {
-        self.along(axes.into())
-            .with_one_zero()
-            .reduce(Statistic::ArgMax, (..).into())
-            .cast(Dtype::I64)
+        self.named("argmax", &[], || {
+            self.place_of(Statistic::ArgMax, MonoidKind::Greatest, &axes.into())
+        })
     }
 
     /// Whether any element is other than zero.
     pub fn any(&self, axes: impl Into<Axes>) -> Self {
-        self.reduce(Statistic::Any, axes.into())
+        self.named("any", &[], || self.truth(Statistic::Any, MonoidKind::Greatest, &axes.into()))
     }
 
     /// Whether all are.
     pub fn all(&self, axes: impl Into<Axes>) -> Self {
-        self.reduce(Statistic::All, axes.into())
+        self.named("all", &[], || self.truth(Statistic::All, MonoidKind::Least, &axes.into()))
     }
 
     /// How many are, as `i64`.
     pub fn count_nonzero(&self, axes: impl Into<Axes>) -> Self {
-        self.cast(Dtype::Bool).sum(axes)
+        self.named("count_nonzero", &[], || {
+            Ok(self.cast(Dtype::Bool).total(&axes.into())?.cast(Dtype::I64))
+        })
     }
 
     /// The number of elements, as `i64`. Unlike [`shape`](Self::shape), it may depend on the data.
@@ -82,69 +107,149 @@ impl<'a> Tensor<'a> {
         })
     }
 
-    /// The sum of the products of two tensors of one axis, in the type in which they meet.
-    pub fn dot(&self, other: &Self) -> Self {
-        Self::attempt(|| {
-            let (left, right) = (&self.valid()?.shape, &other.valid()?.shape);
-            let differ = left.known().is_ok() && right.known().is_ok() && left != right;
-            if left.axes() != 1 || right.axes() != 1 || differ {
-                return Err(Error::Invalid(format!(
-                    "`dot` takes two vectors of one length, not {left} and {right}"
-                )));
+    /// The sum in 64 bits, whose sign may be lost.
+    pub(super) fn total(&self, axes: &Axes) -> Result<Self> {
+        match self.whole(axes)? {
+            Some(whole) => whole.statistic(Statistic::Sum),
+            None => self.lines(axes)?.fold(MonoidKind::Sum),
+        }
+    }
+
+    fn wide_mean(&self, axes: &Axes) -> Result<Self> {
+        if let Some(whole) = self.whole(axes)? {
+            return whole.statistic(Statistic::Mean);
+        }
+        let lines = self.cast(mean_of(self.dtype()?)).lines(axes)?;
+        Ok(lines.fold(MonoidKind::Sum)? / lines.along.len as f64)
+    }
+
+    fn wide_variance(&self, axes: &Axes, ddof: f64) -> Result<Self> {
+        let count = match self.whole(axes)? {
+            Some(whole) if ddof == 0.0 => return whole.statistic(Statistic::Variance),
+            Some(_) => self.size(),
+            None => Self::scalar(self.lines(axes)?.along.len as i64),
+        };
+        let deviations = self.cast(Dtype::F64) - self.wide_mean(&keepdims(axes))?;
+        Ok(deviations.square().total(axes)? / (count - ddof).maximum(0))
+    }
+
+    fn extreme(&self, statistic: Statistic, kind: MonoidKind, axes: &Axes) -> Result<Self> {
+        if let Some(whole) = self.whole(axes)? {
+            return whole.statistic(statistic);
+        }
+        let lines = self.lines(axes)?;
+        statistic.check_len(lines.along.len)?;
+        Ok(lines.fold(kind)?.cast(self.dtype()?))
+    }
+
+    fn place_of(&self, statistic: Statistic, kind: MonoidKind, axes: &Axes) -> Result<Self> {
+        if let Some(whole) = self.whole(axes)? {
+            let elements = self.with_one_zero().valid()?.row_major();
+            return Ok(Whole { elements, ..whole }.statistic(statistic)?.cast(Dtype::I64));
+        }
+        let is_extreme = self.eq(self.extreme(statistic, kind, &keepdims(axes))?);
+        (if self.dtype()?.is_float() { is_extreme | self.is_nan() } else { is_extreme })
+            .first_true(axes)
+    }
+
+    /// The `i64` index of the first element that is true, or -1.
+    pub(super) fn first_true(&self, axes: &Axes) -> Result<Self> {
+        let laid = self.laid()?;
+        let reduced = axes.resolve(laid.axes())?;
+        let only: Dims = (0..laid.axes())
+            .map(|axis| if reduced.contains(&axis) { laid.shape()[axis] } else { 1 })
+            .collect();
+        let len: usize = only.iter().product();
+        let places = Self::arange(len).cast(if i32::try_from(len).is_ok() {
+            Dtype::I32
+        } else {
+            Dtype::I64
+        });
+        let first = laid
+            .tensor()
+            .select(places.reshape(only), len as u64)
+            .lines(axes)?
+            .fold(MonoidKind::Least)?;
+        Ok(first.lt(len as u64).select(&first, -1).cast(Dtype::I64))
+    }
+
+    fn truth(&self, statistic: Statistic, kind: MonoidKind, axes: &Axes) -> Result<Self> {
+        match self.whole(axes)? {
+            Some(whole) => whole.statistic(statistic),
+            None => Ok(self.cast(Dtype::Bool).lines(axes)?.fold(kind)?.gt(0)),
+        }
+    }
+
+    /// Its elements, if a reduction along `axes` has only one result.
+    pub(super) fn whole(&self, axes: &Axes) -> Result<Option<Whole<'a>>> {
+        let (valid, reduced) = (self.valid()?, axes.resolve(self.ndim())?);
+        let elements = match &valid.shape {
+            Shape::Counted if reduced.is_empty() => return Ok(None),
+            Shape::Counted => valid.elements.get(),
+            Shape::Known(layout)
+                if (0..self.ndim())
+                    .all(|axis| layout.shape()[axis] == 1 || reduced.contains(&axis)) =>
+            {
+                self.laid()?.array(&layout.order())
             }
-            let dtype = super::promote(self.dtype()?, other.dtype()?);
-            let wide = Statistic::Sum.dtype(dtype);
-            // Unlike the operands of `*`, neither is broadcast.
-            let factor = |vector: &Self| {
-                Self(vector.cast(wide).0.map(|valid| Valid { shape: Shape::Counted, ..valid }))
-            };
-            Ok((factor(self) * factor(other)).sum(..).cast(dtype))
+            Shape::Known(_) => return Ok(None),
+        };
+        Ok(Some(Whole {
+            elements,
+            axes: self.ndim() - if axes.are_kept { 0 } else { reduced.len() },
+        }))
+    }
+
+    /// Its elements with `axes` brought together, where the fastest of them lies.
+    fn lines(&self, axes: &Axes) -> Result<Lines<'a>> {
+        let laid = self.laid()?;
+        let (shape, reduced, order) =
+            (laid.shape(), axes.resolve(laid.axes())?, laid.layout.order());
+        let fastest = order
+            .iter()
+            .rposition(|axis| reduced.contains(axis) && shape[*axis] != 1)
+            .map_or(0, |place| place + 1);
+        let (own, outer): (Dims, Dims) =
+            order[..fastest].iter().copied().partition(|axis| reduced.contains(axis));
+        let [outer_len, len, inner] = [&outer, &own, &order[fastest..]]
+            .map(|axes: &[usize]| axes.iter().map(|&axis| shape[axis]).product());
+        let left: Dims = (0..shape.len())
+            .map(|axis| if reduced.contains(&axis) { 1 } else { shape[axis] })
+            .collect();
+        let stay: Dims =
+            (0..shape.len()).filter(|axis| axes.are_kept || !reduced.contains(axis)).collect();
+        Ok(Lines {
+            elements: laid.array(&[&outer, &own, &order[fastest..]].concat()),
+            along: Along { outer: outer_len, len, inner },
+            result: Layout::dense(&left, order.into_iter()).permuted(&stay),
         })
-    }
-
-    /// The middle element, or the mean of the middle two; NaN if any element is. Nothing is sorted.
-    pub fn median(&self, axes: impl Into<Axes>) -> Self {
-        self.order_statistics(Wanted::Median, axes.into()).reshape([]).cast_by(self, mean_of)
-    }
-
-    /// [`Engine::quantiles`](crate::Engine::quantiles): an `f64` for each fraction.
-    pub fn quantiles(&self, fractions: &[f64], axes: impl Into<Axes>) -> Self {
-        self.order_statistics(Wanted::Fractions(fractions.to_vec()), axes.into())
-    }
-
-    /// The elements that sorting would put at the indices `ranks`.
-    pub fn nth_smallest(&self, ranks: &[usize], axes: impl Into<Axes>) -> Self {
-        self.order_statistics(Wanted::Ranks(ranks.to_vec()), axes.into())
-    }
-
-    fn reduce(&self, statistic: Statistic, axes: Axes) -> Self {
-        Self::attempt(|| {
-            let elements = self.in_any_order(axes)?;
-            statistic.check_len(elements.len().most())?;
-            Ok(Self::flat(elements.reduce(statistic)))
-        })
-    }
-
-    fn order_statistics(&self, wanted: Wanted, axes: Axes) -> Self {
-        Self::attempt(|| {
-            let elements = self.in_any_order(axes)?;
-            let (algorithm, keys) =
-                (Quantiles { dtype: elements.dtype(), wanted }, Statistic::Max.words(&elements));
-            Ok(Self::flat(AnyExpr::run(algorithm, &[keys], None, &[])?.swap_remove(0)))
-        })
-    }
-
-    fn in_any_order(&self, axes: Axes) -> Result<AnyExpr<'a>> {
-        let valid = self.valid()?;
-        axes.check_whole(valid.shape.axes()).map(|()| valid.elements.get().as_array())
-    }
-
-    /// A result in the type that `rule` has for its data.
-    fn cast_by(&self, data: &Self, rule: fn(Dtype) -> Dtype) -> Self {
-        Self::attempt(|| Ok(self.cast(rule(data.dtype()?))))
     }
 }
 
-fn mean_of(dtype: Dtype) -> Dtype {
-    if dtype == Dtype::F32 { dtype } else { Dtype::F64 }
+/// All of a tensor's elements, for a result that has so many axes of length 1.
+pub(super) struct Whole<'a> {
+    pub elements: AnyExpr<'a>,
+    pub axes: usize,
+}
+
+impl<'a> Whole<'a> {
+    fn statistic(self, statistic: Statistic) -> Result<Tensor<'a>> {
+        statistic.check_len(self.elements.len().most())?;
+        Ok(Tensor::laid_out(
+            self.elements.reduce(statistic),
+            Layout::row_major(&Dims::from_elem(1, self.axes)),
+        ))
+    }
+}
+
+struct Lines<'a> {
+    elements: AnyExpr<'a>,
+    along: Along,
+    result: Layout,
+}
+
+impl<'a> Lines<'a> {
+    fn fold(&self, kind: MonoidKind) -> Result<Tensor<'a>> {
+        Ok(Tensor::laid_out(self.elements.fold_along(kind, self.along)?, self.result.clone()))
+    }
 }

@@ -2,10 +2,12 @@
 
 use smallvec::SmallVec;
 
-use super::operand::{Term, common_shape, common_type, terms};
+use super::operand::{Term, common_type, terms};
 use super::promotion::{float_for, integer_range, promote};
-use super::{AnyNumber, Operand, Tensor, Valid, number};
+use super::{AnyNumber, Layout, Operand, Tensor, Valid, number};
 use crate::exec::fold_constants;
+use crate::graph::Length;
+use crate::program::Callee;
 use crate::{AnyExpr, Dtype, Error, Op, Result};
 
 /// A function on elements, with NumPy's rule for the type in which it works.
@@ -47,8 +49,7 @@ impl<'a> Tensor<'a> {
     /// Applies a function to each element of the operands, which are broadcast to one shape.
     pub fn apply(function: Ufunc, operands: &[Operand<'a>]) -> Self {
         Self::attempt(|| {
-            let shape = common_shape(operands)?;
-            let terms = terms(operands, &shape)?;
+            let (shape, terms) = terms(&|| function.name(), operands, false)?;
             if !function.takes(terms.len()) {
                 return Err(Error::Invalid(format!(
                     "there is no function {function:?} of {} operands",
@@ -61,9 +62,58 @@ impl<'a> Tensor<'a> {
             Ok(Self(Self::new(elements, shape).0.map(|valid| Valid { constant, ..valid })))
         })
     }
+
+    /// Converts each element, as [`Expr::cast`](crate::Expr::cast) does.
+    #[doc(alias = "astype")]
+    pub fn cast(&self, to: Dtype) -> Self {
+        if self.dtype() == Ok(to) {
+            self.clone()
+        } else {
+            Self::apply(Ufunc::Cast(to), &[self.into()])
+        }
+    }
+
+    /// Applies a user's function. A tensor is converted only to a type that holds all of its own values.
+    pub(crate) fn call(function: Callee, operands: &[Operand<'a>]) -> Self {
+        Self::attempt(|| {
+            let signature = function.signature();
+            let (shape, terms) = terms(&|| signature.name.into(), operands, false)?;
+            let operand = |(term, &dtype): (&Term<'a>, &Dtype)| match common_type(&[
+                term.clone(),
+                Term::Typed(AnyExpr::word(0, dtype), None),
+            ]) {
+                common if common == dtype => term.to(dtype),
+                _ => refuse(format!(
+                    "`{}` takes {dtype}, not {}; `cast` converts it",
+                    signature.name,
+                    common_type(std::slice::from_ref(term))
+                )),
+            };
+            let mut operands =
+                terms.iter().zip(signature.operands).map(operand).collect::<Result<Vec<_>>>()?;
+            // A single value would be computed even for a tensor that has no element.
+            if let (Ok(0), Length::Single) = (shape.known().map(Layout::len), operands[0].len()) {
+                operands[0] = operands[0].fill(0);
+            }
+            Ok(Self::new(AnyExpr::call(function, operands, signature.result), shape))
+        })
+    }
 }
 
 impl Ufunc {
+    /// What an error calls it.
+    fn name(self) -> String {
+        match self {
+            Self::Plain(op)
+            | Self::Float(op)
+            | Self::Rounding(op)
+            | Self::Logical(op)
+            | Self::Compare(op) => format!("{op:?}"),
+            other => format!("{other:?}"),
+        }
+        .to_lowercase()
+    }
+
     /// Whether it may be applied to so many operands. An [`Op`] checks their number for itself.
     fn takes(self, operands: usize) -> bool {
         match self {

@@ -4,6 +4,8 @@
 pub mod fold;
 pub mod math;
 #[doc(hidden)]
+pub mod monoid;
+#[doc(hidden)]
 pub mod random;
 
 mod cast;

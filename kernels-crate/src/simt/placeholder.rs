@@ -112,16 +112,40 @@ row_placeholders! {
     /// Starts bringing the group at `index + ahead` of every input into the device's cache. A
     /// constant `ahead` lets it share the address of a [`load`] at `index`.
     prefetch(index, ahead);
-    /// Computes the expressions on a row whose first element has the index `position` in the job.
-    compute(position);
+    /// Finds what depends on the index in the job of a row's first element: the elements' own
+    /// indices, and the elements of every view.
+    locate(position);
     /// Stores a row's results at `index` of every output. The outputs are aligned.
     store(index);
     /// As [`store`], with any alignment, and only for the first `count` elements.
     store_partial(index, count);
+    /// Stores at `index` each result that has one element for a line, unless `count` is zero.
+    store_line(index, count);
     /// Adds a row's results to this thread's part of every reduction.
     absorb(position);
     /// As [`absorb`], only for the first `count` elements.
     absorb_partial(position, count);
+}
+
+/// Computes the expressions on a row.
+///
+/// # Safety
+/// It has been loaded and located.
+#[inline(always)]
+pub(crate) unsafe fn compute<const ROW: usize>() {
+    // SAFETY: the caller's contract.
+    unsafe { ptx!("// placeholder compute {}", const ROW, options(nostack)) }
+}
+
+/// Computes the expressions on all rows together, with reductions across the `2^threads_log2`
+/// threads that share a line.
+///
+/// # Safety
+/// Every thread of the block calls it, with all of its rows loaded and located.
+#[inline(always)]
+pub(crate) unsafe fn compute_lines(threads_log2: u32) {
+    // SAFETY: the caller's contract.
+    unsafe { ptx!("// placeholder compute_lines {}", in(reg32) threads_log2, options(nostack)) }
 }
 
 /// Row `ROW` of the result `RESULT` of the expression.

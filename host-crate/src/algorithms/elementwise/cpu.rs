@@ -13,7 +13,7 @@ use crate::program::Pass;
 /// The outputs are on the host, have the results' sizes and the pass's length, and may be written.
 pub unsafe fn run(cx: &dyn Cpu, pass: &Pass<'_>, outputs: &[Array<'_>]) -> Result<()> {
     cx.sweep(usize::MAX, &|chunks| {
-        let mut evaluator = Evaluator::storing(pass, outputs);
+        let mut evaluator = Evaluator::storing(pass, outputs, 1);
         let mut reducers: Vec<_> =
             pass.program.folds.iter().map(|&(_, fold)| Reducer::new(fold)).collect();
         for chunk in chunks {

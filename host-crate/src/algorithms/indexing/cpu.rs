@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 use kernels::indexing::ranks;
 use parking_lot::RwLock;
 
-use super::{Indexing, Side, check_bounds};
+use super::{Indexer, Indexing, Side};
 use crate::algorithms::{Cpu, Operands, fill};
 use crate::cpu::{Block, Evaluator, ThreadBudget, vectorized};
 use crate::program::Pass;
@@ -23,7 +23,11 @@ const STRIPE: usize = 1 << 10;
 
 /// # Safety
 /// As for [`Algorithm::cpu`](super::Algorithm::cpu).
-pub unsafe fn run(indexing: Indexing, cx: &dyn Cpu, operands: &Operands<'_>) -> Result<()> {
+pub unsafe fn run(
+    &Indexer { indexing, ref subject }: &Indexer,
+    cx: &dyn Cpu,
+    operands: &Operands<'_>,
+) -> Result<()> {
     let (pass, output, bounds) = (&operands.pass, &operands.outputs[0], Bounds::default());
     let for_each_block = |visit: &(dyn Fn(&Block<'_>) + Sync)| {
         cx.sweep(usize::MAX, &|chunks| {
@@ -36,7 +40,7 @@ pub unsafe fn run(indexing: Indexing, cx: &dyn Cpu, operands: &Operands<'_>) -> 
     unsafe {
         if indexing == Indexing::Scatter {
             for_each_block(&|block| _ = bounds.check(block, output.len))?;
-            check_bounds(&[bounds.0.into_inner()], output.len)?;
+            subject.check_bounds(&[bounds.0.into_inner()], output.len)?;
             return with_dtype!(output.dtype, T => scatter::<T>(cx.threads(), pass, &mut *output.elements()));
         }
         with_dtype!(operands.table().dtype, T => {
@@ -58,11 +62,11 @@ pub unsafe fn run(indexing: Indexing, cx: &dyn Cpu, operands: &Operands<'_>) -> 
 
 /// The summary, as several threads find it.
 #[derive(Default)]
-struct Bounds(AtomicU64);
+pub struct Bounds(pub AtomicU64);
 
 impl Bounds {
     /// The block's indices, if all are below `len`.
-    fn check<'b>(&self, block: &'b Block<'_>, len: usize) -> Option<&'b [u64]> {
+    pub fn check<'b>(&self, block: &'b Block<'_>, len: usize) -> Option<&'b [u64]> {
         let (indices, is_outside) = (block.result::<u64>(0), |index: &u64| *index >= len as u64);
         if !vectorized(
             #[inline(always)]

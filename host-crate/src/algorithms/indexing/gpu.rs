@@ -2,7 +2,7 @@
 
 use kernels::indexing::{Lookup, THREADS, TILE};
 
-use super::{Indexing, Side, check_bounds};
+use super::{Indexer, Indexing, Side};
 use crate::algorithms::{Gpu, Kernels, Operands};
 use crate::codegen::Library;
 use crate::gpu::{Chunk, Compiled, KernelId, Launch};
@@ -23,14 +23,18 @@ pub fn kernels(indexing: Indexing, table: Dtype) -> Kernels {
 
 /// # Safety
 /// As for [`Algorithm::gpu`](super::Algorithm::gpu).
-pub unsafe fn run(indexing: Indexing, cx: &dyn Gpu, operands: &Operands<'_>) -> Result<()> {
+pub unsafe fn run(
+    &Indexer { indexing, ref subject }: &Indexer,
+    cx: &dyn Gpu,
+    operands: &Operands<'_>,
+) -> Result<()> {
     let (queue, scatters) = (cx.queue(), indexing == Indexing::Scatter);
     let table = if scatters { &operands.outputs[0] } else { operands.table() };
     // The summary, and then any claims.
     let scratch = queue.zeros(1 + if scatters { table.len } else { 0 })?;
     for (sweep, kernel) in kernels(indexing, table.dtype).iter().enumerate() {
         if sweep > 0 {
-            check_bounds(&queue.download_array(&scratch.part(0..1))?, table.len)?;
+            subject.check_bounds(&queue.download_array(&scratch.part(0..1))?, table.len)?;
         }
         let launcher = Launcher {
             kernel: kernel.compile(queue, &operands.pass.program)?,

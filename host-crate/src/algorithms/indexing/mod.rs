@@ -5,8 +5,11 @@
 mod cpu;
 mod gpu;
 
+use std::sync::Arc;
+
 use smallvec::smallvec;
 
+pub(super) use self::cpu::Bounds;
 use super::{Access, Algorithm, Cost, Cpu, Gpu, Inputs, Kernels, Operands, Outputs};
 use crate::memory::{Extent, Verdict, Words, host};
 use crate::program::Program;
@@ -35,39 +38,71 @@ pub enum Indexing {
     Search(Side),
 }
 
-impl Algorithm for Indexing {
+impl Indexing {
+    pub fn algorithm(self) -> Indexer {
+        Indexer { indexing: self, subject: Subject::default() }
+    }
+}
+
+/// What an error about an index begins with, such as the operation and the shapes.
+#[derive(Clone, Default)]
+pub struct Subject(pub Option<Arc<str>>);
+
+impl Subject {
+    /// Refuses the summary of a pass that met an index of `len` or more.
+    pub(super) fn check_bounds(&self, summary: &[u64], len: usize) -> Result<()> {
+        Err(Error::Invalid(match (!summary[0], &self.0) {
+            (u64::MAX, _) => return Ok(()),
+            (position, Some(subject)) => {
+                format!("{subject}: the index at position {position} is out of range")
+            }
+            (position, None) => {
+                format!(
+                    "the index at position {position} is out of range: it must be at least 0 and below {len}"
+                )
+            }
+        }))
+    }
+}
+
+pub struct Indexer {
+    pub indexing: Indexing,
+    pub subject: Subject,
+}
+
+impl Algorithm for Indexer {
     fn name(&self) -> &'static str {
-        match self {
-            Self::Gather => "gather",
-            Self::Scatter => "scatter",
-            Self::Search(_) => "search",
+        match self.indexing {
+            Indexing::Gather => "gather",
+            Indexing::Scatter => "scatter",
+            Indexing::Search(_) => "search",
         }
     }
 
     fn access(&self) -> Access {
-        match self {
-            Self::Gather => Access::Merged,
-            Self::Scatter => Access::Repeated,
-            Self::Search(_) => Access::Independent,
+        match self.indexing {
+            Indexing::Gather => Access::Merged,
+            Indexing::Scatter => Access::Repeated,
+            Indexing::Search(_) => Access::Independent,
         }
     }
 
     fn outputs(&self, inputs: &Inputs) -> Result<Outputs> {
         let (dtype, _) = inputs.table();
-        let (values, output) = match self {
-            Self::Gather => (&[Dtype::U64][..], (dtype, Extent::PerElement)),
-            Self::Scatter => (&[Dtype::U64, dtype][..], (dtype, Extent::Table)),
-            Self::Search(_) => (&[dtype][..], (Dtype::U64, Extent::PerElement)),
+        let (values, output) = match self.indexing {
+            Indexing::Gather => (&[Dtype::U64][..], (dtype, Extent::PerElement)),
+            Indexing::Scatter => (&[Dtype::U64, dtype][..], (dtype, Extent::Table)),
+            Indexing::Search(_) => (&[dtype][..], (Dtype::U64, Extent::PerElement)),
         };
         inputs.expect(values).map(|()| smallvec![output])
     }
 
     fn cost(&self, inputs: &Inputs) -> Cost {
         let (dtype, len) = inputs.table();
-        let (accesses, claims) = match self {
-            Self::Gather => (1, 0),
-            Self::Scatter => (2, len),
-            Self::Search(_) => (len.max(1).ilog2() + 1, 0),
+        let (accesses, claims) = match self.indexing {
+            Indexing::Gather => (1, 0),
+            Indexing::Scatter => (2, len),
+            Indexing::Search(_) => (len.max(1).ilog2() + 1, 0),
         };
         // Only a search's last steps leave the part of the table that every search passes through.
         let bytes = len.saturating_mul(dtype.size());
@@ -86,34 +121,26 @@ impl Algorithm for Indexing {
     }
 
     fn kernels(&self, inputs: &Inputs, _: &Program, _: Option<&DeviceInfo>) -> Kernels {
-        gpu::kernels(*self, inputs.table().0)
+        gpu::kernels(self.indexing, inputs.table().0)
     }
 
     unsafe fn cpu(&self, cx: &dyn Cpu, operands: &Operands<'_>) -> Result<()> {
         // SAFETY: the caller's contract.
-        unsafe { cpu::run(*self, cx, operands) }
+        unsafe { cpu::run(self, cx, operands) }
     }
 
     unsafe fn gpu(&self, cx: &dyn Gpu, operands: &Operands<'_>) -> Result<()> {
         // SAFETY: the caller's contract.
-        unsafe { gpu::run(*self, cx, operands) }
+        unsafe { gpu::run(self, cx, operands) }
     }
 
     fn merge(&self, chunks: &[(usize, Words)]) -> Words {
         smallvec![chunks.iter().map(|(_, summary)| summary[0]).max().unwrap_or(0)]
     }
 
-    fn verdict(&self) -> Option<Verdict> {
-        (*self == Self::Gather).then_some(check_bounds)
-    }
-}
-
-fn check_bounds(summary: &[u64], len: usize) -> Result<()> {
-    match summary[0] {
-        0 => Ok(()),
-        word => Err(Error::Invalid(format!(
-            "the index at position {} is out of range: it must be at least 0 and below {len}",
-            !word
-        ))),
+    fn verdict(&self, table_len: usize) -> Option<Verdict> {
+        let subject = self.subject.clone();
+        let check = move |summary: &[u64]| subject.check_bounds(summary, table_len);
+        (self.indexing == Indexing::Gather).then(|| Box::new(check) as Verdict)
     }
 }

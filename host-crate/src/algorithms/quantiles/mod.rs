@@ -34,12 +34,34 @@ impl Quantiles {
         8 * self.dtype.size() as u32
     }
 
-    fn fractions(&self) -> Option<&[f64]> {
+    pub fn fractions(&self) -> Option<&[f64]> {
         match &self.wanted {
             Wanted::Ranks(_) => None,
             Wanted::Fractions(fractions) => Some(fractions),
             Wanted::Median => Some(&[0.5]),
         }
+    }
+
+    /// Refuses what `len` elements do not have.
+    pub fn check(&self, len: usize) -> Result<()> {
+        let invalid = |text| Err(Error::Invalid(text));
+        if let Wanted::Ranks(ranks) = &self.wanted {
+            check_count(ranks.len(), MAX_RANKS, "ranks")?;
+            let refuse = |rank| {
+                invalid(format!(
+                    "there is no rank {rank} among {len} elements; the least has rank 0"
+                ))
+            };
+            return ranks.iter().find(|&&rank| rank >= len).map_or(Ok(()), refuse);
+        }
+        let fractions = self.fractions().unwrap_or_default();
+        if len == 0 {
+            return invalid("an empty array has no quantiles or median".into());
+        }
+        if let Some(fraction) = fractions.iter().find(|fraction| !(0.0..=1.0).contains(*fraction)) {
+            return invalid(format!("a quantile lies between 0 and 1, not at {fraction}"));
+        }
+        check_count(fractions.len(), MAX_RANKS / 2, "quantiles")
     }
 
     /// Appends the results, from the counts that `count` makes with a binning and its table.
@@ -89,26 +111,12 @@ impl Algorithm for Quantiles {
 
     fn outputs(&self, inputs: &Inputs) -> Result<Outputs> {
         inputs.expect(&[Dtype::U64])?;
-        let invalid = |text| Err(Error::Invalid(text));
-        if let Wanted::Ranks(ranks) = &self.wanted {
-            check_count(ranks.len(), MAX_RANKS, "ranks")?;
-            return match ranks.iter().find(|&&rank| rank >= inputs.len) {
-                Some(rank) => invalid(format!(
-                    "there is no rank {rank} among {} elements; the least has rank 0",
-                    inputs.len
-                )),
-                None => Ok(smallvec![(self.dtype, Extent::Appended(Amount::Exactly(ranks.len())))]),
-            };
-        }
-        let fractions = self.fractions().unwrap_or_default();
-        if inputs.len == 0 {
-            return invalid("an empty array has no quantiles or median".into());
-        }
-        if let Some(fraction) = fractions.iter().find(|fraction| !(0.0..=1.0).contains(*fraction)) {
-            return invalid(format!("a quantile lies between 0 and 1, not at {fraction}"));
-        }
-        check_count(fractions.len(), MAX_RANKS / 2, "quantiles")?;
-        Ok(smallvec![(Dtype::F64, Extent::Appended(Amount::Exactly(fractions.len())))])
+        self.check(inputs.len)?;
+        let (dtype, len) = match &self.wanted {
+            Wanted::Ranks(ranks) => (self.dtype, ranks.len()),
+            _ => (Dtype::F64, self.fractions().unwrap_or_default().len()),
+        };
+        Ok(smallvec![(dtype, Extent::Appended(Amount::Exactly(len)))])
     }
 
     fn cost(&self, _: &Inputs) -> Cost {

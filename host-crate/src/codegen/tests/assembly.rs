@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use kernels::ops::fold::FoldKind;
+use kernels::ops::monoid::MonoidKind;
 use kernels::simt::warp::WARP_SIZE;
 
 use super::programs::{Builder, two_users_modules};
@@ -11,9 +12,10 @@ use crate::Dtype;
 use crate::codegen::placeholder::placeholders;
 use crate::codegen::register::Width;
 use crate::codegen::template::{Placeholder, Template};
+use crate::program::{Combiner, Source, Spacing, Step, Value, View};
 
 /// Each library, with the threads in a block of its templates if it has any.
-const LIBRARIES: [(Library, Option<usize>); 7] = [
+const LIBRARIES: [(Library, Option<usize>); 10] = [
     (Library::Elementwise, Some(kernels::elementwise::THREADS)),
     (Library::Scan, Some(kernels::scan::WARPS * WARP_SIZE)),
     (Library::Select, Some(kernels::scan::WARPS * WARP_SIZE)),
@@ -21,6 +23,9 @@ const LIBRARIES: [(Library, Option<usize>); 7] = [
     (Library::Indexing, Some(kernels::indexing::THREADS)),
     (Library::Sort, None),
     (Library::Surface, None),
+    (Library::Axis, Some(kernels::axis::THREADS)),
+    (Library::Accumulate, Some(kernels::accumulate::THREADS)),
+    (Library::Matmul, None),
 ];
 
 /// A program that puts code in each of a template's placeholders.
@@ -69,6 +74,47 @@ fn every_template() -> Vec<(&'static str, String)> {
     kernels
 }
 
+/// Kernels with every kind of view, and with a reduction of lines by each monoid.
+fn with_views_and_lines() -> impl Iterator<Item = (String, String)> {
+    let views = [false, true].map(|has_wide_offsets| {
+        let mut program = Program { has_wide_offsets, ..Program::default() };
+        let arrays = (0..).zip([Dtype::U8, Dtype::I16, Dtype::F32, Dtype::F64]);
+        let sources = arrays.map(|(array, dtype)| Source::Array(array, dtype));
+        for source in sources.chain([Source::Offsets, Source::Valid]) {
+            for (like, spacing) in
+                (0..).zip([Spacing::Run, Spacing::Same, Spacing::Strided, Spacing::Anywhere])
+            {
+                program.results.push((Value::new(program.steps.len(), 0), source.dtype()));
+                program.steps.push(Step::View(program.views.len() as u16, source.dtype()));
+                program.views.push(View { source, axes: 1 + like as u8, like, spacing });
+            }
+        }
+        program.stored = program.results.len();
+        (format!("views, wide: {has_wide_offsets}"), elementwise("map_1", &program))
+    });
+    let kinds = [MonoidKind::Sum, MonoidKind::Product, MonoidKind::Least, MonoidKind::Greatest];
+    let types = [Dtype::I32, Dtype::I64, Dtype::U64, Dtype::F32, Dtype::F64];
+    let lines = kinds
+        .into_iter()
+        .flat_map(move |kind| types.map(|dtype| Combiner::new(kind, dtype)))
+        .map(|combiner| {
+            let ([items, totals, spread], dtype) =
+                ([0, 1, 2].map(|step| Value::new(step, 0)), combiner.total());
+            let steps = vec![
+                Step::Input(0, combiner.item),
+                Step::Reduce(combiner, items),
+                Step::Spread(totals, dtype),
+            ];
+            let results = [(totals, dtype), (spread, dtype)].into();
+            let program = Program { steps, results, stored: 2, ..Program::default() };
+            (
+                combiner.name().into(),
+                link(Library::Axis, "lines_8", kernels::axis::THREADS, &program).unwrap(),
+            )
+        });
+    views.into_iter().chain(lines)
+}
+
 fn assemble(name: &str, ptx: &str) {
     let folder = tempfile::tempdir().unwrap();
     let (source, binary) = (folder.path().join("fused.ptx"), folder.path().join("fused.cubin"));
@@ -111,5 +157,6 @@ fn every_template_assembles_without_local_memory() {
 #[ignore = "needs ptxas: run `cargo xtask check-ptx`"]
 fn every_operation_assembles_without_local_memory() {
     samples().enumerate().for_each(|(number, ptx)| assemble(&format!("sample {number}"), &ptx));
+    with_views_and_lines().for_each(|(name, ptx)| assemble(&name, &ptx));
     assemble("users' functions", &elementwise("map_4", &two_users_modules()));
 }

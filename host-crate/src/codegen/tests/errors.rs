@@ -101,7 +101,7 @@ fn a_malformed_placeholder_is_quoted() {
         ("load 0 %rd1 %r1", "`%r1` is too many"),
         ("load -1 %rd1", "`-1` is no small number"),
         ("load 0 %r1", "`%r1` is not b64"),
-        ("compute 0 %rs1", "`%rs1` is no b32 or b64 register"),
+        ("locate 0 %rs1", "`%rs1` is no b32 or b64 register"),
         ("values 0 0 %r1 %r2 %rd3 %r4", "`%rd3` is not b32"),
     ] {
         let text = format!("\n.visible .entry bad(\n)\n{{\n\t// placeholder {line}\n}}\n");

@@ -48,7 +48,7 @@ fn problem(rng: &mut StdRng) -> Problem {
         let (is_one_sweep, known) = (rng.random_bool(0.7), problem.operands.len());
         let mut step = Step { has_whole_outputs: !is_one_sweep, ..Step::default() };
         step.inputs.extend((0..known).rev().filter(|_| rng.random_bool(0.5)).take(3));
-        step.table = step.inputs.last().copied().filter(|_| rng.random_bool(0.2));
+        step.whole.extend(step.inputs.last().copied().filter(|_| rng.random_bool(0.2)));
         for _ in 0..rng.random_range(0..=2) {
             let goals =
                 [Goal::Dropped, Goal::Kept, Goal::In(Memory::Pageable), Goal::In(Memory::Device)];

@@ -3,6 +3,9 @@
 //! Each value has a register for each of a thread's elements. Moves take them in and out of the
 //! inlined functions, and ptxas removes the moves.
 
+mod lines;
+mod views;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{Display, Write};
 
@@ -28,6 +31,7 @@ const STATE_WORDS: usize = GROUP * size_of::<Partial>() / size_of::<u64>();
 macro_rules! emit {
     ($linker:expr, $($format:tt)*) => {{ let _ = writeln!($linker.code, $($format)*); }};
 }
+use emit;
 
 /// A module whose one kernel is `template` with `program` in it.
 pub fn link(template: &Template, threads: usize, program: &Program) -> Result<String> {
@@ -55,9 +59,10 @@ struct Linker<'l> {
     program: &'l Program,
     inputs: usize,
     scalars: usize,
-    /// The function of each step that applies one, in order.
-    operations: Vec<&'static Function>,
-    /// Whether any of those is a user's, and so must be told how many elements exist.
+    /// For each step, its function if it applies one, and whether it has one element for each line.
+    operations: Vec<Option<&'static Function>>,
+    per_line: Vec<bool>,
+    /// Whether some step must be told how many elements exist: a user's function, or a reduction.
     guarded: bool,
     /// The items that the functions refer to, by the suffix of their module.
     reached: BTreeMap<&'static str, (&'static Module, BTreeSet<usize>)>,
@@ -72,18 +77,20 @@ impl<'l> Linker<'l> {
             program,
             inputs: 0,
             scalars: 0,
-            operations: Vec::new(),
+            operations: vec![None; program.steps.len()],
+            per_line: program.per_line(),
             guarded: false,
             reached: BTreeMap::new(),
             code: String::new(),
         };
-        for step in &program.steps {
+        for (number, step) in program.steps.iter().enumerate() {
             match *step {
                 Step::Input(input, _) => linker.inputs = linker.inputs.max(usize::from(input) + 1),
                 Step::Scalar(scalar, _) => {
                     linker.scalars = linker.scalars.max(usize::from(scalar) + 1);
                 }
-                Step::Index => {}
+                Step::Index | Step::View(..) | Step::Spread(..) => {}
+                Step::Reduce(..) => linker.guarded = true,
                 Step::Apply(callee, _) => {
                     let (module, guarded) = match callee {
                         Callee::Custom(custom) => (Module::of_user(custom.ptx), true),
@@ -92,7 +99,7 @@ impl<'l> Linker<'l> {
                     let signature = callee.signature();
                     let function = linker.import(module, signature.name)?;
                     function.check_signature(&signature, guarded)?;
-                    linker.operations.push(function);
+                    linker.operations[number] = Some(function);
                     linker.guarded |= guarded;
                 }
             }
@@ -113,7 +120,7 @@ impl<'l> Linker<'l> {
     }
 
     fn head(&mut self, threads: usize) {
-        let bytes = 8 * (self.arrays() + self.scalars).max(1);
+        let bytes = 8 * (self.arrays() + self.scalars + self.program.view_words().len()).max(1);
         emit!(self, "{},\n\t.param .align 8 .b8 operands[{bytes}]\n)", self.template.head);
         emit!(self, ".maxntid {threads}, 1, 1");
         if self.program.steps.len() > LONG_PROGRAM {
@@ -138,6 +145,7 @@ impl<'l> Linker<'l> {
                 emit!(self, ".reg .{width} %value{index}_<{}>;", rows * GROUP);
             }
         }
+        self.declare_view_registers();
         if self.guarded {
             emit!(self, ".reg .b32 %present<{rows}>;");
         }
@@ -154,6 +162,9 @@ impl<'l> Linker<'l> {
     /// The registers that hold a row of `value`.
     fn group(&self, value: Value, row: usize) -> [Operand; GROUP] {
         let step = &self.program.steps[value.step()];
+        if let Step::Spread(of_line, _) = *step {
+            return self.group(of_line, 0);
+        }
         let (index, width) = (value.index(), ElementType::of(step.results().0).width);
         std::array::from_fn(|element| match *step {
             Step::Scalar(scalar, _) => Operand::Scalar(scalar, width),
@@ -173,23 +184,32 @@ impl<'l> Linker<'l> {
         match placeholder {
             Placeholder::Load(span) => self.load(span),
             Placeholder::Prefetch { index, ahead, .. } => self.prefetch(index, ahead),
-            Placeholder::Compute { row, position } => self.compute(row, position),
+            Placeholder::Locate { row, position } => self.locate(row, position),
+            Placeholder::Compute { row } => {
+                (0..self.program.steps.len()).try_for_each(|step| self.apply(step, row))
+            }
+            Placeholder::ComputeLines { threads_log2 } => self.compute_lines(threads_log2),
             Placeholder::Values { row, result, into } => self.values(row, result, into),
-            Placeholder::Store(span) => self.store(span),
+            Placeholder::Store(span) => self.store(span, false),
+            Placeholder::StoreLine(span) => self.store(span, true),
             Placeholder::Absorb(span) => self.absorb(span),
             Placeholder::Finish { trees, results } => self.finish(trees, results),
         }
     }
 
     fn load(&mut self, span: Span) -> Result<()> {
+        let count = span.count.map_or(Operand::Immediate(GROUP, Width::B32), Operand::Template);
         if self.guarded {
-            let count = span.count.map_or(Operand::Immediate(GROUP), Operand::Template);
             emit!(self, "mov.b32 {}, {count};", Operand::Present(span.row));
         }
         for (array, element, value) in self.inputs() {
-            let name = if span.count.is_some() { element.load_partial } else { element.load };
-            let operands: Vec<_> = [array].into_iter().chain(bounds(span)).collect();
-            self.inline_builtin(name, &operands, &self.group(value, span.row))?;
+            let is_shifted = matches!(array, Operand::Array(input) if self.program.shifted.contains(&(input as u16)));
+            let (operands, to) =
+                ([array, Operand::Template(span.start), count], self.group(value, span.row));
+            match span.count.is_some() || is_shifted {
+                true => self.inline_builtin(element.load_partial, &operands, &to),
+                false => self.inline_builtin(element.load, &operands[..2], &to),
+            }?;
         }
         Ok(())
     }
@@ -201,28 +221,34 @@ impl<'l> Linker<'l> {
         })
     }
 
-    fn compute(&mut self, row: usize, position: Register) -> Result<()> {
-        let mut applied = 0;
+    fn locate(&mut self, row: usize, position: Register) -> Result<()> {
         for (number, step) in self.program.steps.iter().enumerate() {
-            let results = (0..step.results().1).map(|result| Value::new(number, result));
-            let results: Vec<_> = results.flat_map(|value| self.group(value, row)).collect();
-            match step {
-                Step::Input(..) | Step::Scalar(..) => {}
+            let to = self.group(Value::new(number, 0), row);
+            match *step {
                 Step::Index => {
-                    self.inline_builtin("positions", &[Operand::Template(position)], &results)?;
+                    self.inline_builtin("positions", &[Operand::Template(position)], &to)?
                 }
-                Step::Apply(callee, values) => {
-                    let groups: Vec<_> = values.iter().map(|&of| self.group(of, row)).collect();
-                    let operands: Vec<_> = (0..GROUP)
-                        .flat_map(|element| groups.iter().map(move |group| group[element]))
-                        .chain(matches!(callee, Callee::Custom(_)).then_some(Operand::Present(row)))
-                        .collect();
-                    self.inline(self.operations[applied], &operands, &results)?;
-                    applied += 1;
-                }
+                Step::View(view, _) => self.view(view, position, to)?,
+                _ => {}
             }
         }
         Ok(())
+    }
+
+    /// Runs a step on a row, if it applies a function.
+    fn apply(&mut self, number: usize, row: usize) -> Result<()> {
+        let step = &self.program.steps[number];
+        let (Step::Apply(callee, values), Some(function)) = (step, self.operations[number]) else {
+            return Ok(());
+        };
+        let results = (0..step.results().1).map(|result| Value::new(number, result));
+        let results: Vec<_> = results.flat_map(|value| self.group(value, row)).collect();
+        let groups: Vec<_> = values.iter().map(|&of| self.group(of, row)).collect();
+        let operands: Vec<_> = (0..GROUP)
+            .flat_map(|element| groups.iter().map(move |group| group[element]))
+            .chain(matches!(callee, Callee::Custom(_)).then_some(Operand::Present(row)))
+            .collect();
+        self.inline(function, &operands, &results)
     }
 
     fn values(&mut self, row: usize, result: usize, into: [Register; GROUP]) -> Result<()> {
@@ -240,9 +266,13 @@ impl<'l> Linker<'l> {
         Ok(())
     }
 
-    fn store(&mut self, span: Span) -> Result<()> {
+    /// Stores the results that have one element for each line, or else the others.
+    fn store(&mut self, span: Span, per_line: bool) -> Result<()> {
         let stored = &self.program.results[..self.program.stored];
         for (output, &(value, dtype)) in stored.iter().enumerate() {
+            if self.per_line[value.step()] != per_line {
+                continue;
+            }
             let element = ElementType::of(dtype);
             let name = if span.count.is_some() { element.store_partial } else { element.store };
             let place = [Operand::Array(self.inputs + output)].into_iter().chain(bounds(span));
@@ -265,7 +295,9 @@ impl<'l> Linker<'l> {
     fn finish(&mut self, trees: Register, results: Register) -> Result<()> {
         let (trees, results) = (Operand::Template(trees), Operand::Template(results));
         for (fold, (_, kind)) in self.program.folds.iter().enumerate() {
-            let operands = [&[trees, results, Operand::Immediate(fold)], &state(fold)[..]].concat();
+            let operands =
+                [&[trees, results, Operand::Immediate(fold, Width::B64)], &state(fold)[..]]
+                    .concat();
             self.inline_builtin(&format!("finish_{kind:?}"), &operands, &[])?;
         }
         Ok(())

@@ -1,0 +1,118 @@
+//! The totals of columns, or their running totals, within each piece.
+
+use kernels::axis::THREADS;
+use kernels::axis::columns::{self, Pieces};
+use kernels::simt::memory::GROUP;
+use kernels::with_monoid;
+use smallvec::smallvec;
+
+use super::walk;
+use crate::algorithms::{Access, Algorithm, Cost, Cpu, Gpu, Inputs, Kernels, Operands, Outputs};
+use crate::codegen::Library;
+use crate::gpu::{Chunk, Compiled, KernelId, Launch};
+use crate::memory::Extent;
+use crate::program::{Combiner, Program};
+use crate::{DeviceInfo, Error, Result};
+
+/// The [cost](Program::cost) up to which a program mostly waits for memory.
+const LIGHT: usize = 16;
+
+/// Its value is the items, in whole slabs.
+#[derive(Clone, Copy)]
+pub struct Columns {
+    pub combiner: Combiner,
+    pub pieces: Pieces,
+    /// Whether it is a scan. If a slab has several pieces, its table has the running totals of those.
+    pub is_running: bool,
+}
+
+impl Columns {
+    /// The pieces of all slabs.
+    pub(super) fn count(&self, len: usize) -> usize {
+        len / self.pieces.slab * self.pieces.count
+    }
+
+    fn kernel(&self, program: &Program) -> KernelId {
+        let template = match (self.is_running, program.cost()) {
+            (true, _) => "running",
+            (false, ..=LIGHT) => "columns_4",
+            (false, _) => "columns_1",
+        };
+        KernelId::fused(Library::Axis, format!("{template}_{}", self.combiner.name()), THREADS)
+    }
+}
+
+impl Algorithm for Columns {
+    fn name(&self) -> &'static str {
+        if self.is_running { "column scan" } else { "columns" }
+    }
+
+    fn access(&self) -> Access {
+        Access::Axis
+    }
+
+    fn outputs(&self, inputs: &Inputs) -> Result<Outputs> {
+        inputs.expect(&[self.combiner.item])?;
+        let totals = (self.combiner.total(), self.count(inputs.len) * self.pieces.width);
+        if !inputs.len.is_multiple_of(self.pieces.slab)
+            || inputs.table != (self.is_running && self.pieces.count > 1).then_some(totals)
+        {
+            return Err(Error::Invalid(format!("{inputs:?} do not fit {:?}", self.pieces)));
+        }
+        Ok(smallvec![if self.is_running {
+            (self.combiner.item, Extent::PerElement)
+        } else {
+            (totals.0, Extent::Fixed(totals.1))
+        }])
+    }
+
+    fn cost(&self, _: &Inputs) -> Cost {
+        let cost = self.combiner.cost() as f64 * if self.pieces.width < 16 { 8.0 } else { 1.0 };
+        Cost { cpu: cost, gpu: cost, variant: self.pieces.width.ilog2().into(), ..Cost::default() }
+    }
+
+    fn kernels(&self, _: &Inputs, program: &Program, _: Option<&DeviceInfo>) -> Kernels {
+        smallvec![self.kernel(program)]
+    }
+
+    fn keeps_groups_aligned(&self) -> bool {
+        self.pieces.is_aligned()
+    }
+
+    unsafe fn cpu(&self, cx: &dyn Cpu, operands: &Operands<'_>) -> Result<()> {
+        // SAFETY: the caller's contract.
+        with_monoid!((self.combiner.kind, self.combiner.item), M => unsafe { walk::run::<M>(self, cx, operands) })
+    }
+
+    unsafe fn gpu(&self, cx: &dyn Gpu, operands: &Operands<'_>) -> Result<()> {
+        let (queue, program) = (cx.queue(), &operands.pass.program);
+        let kernel = self.kernel(program).compile(queue, program)?;
+        let earlier = operands.table.as_ref().map_or(Ok(0), |totals| queue.claim(totals, false))?;
+        // SAFETY: the kernel is made for this pass, and the table is claimed.
+        unsafe { cx.sweep(&Launcher { columns: *self, kernel, earlier }) }
+    }
+}
+
+struct Launcher {
+    columns: Columns,
+    kernel: Compiled,
+    /// The address of a scan's table.
+    earlier: u64,
+}
+
+impl Launch for Launcher {
+    unsafe fn launch(&self, chunk: &Chunk<'_>) -> Result<()> {
+        let (Columns { pieces, is_running, .. }, extent, (output, _)) =
+            (self.columns, chunk.extent(), chunk.outputs[0]);
+        let totals = if is_running { self.earlier } else { output };
+        let arguments = columns::Columns {
+            extent,
+            pieces,
+            totals: totals as *mut u8,
+            output: output as *mut u8,
+        };
+        let threads = self.columns.count(extent.len) * pieces.width.div_ceil(GROUP);
+        // SAFETY: the caller's contract; the chunk is the whole pass, and `outputs` has checked the lengths.
+        unsafe { self.kernel.launch_on(chunk, threads.div_ceil(THREADS), &arguments) }
+    }
+}

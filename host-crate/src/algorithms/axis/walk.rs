@@ -1,0 +1,185 @@
+//! Columns on the CPU: elements arrive in the order in which they lie, and meet a row of totals that
+//! stays in the first cache.
+
+use std::ops::Range;
+
+use kernels::axis::columns::Pieces;
+use kernels::ops::cast;
+use kernels::ops::monoid::Monoid;
+
+use super::Columns;
+use crate::Result;
+use crate::algorithms::{Cpu, Operands};
+use crate::cpu::{Evaluator, vectorized};
+
+/// The most columns that a thread works on at once.
+const BAND: usize = 4096;
+
+/// Elements that make it worth a thread's while to ask for work.
+const CHUNK: usize = 1 << 14;
+
+/// # Safety
+/// As for [`Algorithm::cpu`](crate::algorithms::Algorithm::cpu), and `M` is that of the columns.
+pub(super) unsafe fn run<M: Monoid>(
+    columns: &Columns,
+    cx: &dyn Cpu,
+    operands: &Operands<'_>,
+) -> Result<()> {
+    let (pieces, count) = (columns.pieces, columns.count(operands.pass.len));
+    let (bands, together) = (pieces.width.div_ceil(BAND), CHUNK.div_ceil(pieces.piece));
+    cx.threads().share(count.div_ceil(together) * bands, &|units| {
+        let (mut evaluator, mut totals) = (Evaluator::new(&operands.pass), Vec::new());
+        for unit in units {
+            let (first, left) = (unit / bands * together, unit % bands * BAND);
+            let (numbers, band) =
+                (first..count.min(first + together), left..pieces.width.min(left + BAND));
+            totals.resize(band.len(), M::IDENTITY);
+            let (start, end) = (pieces.bounds(first).0, pieces.bounds(numbers.end - 1).1);
+            let within = first % pieces.count;
+            let mut walk = Walk::<M> {
+                pieces,
+                band: band.clone(),
+                totals: &mut totals,
+                // SAFETY: the caller's contract.
+                earlier: operands.table.as_ref().map_or(&[], |table| unsafe { &*table.elements() }),
+                output: operands.outputs[0].host_address().expect("the output is in one piece"),
+                is_running: columns.is_running,
+                number: first,
+                within,
+                left: 0,
+                column: 0,
+            };
+            let mut absorb = |range: Range<usize>| {
+                // SAFETY: the caller's contract, and these columns of these pieces are this thread's.
+                evaluator.for_each_block(range, |block| unsafe {
+                    walk.absorb(block.range.start, block.result(0))
+                });
+            };
+            if bands == 1 {
+                absorb(start..end);
+            } else {
+                (start..end)
+                    .step_by(pieces.width)
+                    .for_each(|row| absorb(row + band.start..row + band.end));
+            }
+        }
+    })
+}
+
+/// Some columns of neighbouring pieces. If those are not all the columns, every row is whole.
+struct Walk<'w, M: Monoid> {
+    pieces: Pieces,
+    band: Range<usize>,
+    totals: &'w mut [M::Total],
+    earlier: &'w [M::Total],
+    output: *mut u8,
+    is_running: bool,
+    /// The piece's number among all, and in its slab.
+    number: usize,
+    within: usize,
+    /// The band's elements that are still to come in that piece, and the place in the band of the next.
+    left: usize,
+    column: usize,
+}
+
+impl<M: Monoid> Walk<'_, M> {
+    /// # Safety
+    /// The items are the next in the band, from `position` on, and their part of the output may be written.
+    unsafe fn absorb(&mut self, mut position: usize, mut items: &[M::Item]) {
+        vectorized(
+            #[inline(always)]
+            || {
+                while !items.is_empty() {
+                    if self.left == 0 {
+                        self.begin_piece();
+                    }
+                    let is_alone = self.totals.len() == 1;
+                    let most = if is_alone {
+                        self.left
+                    } else {
+                        self.left.min(self.totals.len() - self.column)
+                    };
+                    let (run, rest) = items.split_at(items.len().min(most));
+                    let totals = &mut self.totals[self.column..];
+                    // SAFETY: the caller's contract.
+                    let running = self.is_running.then(|| unsafe {
+                        std::slice::from_raw_parts_mut(
+                            self.output.cast::<M::Item>().add(position),
+                            run.len(),
+                        )
+                    });
+                    match (running, is_alone) {
+                        (None, true) => totals[0] = run.iter().copied().fold(totals[0], M::absorb),
+                        (None, false) => totals
+                            .iter_mut()
+                            .zip(run)
+                            .for_each(|(total, &item)| *total = M::absorb(*total, item)),
+                        (Some(running), true) => {
+                            totals[0] = run
+                                .iter()
+                                .zip(running)
+                                .fold(totals[0], |total, (&item, to)| step::<M>(total, item, to));
+                        }
+                        (Some(running), false) => {
+                            let each = totals.iter_mut().zip(run).zip(running);
+                            each.for_each(|((total, &item), to)| {
+                                *total = step::<M>(*total, item, to)
+                            });
+                        }
+                    }
+                    self.column = if self.column + run.len() < self.totals.len() {
+                        self.column + run.len()
+                    } else {
+                        0
+                    };
+                    (position, items, self.left) =
+                        (position + run.len(), rest, self.left - run.len());
+                    if self.left == 0 {
+                        // SAFETY: the caller's contract.
+                        unsafe { self.end_piece() };
+                    }
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn begin_piece(&mut self) {
+        let Pieces { slab, piece, width, .. } = self.pieces;
+        let len = piece.min(slab - self.within * piece);
+        (self.left, self.column) =
+            (if self.band.len() == width { len } else { len / width * self.band.len() }, 0);
+        match self.is_running && self.within > 0 {
+            true => self
+                .totals
+                .copy_from_slice(&self.earlier[(self.number - 1) * width..][self.band.clone()]),
+            false => self.totals.fill(M::IDENTITY),
+        }
+    }
+
+    /// # Safety
+    /// The piece's part of the output may be written.
+    #[inline(always)]
+    unsafe fn end_piece(&mut self) {
+        if !self.is_running {
+            let place = self.number * self.pieces.width + self.band.start;
+            // SAFETY: the caller's contract.
+            unsafe {
+                self.output
+                    .cast::<M::Total>()
+                    .add(place)
+                    .copy_from_nonoverlapping(self.totals.as_ptr(), self.totals.len())
+            };
+        }
+        self.number += 1;
+        self.within = if self.within + 1 < self.pieces.count { self.within + 1 } else { 0 };
+    }
+}
+
+/// The total after one more item, which is also written `to` the output.
+#[inline(always)]
+fn step<M: Monoid>(total: M::Total, item: M::Item, to: &mut M::Item) -> M::Total {
+    let total = M::absorb(total, item);
+    *to = cast(total);
+    total
+}

@@ -1,0 +1,127 @@
+//! Links the reading of a view, an axis at a time, from the functions of [`kernels::view`].
+
+use std::array::from_fn;
+use std::fmt::Write;
+
+use kernels::simt::memory::GROUP;
+
+use super::{Linker, Operand, Register, Width, emit};
+use crate::program::{Callee, Source, Spacing, View, ViewWord};
+use crate::{Dtype, Result};
+
+type Group = [Operand; GROUP];
+
+impl Linker<'_> {
+    /// The type of a position or an offset.
+    fn index(&self) -> (Dtype, Width) {
+        if self.program.has_wide_offsets {
+            (Dtype::U64, Width::B64)
+        } else {
+            (Dtype::U32, Width::B32)
+        }
+    }
+
+    fn word(&self, word: ViewWord) -> Operand {
+        let width = match word {
+            ViewWord::Address(_) => Width::B64,
+            ViewWord::Shift(..) => Width::B32,
+            _ => self.index().1,
+        };
+        Operand::View(word, width)
+    }
+
+    fn coordinates(&self, view: u16, axis: u8) -> Group {
+        from_fn(|lane| Operand::Coordinate { view, axis, lane, width: self.index().1 })
+    }
+
+    pub(super) fn declare_view_registers(&mut self) {
+        let width = self.index().1;
+        for (place, word) in (self.arrays() + self.scalars..).zip(self.program.view_words()) {
+            self.load_parameter(self.word(word), place);
+        }
+        for (number, view) in
+            (0..).zip(&self.program.views).filter(|(number, view)| view.like == *number)
+        {
+            (0..view.axes).for_each(|axis| {
+                emit!(self, ".reg .{width} %coordinate{number}_{axis}_<{GROUP}>;")
+            });
+        }
+        if !self.program.views.is_empty() {
+            emit!(self, ".reg .{width} %offset<{GROUP}>;");
+        }
+    }
+
+    /// Puts in `to` what a view shows of the group at `position`. Views come in the order of their numbers.
+    pub(super) fn view(&mut self, number: u16, position: Register, to: Group) -> Result<()> {
+        let View { source, axes, like, spacing } = self.program.views[usize::from(number)];
+        let (index, width) = self.index();
+        if like == number {
+            self.find_coordinates(number, axes, spacing, position)?;
+        }
+        // Each axis turns what the slower ones have left into the next.
+        let offsets = from_fn(|lane| Operand::Offset(lane, width));
+        let (function, kinds, first, each): (_, &[fn(u16, u8) -> ViewWord], _, Group) = match source
+        {
+            Source::Valid => (
+                "within",
+                &[ViewWord::Start, ViewWord::Count],
+                Operand::Immediate(1, Width::B32),
+                to,
+            ),
+            _ => ("advance", &[ViewWord::Stride], self.word(ViewWord::Offset(number)), offsets),
+        };
+        for axis in 0..axes {
+            let words = kinds.iter().map(|kind| self.word(kind(number, axis)));
+            let so_far = if axis == 0 { [first; GROUP] } else { each };
+            let operands: Vec<_> =
+                words.chain(self.coordinates(like, axis)).chain(so_far).collect();
+            self.inline_builtin(&format!("{function}_{index}"), &operands, &each)?;
+        }
+        match source {
+            Source::Valid => Ok(()),
+            Source::Offsets => self.inline_builtin(
+                Callee::Cast { from: index, to: Dtype::U64 }.signature().name,
+                &offsets,
+                &to,
+            ),
+            Source::Array(array, dtype) => {
+                let load = match spacing {
+                    Spacing::Run => "run",
+                    Spacing::Same => "same",
+                    Spacing::Strided | Spacing::Anywhere => "each",
+                };
+                let array =
+                    [ViewWord::Address(array), ViewWord::Room(array)].map(|word| self.word(word));
+                self.inline_builtin(
+                    &format!("load_{load}_{}_{index}", dtype.size()),
+                    &[&array[..], &offsets].concat(),
+                    &to,
+                )
+            }
+        }
+    }
+
+    /// What is left of the position after the faster axes is the slowest's coordinate.
+    fn find_coordinates(
+        &mut self,
+        view: u16,
+        axes: u8,
+        spacing: Spacing,
+        position: Register,
+    ) -> Result<()> {
+        let (index, rest) = (self.index().0, self.coordinates(view, 0));
+        self.inline_builtin(&format!("lanes_{index}"), &[Operand::Template(position)], &rest)?;
+        let split = if spacing == Spacing::Anywhere { "split" } else { "split_together" };
+        for axis in (1..axes).rev() {
+            let words = [ViewWord::Len, ViewWord::Factor, ViewWord::Shift]
+                .map(|kind| self.word(kind(view, axis)));
+            let results = [rest, self.coordinates(view, axis)].concat();
+            self.inline_builtin(
+                &format!("{split}_{index}"),
+                &[&words[..], &rest].concat(),
+                &results,
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,236 @@
+//! Runs a program a block at a time, so that its intermediate values never leave the first cache.
+
+mod actions;
+mod buffers;
+mod lines;
+mod views;
+
+use std::ops::Range;
+use std::{ptr, slice};
+
+use smallvec::{SmallVec, smallvec};
+
+use self::actions::Action;
+use self::buffers::Buffers;
+use super::vectorized;
+use crate::memory::{Array, host};
+use crate::program::{Pass, Program, Value};
+use crate::{Dtype, Element};
+
+/// Elements in a block: several values of that many fit in the first cache.
+pub const BLOCK: usize = 512;
+
+/// How many elements ahead a [`Distant`] input is fetched.
+const AHEAD: usize = 2 * BLOCK;
+
+/// A value that points into an array, which is read or written where it lies.
+struct Cursor<'p> {
+    value: Value,
+    array: &'p Array<'p>,
+    /// The piece of a batch that the latest block lay in.
+    piece: usize,
+}
+
+/// An input that is unlikely to be cached. It is fetched ahead, since the processor's own prefetcher
+/// stops at each page's end. That saves a sixth of SAXPY's time on a Xeon.
+struct Distant<'p> {
+    array: &'p Array<'p>,
+    /// Which of its elements the pass's first is.
+    offset: isize,
+    piece: usize,
+    /// The next byte to fetch.
+    next: *const u8,
+}
+
+/// One thread's means to compute a pass over host arrays.
+pub struct Evaluator<'p> {
+    pass: &'p Pass<'p>,
+    outputs: &'p [Array<'p>],
+    /// Elements in a line, if the program reduces lines, and else 1. A block has whole lines.
+    line: usize,
+    cursors: SmallVec<[Cursor<'p>; 4]>,
+    actions: SmallVec<[Action<'p>; 2]>,
+    /// Where each value of the current block is.
+    places: SmallVec<[*mut u8; 12]>,
+    /// The outputs that no step writes straight into, and whether each has one element for each line.
+    copies: Vec<(Value, &'p Array<'p>, bool)>,
+    streaming: bool,
+    distant: Vec<Distant<'p>>,
+    /// The most elements in a block.
+    longest: usize,
+    /// Elements to fetch before each loop over a block.
+    share: usize,
+    buffers: Buffers,
+    /// For the lanes of reductions.
+    scratch: Vec<u64>,
+}
+
+/// The results for some neighbouring elements.
+pub struct Block<'e> {
+    /// Their indices.
+    pub range: Range<usize>,
+    program: &'e Program,
+    places: &'e [*mut u8],
+}
+
+impl Block<'_> {
+    /// The pass's result `number`, as its own type or as another number type of that size.
+    pub fn result<T: Element>(&self, number: usize) -> &[T] {
+        let (value, dtype) = self.program.results[number];
+        assert!(dtype == T::DTYPE || (dtype.size() == size_of::<T>() && T::DTYPE != Dtype::Bool));
+        // SAFETY: the value has been computed, and its bits are elements of `T`.
+        unsafe { slice::from_raw_parts(self.places[value.index()].cast(), self.range.len()) }
+    }
+
+    /// The words of the pass's fold `number`.
+    pub fn words(&self, number: usize) -> &[u64] {
+        let (value, _) = self.program.folds[number];
+        // SAFETY: the value has been computed, and a fold's has 64 bits.
+        unsafe { slice::from_raw_parts(self.places[value.index()].cast(), self.range.len()) }
+    }
+}
+
+impl<'p> Evaluator<'p> {
+    /// None of the pass's inputs is on the device.
+    pub fn new(pass: &'p Pass<'p>) -> Self {
+        Self::storing(pass, &[], 1)
+    }
+
+    /// An evaluator whose [`run`](Self::run) stores the first results in `outputs`, on the host. If
+    /// the program reduces lines, each has `line` elements, and every output is in one piece.
+    #[inline]
+    pub fn storing(pass: &'p Pass<'p>, outputs: &'p [Array<'p>], line: usize) -> Self {
+        assert!(pass.inputs.iter().chain(outputs).all(|array| !array.is_on_device()));
+        assert!(pass.viewed.iter().all(|array| array.host_address().is_some()));
+        let mut this = Self {
+            pass,
+            outputs,
+            line,
+            cursors: SmallVec::new(),
+            actions: SmallVec::new(),
+            places: smallvec![ptr::null_mut(); 2 * pass.program.steps.len()],
+            copies: Vec::new(),
+            // An update has just read the lines that it writes.
+            streaming: bytes(outputs) >= host::STREAMING_BYTES && pass.updated.is_empty(),
+            distant: Vec::new(),
+            longest: if line == 1 { BLOCK } else { (BLOCK / line).max(1) * line },
+            share: 0,
+            buffers: Buffers::spare(),
+            scratch: Vec::new(),
+        };
+        this.plan();
+        this
+    }
+
+    /// Blocks begin where the first output's cache lines do, so that stores fill whole lines.
+    /// This many elements of its first line come before it.
+    fn lead(&self) -> usize {
+        let lead = |output: &Array<'_>| {
+            Some(output.host_address()?.addr() % host::LINE / output.dtype.size())
+        };
+        self.outputs.first().and_then(lead).unwrap_or(0)
+    }
+
+    /// Computes `range` block by block, and shows each block to `visit`. There are no outputs.
+    pub fn for_each_block(&mut self, range: Range<usize>, visit: impl FnMut(&Block<'_>)) {
+        assert!(self.outputs.is_empty());
+        // SAFETY: nothing is written.
+        unsafe { self.run(range, visit) }
+    }
+
+    /// As [`for_each_block`](Self::for_each_block), and stores the outputs.
+    ///
+    /// # Safety
+    /// Nobody else uses this range of the outputs, which has whole lines.
+    pub unsafe fn run(&mut self, range: Range<usize>, mut visit: impl FnMut(&Block<'_>)) {
+        assert!(range.end <= self.pass.len);
+        let lead = self.lead();
+        let mut start = range.start;
+        while start < range.end {
+            let mut end = match (start + lead) % BLOCK {
+                // Only the first block starts within a cache line.
+                done @ 1.. if self.line == 1 => range.end.min(start + BLOCK - done),
+                _ => range.end.min(start.saturating_add(self.longest)),
+            };
+            for Cursor { value, array, piece } in &mut self.cursors {
+                let (address, end_of_run) = array.run_at(start, piece);
+                (self.places[value.index()], end) = (address, end.min(end_of_run));
+            }
+            // SAFETY: the caller's contract, and the block lies inside the arrays.
+            unsafe { self.compute(start..end) };
+            visit(&Block { range: start..end, program: &self.pass.program, places: &self.places });
+            start = end;
+        }
+        if self.streaming {
+            host::end_streaming();
+        }
+    }
+
+    unsafe fn compute(&mut self, block: Range<usize>) {
+        let (places, len, line) = (&mut self.places[..], block.len(), self.line);
+        let lines = if line == 1 { block.clone() } else { block.start / line..block.end / line };
+        // A later block's inputs are asked for a share at a time, so that they arrive during the
+        // work rather than hold it up.
+        let ahead = (block.start + AHEAD).max(block.end);
+        for Distant { array, offset, piece, next } in &mut self.distant {
+            *next = array.run_at(ahead.saturating_add_signed(*offset).min(array.len - 1), piece).0;
+        }
+        let mut fetch_ahead = || {
+            for Distant { array, next, .. } in &mut self.distant {
+                let bytes = self.share * array.dtype.size();
+                host::prefetch(host::Cache::Second, *next, bytes);
+                *next = next.wrapping_add(bytes);
+            }
+        };
+        // SAFETY: the caller's contract. Each step's operands come before it, and its results have
+        // places that no living value shares.
+        unsafe {
+            for action in &self.actions {
+                fetch_ahead();
+                match *action {
+                    Action::Copy(value, array) => {
+                        array.read_range(block.clone(), places[value.index()])
+                    }
+                    Action::Count(value) => count(
+                        block.start,
+                        slice::from_raw_parts_mut(places[value.index()].cast(), len),
+                    ),
+                    Action::View { value, number, buffer } => {
+                        places[value.index()] =
+                            views::read(self.pass, number.into(), block.clone(), buffer);
+                    }
+                    Action::Apply { run, width, operands, step, per_line } => {
+                        let results =
+                            [0, 1].map(|result| places[Value::new(step.into(), result).index()]);
+                        let operands = operands.map(|operand| places[operand.index()].cast_const());
+                        run(operands, results, if per_line { lines.len() } else { len }, width);
+                    }
+                    Action::AlongLines { run, from, to } => {
+                        run(
+                            places[from.index()],
+                            places[to.index()],
+                            [lines.len(), line],
+                            &mut self.scratch,
+                        );
+                    }
+                }
+            }
+            for &(value, output, per_line) in &self.copies {
+                fetch_ahead();
+                let range = if per_line { lines.clone() } else { block.clone() };
+                output.write_range(range, places[value.index()], self.streaming && !per_line);
+            }
+        }
+    }
+}
+
+fn bytes(arrays: &[Array<'_>]) -> usize {
+    arrays.iter().map(Array::bytes).sum()
+}
+
+fn count(first: usize, indices: &mut [u64]) {
+    vectorized(
+        #[inline(always)]
+        || indices.iter_mut().zip(first as u64..).for_each(|(place, index)| *place = index),
+    );
+}

@@ -1,0 +1,168 @@
+//! Reads a block of a view, a line at a time.
+
+use std::ops::Range;
+use std::slice;
+
+use smallvec::{SmallVec, smallvec};
+
+use crate::Element;
+use crate::cpu::vectorized;
+use crate::memory::Array;
+use crate::program::{Mapping, Pass, Source};
+
+/// Where `range` of a pass's view is: in its array if it lies there side by side, or else in `buffer`.
+///
+/// # Safety
+/// `buffer` has room for that many elements of any type, and the viewed arrays are on the host.
+pub(super) unsafe fn read(
+    pass: &Pass<'_>,
+    number: usize,
+    range: Range<usize>,
+    buffer: *mut u8,
+) -> *mut u8 {
+    let (mapping, len) = (&pass.mappings[number], range.len());
+    let (walk, stride) = (Walk::new(mapping, range.start), mapping.fastest().stride);
+    // SAFETY: the caller's contract, and each array is read as a type of its size.
+    unsafe {
+        match pass.program.views[number].source {
+            Source::Valid => walk.fill(
+                slice::from_raw_parts_mut(buffer.cast(), len),
+                #[inline(always)]
+                |walk, truths| {
+                    let (valid, first) = (&mapping.fastest().valid, walk.column);
+                    let [start, end] = [valid.start, valid.end]
+                        .map(|bound| bound.saturating_sub(first).min(truths.len()));
+                    truths.fill(false);
+                    truths[start..end].fill(walk.is_line_valid());
+                },
+            ),
+            Source::Offsets => walk.fill(
+                slice::from_raw_parts_mut(buffer.cast(), len),
+                #[inline(always)]
+                |walk, offsets: &mut [isize]| {
+                    for (step, offset) in (0..).zip(offsets) {
+                        *offset = walk.offset().wrapping_add(stride.wrapping_mul(step));
+                    }
+                },
+            ),
+            Source::Array(array, dtype) => {
+                let array = &pass.viewed[usize::from(array)];
+                let first = walk.offset() as usize;
+                if stride == 1
+                    && len <= walk.left_in_line()
+                    && first < array.len
+                    && len <= array.len - first
+                {
+                    return array.run_at(first, &mut 0).0;
+                }
+                [gather::<u8>, gather::<u16>, gather::<u32>, gather::<u64>]
+                    [dtype.size().ilog2() as usize](walk, array, buffer, len);
+            }
+        }
+    }
+    buffer
+}
+
+/// # Safety
+/// The array is in one piece on the host, its elements have the size of `T`, and `to` has room for `len`.
+unsafe fn gather<T: Element>(walk: Walk<'_>, array: &Array<'_>, to: *mut u8, len: usize) {
+    // SAFETY: the caller's contract.
+    let (from, to) = unsafe {
+        (
+            slice::from_raw_parts(array.run_at(0, &mut 0).0.cast::<T>(), array.len),
+            slice::from_raw_parts_mut(to.cast(), len),
+        )
+    };
+    let stride = walk.mapping.fastest().stride;
+    walk.fill(
+        to,
+        #[inline(always)]
+        |walk, run| {
+            let first = walk.offset();
+            let at = |step: usize| {
+                from.get(first.wrapping_add(stride.wrapping_mul(step as isize)) as usize)
+                    .copied()
+                    .unwrap_or_default()
+            };
+            match (stride, from.get(first as usize..).and_then(|rest| rest.get(..run.len()))) {
+                (0, _) => run.fill(at(0)),
+                (1, Some(neighbours)) if run.len() >= 16 => run.copy_from_slice(neighbours),
+                _ => run.iter_mut().enumerate().for_each(|(step, element)| *element = at(step)),
+            }
+        },
+    );
+}
+
+/// A place in a view.
+struct Walk<'m> {
+    mapping: &'m Mapping,
+    /// Its line's coordinates, and the offset of that line's first element.
+    line: SmallVec<[usize; 4]>,
+    line_offset: isize,
+    column: usize,
+}
+
+impl<'m> Walk<'m> {
+    fn new(mapping: &'m Mapping, position: usize) -> Self {
+        let (line, line_offset) = (smallvec![0; mapping.axes().len() - 1], mapping.offset);
+        let mut walk = Self { mapping, line, line_offset, column: position };
+        if !walk.line.is_empty() {
+            let mut rest = position / mapping.fastest().len;
+            walk.column -= rest * mapping.fastest().len;
+            for (coordinate, axis) in walk.line.iter_mut().zip(mapping.axes()).rev() {
+                (*coordinate, rest) = (rest % axis.len, rest / axis.len);
+                walk.line_offset =
+                    walk.line_offset.wrapping_add(axis.stride.wrapping_mul(*coordinate as isize));
+            }
+        }
+        walk
+    }
+
+    #[inline(always)]
+    fn offset(&self) -> isize {
+        self.line_offset
+            .wrapping_add(self.mapping.fastest().stride.wrapping_mul(self.column as isize))
+    }
+
+    #[inline(always)]
+    fn left_in_line(&self) -> usize {
+        self.mapping.fastest().len - self.column
+    }
+
+    #[inline(always)]
+    fn is_line_valid(&self) -> bool {
+        self.line
+            .iter()
+            .zip(self.mapping.axes())
+            .all(|(coordinate, axis)| axis.valid.contains(coordinate))
+    }
+
+    /// Has `fill` fill each part of `elements` that lies in one line, from this place on.
+    #[inline(always)]
+    fn fill<T>(mut self, elements: &mut [T], fill: impl Fn(&Self, &mut [T])) {
+        vectorized(
+            #[inline(always)]
+            || {
+                let mut elements = elements;
+                while !elements.is_empty() {
+                    let (run, rest) =
+                        elements.split_at_mut(elements.len().min(self.left_in_line()));
+                    fill(&self, run);
+                    (elements, self.column) = (rest, 0);
+                    for (coordinate, axis) in self.line.iter_mut().zip(self.mapping.axes()).rev() {
+                        (*coordinate, self.line_offset) =
+                            (*coordinate + 1, self.line_offset.wrapping_add(axis.stride));
+                        if *coordinate < axis.len {
+                            break;
+                        }
+                        (*coordinate, self.line_offset) = (
+                            0,
+                            self.line_offset
+                                .wrapping_sub(axis.stride.wrapping_mul(axis.len as isize)),
+                        );
+                    }
+                }
+            },
+        );
+    }
+}

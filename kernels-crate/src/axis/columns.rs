@@ -1,0 +1,211 @@
+//! Reductions and scans down columns, each of which is worked through from its top to its bottom.
+//!
+//! A thread has a group of neighbouring columns, so a warp's loads are coalesced.
+
+use crate::element::Element;
+use crate::fused::{Extent, Rows};
+use crate::ops::cast;
+use crate::ops::monoid::Monoid;
+use crate::simt::memory::{self, GROUP};
+use crate::simt::thread::{index_1d, keep_loop_rolled};
+
+/// How elements are cut up: into slabs, those into pieces, and those into rows. A slab's last piece
+/// may have fewer rows, and its last row fewer elements.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Pieces {
+    /// Elements in a slab.
+    pub slab: usize,
+    /// Elements in a piece: whole rows.
+    pub piece: usize,
+    /// Elements in a row.
+    pub width: usize,
+    /// Pieces in a slab.
+    pub count: usize,
+}
+
+impl Pieces {
+    /// The first element of the piece with this number among all, and the one after its last.
+    #[inline(always)]
+    pub fn bounds(self, number: usize) -> (usize, usize) {
+        let (slab, within) = divide(number, self.count);
+        let start = slab * self.slab + within * self.piece;
+        (start, ((slab + 1) * self.slab).min(start + self.piece))
+    }
+
+    /// Whether that piece is the first of its slab.
+    #[inline(always)]
+    pub fn is_first(self, number: usize) -> bool {
+        divide(number, self.count).1 == 0
+    }
+
+    /// Whether every row starts at a multiple of [`GROUP`].
+    #[inline(always)]
+    pub fn is_aligned(self) -> bool {
+        (self.slab | self.width).is_multiple_of(GROUP)
+    }
+}
+
+/// The quotient and the remainder, with no branch for a divisor of zero.
+#[inline(always)]
+fn divide(number: usize, divisor: usize) -> (usize, usize) {
+    let quotient = number / divisor.max(1);
+    (quotient, number - quotient * divisor)
+}
+
+/// The arguments of [`reduce`] and [`scan`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Columns {
+    /// Whole slabs, from the job's first.
+    pub extent: Extent,
+    /// How they are cut up.
+    pub pieces: Pieces,
+    /// A row of totals for each piece. [`scan`] starts a piece from those of the piece before it.
+    pub totals: *mut u8,
+    /// For [`scan`], an item for each element, aligned as the extent says.
+    pub output: *mut u8,
+}
+
+/// A thread's columns of a piece.
+struct Walk {
+    /// It ends where the piece does.
+    extent: Extent,
+    first: usize,
+    width: usize,
+    /// The columns that exist, from this thread's first on.
+    columns: usize,
+    number: usize,
+    /// The place among the totals of its first column's.
+    place: usize,
+}
+
+impl Walk {
+    #[inline(always)]
+    fn new(&Columns { extent, pieces, .. }: &Columns) -> Option<Self> {
+        let (number, group) = divide(index_1d(), pieces.width.div_ceil(GROUP));
+        let ((start, len), column, width) = (pieces.bounds(number), group * GROUP, pieces.width);
+        let aligned_len = if (extent.aligned_len > 0) & pieces.is_aligned() { len } else { 0 };
+        (start < extent.len).then_some(Self {
+            extent: Extent { len, position: 0, aligned_len },
+            first: start + column,
+            width,
+            columns: width - column,
+            number,
+            place: number * width + column,
+        })
+    }
+
+    /// Absorbs the next group, and gives the running total of each element, and how many exist.
+    /// A piece of one column is read a group of rows at a time.
+    ///
+    /// # Safety
+    /// The inputs hold the extent, and the expression gives items.
+    #[inline(always)]
+    unsafe fn step<M: Monoid>(
+        &mut self,
+        totals: &mut [M::Total; GROUP],
+    ) -> ([M::Total; GROUP], usize) {
+        // SAFETY: the caller's contract.
+        let [items] =
+            unsafe { Rows::<1>::evaluate(&self.extent, self.first, GROUP).values::<M::Item, 0>() };
+        let (is_alone, left) = (self.width == 1, self.extent.len - self.first);
+        let count = if is_alone { left } else { left.min(self.columns) };
+        let mut running = *totals;
+        for lane in 0..GROUP {
+            let before =
+                if is_alone & (lane > 0) { running[lane.saturating_sub(1)] } else { totals[lane] };
+            running[lane] = if lane < count { M::absorb(before, items[lane]) } else { before };
+        }
+        *totals = if is_alone { [running[GROUP - 1]; GROUP] } else { running };
+        self.first += if is_alone { GROUP } else { self.width };
+        (running, count)
+    }
+}
+
+/// Writes the first `count` elements of a group.
+///
+/// # Safety
+/// `first` has room for them, in device memory.
+#[inline(always)]
+unsafe fn store_some<T: Element>(first: *mut T, group: [T; GROUP], count: usize) {
+    for (lane, element) in group.into_iter().enumerate() {
+        if lane < count {
+            // SAFETY: the caller's contract.
+            unsafe { first.add(lane).write(element) };
+        }
+    }
+}
+
+/// Writes the total of each column of each piece. With `ROWS` above 1 it keeps that many loads in
+/// flight, for another copy of the expression each.
+///
+/// # Safety
+/// The inputs hold the extent, the expression gives items, the rest is as [`Columns`] says, and there
+/// is a thread for each group of columns of each piece.
+#[inline(always)]
+pub unsafe fn reduce<M: Monoid, const ROWS: usize>(arguments: &Columns) {
+    let Some(mut walk) = Walk::new(arguments) else { return };
+    let mut totals = [M::IDENTITY; GROUP];
+    // SAFETY: the caller's contract; rows that end within the aligned length are whole.
+    unsafe {
+        while ROWS > 1 && walk.first + (ROWS - 1) * walk.width < walk.extent.aligned_len {
+            keep_loop_rolled();
+            let rows = Rows::<ROWS>::evaluate_as(true, &walk.extent, walk.first, walk.width);
+            for items in rows.values::<M::Item, 0>() {
+                totals = core::array::from_fn(|lane| M::absorb(totals[lane], items[lane]));
+            }
+            walk.first += ROWS * walk.width;
+        }
+        while walk.first < walk.extent.len {
+            keep_loop_rolled();
+            walk.step::<M>(&mut totals);
+        }
+        store_some(
+            memory::global(arguments.totals).cast::<M::Total>().add(walk.place),
+            totals,
+            walk.columns,
+        );
+    }
+}
+
+/// Writes the running total of each column.
+///
+/// # Safety
+/// As for [`reduce`].
+#[inline(always)]
+pub unsafe fn scan<M: Monoid>(arguments: &Columns) {
+    let Some(mut walk) = Walk::new(arguments) else { return };
+    let mut totals = [M::IDENTITY; GROUP];
+    // SAFETY: the caller's contract; a piece that is not the first has one before it.
+    unsafe {
+        if !arguments.pieces.is_first(walk.number) {
+            let before =
+                memory::global(arguments.totals).cast::<M::Total>().add(walk.place - walk.width);
+            totals = core::array::from_fn(|lane| before.add(lane.min(walk.columns - 1)).read());
+        }
+        while walk.first < walk.extent.len {
+            keep_loop_rolled();
+            let first = memory::global(arguments.output).cast::<M::Item>().add(walk.first);
+            let (running, count) = walk.step::<M>(&mut totals);
+            match walk.extent.aligned_len {
+                0 => store_some(first, running.map(cast), count),
+                _ => memory::store_group(first, running.map(cast)),
+            }
+        }
+    }
+}
+
+#[cfg(ptx_module = "axis")]
+const _: () = {
+    use crate::ops::monoid::{Greatest, Least, Product, Sum};
+
+    macro_rules! entry_points {
+        ($($kind:ident $dtype:ident $item:ident $total:ident = $identity:expr, $merge:expr;)*) => {$(
+            entry_point!("axis", concat!("columns_1_", stringify!($kind), "_", stringify!($item)), Columns, reduce::<$kind<$item>, 1>);
+            entry_point!("axis", concat!("columns_4_", stringify!($kind), "_", stringify!($item)), Columns, reduce::<$kind<$item>, 4>);
+            entry_point!("axis", concat!("running_", stringify!($kind), "_", stringify!($item)), Columns, scan::<$kind<$item>>);
+        )*};
+    }
+    crate::for_each_monoid!([entry_points]);
+};
