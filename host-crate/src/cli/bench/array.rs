@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use breakeven::{
-    DeviceVec, Element, Engine, Expr, PinnedVec, Result, Source, Target, index, input,
+    DeviceVec, Element, Engine, Expr, PinnedVec, Result, Source, Target, Tensor, index, input,
 };
 use rayon::prelude::*;
 
@@ -67,6 +67,15 @@ impl<T: Element> Array<T> {
         input(self.source())
     }
 
+    pub fn len(&self) -> usize {
+        if let Self::Device(elements) = self { elements.len() } else { self.on_host().len() }
+    }
+
+    /// Its elements in rows of `columns`.
+    pub fn matrix(&self, columns: usize) -> Result<Tensor<'_>> {
+        Tensor::from_slice(self.source(), [self.len() / columns, columns])
+    }
+
     pub fn destination(&mut self) -> Destination<'_, T> {
         Destination::Existing(match self {
             Self::Device(elements) => elements.into(),
@@ -104,6 +113,13 @@ impl<T: Element> Destination<'_, T> {
         match self {
             Self::Existing(target) => engine.eval_into(target, values),
             Self::New(slot) => engine.eval_on_device(values).map(|made| *slot = Some(made)),
+        }
+    }
+
+    pub fn store_tensor(self, engine: &Engine, values: &Tensor) -> Result<()> {
+        match self {
+            Self::Existing(target) => engine.store(target, values),
+            Self::New(slot) => engine.to_device(values).map(|made| *slot = Some(made)),
         }
     }
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use breakeven::bench::Case;
 use clap::ValueEnum;
 
+use super::axes::{Heat, Softmax};
 use super::classic::{Add, Saxpy, Sum, Threshold};
 use super::histogram::Histogram;
 use super::pipeline::Pipeline;
@@ -43,6 +44,10 @@ pub enum CaseName {
     Histogram,
     /// Keep the f32 above π/2, sort them, and take the mean of their running sum
     Pipeline,
+    /// The softmax of each row of 2048 f32
+    Softmax,
+    /// 40 steps of a five-point stencil on a square grid of f64
+    Heat,
 }
 
 pub struct Definition {
@@ -129,6 +134,12 @@ impl CaseName {
             Self::Pipeline => {
                 Definition { scratch: 12, ..array([4, 0], |trial| measure(trial, &Pipeline)) }
             }
+            Self::Softmax => array([4, 4], |trial| measure(trial, &Softmax)),
+            Self::Heat => Definition {
+                sizes: &[1 << 22],
+                scratch: 32,
+                ..array([8, 8], |trial| measure(trial, &Heat::default()))
+            },
             Self::Histogram => array([4, 0], |trial| measure(trial, &Histogram)),
         }
     }

@@ -1,6 +1,7 @@
 //! `breakeven bench`: the built-in cases, written with the library's public harness.
 
 mod array;
+mod axes;
 mod cases;
 mod classic;
 mod cold;

@@ -63,8 +63,6 @@ impl Trial<'_, '_> {
         output: &mut Checked<T>,
         way: Way<T>,
     ) -> Result<()> {
-        // The peers' resident samples are taken in the same way.
-        let way = if name == WayName::Resident { way.queued(10) } else { way };
         match &mut self.meter {
             Meter::FirstCall(time) => **time = way.first_call(output)?,
             Meter::Full { session, harness, cold } => {

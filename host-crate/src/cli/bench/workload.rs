@@ -14,6 +14,8 @@ pub trait Workload<const IN: usize, const OUT: usize>: Sized {
     type Item: Element;
     /// What a call gives besides its output arrays.
     type Value: 'static;
+    /// The calls that a `resident` sample queues before it waits: as many as the peers' samples do.
+    const QUEUED: usize = 10;
 
     fn inputs(&self, n: usize) -> [Vec<Self::Item>; IN];
 
@@ -148,6 +150,7 @@ where
             true => Way::baseline(name, |outcome| self.run_baseline(outcome)),
             false => Way::new(name, engine, |engine, outcome| self.run(engine, outcome)),
         };
+        let way = if self.way == WayName::Resident { way.queued(W::QUEUED) } else { way };
         trial.measure(self.way, &mut outcome, way)
     }
 
