@@ -89,6 +89,7 @@ pub use tensor::Tensor;
 /// Runs the programs of the manual as tests.
 #[cfg(all(doctest, feature = "bench", feature = "files"))]
 #[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/axes.md")]
 #[doc = include_str!("../../docs/library.md")]
 #[doc = include_str!("../../docs/measuring.md")]
 #[doc = include_str!("../../docs/surfaces.md")]
