@@ -1,10 +1,13 @@
 //! What every algorithm's CPU loop is made of: the evaluator of programs, threads and vectors.
 
+mod arithmetic;
 mod evaluator;
 mod loops;
+mod steps;
 mod threads;
 mod vectors;
 
+pub(crate) use evaluator::actions::xp;
 pub(crate) use evaluator::{BLOCK, Block, Evaluator};
 pub(crate) use loops::{apply_to_words, block_fn};
 pub(crate) use threads::ThreadBudget;

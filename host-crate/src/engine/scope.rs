@@ -13,6 +13,8 @@ impl Engine {
     /// A loop on [`Tensor`](crate::Tensor)s is evaluated every few thousand steps without being
     /// asked, so that its graph stays small. The thread's engine does that. Outside any scope it is
     /// one that the whole process shares, with the default options.
+    ///
+    /// Inside a scope, a loop of stencils on large device arrays also starts to run while it is built.
     pub fn scope<R>(&self, work: impl FnOnce(&Self) -> R) -> R {
         struct Outer(Option<Engine>);
         impl Drop for Outer {
@@ -24,8 +26,12 @@ impl Engine {
         work(self)
     }
 
+    pub(crate) fn in_scope() -> Option<Self> {
+        CURRENT.with_borrow(Option::clone)
+    }
+
     pub(crate) fn current() -> Self {
         static SHARED: LazyLock<Engine> = LazyLock::new(Engine::new);
-        CURRENT.with_borrow(Option::clone).unwrap_or_else(|| SHARED.clone())
+        Self::in_scope().unwrap_or_else(|| SHARED.clone())
     }
 }

@@ -185,7 +185,9 @@ unsafe fn bind<'a>(fused: Fused<'_>, stores: &[Store<'a>]) -> Result<Pass<'a>> {
     let arrays = || stores.iter().map(|store| &*store.target).chain(&pass.inputs);
     if let Some(first) = arrays().find(|array| array.batch_lens().is_some()) {
         let pairs = arrays().filter(|other| other.identity() != first.identity());
-        for (first, other) in pairs.filter_map(|other| first.batch_lens().zip(other.batch_lens())) {
+        let unlike = pairs.filter(|other| !first.is_cut_like(other));
+        for (first, other) in unlike.filter_map(|other| first.batch_lens().zip(other.batch_lens()))
+        {
             first.zip(other).try_for_each(|(first, other)| agree(first, other))?;
         }
     }

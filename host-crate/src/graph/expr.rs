@@ -204,6 +204,23 @@ impl<'a> AnyExpr<'a> {
         Some((callee, self.node.operands().iter().map(word).collect::<Option<_>>()?))
     }
 
+    /// Notes that a view shows `len` of its elements, and tells whether it is now worth evaluating at once:
+    /// it is work on device data that a stencil reads, so it will be stored in any case, and its kernel
+    /// outlasts the building of a loop's next turn.
+    pub(crate) fn is_due_after_view(&self, len: usize) -> bool {
+        const LEAST_BYTES: usize = 16 << 20;
+        let (node, own) = (&self.node, self.len().most());
+        if !node.reads_device
+            || !matches!(node.kind, Kind::Apply(_))
+            || node.bytes() < LEAST_BYTES
+            || len >= own
+        {
+            return false;
+        }
+        let eighths = (len / (own / 8)) as u32;
+        self.backlog() > 2 && node.shown.fetch_add(eighths, Relaxed).saturating_add(eighths) > 12
+    }
+
     /// How long the chain of work behind it has grown.
     pub(crate) fn backlog(&self) -> u32 {
         self.node.backlog.load(Relaxed)

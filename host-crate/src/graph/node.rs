@@ -33,6 +33,10 @@ pub(crate) struct Node {
     /// The longest chain of work behind it, in which a large array that it keeps alive counts as
     /// several steps. A leaf hands its own to its first user.
     pub(super) backlog: AtomicU32,
+    /// Whether some array behind it was on the device when it was made.
+    pub(super) reads_device: bool,
+    /// How many eighths of its elements views have shown so far.
+    pub(super) shown: AtomicU32,
     /// How many [`Handle`](super::Handle)s it has.
     pub(super) handles: AtomicU32,
     /// Whether an evaluation has computed it, perhaps without storing it.
@@ -162,7 +166,14 @@ impl Node {
             Kind::Buffer(buffer) => (buffer.room.saturating_mul(dtype.size()) >> 16).min(64) as u32,
             _ => longest.saturating_add(kept + u32::from(!operands.is_empty())),
         };
+        let reads_device = match &kind {
+            Kind::Array(array) => array.is_on_device(),
+            Kind::Buffer(buffer) => buffer.copies()[1].is_some(),
+            _ => operands.iter().any(|operand| operand.reads_device),
+        };
         Arc::new(Self {
+            reads_device,
+            shown: 0.into(),
             kind,
             dtype,
             len,

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, Range};
 use std::sync::{Arc, Weak};
 
+use super::batch::Batch;
 use super::host_block::HostBlock;
 use super::{HostPool, host};
 use crate::driver::{DeviceBlock, pinned_address};
@@ -70,24 +71,14 @@ impl Detached {
 #[derive(Clone)]
 enum Storage {
     Host(*mut u8),
-    Batch(Arc<[Piece]>),
+    Batch(Arc<Batch>),
     Device { block: Arc<DeviceBlock>, offset: usize },
-}
-
-/// One array of a batch, which holds the batch's `elements`.
-struct Piece {
-    address: *mut u8,
-    elements: Range<usize>,
 }
 
 // SAFETY: the pointers stand for borrowed slices of elements, which are `Send` and `Sync`.
 unsafe impl Send for Array<'_> {}
 // SAFETY: as above; writing is `unsafe`.
 unsafe impl Sync for Array<'_> {}
-// SAFETY: as for `Array`.
-unsafe impl Send for Piece {}
-// SAFETY: as for `Array`.
-unsafe impl Sync for Piece {}
 
 /// How a GPU reaches an array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -179,12 +170,9 @@ impl<'a> Array<'a> {
     /// # Safety
     /// As for [`of_slice`](Self::of_slice), for each.
     pub(super) unsafe fn batch<T: Element>(slices: impl Iterator<Item = *mut [T]>) -> Self {
-        let mut len = 0;
-        let piece = |slice: *mut [T]| {
-            len += slice.len();
-            Piece { address: slice.cast(), elements: len - slice.len()..len }
-        };
-        Self::new(Storage::Batch(slices.map(piece).collect()), len, T::DTYPE)
+        let batch = Batch::new(slices.map(|slice| (slice.cast(), slice.len())));
+        let len = batch.len();
+        Self::new(Storage::Batch(batch.into()), len, T::DTYPE)
     }
 
     pub fn bytes(&self) -> usize {
@@ -199,11 +187,10 @@ impl<'a> Array<'a> {
             Storage::Host(address) => Storage::Host(address.wrapping_add(range.start * size)),
             Storage::Batch(_) => {
                 let mut pieces = Vec::new();
-                self.for_each_run(range.clone(), |address, before, bytes| {
-                    pieces
-                        .push(Piece { address, elements: before / size..(before + bytes) / size });
+                self.for_each_run(range.clone(), |address, _, bytes| {
+                    pieces.push((address, bytes / size))
                 });
-                Storage::Batch(pieces.into())
+                Storage::Batch(Batch::new(pieces.into_iter()).into())
             }
             Storage::Device { block, offset } => {
                 Storage::Device { block: block.clone(), offset: offset + range.start * size }
@@ -254,15 +241,20 @@ impl<'a> Array<'a> {
     pub fn identity(&self) -> (usize, usize, Dtype) {
         match &self.storage {
             Storage::Host(address) => (address.addr(), usize::MAX, self.dtype),
-            Storage::Batch(pieces) => (pieces.as_ptr().addr(), usize::MAX - 1, self.dtype),
+            Storage::Batch(batch) => (Arc::as_ptr(batch).addr(), usize::MAX - 1, self.dtype),
             Storage::Device { block, offset } => (Arc::as_ptr(block).addr(), *offset, self.dtype),
         }
     }
 
     /// The length of each of its arrays, if it is a batch.
     pub fn batch_lens(&self) -> Option<impl ExactSizeIterator<Item = usize>> {
-        let Storage::Batch(pieces) = &self.storage else { return None };
-        Some(pieces.iter().map(|piece| piece.elements.len()))
+        let Storage::Batch(batch) = &self.storage else { return None };
+        Some(batch.pieces().map(|(_, elements)| elements.len()))
+    }
+
+    /// Whether both are batches whose arrays are known to have the same lengths.
+    pub fn is_cut_like(&self, other: &Self) -> bool {
+        matches!((&self.storage, &other.storage), (Storage::Batch(own), Storage::Batch(its)) if own.is_cut_like(its))
     }
 
     /// The address of element `index` of a host array, and where its run of memory ends. `piece`
@@ -271,18 +263,9 @@ impl<'a> Array<'a> {
     pub fn run_at(&self, index: usize, piece: &mut usize) -> (*mut u8, usize) {
         let (address, elements) = match &self.storage {
             &Storage::Host(address) => (address, 0..self.len),
-            Storage::Batch(pieces) => {
-                let holds = |&number: &usize| {
-                    pieces.get(number).is_some_and(|piece| piece.elements.contains(&index))
-                };
-                // A batch's arrays are mostly of one length, and a search misses the cache at each step.
-                let if_even =
-                    || index.checked_div(self.len.div_ceil(pieces.len().max(1))).filter(holds);
-                *piece = (*piece..*piece + 2)
-                    .find(holds)
-                    .or_else(if_even)
-                    .unwrap_or_else(|| pieces.partition_point(|piece| piece.elements.end <= index));
-                (pieces[*piece].address, pieces[*piece].elements.clone())
+            Storage::Batch(batch) => {
+                *piece = batch.find(index, *piece);
+                batch.piece(*piece)
             }
             Storage::Device { .. } => unreachable!("the host cannot reach device memory"),
         };
@@ -293,19 +276,11 @@ impl<'a> Array<'a> {
     fn for_each_run(&self, range: Range<usize>, mut visit: impl FnMut(*mut u8, usize, usize)) {
         assert!(range.end <= self.len);
         let size = self.dtype.size();
-        let mut visit_piece = |Piece { address, elements }: &Piece| {
-            let (start, end) = (elements.start.max(range.start), elements.end.min(range.end));
-            let address = address.wrapping_add((start - elements.start) * size);
-            visit(address, (start - range.start) * size, (end - start) * size);
-        };
-        match &self.storage {
-            &Storage::Host(address) => visit_piece(&Piece { address, elements: 0..self.len }),
-            Storage::Batch(pieces) => pieces
-                [pieces.partition_point(|piece| piece.elements.end <= range.start)..]
-                .iter()
-                .take_while(|piece| piece.elements.start < range.end)
-                .for_each(visit_piece),
-            Storage::Device { .. } => unreachable!("the host cannot reach device memory"),
+        let (mut start, mut piece) = (range.start, 0);
+        while start < range.end {
+            let (address, end) = self.run_at(start, &mut piece);
+            visit(address, (start - range.start) * size, (end.min(range.end) - start) * size);
+            start = end;
         }
     }
 

@@ -1,6 +1,7 @@
 //! Containers, and the moving of their bytes.
 
 mod array;
+mod batch;
 mod borrow;
 mod buffer;
 mod device;

@@ -3,7 +3,7 @@
 use super::{Layout, Shape, Tensor, Valid};
 use crate::graph::{AnyExpr, Handle, Length, Peek};
 use crate::program::Mapping;
-use crate::{Engine, Result};
+use crate::{Engine, Placement, Result};
 
 #[derive(Clone)]
 pub(super) struct Laid<'a> {
@@ -73,6 +73,16 @@ impl<'a> Laid<'a> {
     }
 }
 
+/// Has the engine of the thread's scope queue some work. Should that fail, it does so again when it is needed.
+fn start(elements: &AnyExpr<'_>) {
+    if let Some(Engine { executor }) =
+        Engine::in_scope().filter(|engine| engine.placement() != Placement::Cpu)
+        && elements.len().most() * elements.dtype().size() <= executor.most_stored_bytes()
+    {
+        let _ = executor.keep(std::slice::from_ref(elements), false);
+    }
+}
+
 /// Elements in the row-major order of a layout.
 fn array_of<'a>(elements: AnyExpr<'a>, layout: &Layout) -> AnyExpr<'a> {
     if elements.len() == Length::Single {
@@ -103,6 +113,9 @@ impl<'a> Valid<'a> {
             Shape::Known(wanted)
                 if own.len() != 1 || wanted.len() == 1 && !own.shape().is_empty() =>
             {
+                if elements.is_due_after_view(own.len()) {
+                    start(&elements);
+                }
                 let own = own.broadcast_to(wanted.shape()).expect("the shapes broadcast");
                 array_of(elements, &own.permuted(&wanted.order()))
             }

@@ -50,7 +50,7 @@ impl Algorithm for Accumulate {
     fn cost(&self, _: &Inputs) -> Cost {
         let words = self.words() as f64;
         Cost {
-            cpu: 16.0 * words,
+            cpu: 12.0 * words,
             gpu: 40.0 * words,
             launches: 3 + u32::from(self.is_float),
             scratch_bytes: self.scratch_words().saturating_mul(size_of::<u64>()),
@@ -67,8 +67,8 @@ impl Algorithm for Accumulate {
         // SAFETY: the caller's contract.
         unsafe {
             match self.is_float {
-                true => self.run_on_cpu::<cpu::Window>(cx, operands),
-                false => self.run_on_cpu::<u64>(cx, operands),
+                true => self.run_on_cpu::<cpu::Windows>(cx, operands),
+                false => self.run_on_cpu::<Vec<u64>>(cx, operands),
             }
         }
     }

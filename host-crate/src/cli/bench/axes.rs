@@ -45,10 +45,17 @@ impl Workload<1, 1> for Softmax {
     }
 
     fn rayon(&self, [x]: [&[f32]; 1], [weights]: [&mut [f32]; 1]) {
-        x.par_chunks(columns(x.len())).zip(weights.par_chunks_mut(columns(x.len()))).for_each(softmax);
+        x.par_chunks(columns(x.len()))
+            .zip(weights.par_chunks_mut(columns(x.len())))
+            .for_each(softmax);
     }
 
-    fn breakeven(&self, engine: &Engine, [x]: &[Array<f32>; 1], [output]: [Destination<f32>; 1]) -> Result<Answer<()>> {
+    fn breakeven(
+        &self,
+        engine: &Engine,
+        [x]: &[Array<f32>; 1],
+        [output]: [Destination<f32>; 1],
+    ) -> Result<Answer<()>> {
         let x = x.matrix(columns(x.len()))?;
         let weights = (&x - x.max(keepdims(1))).exp();
         output.store_tensor(engine, &(&weights / weights.sum(keepdims(1)))).map(Answer::Ready)
@@ -56,11 +63,16 @@ impl Workload<1, 1> for Softmax {
 
     /// The baselines add in f32.
     fn is_right(&self, [x]: [&[f32]; 1], [weights]: [&[f32]; 1], (): ()) -> bool {
-        x.par_chunks(columns(x.len())).zip(weights.par_chunks(columns(x.len()))).all(|(row, weights)| {
-            let exact: Vec<_> = row.iter().map(|&value| f64::from(value).exp()).collect();
-            let total: f64 = exact.iter().sum();
-            exact.iter().zip(weights).all(|(exact, &weight)| (f64::from(weight) * total / exact - 1.0).abs() < 2e-5)
-        })
+        x.par_chunks(columns(x.len())).zip(weights.par_chunks(columns(x.len()))).all(
+            |(row, weights)| {
+                let exact: Vec<_> = row.iter().map(|&value| f64::from(value).exp()).collect();
+                let total: f64 = exact.iter().sum();
+                exact
+                    .iter()
+                    .zip(weights)
+                    .all(|(exact, &weight)| (f64::from(weight) * total / exact - 1.0).abs() < 2e-5)
+            },
+        )
     }
 }
 
@@ -86,7 +98,9 @@ fn diffuse(old: &[f64], (number, new): (usize, &mut [f64])) {
     }
     (new[0], new[width - 1]) = (own[0], own[width - 1]);
     let (above, below) = (&old[start - width + 1..], &old[start + width + 1..]);
-    for (((new, above), below), (left, right)) in new[1..].iter_mut().zip(above).zip(below).zip(own.iter().zip(&own[2..])) {
+    for (((new, above), below), (left, right)) in
+        new[1..].iter_mut().zip(above).zip(below).zip(own.iter().zip(&own[2..]))
+    {
         *new = 0.25 * (above + below + left + right);
     }
 }
@@ -113,20 +127,34 @@ impl Workload<1, 1> for Heat {
 
     fn one_thread(&self, [start]: [&[f64]; 1], [end]: [&mut [f64]; 1]) {
         let width = width(start.len());
-        self.repeat(start, end, |old, new| new.chunks_mut(width).enumerate().for_each(|row| diffuse(old, row)));
+        self.repeat(start, end, |old, new| {
+            new.chunks_mut(width).enumerate().for_each(|row| diffuse(old, row))
+        });
     }
 
     fn rayon(&self, [start]: [&[f64]; 1], [end]: [&mut [f64]; 1]) {
         let width = width(start.len());
-        self.repeat(start, end, |old, new| new.par_chunks_mut(width).enumerate().for_each(|row| diffuse(old, row)));
+        self.repeat(start, end, |old, new| {
+            new.par_chunks_mut(width).enumerate().for_each(|row| diffuse(old, row))
+        });
     }
 
-    fn breakeven(&self, engine: &Engine, [start]: &[Array<f64>; 1], [end]: [Destination<f64>; 1]) -> Result<Answer<()>> {
+    fn breakeven(
+        &self,
+        engine: &Engine,
+        [start]: &[Array<f64>; 1],
+        [end]: [Destination<f64>; 1],
+    ) -> Result<Answer<()>> {
         let mut u: Tensor<'_> = start.matrix(width(start.len()))?;
-        for _ in 0..STEPS {
-            let sum = u.index(s![..-2, 1..-1]) + u.index(s![2.., 1..-1]) + u.index(s![1..-1, ..-2]) + u.index(s![1..-1, 2..]);
-            u.set(s![1..-1, 1..-1], 0.25 * sum);
-        }
+        engine.scope(|_| {
+            for _ in 0..STEPS {
+                let sum = u.index(s![..-2, 1..-1])
+                    + u.index(s![2.., 1..-1])
+                    + u.index(s![1..-1, ..-2])
+                    + u.index(s![1..-1, 2..]);
+                u.set(s![1..-1, 1..-1], 0.25 * sum);
+            }
+        });
         end.store_tensor(engine, &u).map(Answer::Ready)
     }
 

@@ -6,8 +6,9 @@ use kernels::ops::Op;
 use smallvec::SmallVec;
 
 use super::lines::{self, LinesFn};
-use super::{BLOCK, Cursor, Distant, Evaluator, bytes};
-use crate::cpu::loops::{self, Steps};
+use super::{Cursor, Distant, Evaluator, bytes};
+use crate::cpu::steps::{Planned, Steps};
+use crate::cpu::{arithmetic, loops};
 use crate::memory::{Array, host};
 use crate::program::{BlockFn, Callee, Source, Step, Value, Width};
 
@@ -17,7 +18,7 @@ const DISTANT_BYTES: usize = 4 << 20;
 /// A batch whose arrays are shorter than this on average is copied into whole blocks.
 const SHORT_PIECE: usize = 48;
 
-fn xp(bit: u32) -> bool {
+pub fn xp(bit: u32) -> bool {
     static X: std::sync::LazyLock<u32> =
         std::sync::LazyLock::new(|| std::env::var("BE_X").map_or(0, |x| x.parse().unwrap()));
     *X & bit != 0
@@ -41,6 +42,13 @@ pub(super) enum Action<'p> {
         step: u16,
         per_line: bool,
     },
+    /// Overwrites a value with another, of elements of this size, where a view has padding.
+    Patch {
+        view: u16,
+        from: Value,
+        to: Value,
+        size: usize,
+    },
     /// Reduces each line, or spreads a value along it.
     AlongLines {
         run: LinesFn,
@@ -57,82 +65,69 @@ impl<'p> Evaluator<'p> {
         self.choose_distant_inputs();
         let direct = self.choose_direct_outputs(is_per_line);
 
-        let steps = Steps::merging_products(&pass.program);
-        let mut buffered = SmallVec::<[Value; 16]>::new();
-        let (mut in_registers, mut replaced) = (0, SmallVec::new());
-        for (number, step) in steps.iter() {
-            let value = Value::new(number, 0);
-            match *step {
-                Step::Input(input, _) => {
+        let steps = Steps::new(&pass.program);
+        let (mut buffered, mut in_registers) = (SmallVec::<[Value; 16]>::new(), 0);
+        for (number, planned) in steps.iter() {
+            let (value, (dtype, results)) =
+                (Value::new(number, 0), pass.program.steps[number].results());
+            let mut apply = |this: &Self, callee, then, given: &[Value]| {
+                let (action, is_scaled) =
+                    this.apply(callee, then, given, value, is_per_line(value));
+                in_registers += usize::from(is_scaled);
+                action
+            };
+            let action = match planned {
+                Planned::Given(&Step::Input(input, _)) => {
                     let array = &pass.inputs[usize::from(input)];
                     if pass.updated.contains(&input.into())
-                        && !self.reads_in_place(&steps, value, array, direct.len(), &mut replaced)
+                        && !self.reads_in_place(&steps, value, array, direct.len())
                     {
                         self.actions.insert(0, Action::Copy(value, array));
+                        None
                     } else if self.has_long_runs(array) {
                         self.cursors.push(Cursor { value, array, piece: 0 });
                         continue;
                     } else {
-                        self.actions.push(Action::Copy(value, array));
+                        Some(Action::Copy(value, array))
                     }
                 }
-                Step::Scalar(..) => {}
-                Step::Index => self.actions.push(Action::Count(value)),
-                Step::View(number, _) => {
-                    self.actions.push(Action::View { value, number, buffer: ptr::null_mut() })
+                Planned::Given(Step::Scalar(..)) => None,
+                Planned::Given(Step::Index) => Some(Action::Count(value)),
+                Planned::Given(&Step::View(number, _)) => {
+                    Some(Action::View { value, number, buffer: ptr::null_mut() })
                 }
-                Step::Reduce(combiner, from) => {
-                    self.actions.push(Action::AlongLines {
-                        run: lines::reduce(combiner),
+                Planned::Given(&Step::Reduce(combiner, from)) => {
+                    Some(Action::AlongLines { run: lines::reduce(combiner), from, to: value })
+                }
+                Planned::Given(&Step::Spread(from, _)) => {
+                    Some(Action::AlongLines { run: lines::spread(dtype), from, to: value })
+                }
+                Planned::Given(Step::Apply(callee, operands)) => {
+                    Some(apply(self, *callee, None, operands))
+                }
+                Planned::Merged(merged) => {
+                    let action = apply(self, merged.callee, merged.then, &merged.operands);
+                    self.actions.push(action);
+                    merged.patch.map(|(view, from)| Action::Patch {
+                        view,
                         from,
                         to: value,
-                    });
+                        size: dtype.size(),
+                    })
                 }
-                Step::Spread(from, dtype) => {
-                    self.actions.push(Action::AlongLines {
-                        run: lines::spread(dtype),
-                        from,
-                        to: value,
-                    });
-                }
-                Step::Apply(callee, ref given) => {
-                    let mut operands = [given[0]; 4];
-                    operands[..given.len()].copy_from_slice(given);
-                    let replaced = replaced
-                        .iter()
-                        .find(|(new, _)| *new == value)
-                        .map(|&(_, position)| position);
-                    operands.swap(0, replaced.unwrap_or(0));
-                    let is_scalar = |value: &Value| {
-                        matches!(pass.program.steps[value.step()], Step::Scalar(..))
-                    };
-                    let scales = is_scalar(&given[0]) && !given[1..].iter().any(is_scalar);
-                    let scaled = scales.then(|| loops::find_scaled(callee)).flatten();
-                    in_registers += usize::from(scaled.is_some());
-                    let special = replaced.and_then(|_| loops::find_in_place(callee)).or(scaled);
-                    self.actions.push(Action::Apply {
-                        run: special.unwrap_or_else(|| loops::find(callee)),
-                        width: self.widest_for(callee, given),
-                        operands,
-                        step: number as u16,
-                        per_line: is_per_line(value),
-                    });
-                }
+            };
+            if let Some(action) = action {
+                self.actions.push(action);
             }
-            let results = (0..step.results().1).map(|result| Value::new(number, result));
-            buffered.extend(results.filter(|value| !direct.contains(value)));
+            for result in (0..results)
+                .map(|result| Value::new(number, result))
+                .filter(|result| !direct.contains(result))
+            {
+                buffered.push(result);
+            }
         }
 
         let loops = self.actions.len() + self.copies.len();
-        if xp(4)
-            && self.line == 1
-            && loops <= 3
-            && pass.scalars.is_empty()
-            && !direct.is_empty()
-            && pass.program.folds.is_empty()
-        {
-            self.longest = 2 * BLOCK;
-        }
         self.share = self.longest.div_ceil(loops.max(1));
         self.assign_buffers(&steps, &buffered);
         // One loop from cached inputs to an output, which reads no buffer, needs no short blocks.
@@ -145,16 +140,38 @@ impl<'p> Evaluator<'p> {
         }
     }
 
+    /// The action of a step that applies a function, and whether it keeps a scalar in a register.
+    fn apply(
+        &self,
+        callee: Callee,
+        then: Option<Op>,
+        given: &[Value],
+        result: Value,
+        per_line: bool,
+    ) -> (Action<'p>, bool) {
+        let is_scalar =
+            |value: &Value| matches!(self.pass.program.steps[value.step()], Step::Scalar(..));
+        let scaled = arithmetic::find_scaled(callee, then)
+            .filter(|_| is_scalar(&given[0]) && !given[1..].iter().any(is_scalar));
+        let light = scaled.or_else(|| arithmetic::find(callee, then));
+        let mut operands = [given[0]; 4];
+        operands[..given.len()].copy_from_slice(given);
+        let width =
+            if light.is_some() && self.straddles(given) { Width::Half } else { Width::Widest };
+        let run = light.unwrap_or_else(|| loops::find(callee));
+        (
+            Action::Apply { run, width, operands, step: result.step() as u16, per_line },
+            scaled.is_some(),
+        )
+    }
+
     fn choose_distant_inputs(&mut self) {
         let pass = self.pass;
         if bytes(&pass.inputs) + bytes(&pass.viewed) < DISTANT_BYTES {
             return;
         }
-        let inputs = pass
-            .inputs
-            .iter()
-            .filter(|input| self.has_long_runs(input) && (!xp(2) || input.host_address().is_some()))
-            .map(|input| (input, 0));
+        let inputs =
+            pass.inputs.iter().filter(|input| self.has_long_runs(input)).map(|input| (input, 0));
         // Of an array's shifted views, the one that is furthest on fetches for the others.
         let viewed = (0..).zip(&pass.viewed).filter_map(|(number, array)| {
             let shifts = pass.program.views.iter().zip(&pass.mappings).filter(|(view, mapping)| {
@@ -197,56 +214,44 @@ impl<'p> Evaluator<'p> {
     }
 
     /// Whether an input that is also an output can be read where it lies: nothing reads it once the
-    /// step that overwrites it has begun, or only that step's own loop in place. In that case
-    /// `replaced` gains the step's value and the operand's position.
+    /// step that overwrites it has begun, or only a loop of that step which allows for it.
     fn reads_in_place(
         &self,
         steps: &Steps<'_>,
         old: Value,
         array: &Array<'_>,
         direct: usize,
-        replaced: &mut SmallVec<[(Value, usize); 2]>,
     ) -> bool {
         if !self.has_long_runs(array) || self.pass.program.kept().any(|value| value == old) {
             return false;
         }
         let is_it = |cursor: &&Cursor<'_>| cursor.array.identity() == array.identity();
-        let Some(&Cursor { value: new, .. }) = self.cursors[..direct].iter().find(is_it) else {
+        let Some(new) = self.cursors[..direct].iter().find(is_it).map(|cursor| cursor.value.step())
+        else {
             return true;
         };
-        match steps.iter().filter(|(_, step)| step.operands().contains(&old)).last() {
-            Some((number, Step::Apply(callee, operands))) if number == new.step() => {
-                let position = usize::from(operands[0] != old);
-                let fits = loops::find_in_place(*callee).is_some()
-                    && operands[0] != operands[1]
-                    && (position == 0 || !matches!(callee, Callee::Builtin(Op::Sub, _)));
-                replaced.extend(fits.then_some((new, position)));
-                fits
+        let mut readers = steps.iter().filter(|(_, step)| step.reads().any(|value| value == old));
+        readers.all(|(number, step)| match step {
+            _ if number != new => number < new,
+            Planned::Merged(merged) => merged.patch.is_none(),
+            Planned::Given(step) => {
+                matches!(step, Step::Apply(callee, _) if arithmetic::find(*callee, None).is_some())
             }
-            last => last.is_none_or(|(number, _)| number < new.step()),
-        }
+        })
     }
 
-    /// The vectors for a step. A wide load that straddles two cache lines is slow to miss, so a
-    /// step that does little but load a misaligned input is quicker with narrower ones.
-    fn widest_for(&self, callee: Callee, operands: &[Value]) -> Width {
-        let straddles = |operand: &Value| match self.pass.program.steps[operand.step()] {
-            Step::Input(input, dtype) => {
-                self.pass.inputs[usize::from(input)].host_address().map_or(xp(1), |array| {
-                    !array
-                        .addr()
-                        .wrapping_sub(self.lead() * dtype.size())
-                        .is_multiple_of(host::LINE)
-                })
-            }
-            _ => false,
+    /// Whether some operand is a cached input that is aligned unlike the output. A wide load that straddles
+    /// two cache lines is slow to miss, so a step that does little but load is quicker with narrower ones.
+    fn straddles(&self, operands: &[Value]) -> bool {
+        let straddles = |operand: &Value| {
+            let Step::Input(input, dtype) = self.pass.program.steps[operand.step()] else {
+                return false;
+            };
+            let first = self.pass.inputs[usize::from(input)].host_address();
+            first.is_some_and(|first| {
+                !first.addr().wrapping_sub(self.lead() * dtype.size()).is_multiple_of(host::LINE)
+            })
         };
-        let only_loads =
-            matches!(callee, Callee::Builtin(Op::Add | Op::Sub | Op::Mul | Op::MulThenAdd, _));
-        if only_loads && self.distant.is_empty() && operands.iter().any(straddles) {
-            Width::Half
-        } else {
-            Width::Widest
-        }
+        (self.distant.is_empty() && operands.iter().any(straddles)) || xp(1)
     }
 }

@@ -6,7 +6,7 @@ use std::slice;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Action, BLOCK, Evaluator};
-use crate::cpu::loops::Steps;
+use crate::cpu::steps::Steps;
 use crate::cpu::vectorized;
 use crate::memory::host;
 use crate::program::{Step, Value};
@@ -45,7 +45,7 @@ impl Evaluator<'_> {
         let (pass, program) = (self.pass, &self.pass.program);
         let mut last_use: SmallVec<[usize; 16]> = smallvec![0; self.places.len()];
         for (number, step) in steps.iter() {
-            step.operands().iter().for_each(|operand| last_use[operand.index()] = number);
+            step.reads().for_each(|operand| last_use[operand.index()] = number);
         }
         program.kept().for_each(|value| last_use[value.index()] = usize::MAX);
 

@@ -1,6 +1,6 @@
 //! Runs a program a block at a time, so that its intermediate values never leave the first cache.
 
-mod actions;
+pub mod actions;
 mod buffers;
 mod lines;
 mod views;
@@ -111,7 +111,9 @@ impl<'p> Evaluator<'p> {
             places: smallvec![ptr::null_mut(); 2 * pass.program.steps.len()],
             copies: Vec::new(),
             // An update has just read the lines that it writes.
-            streaming: bytes(outputs) >= host::STREAMING_BYTES && pass.updated.is_empty(),
+            streaming: bytes(outputs) >= host::STREAMING_BYTES
+                && pass.updated.is_empty()
+                && !actions::xp(8),
             distant: Vec::new(),
             longest: if line == 1 { BLOCK } else { (BLOCK / line).max(1) * line },
             share: 0,
@@ -204,6 +206,15 @@ impl<'p> Evaluator<'p> {
                             [0, 1].map(|result| places[Value::new(step.into(), result).index()]);
                         let operands = operands.map(|operand| places[operand.index()].cast_const());
                         run(operands, results, if per_line { lines.len() } else { len }, width);
+                    }
+                    Action::Patch { view, from, to, size } => {
+                        views::patch(
+                            &self.pass.mappings[usize::from(view)],
+                            block.clone(),
+                            places[from.index()],
+                            places[to.index()],
+                            size,
+                        );
                     }
                     Action::AlongLines { run, from, to } => {
                         run(

@@ -14,53 +14,85 @@ use crate::program::{Mapping, Pass, Source};
 ///
 /// # Safety
 /// `buffer` has room for that many elements of any type, and the viewed arrays are on the host.
+#[inline(always)]
 pub(super) unsafe fn read(
     pass: &Pass<'_>,
     number: usize,
     range: Range<usize>,
     buffer: *mut u8,
 ) -> *mut u8 {
-    let (mapping, len) = (&pass.mappings[number], range.len());
-    let (walk, stride) = (Walk::new(mapping, range.start), mapping.fastest().stride);
+    let (mapping, source) = (&pass.mappings[number], pass.program.views[number].source);
+    let walk = Walk::new(mapping, range.start);
+    if let Source::Array(array, _) = source {
+        let (array, first) = (&pass.viewed[usize::from(array)], walk.offset() as usize);
+        let is_run = mapping.fastest().stride == 1 && range.len() <= walk.left_in_line();
+        if is_run && first < array.len && range.len() <= array.len - first {
+            return array.run_at(first, &mut 0).0;
+        }
+    }
+    // SAFETY: the caller's contract.
+    unsafe { fill(pass, source, walk, buffer, range.len()) };
+    buffer
+}
+
+/// # Safety
+/// As for [`read`].
+unsafe fn fill(pass: &Pass<'_>, source: Source, walk: Walk<'_>, buffer: *mut u8, len: usize) {
+    let stride = walk.mapping.fastest().stride;
     // SAFETY: the caller's contract, and each array is read as a type of its size.
     unsafe {
-        match pass.program.views[number].source {
+        match source {
             Source::Valid => walk.fill(
-                slice::from_raw_parts_mut(buffer.cast(), len),
+                slice::from_raw_parts_mut(buffer.cast::<u8>(), len),
                 #[inline(always)]
                 |walk, truths| {
-                    let (valid, first) = (&mapping.fastest().valid, walk.column);
-                    let [start, end] = [valid.start, valid.end]
-                        .map(|bound| bound.saturating_sub(first).min(truths.len()));
-                    truths.fill(false);
-                    truths[start..end].fill(walk.is_line_valid());
+                    truths.fill(0);
+                    let valid = walk.valid(truths.len());
+                    truths[valid].fill(1);
                 },
             ),
             Source::Offsets => walk.fill(
                 slice::from_raw_parts_mut(buffer.cast(), len),
                 #[inline(always)]
                 |walk, offsets: &mut [isize]| {
-                    for (step, offset) in (0..).zip(offsets) {
-                        *offset = walk.offset().wrapping_add(stride.wrapping_mul(step));
+                    let mut next = walk.offset();
+                    for offset in offsets {
+                        (*offset, next) = (next, next.wrapping_add(stride));
                     }
                 },
             ),
             Source::Array(array, dtype) => {
-                let array = &pass.viewed[usize::from(array)];
-                let first = walk.offset() as usize;
-                if stride == 1
-                    && len <= walk.left_in_line()
-                    && first < array.len
-                    && len <= array.len - first
-                {
-                    return array.run_at(first, &mut 0).0;
-                }
-                [gather::<u8>, gather::<u16>, gather::<u32>, gather::<u64>]
-                    [dtype.size().ilog2() as usize](walk, array, buffer, len);
+                let gather = [gather::<u8>, gather::<u16>, gather::<u32>, gather::<u64>]
+                    [dtype.size().ilog2() as usize];
+                gather(walk, &pass.viewed[usize::from(array)], buffer, len);
             }
         }
     }
-    buffer
+}
+
+/// Copies those elements of `range` that are padding in a mapping.
+///
+/// # Safety
+/// `from` and `to` are apart, and each has that many elements of `size` bytes.
+pub(super) unsafe fn patch(
+    mapping: &Mapping,
+    range: Range<usize>,
+    from: *const u8,
+    to: *mut u8,
+    size: usize,
+) {
+    let (mut walk, mut done) = (Walk::new(mapping, range.start), 0);
+    while done < range.len() {
+        let len = walk.left_in_line().min(range.len() - done);
+        let valid = walk.valid(len);
+        for part in [0..valid.start, valid.end..len].into_iter().filter(|part| !part.is_empty()) {
+            let first = (done + part.start) * size;
+            // SAFETY: the caller's contract.
+            unsafe { to.add(first).copy_from_nonoverlapping(from.add(first), part.len() * size) };
+        }
+        done += len;
+        walk.next_line();
+    }
 }
 
 /// # Safety
@@ -103,10 +135,12 @@ struct Walk<'m> {
 }
 
 impl<'m> Walk<'m> {
+    #[inline(always)]
     fn new(mapping: &'m Mapping, position: usize) -> Self {
-        let (line, line_offset) = (smallvec![0; mapping.axes().len() - 1], mapping.offset);
+        let (line, line_offset) = (SmallVec::new(), mapping.offset);
         let mut walk = Self { mapping, line, line_offset, column: position };
-        if !walk.line.is_empty() {
+        if mapping.axes().len() > 1 {
+            walk.line = smallvec![0; mapping.axes().len() - 1];
             let mut rest = position / mapping.fastest().len;
             walk.column -= rest * mapping.fastest().len;
             for (coordinate, axis) in walk.line.iter_mut().zip(mapping.axes()).rev() {
@@ -129,12 +163,32 @@ impl<'m> Walk<'m> {
         self.mapping.fastest().len - self.column
     }
 
+    /// Which of the next `len` elements of its line are no padding.
     #[inline(always)]
-    fn is_line_valid(&self) -> bool {
-        self.line
-            .iter()
-            .zip(self.mapping.axes())
-            .all(|(coordinate, axis)| axis.valid.contains(coordinate))
+    fn valid(&self, len: usize) -> Range<usize> {
+        let mut slower = self.line.iter().zip(self.mapping.axes());
+        let valid = if slower.all(|(coordinate, axis)| axis.valid.contains(coordinate)) {
+            &self.mapping.fastest().valid
+        } else {
+            &(0..0)
+        };
+        let [start, end] =
+            [valid.start, valid.end].map(|bound| bound.saturating_sub(self.column).min(len));
+        start..end
+    }
+
+    #[inline(always)]
+    fn next_line(&mut self) {
+        self.column = 0;
+        for (coordinate, axis) in self.line.iter_mut().zip(self.mapping.axes()).rev() {
+            (*coordinate, self.line_offset) =
+                (*coordinate + 1, self.line_offset.wrapping_add(axis.stride));
+            if *coordinate < axis.len {
+                break;
+            }
+            (*coordinate, self.line_offset) =
+                (0, self.line_offset.wrapping_sub(axis.stride.wrapping_mul(axis.len as isize)));
+        }
     }
 
     /// Has `fill` fill each part of `elements` that lies in one line, from this place on.
@@ -148,19 +202,8 @@ impl<'m> Walk<'m> {
                     let (run, rest) =
                         elements.split_at_mut(elements.len().min(self.left_in_line()));
                     fill(&self, run);
-                    (elements, self.column) = (rest, 0);
-                    for (coordinate, axis) in self.line.iter_mut().zip(self.mapping.axes()).rev() {
-                        (*coordinate, self.line_offset) =
-                            (*coordinate + 1, self.line_offset.wrapping_add(axis.stride));
-                        if *coordinate < axis.len {
-                            break;
-                        }
-                        (*coordinate, self.line_offset) = (
-                            0,
-                            self.line_offset
-                                .wrapping_sub(axis.stride.wrapping_mul(axis.len as isize)),
-                        );
-                    }
+                    elements = rest;
+                    self.next_line();
                 }
             },
         );

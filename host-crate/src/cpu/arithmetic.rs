@@ -1,0 +1,162 @@
+//! Loops of one or two sums, differences or products, whose result may lie where an operand does.
+//!
+//! Such a step does little but load and store, so two in one loop take hardly longer than one.
+
+use std::ops::{Add, Mul, Sub};
+
+use kernels::ops::Op;
+
+use super::vectors::with_width;
+use crate::memory::host::{self, Cache};
+use crate::program::{BlockFn, Callee, Width};
+use crate::{Dtype, Element};
+
+/// Elements that are all read before any is written. The compiler then uses vectors with no proof that
+/// the arrays are apart.
+const STRIDE: usize = 16;
+
+/// An operation as a constant. The last leaves its first operand as it is.
+const ADD: u8 = 0;
+const SUB: u8 = 1;
+const MUL: u8 = 2;
+const NOTHING: u8 = 3;
+
+trait Arithmetic: Element {
+    fn apply<const OP: u8>(self, other: Self) -> Self;
+}
+
+macro_rules! arithmetic {
+    ($($($type:ty),*: $add:ident $sub:ident $mul:ident;)*) => {$($(
+        impl Arithmetic for $type {
+            #[inline(always)]
+            fn apply<const OP: u8>(self, other: Self) -> Self {
+                match OP {
+                    ADD => self.$add(other),
+                    SUB => self.$sub(other),
+                    MUL => self.$mul(other),
+                    _ => self,
+                }
+            }
+        }
+    )*)*};
+}
+
+arithmetic! {
+    f32, f64: add sub mul;
+    u32, u64: wrapping_add wrapping_sub wrapping_mul;
+}
+
+/// The loop of `callee`, and `then` of its result and a third operand, if there is one.
+pub fn find(callee: Callee, then: Option<Op>) -> Option<BlockFn> {
+    let Callee::Builtin(first, dtype) = callee else { return None };
+    macro_rules! loops {
+        ($T:ty: $($then:pat => $THEN:ident),*) => {
+            match (first, then) {
+                $((Op::Add, $then) => Some(run::<$T, ADD, $THEN>),
+                  (Op::Sub, $then) => Some(run::<$T, SUB, $THEN>),
+                  (Op::Mul, $then) => Some(run::<$T, MUL, $THEN>),)*
+                _ => None,
+            }
+        };
+    }
+    match dtype {
+        Dtype::F32 => {
+            loops!(f32: None => NOTHING, Some(Op::Add) => ADD, Some(Op::Sub) => SUB, Some(Op::Mul) => MUL)
+        }
+        Dtype::F64 => {
+            loops!(f64: None => NOTHING, Some(Op::Add) => ADD, Some(Op::Sub) => SUB, Some(Op::Mul) => MUL)
+        }
+        Dtype::U32 | Dtype::I32 => loops!(u32: None => NOTHING, Some(Op::Add) => ADD),
+        Dtype::U64 | Dtype::I64 => loops!(u64: None => NOTHING, Some(Op::Add) => ADD),
+        _ => None,
+    }
+}
+
+/// The loop of a product and a sum whose first factor is a scalar, which it keeps in a register.
+pub fn find_scaled(callee: Callee, then: Option<Op>) -> Option<BlockFn> {
+    match (callee, then) {
+        (Callee::Builtin(Op::Mul, Dtype::F32), Some(Op::Add)) => Some(scaled::<f32>),
+        (Callee::Builtin(Op::Mul, Dtype::F64), Some(Op::Add)) => Some(scaled::<f64>),
+        _ => None,
+    }
+}
+
+/// # Safety
+/// As for [`block_fn`](super::block_fn), but the result's array may be an operand's.
+unsafe fn run<T: Arithmetic, const FIRST: u8, const THEN: u8>(
+    operands: [*const u8; 4],
+    [result, _]: [*mut u8; 2],
+    len: usize,
+    width: Width,
+) {
+    let [a, b, c, _] = operands.map(<*const u8>::cast::<T>);
+    // SAFETY: the caller's contract. An operand that is not used is some other one.
+    unsafe {
+        let at =
+            move |index| (*a.add(index)).apply::<FIRST>(*b.add(index)).apply::<THEN>(*c.add(index));
+        fill(result.cast(), len, width, at, |_| ());
+    }
+}
+
+/// # Safety
+/// As for [`run`], but the first operand's array has only the scalar.
+unsafe fn scaled<T: Arithmetic>(
+    operands: [*const u8; 4],
+    [result, _]: [*mut u8; 2],
+    len: usize,
+    width: Width,
+) {
+    // The loop does little but wait for the second cache. Fetching from that ahead saves a tenth of
+    // its time on a Xeon when the arrays differ in alignment.
+    const AHEAD_BYTES: usize = 1024;
+    let [scalar, x, y, _] = operands.map(<*const u8>::cast::<T>);
+    let fetch_ahead = move |first: usize| {
+        for array in [operands[1], operands[2], result] {
+            host::prefetch(
+                Cache::First,
+                array.wrapping_add(first * size_of::<T>() + AHEAD_BYTES),
+                STRIDE * size_of::<T>(),
+            );
+        }
+    };
+    // SAFETY: the caller's contract.
+    unsafe {
+        let scalar = *scalar;
+        fill(
+            result.cast(),
+            len,
+            width,
+            #[inline(always)]
+            move |index| scalar.apply::<MUL>(*x.add(index)).apply::<ADD>(*y.add(index)),
+            fetch_ahead,
+        );
+    }
+}
+
+/// # Safety
+/// `result` has room for `len` elements.
+#[inline(always)]
+unsafe fn fill<T>(
+    result: *mut T,
+    len: usize,
+    width: Width,
+    at: impl Fn(usize) -> T,
+    before_stride: impl Fn(usize),
+) {
+    // SAFETY: the caller's contract.
+    with_width(
+        width,
+        #[inline(always)]
+        move || unsafe {
+            let whole = len - len % STRIDE;
+            for first in (0..whole).step_by(STRIDE) {
+                before_stride(first);
+                result.add(first).cast::<[T; STRIDE]>().write(std::array::from_fn(
+                    #[inline(always)]
+                    |lane| at(first + lane),
+                ));
+            }
+            (whole..len).for_each(|index| result.add(index).write(at(index)));
+        },
+    );
+}
