@@ -147,20 +147,23 @@ impl Mapping {
         let steps: SmallVec<[Coordinates; 4]> = axes.iter().map(step).collect();
         let given: SmallVec<[_; 4]> = axes.iter().map(|axis| axis.valid.clone()).collect();
 
-        for (number, (of_inner, &start)) in inner.axes.iter().zip(&origin).enumerate() {
+        let stays_within = |number: usize, range: &Range<usize>| {
             let moves = steps
                 .iter()
                 .zip(&given)
                 .map(|(step, valid)| step[number] as i128 * (valid.len() - 1) as i128);
-            let (least, greatest) = moves
-                .fold((start as i128, start as i128), |(low, high), by| {
-                    (low + by.min(0), high + by.max(0))
-                });
-            let is_within =
-                |range: &Range<usize>| least >= range.start as i128 && greatest < range.end as i128;
-            if !is_within(&(0..of_inner.len)) {
-                return None;
-            } else if is_within(&of_inner.valid) {
+            let start = origin[number] as i128;
+            let (least, greatest) =
+                moves.fold((start, start), |(low, high), by| (low + by.min(0), high + by.max(0)));
+            least >= range.start as i128 && greatest < range.end as i128
+        };
+        // A coordinate that passes its axis's end moves the slower ones, so the steps would not hold.
+        if !inner.axes.iter().enumerate().all(|(number, axis)| stays_within(number, &(0..axis.len)))
+        {
+            return None;
+        }
+        for (number, (of_inner, &start)) in inner.axes.iter().zip(&origin).enumerate() {
+            if stays_within(number, &of_inner.valid) {
                 continue;
             }
             let mut movers = (0..axes.len()).filter(|&axis| steps[axis][number] != 0);
