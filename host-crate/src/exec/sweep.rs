@@ -88,7 +88,9 @@ impl Sweep<'_> {
         let places = self.places()?;
         let has_arrays =
             !(places.inputs.is_empty() && places.outputs.is_empty() && places.viewed.is_empty());
-        let is_resident = has_arrays && places.staged == [0, 0] && places.pinned == 0;
+        // Viewed arrays are uploaded whole, though the CPU takes chunks too or has taken some.
+        let is_alone = !self.shared && self.chunks.remaining() == self.pass.len;
+        let is_resident = has_arrays && is_alone && places.staged == [0, 0] && places.pinned == 0;
         // SAFETY: the caller's contract.
         unsafe {
             if is_resident && (access != Access::Carried || self.pass.len <= LONGEST_CARRIED) {
