@@ -2,7 +2,8 @@
 
 use breakeven::own::Function;
 use breakeven::plan::Machine;
-use breakeven::{Combine, Engine, Order, Placement, Scan, function, input, random};
+use breakeven::tensor::{Pad, keepdims};
+use breakeven::{Combine, Engine, Order, Placement, Scan, Tensor, function, input, random};
 use own_kernels::functions::{divides, escape, sinc};
 
 static ESCAPE: Function<fn(f32, f32, u32) -> u32> = function!(escape);
@@ -13,7 +14,23 @@ fn engine(placement: Placement) -> Engine {
     Engine::builder().machine(Machine::h100()).build().on(placement)
 }
 
+fn check_tensors(engine: &Engine) {
+    let parts = Tensor::from_slice(&[1_u8, 2, 3, 4, 5, 6], [2, 3]).unwrap();
+    let wholes = Tensor::from_slice(&[12_u32, 10], [2, 1]).unwrap();
+    let even = DIVIDES.apply(&parts, &wholes);
+    assert_eq!(engine.to_vec::<bool>(&even).unwrap(), [true, true, true, false, true, false]);
+    assert!(DIVIDES.apply(&wholes, &parts).checked().is_err());
+
+    // No element is zero, so a panic would come from padding, or from what lies past a row's end.
+    let padded = DIVIDES.apply(&parts, 12).pad(&[[1, 0], [0, 2]], Pad::Constant(0.into()));
+    assert_eq!(engine.to_vec::<i64>(&padded.count_nonzero(1)).unwrap(), [0, 3, 2]);
+    let rows = parts.reshape([1, 6]).tile([3, 1]);
+    let by_greatest = DIVIDES.apply(rows.max(keepdims(1)), DIVIDES.apply(&rows, 12));
+    assert_eq!(engine.to_vec::<i64>(&by_greatest.count_nonzero(1)).unwrap(), [1; 3]);
+}
+
 fn check(engine: &Engine) {
+    check_tensors(engine);
     let angles = [0.0, 0.5, -3.0, 1e13, -1e200];
     assert_eq!(engine.eval(SINC.call(input(&angles))).unwrap(), angles.map(sinc));
 

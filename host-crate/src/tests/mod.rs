@@ -1,5 +1,6 @@
 //! The engine on the fake driver: what it asks of a driver, and how it copes with refusals.
 
+mod axes;
 mod background;
 mod cuts;
 mod faults;

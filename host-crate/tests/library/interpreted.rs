@@ -64,6 +64,7 @@ interpreted! {
         expressions_larger_than_the_budget_are_streamed_but_the_array_must_fit;
     own:
         a_kernel_takes_vectors_or_addresses_on_any_stream,
+        a_kernel_takes_a_tensor_in_row_major_order,
         a_graph_replays_on_what_its_arrays_hold_by_then;
     pipelines:
         a_map_a_scan_and_a_reduction_run_under_a_sixteenth_of_their_size,

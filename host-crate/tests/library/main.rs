@@ -3,6 +3,7 @@
 #[macro_use]
 mod support;
 
+mod axes;
 mod elementwise;
 mod files;
 mod functions;

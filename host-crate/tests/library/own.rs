@@ -1,7 +1,7 @@
 //! Kernels from PTX that Breakeven did not build. The `own-kernel` example tests those in Rust.
 
 use breakeven::own::{Kernel, Shape};
-use breakeven::{Engine, Error, Placement};
+use breakeven::{Engine, Error, Placement, Tensor};
 
 use crate::support::{engine, random_bits};
 
@@ -80,6 +80,21 @@ fn a_kernel_takes_vectors_or_addresses_on_any_stream() {
     // SAFETY: likewise.
     unsafe { kernel.launch(&other, shape, (from, to, 5, LEN)) }.unwrap();
     assert_eq!(engine.download(&a).unwrap(), scaled(&values, &[3, 5]));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_kernel_takes_a_tensor_in_row_major_order() {
+    let (engine, values) = (engine(Placement::Gpu), random_bits::<u32>(1, LEN as usize));
+    let ((kernel, shape), mut output) = (scale(&engine), engine.upload(&values).unwrap());
+    let x = Tensor::from_slice(&values, [11, LEN as usize / 11]).unwrap().flip(..) * 5 + 1;
+    // SAFETY: both have `LEN` elements.
+    unsafe {
+        assert!(kernel.launch(&engine, shape, (&x.gt(0), &mut output, 3, LEN)).is_err());
+        kernel.launch(&engine, shape, (&x, &mut output, 3, LEN)).unwrap();
+    }
+    let result = Tensor::from_device_vec(output, [LEN as usize]).unwrap().flip(0);
+    assert_eq!(engine.to_vec::<u32>(&result).unwrap(), scaled(&values, &[5, 3]));
 }
 
 #[test]

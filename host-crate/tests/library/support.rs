@@ -1,5 +1,6 @@
 //! What the tests share: engines on each placement, and seeded data.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use breakeven::plan::Machine;
@@ -56,6 +57,20 @@ macro_rules! on_every_placement {
     )*};
 }
 
+/// The seeds of random programs, unless `BREAKEVEN_SEEDS` names others. Where no kernel has to be
+/// compiled, there is time for more.
+pub fn seeds(engine: &Engine, first: u64, count: u64) -> Range<u64> {
+    let Ok(range) = std::env::var("BREAKEVEN_SEEDS") else {
+        return first..first + count * if needs_gpu(engine) { 1 } else { 8 };
+    };
+    let (start, end) = range.split_once("..").expect("seeds are given as in 100..200");
+    start.parse().unwrap()..end.parse().unwrap()
+}
+
+pub fn needs_gpu(engine: &Engine) -> bool {
+    matches!(engine.placement(), Placement::Gpu | Placement::Both)
+}
+
 /// Elements with random bits: among floats, every magnitude and some NaNs.
 pub fn random_bits<T: Element>(seed: u64, len: usize) -> Vec<T> {
     let mut random = SmallRng::seed_from_u64(seed);
@@ -63,7 +78,7 @@ pub fn random_bits<T: Element>(seed: u64, len: usize) -> Vec<T> {
 }
 
 /// Floats uniform in `range`.
-pub fn uniform(seed: u64, len: usize, range: std::ops::Range<f32>) -> Vec<f32> {
+pub fn uniform(seed: u64, len: usize, range: Range<f32>) -> Vec<f32> {
     let mut random = SmallRng::seed_from_u64(seed);
     (0..len).map(|_| random.random_range(range.clone())).collect()
 }

@@ -7,7 +7,6 @@ mod program;
 mod step;
 
 use std::any::Any;
-use std::ops::Range;
 use std::sync::LazyLock;
 
 use breakeven::plan::Machine;
@@ -17,7 +16,7 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 
 use self::program::{Program, Value};
-use crate::support::engine;
+use crate::support::{engine, needs_gpu, seeds};
 
 on_every_placement!(short_programs, programs_under_small_budgets);
 
@@ -72,19 +71,6 @@ fn long_programs_with_a_gpu() {
     for placement in [Placement::Gpu, Placement::Both, Placement::Auto] {
         long_programs(&engine(placement), if placement == Placement::Auto { 1 } else { 9 });
     }
-}
-
-/// Where no kernel has to be compiled, there is time for more programs.
-fn seeds(engine: &Engine, first: u64, count: u64) -> Range<u64> {
-    let Ok(range) = std::env::var("BREAKEVEN_SEEDS") else {
-        return first..first + count * if needs_gpu(engine) { 1 } else { 8 };
-    };
-    let (start, end) = range.split_once("..").expect("seeds are given as in 100..200");
-    start.parse().unwrap()..end.parse().unwrap()
-}
-
-fn needs_gpu(engine: &Engine) -> bool {
-    matches!(engine.placement(), Placement::Gpu | Placement::Both)
 }
 
 /// Runs a program in one piece, and then cut at random.

@@ -1,0 +1,11 @@
+//! Tensors with several axes: views, assignments, and work along an axis.
+
+mod building;
+mod dense;
+mod errors;
+mod indexing;
+mod ndarrays;
+mod products;
+mod random;
+mod reductions;
+mod sorting;

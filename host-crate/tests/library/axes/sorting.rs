@@ -1,0 +1,138 @@
+//! Sorts and order statistics along an axis, and counting.
+
+use std::cmp::Ordering;
+
+use breakeven::Dtype::{self, Bool, F32, F64, I16, I32, I64, U8, U64};
+use breakeven::tensor::keepdims;
+use breakeven::{Bins, Engine, Order, Side, Tensor};
+
+use super::dense::{Dense, assert_is, assert_near};
+
+on_every_placement!(sorts, order_statistics, counts_with_weights, distinct_elements_and_searches);
+
+/// Many are equal. Among floats are NaNs and both zeros.
+fn keys(dtype: Dtype, shape: &[usize]) -> Dense {
+    let key = |value: f64| if value < -45.0 && dtype.is_float() { f64::NAN } else { value / 4.0 };
+    Dense::random(1, dtype, shape).map(dtype, |value| key(value).round())
+}
+
+/// NaNs are last in either direction.
+fn compare(a: f64, b: f64, order: Order) -> Ordering {
+    let ordering = if order == Order::Ascending { a.partial_cmp(&b) } else { b.partial_cmp(&a) };
+    ordering.unwrap_or(a.is_nan().cmp(&b.is_nan()))
+}
+
+fn argsort(a: &Dense, axis: usize, order: Order) -> Dense {
+    a.change_lines(axis, I64, |line| {
+        let mut places: Vec<_> = (0..line.len()).collect();
+        places.sort_by(|&i, &j| compare(line[i], line[j], order));
+        line.iter_mut().zip(places).for_each(|(value, place)| *value = place as f64);
+    })
+}
+
+fn sorted(a: &Dense, axis: usize, order: Order) -> Dense {
+    a.change_lines(axis, a.dtype, |line| line.sort_by(|&a, &b| compare(a, b, order)))
+}
+
+fn sorts(engine: &Engine) {
+    use Order::{Ascending, Descending};
+    let cases: [(_, &[usize], _, _); 12] = [
+        (F32, &[3, 0], 1, Ascending),
+        (F32, &[3, 1], 1, Ascending),
+        (Bool, &[5, 9], 1, Descending),
+        (F32, &[700, 2], 1, Descending),
+        (F64, &[3, 33, 2], 1, Ascending),
+        (U8, &[128, 3], 0, Descending),
+        (I64, &[3, 129], 1, Ascending),
+        (U64, &[5, 1024], 1, Descending),
+        (I16, &[2, 1025], 1, Ascending),
+        (F32, &[2, 4096], 1, Ascending),
+        (F32, &[2, 2049], 1, Descending),
+        (I32, &[4097, 2], 0, Ascending),
+    ];
+    for (dtype, shape, axis, order) in cases {
+        let a = keys(dtype, shape);
+        assert_is(engine, &a.tensor().argsort_in(order, axis), &argsort(&a, axis, order));
+        // The reference leaves the zeros in their order.
+        assert_near(engine, &a.tensor().sort_in(order, axis), &sorted(&a, axis, order), 1e-9);
+    }
+}
+
+fn order_statistics(engine: &Engine) {
+    let a = Dense::random(1, F64, &[4, 6, 5]);
+    let quantile = |axes: &[usize], fraction: f64| {
+        a.reduce(axes, F64, |line| {
+            let (mut line, place) = (line.to_vec(), fraction * (line.len() - 1) as f64);
+            line.sort_by(f64::total_cmp);
+            let [below, above] = [place.floor(), place.ceil()].map(|at| line[at as usize]);
+            below + (above - below) * place.fract()
+        })
+    };
+    let x = a.tensor();
+    for axes in [&[1][..], &[2], &[0, 2], &[0, 1, 2]] {
+        assert_near(engine, &x.median(axes), &quantile(axes, 0.5).without(axes), 1e-12);
+        assert_near(engine, &x.quantile(0.3, keepdims(axes)), &quantile(axes, 0.3), 1e-12);
+    }
+    let with_nan = Tensor::from_vec(vec![1.0, f32::NAN, 2.0, 9.0, 4.0, 5.0], [2, 3]).unwrap();
+    assert_is(engine, &with_nan.median(1), &Dense::from_fn(F32, &[2], |at| [f64::NAN, 5.0][at[0]]));
+
+    let a = keys(I32, &[40, 3]);
+    let (values, places) = a.tensor().top_k(3, 0);
+    assert_is(engine, &values, &sorted(&a, 0, Order::Descending).take(0, &[0, 1, 2]));
+    assert_is(engine, &places, &argsort(&a, 0, Order::Descending).take(0, &[0, 1, 2]));
+}
+
+fn counts_with_weights(engine: &Engine) {
+    let weights = Dense::random(2, F64, &[41, 50]).map(F64, |value| (value * 64.0).round() / 64.0);
+    let sums = |dtype, count, bins: &Dense, weight: &dyn Fn(usize) -> f64| {
+        let mut sums = Dense::from_fn(dtype, &[count], |_| 0.0);
+        let inside =
+            bins.values.iter().enumerate().filter(|(_, bin)| (0.0..count as f64).contains(bin));
+        inside.for_each(|(at, &bin)| sums.values[bin as usize] += weight(at));
+        sums
+    };
+    for spread in [1.0, 200.0] {
+        let a = Dense::random(1, U8, &weights.shape).map(I32, |value| value * spread);
+        let (x, count) = (a.tensor(), 49 * spread as usize + 1);
+        engine.scope(|engine| {
+            assert_is(engine, &x.bincount(count + 2), &sums(I64, count + 2, &a, &|_| 1.0));
+            let expected = sums(F64, count, &a, &|at| weights.values[at]);
+            assert_is(engine, &x.bincount_weighted(&weights.tensor(), 0), &expected);
+        });
+    }
+
+    let a = keys(F32, &weights.shape);
+    let bins = a.map(F64, |value| if value == 8.0 { 3.0 } else { ((value + 8.0) / 4.0).floor() });
+    let between = Bins::Between { count: 4, low: -8.0, high: 8.0 };
+    assert_is(engine, &a.tensor().histogram(between).0, &sums(I64, 4, &bins, &|_| 1.0));
+    let (found, _) = a.tensor().histogram_weighted(&weights.tensor(), between);
+    assert_is(engine, &found, &sums(F64, 4, &bins, &|at| weights.values[at]));
+
+    let extremes = [1e300, 1e280, -1e300, f64::INFINITY, 1.0, f64::NAN, 1e-320, 1e-320, -3.0];
+    let bins = Tensor::from_vec(vec![0_u8, 0, 0, 1, 1, 2, 3, 3, 5], [9]).unwrap();
+    let found = bins.bincount_weighted(&Tensor::from_slice(&extremes, [9]).unwrap(), 0);
+    let expected = [1e280, f64::INFINITY, f64::NAN, 2e-320, 0.0, -3.0];
+    let expected = Dense::from_fn(F64, &[6], |at| expected[at[0]]);
+    let slack = |at| if at == 0 { 1e300 * 2_f64.powi(-81) } else { 0.0 };
+    assert_eq!(Dense::read(engine, &found).difference(&expected, slack), None);
+}
+
+fn distinct_elements_and_searches(engine: &Engine) {
+    let a = keys(F32, &[9, 31]);
+    let same = |a: f64, b: f64| compare(a, b, Order::Ascending).is_eq();
+    let mut values =
+        sorted(&a.map(F32, |value| value + 0.0).reshaped(&[279]), 0, Order::Ascending).values;
+    values.dedup_by(|a, b| same(*a, *b));
+    let (x, distinct) = (a.tensor(), Dense::from_fn(F32, &[values.len()], |at| values[at[0]]));
+    assert_is(engine, &x.unique(), &distinct);
+    let count = |value| a.values.iter().filter(|&&other| same(value, other)).count() as f64;
+    assert_is(engine, &x.unique_counts().1, &distinct.map(I64, count));
+    let place = |value| values.iter().position(|&other| same(value, other)).unwrap() as f64;
+    assert_is(engine, &x.unique_inverse().1, &a.map(I64, place));
+    let after = a.transposed(&[1, 0]).map(I64, |value| place(value) + 1.0);
+    assert_is(engine, &distinct.tensor().searchsorted(x.t(), Side::Right), &after);
+
+    let others = Tensor::from_vec(vec![3.0, f64::NAN, -0.0, 2.5, -7.0], [5]).unwrap();
+    assert_is(engine, &x.isin(&others), &a.map(Bool, |it| [3.0, 0.0, -7.0].contains(&it).into()));
+    assert_is(engine, &x.isin(&Tensor::arange(0)), &a.map(Bool, |_| 0.0));
+}
