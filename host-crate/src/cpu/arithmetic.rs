@@ -151,6 +151,8 @@ unsafe fn fill<T>(
             let whole = len - len % STRIDE;
             for first in (0..whole).step_by(STRIDE) {
                 before_stride(first);
+                // Otherwise the compiler makes vectors across the strides, with gathers and scatters.
+                std::hint::black_box(());
                 result.add(first).cast::<[T; STRIDE]>().write(std::array::from_fn(
                     #[inline(always)]
                     |lane| at(first + lane),

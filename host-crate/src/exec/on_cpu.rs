@@ -169,6 +169,9 @@ impl Cpu for OnCpu<'_> {
             && TURN.fetch_add(1, std::sync::atomic::Ordering::Relaxed) % 2 == 1;
         let next = || {
             let chunk = match self.share {
+                Share::All if crate::cpu::xp(2) && threads.count > 1 && access != Access::Carried => {
+                    return chunks.take_first((chunks.remaining() / (2 * threads.count)).clamp(most / 8, if crate::cpu::xp(4) {2 * most} else {most}));
+                }
                 Share::All if back => return chunks.take_last(most),
                 Share::All => return chunks.take_first(most),
                 Share::Until(ticket) if ticket.is_done() => None,

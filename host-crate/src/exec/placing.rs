@@ -21,6 +21,9 @@ use crate::{Error, Result};
 const TRIVIAL_SECONDS: f64 = 100e-6;
 const LAUNCH_SECONDS: f64 = 10e-6;
 
+/// No work on so few elements keeps a GPU busy, so it need not even be estimated.
+const FEW_ELEMENTS: usize = 64;
+
 /// Measuring the machine takes about a second, so it waits until programs have taken this long.
 const MEASURE_AFTER_SECONDS: f64 = 5.0;
 
@@ -69,6 +72,7 @@ impl Executor {
         let has_device_data = task.has_device_data();
         let fixed = match self.placement {
             Placement::Auto | Placement::Both if has_device_data => Some(Placement::Gpu),
+            Placement::Auto if task.len() <= FEW_ELEMENTS && task.operands.table.is_none() => Some(Placement::Cpu),
             Placement::Auto => is_trivial([&rough_work(&task)]).then_some(Placement::Cpu),
             Placement::Both if !task.algorithm.access().is_one_sweep() => Some(Placement::Gpu),
             fixed => Some(fixed),

@@ -85,8 +85,8 @@ impl Progress {
     }
 
     /// The summary of the whole pass. One that a single launch has left stays on the device.
-    pub fn summary(&self, task: &Task<'_, '_>) -> Result<Summary> {
-        let (mut chunks, queued) = (self.summaries.lock(), self.queued.lock().take());
+    pub fn summary(&mut self, task: &Task<'_, '_>) -> Result<Summary> {
+        let (chunks, queued) = (self.summaries.get_mut(), self.queued.get_mut().take());
         let summary = match queued {
             Some((queue, words)) if chunks.is_empty() => Summary::queued(&queue, words),
             _ if task.algorithm.access() == Access::Carried => {
@@ -94,12 +94,13 @@ impl Progress {
                     self.chain.carry_at(task.len()).expect("every chunk has run");
                 Summary::known([count as u64][..].into())
             }
+            None if chunks.len() == 1 => Summary::known(chunks.remove(0).1),
             queued => {
                 if let Some((queue, words)) = queued {
                     chunks.push((0, queue.download_array(&words)?.into()));
                 }
                 chunks.sort_unstable_by_key(|(start, _)| *start);
-                Summary::known(task.algorithm.merge(&chunks))
+                Summary::known(task.algorithm.merge(chunks))
             }
         };
         let table = task.operands.table.as_ref().map_or(0, |table| table.len);

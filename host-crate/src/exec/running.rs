@@ -67,7 +67,7 @@ impl Executor {
         stays: bool,
         selected: Option<(usize, usize)>,
     ) -> Result<Vec<Array<'a>>> {
-        let mut arrays = Vec::new();
+        let mut arrays = Vec::with_capacity(task.outputs.len());
         for (home, &(dtype, extent)) in task.homes.iter().zip(&task.outputs) {
             let len = selected.map_or(task.room(extent), |(len, count)| extent.after(len, count));
             let on_device = matches!(home, Home::Device) || stays && matches!(home, Home::Anywhere);

@@ -82,9 +82,12 @@ impl<'a> AnyExpr<'a> {
         operands: impl IntoIterator<Item = Self>,
         dtype: Dtype,
     ) -> Self {
-        let operands: SmallVec<_> = operands.into_iter().map(|operand| operand.node).collect();
-        let len = operands.iter().fold(Length::Single, |len, node: &Arc<Node>| len.meet(node.len));
-        Self::new(Kind::Apply(callee), dtype, len, operands)
+        let (mut nodes, mut len) = (SmallVec::new(), Length::Single);
+        for Self { node, .. } in operands {
+            len = len.meet(node.len);
+            nodes.push(node);
+        }
+        Self::new(Kind::Apply(callee), dtype, len, nodes)
     }
 
     /// An array: itself, or one element if it is a single value.

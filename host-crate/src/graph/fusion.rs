@@ -47,6 +47,8 @@ enum Identity {
     Part(*const Node, usize),
     /// Of a node, or of offsets or padding, in this way.
     View(std::result::Result<*const Node, Source>, Way),
+    /// With the last operand repeated.
+    Apply(Callee, [Value; 4]),
     Step(Step),
 }
 
@@ -257,8 +259,8 @@ impl<'g, 'b> Fusion<'g, 'b> {
 
     fn apply(&mut self, callee: Callee, operands: SmallVec<[Value; 4]>) -> Result<Value> {
         let (callee, result) = callee.as_step();
-        let step = Step::Apply(callee, operands);
-        Ok(Value::new(self.step(Identity::Step(step.clone()), |_| step)?.step(), result))
+        let identity = Identity::Apply(callee, std::array::from_fn(|at| operands[at.min(operands.len() - 1)]));
+        Ok(Value::new(self.step(identity, |_| Step::Apply(callee, operands))?.step(), result))
     }
 
     /// The step with this identity, which `make` makes if there is none yet.

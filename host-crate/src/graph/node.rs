@@ -133,8 +133,9 @@ impl Drop for Operands {
     fn drop(&mut self) {
         #[cfg(test)]
         LIVE_NODES.set(LIVE_NODES.get() - 1);
+        const SHORT_CHAIN: u32 = 32;
         while let Some(orphan) = self.0.pop() {
-            if !orphan.operands.0.is_empty()
+            if orphan.backlog.load(Relaxed) > SHORT_CHAIN
                 && let Some(node) = &mut Arc::into_inner(orphan)
             {
                 self.0.append(&mut node.operands.0);

@@ -72,42 +72,13 @@ pub unsafe fn stream(to: *mut u8, from: *const u8, bytes: usize) {
     unsafe {
         to.copy_from_nonoverlapping(from, head);
         #[cfg(target_arch = "x86_64")]
-        match is_x86_feature_detected!("avx512f") && !crate::cpu::xp(32) {
-            true => x86::stream_whole_lines(to.add(head), from.add(head), end - head),
-            false => x86::stream_quarter_lines(to.add(head), from.add(head), end - head),
-        }
-        to.add(end).copy_from_nonoverlapping(from.add(end), bytes - end);
-    }
-}
-
-/// Each takes whole lines, of which `to`'s are aligned.
-#[cfg(target_arch = "x86_64")]
-mod x86 {
-    use std::arch::x86_64::{
-        _mm_loadu_si128, _mm_stream_si128, _mm512_loadu_si512, _mm512_stream_si512,
-    };
-
-    use super::LINE;
-
-    #[target_feature(enable = "avx512f")]
-    pub unsafe fn stream_whole_lines(to: *mut u8, from: *const u8, bytes: usize) {
-        for line in (0..bytes).step_by(LINE) {
-            // SAFETY: the contract of `stream`.
-            unsafe {
-                _mm512_stream_si512(to.add(line).cast(), _mm512_loadu_si512(from.add(line).cast()))
-            };
-        }
-    }
-
-    pub unsafe fn stream_quarter_lines(to: *mut u8, from: *const u8, bytes: usize) {
-        for line in (0..bytes).step_by(LINE) {
+        for line in (head..end).step_by(LINE) {
+            use std::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
             for part in [line, line + 16, line + 32, line + 48] {
-                // SAFETY: the contract of `stream`.
-                unsafe {
-                    _mm_stream_si128(to.add(part).cast(), _mm_loadu_si128(from.add(part).cast()))
-                };
+                _mm_stream_si128(to.add(part).cast(), _mm_loadu_si128(from.add(part).cast()));
             }
         }
+        to.add(end).copy_from_nonoverlapping(from.add(end), bytes - end);
     }
 }
 

@@ -101,9 +101,6 @@ pub enum Op {
     /// The complement of the key, so greatest for the minimum, and again for NaN.
     #[doc(hidden)]
     MinKey,
-    /// `a * b + c` with both roundings, which saves the CPU a loop.
-    #[doc(hidden)]
-    MulThenAdd,
     /// A uniform element from a `u64` seed and a `u64` index.
     #[doc(hidden)]
     Random,
@@ -364,7 +361,6 @@ pub fn visit<V: Visitor>(op: Op, dtype: Dtype, visitor: V) -> Option<V::Output> 
         Trunc { floats: [|a: T| -> T { math::trunc(a) }] }
         Round { floats: [|a: T| -> T { math::round_ties_even(a) }] }
         Fma { floats: [|a: T, b: T, c: T| -> T { math::fma(a, b, c) }] }
-        MulThenAdd { floats: [|a: T, b: T, c: T| -> T { a * b + c }] }
         IsNan { floats: [|a: T| -> bool { a.is_nan() }] }
         Sin | Cos {
             floats: [|a: T| -> (T, T) { trigonometry::sin_cos(Angle::near(a)) }

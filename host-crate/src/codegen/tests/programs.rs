@@ -7,9 +7,9 @@ use super::{Callee, Custom, Program, Signature, Step, Value};
 use crate::Dtype;
 
 #[rustfmt::skip]
-pub const OPERATIONS: [Op; 70] = [
+pub const OPERATIONS: [Op; 69] = [
     Add, Sub, Mul, Div, Rem, FloorDiv, Modulo, Neg, Abs, Min, Max, Pow, And, Or, Xor, Not, Shl, Shr,
-    Eq, Ne, Lt, Le, Gt, Ge, Select, Sqrt, Floor, Ceil, Trunc, Round, Fma, MulThenAdd, IsNan, Sin,
+    Eq, Ne, Lt, Le, Gt, Ge, Select, Sqrt, Floor, Ceil, Trunc, Round, Fma, IsNan, Sin,
     Cos, Tan, Exp, Log, Tanh, Erf, Atan2, SwapBytes, HalfToFloat, MaxKey, MinKey, Random,
     RandomInteger, RandomNormal, Sign, SignBit, CopySign, NextAfter, Reciprocal, Exp2, Expm1, Log2,
     Log10, Log1p, LogAddExp, Cbrt, Hypot, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh, Erfc,
