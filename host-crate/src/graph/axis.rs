@@ -21,6 +21,10 @@ const LEAST_ROWS: usize = 32;
 /// Narrower rows are put side by side, up to this width.
 const WIDTH: usize = 512;
 
+/// But only while that leaves no more than so many totals, which have to be stored where the
+/// elements of a broadcast need not be.
+const MOST_TOTALS: usize = 1 << 26;
+
 /// The lengths of the axes before one, together; of that axis; and of those after it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Along {
@@ -66,7 +70,8 @@ impl AnyExpr<'_> {
         } else if inner == 1 && len <= LONGEST {
             Ok(items.lines(combiner, len))
         } else {
-            let abreast = Some(WIDTH / inner.next_power_of_two())
+            let width = WIDTH.min(1 << (MOST_TOTALS / outer).max(1).ilog2());
+            let abreast = Some(width / inner.next_power_of_two())
                 .filter(|&rows| rows >= 4 && len >= 16 * rows)
                 .unwrap_or(1);
             let pieces = along.pieces(abreast);
