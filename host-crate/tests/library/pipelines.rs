@@ -75,7 +75,7 @@ fn four_steps_are_planned_with_one_upload() {
     assert!((of_stages / plan.seconds - 1.0).abs() < 1e-9, "{plan}");
 
     let text = plan.to_string();
-    for words in ["4 stages", "512 MiB over PCIe", "Total", "All on the CPU", "All on the GPU"] {
+    for words in ["4 stages", "512.0 MiB over PCIe", "Total", "All on the CPU", "All on the GPU"] {
         assert!(text.contains(words), "no {words:?} in:\n{text}");
     }
 }
