@@ -1,8 +1,9 @@
 //! How many stages and kernels programs with axes become.
 
 use super::{Rig, samples};
+use crate::plan::PlannedStage;
 use crate::tensor::keepdims;
-use crate::{Engine, Placement, Tensor, s};
+use crate::{Dtype, Engine, Placement, Tensor, s};
 
 fn matrix(rows: usize, columns: usize) -> Tensor<'static> {
     Tensor::from_vec(samples(rows * columns), [rows, columns]).unwrap()
@@ -137,5 +138,24 @@ fn a_transpose_may_have_many_axes() {
     assert_eq!(rig.gpu.plan(&[&reversed]).unwrap().stages[0].placement, Placement::Gpu);
     let x = matrix(64, 64).reshape([2; 12]);
     run(&rig, || (x.t() + x.flip([1, 4, 7]) * x.moveaxis(3, 9)).sum([0, 5]));
+    rig.finish();
+}
+
+#[test]
+fn a_broadcast_that_is_only_reduced_is_not_stored() {
+    let rig = Rig::interpreted(Engine::builder());
+    let reductions: [fn(&Tensor<'static>, usize) -> Tensor<'static>; _] =
+        [|x, axis| x.sum(axis), |x, axis| x.std(axis), |x, axis| x.argmin(axis)];
+    for shape @ [rows, columns] in [[1 << 22, 9000], [1 << 22, 3000], [1 << 20, 1 << 20]] {
+        let [down, across] = shape.map(|len| Tensor::random(1, [len], Dtype::F32));
+        let distances = (down.expand_dims(1) - across).square().sqrt();
+        for (reduce, axis) in reductions.iter().flat_map(|reduce| [(reduce, 0), (reduce, 1)]) {
+            let plan = rig.gpu.plan(&[&reduce(&distances, axis)]).unwrap();
+            let is_modest = |stage: &PlannedStage| {
+                stage.len <= 1 << 26 || stage.len == rows * columns && stage.name != "map"
+            };
+            assert!(plan.stages.iter().all(is_modest), "{plan}");
+        }
+    }
     rig.finish();
 }

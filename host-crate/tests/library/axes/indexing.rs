@@ -1,11 +1,12 @@
 //! Reading and writing by masks and by arrays of indices.
 
 use breakeven::Dtype::{Bool, F32, F64, I32, I64, U8};
-use breakeven::{Engine, Tensor, s};
+use breakeven::{Engine, Placement, Tensor, s};
 
 use super::dense::{Dense, assert_is, for_each_index};
+use crate::support::engine;
 
-on_every_placement!(arrays_of_indices, masks, assignments, scattered_sums);
+on_every_placement!(arrays_of_indices, masks, assignments, scattered_sums, offsets_past_32_bits);
 
 fn indices<const N: usize>(places: [i32; N]) -> Tensor<'static> {
     Tensor::from_vec(places.to_vec(), [N]).unwrap()
@@ -101,4 +102,25 @@ fn scattered_sums(engine: &Engine) {
         });
         assert_is(engine, &x, &expected.map(dtype, |value| value));
     }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_transpose_of_24_axes_reverses_the_bits_of_each_position() {
+    let x = Tensor::from_vec((0..1_u32 << 24).collect(), [2; 24]).unwrap();
+    let found = engine(Placement::Gpu).to_vec::<u32>(&x.t()).unwrap();
+    assert!(found.into_iter().eq((0..1_u32 << 24).map(|at| at.reverse_bits() >> 8)));
+}
+
+fn offsets_past_32_bits(engine: &Engine) {
+    let x = Tensor::arange(1 << 36).reshape([1 << 18, 1 << 18]).index(s![..;-30_000, 5..;50_000]);
+    let offset = |at: &[usize]| (((1 << 18) - 1 - 30_000 * at[0]) << 18) + 5 + 50_000 * at[1];
+    let a = Dense::from_fn(I64, &[9, 6], |at| offset(at) as f64);
+    // The second operand's loads take wide offsets too.
+    let b = Dense::random(1, I64, &[6, 9]);
+    let expected = Dense::from_fn(I64, &[9, 6], |at| a.at(at) + b.at(&[at[1], at[0]]));
+    let sum = x + b.tensor().t();
+    assert_is(engine, &sum, &expected);
+    let sums = expected.reduce(&[1], I64, |line| line.iter().sum());
+    assert_is(engine, &sum.sum(1), &sums.without(&[1]));
 }

@@ -2,7 +2,7 @@
 
 use breakeven::Dtype::{self, Bool, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
 use breakeven::tensor::keepdims;
-use breakeven::{Combine, Engine, Placement, Scan, Tensor};
+use breakeven::{Combine, Engine, Placement, Scan, Tensor, s};
 
 use super::dense::{Dense, assert_is, assert_near};
 use super::random::step::{Fold, Step};
@@ -14,6 +14,7 @@ on_every_placement!(
     products_and_truths,
     nan_spreads_or_is_skipped,
     empty_axes_give_identities,
+    a_whole_view_is_reduced_once,
     softmax_of_rows_of_each_length,
 );
 
@@ -128,6 +129,16 @@ fn empty_axes_give_identities(engine: &Engine) {
     assert_is(engine, &x.max(0), &Dense::random(1, F32, &[0]));
 }
 
+/// No array is read in order, so the devices have nothing to stream and still share the work.
+fn a_whole_view_is_reduced_once(engine: &Engine) {
+    let a = whole(1, I32, &[40_000]);
+    let expected: f64 = a.values.iter().step_by(2).sum();
+    for _ in 0..10 {
+        let sum = a.tensor().index(s![..;2]).sum(..);
+        assert_eq!(engine.item::<i64>(&sum), Ok(expected as i64));
+    }
+}
+
 fn softmax_of_rows_of_each_length(engine: &Engine) {
     for len in [4, 5, 8, 127, 128, 129, 512, 513, 1024, 1025, 2049, 4096, 4097, 8192, 8193] {
         let a = Dense::random(1, F32, &[2 + 1000 / len, len]).map(F32, |value| value / 10.0);
@@ -149,7 +160,7 @@ fn assert_accurate(engine: &Engine) {
     const ROWS: usize = 3_000_001;
     let values = uniform(1, 3 * ROWS, 0.0..1.0);
     let x = Tensor::from_slice(&values, [ROWS, 3]).unwrap();
-    for sums in [x.sum(0), x.cumsum(0).index(breakeven::s![-1])] {
+    for sums in [x.sum(0), x.cumsum(0).index(s![-1])] {
         for (column, sum) in engine.to_vec::<f32>(&sums).unwrap().into_iter().enumerate() {
             let exact: f64 = values[column..].iter().step_by(3).copied().map(f64::from).sum();
             assert!((f64::from(sum) / exact - 1.0).abs() < 1e-6, "{sum} is not {exact}");

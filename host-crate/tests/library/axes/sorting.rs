@@ -132,6 +132,16 @@ fn distinct_elements_and_searches(engine: &Engine) {
     let after = a.transposed(&[1, 0]).map(I64, |value| place(value) + 1.0);
     assert_is(engine, &distinct.tensor().searchsorted(x.t(), Side::Right), &after);
 
+    // Runs cross the ends of a view's lines, and of tiles.
+    let steps = Dense::from_fn(I32, &[1100, 9], |at| ((at[0] * 8 + at[1]) / 3) as f64);
+    let (firsts, lengths) = steps.tensor().index(breakeven::s![.., ..8]).run_lengths();
+    assert_is(engine, &firsts, &Dense::from_fn(I32, &[2934], |at| at[0] as f64));
+    assert_is(
+        engine,
+        &lengths,
+        &Dense::from_fn(I64, &[2934], |at| if at[0] < 2933 { 3.0 } else { 1.0 }),
+    );
+
     let others = Tensor::from_vec(vec![3.0, f64::NAN, -0.0, 2.5, -7.0], [5]).unwrap();
     assert_is(engine, &x.isin(&others), &a.map(Bool, |it| [3.0, 0.0, -7.0].contains(&it).into()));
     assert_is(engine, &x.isin(&Tensor::arange(0)), &a.map(Bool, |_| 0.0));

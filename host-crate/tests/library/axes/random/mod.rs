@@ -8,8 +8,10 @@ mod program;
 pub mod step;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::LazyLock;
 
-use breakeven::{Element, Engine, Placement, Tensor, batch, with_dtype};
+use breakeven::plan::Machine;
+use breakeven::{Element, Engine, Placement, Tensor, batch, batch_mut, with_dtype};
 use rand::rngs::SmallRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
@@ -18,11 +20,11 @@ use self::program::{Origin, Program, input};
 use super::dense::Dense;
 use crate::support::{needs_gpu, seeds};
 
-on_every_placement!(short_axes, axes_around_each_tile, long_programs);
+on_every_placement!(short_axes, axes_around_each_tile, long_programs, several_chunks);
 
 fn short_axes(engine: &Engine) {
     const LENS: [usize; 13] = [0, 1, 2, 3, 4, 5, 6, 8, 12, 16, 31, 64, 65];
-    check_all(engine, seeds(engine, 0, 39), &LENS, 7);
+    check_all(engine, seeds(engine, 0, 65), &LENS, 7);
 }
 
 fn axes_around_each_tile(engine: &Engine) {
@@ -36,6 +38,13 @@ fn axes_around_each_tile(engine: &Engine) {
 /// These are cut into segments.
 fn long_programs(engine: &Engine) {
     check_all(engine, seeds(engine, 20_000, 2), &[8, 13], 80);
+}
+
+/// A small host budget has these streamed in chunks, which the CPU and the GPU can share.
+fn several_chunks(engine: &Engine) {
+    static CRAMPED: LazyLock<Engine> =
+        LazyLock::new(|| Engine::builder().machine(Machine::h100()).host_budget(100_000).build());
+    check_all(&CRAMPED.on(engine.placement()), seeds(engine, 30_000, 3), &[20_000, 16_385], 4);
 }
 
 /// Runs each program in one piece, and then cut at random.
@@ -80,7 +89,7 @@ impl Trial<'_> {
                 }
             };
             let [a, b] = operands.map(|place| held[place].as_ref().unwrap());
-            held.push(Some(step.build(a, b)));
+            held.push(Some(self.engine.scope(|_| step.build(a, b))));
             if self.random.random_bool(cuts) {
                 self.ask_for_some(&held);
             }
@@ -104,7 +113,7 @@ impl Trial<'_> {
     /// An input's elements in a vector, in a batch of two slices, or in pinned or device memory.
     fn store<T: Element>(&mut self, input: &Dense) -> Tensor<'static> {
         let (elements, shape) = (input.elements::<T>(), &input.shape);
-        let kinds = ["pageable", "pageable", "batched", "pinned", "device", "device"];
+        let kinds = ["pageable", "pageable", "batched", "pinned", "device", "misaligned"];
         let kinds = &kinds[..if needs_gpu(self.engine) { 6 } else { 4 }];
         let kind = *kinds.choose(&mut self.random).unwrap();
         self.log.push(format!("an input in {kind} memory"));
@@ -117,6 +126,10 @@ impl Trial<'_> {
                 &*Box::leak(Box::new(self.engine.pin(&elements).unwrap())),
                 shape,
             ),
+            "misaligned" => {
+                let longer = self.engine.upload(&[&[T::from_word(1)], &elements[..]].concat());
+                Tensor::from_slice(Box::leak(Box::new(longer.unwrap())).slice(1..), shape)
+            }
             "device" => Tensor::from_device_vec(self.engine.upload(&elements).unwrap(), shape),
             _ => Tensor::from_vec(elements, shape),
         };
@@ -142,9 +155,15 @@ impl Trial<'_> {
     }
 
     fn compare(&mut self, engine: &Engine, place: usize, held: &[Option<Tensor>]) {
-        self.note(engine, format!("read v{place}"), held);
-        let found = Dense::read(engine, held[place].as_ref().unwrap());
-        if let Some(difference) = found.difference(&self.program.values[place], |_| 0.0) {
+        let ways = &["vector", "vector", "slice", "batch", "device"];
+        let way = *ways[..4 + usize::from(needs_gpu(engine))].choose(&mut self.random).unwrap();
+        self.note(engine, format!("read v{place} into a {way}"), held);
+        let (tensor, expected) = (held[place].as_ref().unwrap(), &self.program.values[place]);
+        let found = match way {
+            "vector" => Dense::read(engine, tensor),
+            _ => with_dtype!(expected.dtype, T => stored::<T>(engine, tensor, way)),
+        };
+        if let Some(difference) = found.difference(expected, |_| 0.0) {
             panic!("{difference}");
         }
     }
@@ -160,6 +179,26 @@ impl Drop for Trial<'_> {
             eprintln!("{}at the end of this:\n  {}", self.program, self.log.join("\n  "));
         }
     }
+}
+
+/// What a tensor writes to a misaligned target of this kind.
+fn stored<T: Element>(engine: &Engine, tensor: &Tensor<'_>, kind: &str) -> Dense {
+    let shape = tensor.shape().unwrap();
+    let len: usize = shape.iter().product();
+    let mut elements = vec![T::from_word(1); 1 + len];
+    match kind {
+        "slice" => engine.store(&mut elements[1..], tensor).unwrap(),
+        "batch" => {
+            let (first, second) = elements[1..].split_at_mut(len / 3);
+            engine.store(batch_mut([first, second]), tensor).unwrap();
+        }
+        _ => {
+            let mut on_device = engine.upload(&elements).unwrap();
+            engine.store(on_device.slice_mut(1..), tensor).unwrap();
+            elements = engine.download(&on_device).unwrap();
+        }
+    }
+    Dense::read(&engine.on(Placement::Cpu), &Tensor::from_slice(&elements[1..], shape).unwrap())
 }
 
 fn places(held: &[Option<Tensor>]) -> Vec<usize> {

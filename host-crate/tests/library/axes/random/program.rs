@@ -116,7 +116,8 @@ impl Maker {
             return None;
         }
         let engine = engine(Placement::Cpu);
-        let tensor = step.build(&self.tensors[operands[0]], &self.tensors[operands[1]]);
+        let [a, b] = operands.map(|place| &self.tensors[place]);
+        let tensor = engine.scope(|_| step.build(a, b));
         self.program.origins.push(Origin::Step(step, operands));
         self.program.values.push(expected.clone());
         engine.evaluate(&[&tensor]).unwrap_or_else(|error| panic!("{error}\n{}", self.program));
@@ -256,7 +257,7 @@ impl Maker {
         let a = self.some_value();
         let (mut shape, dtype) = (self.shape(a), self.program.values[a].dtype);
         let axis = self.below(shape.len());
-        match self.below(24) {
+        match self.below(26) {
             0..4 => {
                 let pick = self.some_pick(&shape);
                 self.pick(pick, a)
@@ -312,6 +313,10 @@ impl Maker {
             17 if !shape.is_empty() => {
                 let fold = self.one_of(&[Fold::Sum, Fold::Sum, Fold::Min, Fold::Max]);
                 self.unary(Step::Scan(fold, axis), a)
+            }
+            18 if !shape.is_empty() => {
+                let step = self.one_of(&[Step::Sort(axis), Step::Filter, Step::Dedup]);
+                self.unary(step, a)
             }
             _ => self.reductions(a),
         }

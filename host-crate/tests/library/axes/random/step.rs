@@ -65,6 +65,10 @@ pub enum Step {
     Roll(usize, isize),
     Reduce(Fold, Vec<usize>, bool),
     Scan(Fold, usize),
+    Sort(usize),
+    /// The elements above 3.
+    Filter,
+    Dedup,
 }
 
 fn entries<'a>(entries: &[Entry]) -> Vec<Index<'a>> {
@@ -218,6 +222,10 @@ impl Step {
             Self::Scan(Fold::Sum, axis) => return a.cumsum(*axis),
             Self::Scan(Fold::Min, axis) => return a.cummin(*axis),
             Self::Scan(_, axis) => return a.cummax(*axis),
+            Self::Sort(axis) => return a.sort(*axis),
+            // A view makes the length known, so that it may be broadcast.
+            Self::Filter => return (a.index(s![a.gt(3)]) - 1).index(s![..]),
+            Self::Dedup => return a.dedup().index(s![..]),
         }
         changed
     }
@@ -268,6 +276,16 @@ impl Step {
             &Self::Scan(fold, axis) => a.change_lines(axis, fold.dtype(dtype), |line| {
                 (1..line.len()).for_each(|at| line[at] = fold.of(&line[at - 1..=at]));
             }),
+            &Self::Sort(axis) => a.change_lines(axis, dtype, |line| line.sort_by(f64::total_cmp)),
+            Self::Filter => {
+                let kept: Vec<_> = a.values.iter().filter(|&&value| value > 3.0).collect();
+                Dense::from_fn(dtype, &[kept.len()], |at| kept[at[0]] - 1.0)
+            }
+            Self::Dedup => {
+                let mut kept = a.values.clone();
+                kept.dedup();
+                Dense::from_fn(dtype, &[kept.len()], |at| kept[at[0]] + 0.0)
+            }
         }
     }
 
