@@ -31,7 +31,7 @@ impl<'g> Pending<'g> {
             let substitute: &Node = match (node.cache().get(), &node.kind) {
                 (Some(value), _) => value,
                 (_, Kind::Array(array)) => {
-                    *arrays.entry((array.identity(), array.len())).or_insert(node)
+                    arrays.entry((array.identity(), array.len())).or_insert(node)
                 }
                 _ => node,
             };

@@ -11,6 +11,9 @@ use crate::{Dtype, Result};
 
 type Group = [Operand; GROUP];
 
+/// A kind of word that a view has for each axis.
+type AxisWord = fn(u16, u8) -> ViewWord;
+
 impl Linker<'_> {
     /// The type of a position or an offset.
     fn index(&self) -> (Dtype, Width) {
@@ -60,8 +63,7 @@ impl Linker<'_> {
         }
         // Each axis turns what the slower ones have left into the next.
         let offsets = from_fn(|lane| Operand::Offset(lane, width));
-        let (function, kinds, first, each): (_, &[fn(u16, u8) -> ViewWord], _, Group) = match source
-        {
+        let (function, kinds, first, each): (_, &[AxisWord], _, Group) = match source {
             Source::Valid => (
                 "within",
                 &[ViewWord::Start, ViewWord::Count],

@@ -60,7 +60,9 @@ fn repetitions(engine: &Engine) {
 }
 
 fn margins(engine: &Engine) {
-    let modes: [(Pad, fn(isize, isize) -> isize); 4] = [
+    /// The place that one outside an axis of some length repeats.
+    type Source = fn(isize, isize) -> isize;
+    let modes: [(Pad, Source); 4] = [
         (Pad::Edge, |at, len| at.clamp(0, len - 1)),
         (Pad::Wrap, isize::rem_euclid),
         (Pad::Symmetric, |at, len| at.rem_euclid(2 * len).min((-1 - at).rem_euclid(2 * len))),

@@ -177,7 +177,7 @@ impl Dense {
     pub fn change_lines(&self, axis: usize, dtype: Dtype, change: impl Fn(&mut [f64])) -> Self {
         let (mut values, len) = (self.values.clone(), self.shape[axis]);
         let step: usize = self.shape[axis + 1..].iter().product();
-        for first in (0..values.len()).filter(|first| first / step % len == 0) {
+        for first in (0..values.len()).filter(|first| (first / step).is_multiple_of(len)) {
             let mut line: Vec<_> = (0..len).map(|at| values[first + at * step]).collect();
             change(&mut line);
             (0..len).for_each(|at| values[first + at * step] = narrow(line[at], dtype));
