@@ -112,8 +112,8 @@ impl<T: Element, I: Element> Reach<T, I> {
 
     #[inline(always)]
     fn read(&self, offset: I) -> T {
-        // SAFETY: the element exists.
         if offset < self.len {
+            // SAFETY: the element exists.
             unsafe { self.array.add(offset.to_word() as usize).read() }
         } else {
             T::default()
