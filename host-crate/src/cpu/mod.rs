@@ -6,8 +6,8 @@ mod loops;
 mod steps;
 mod threads;
 mod vectors;
+pub(crate) mod wavefront;
 
-pub(crate) use evaluator::actions::xp;
 pub(crate) use evaluator::{BLOCK, Block, Evaluator};
 pub(crate) use loops::{apply_to_words, block_fn};
 pub(crate) use threads::ThreadBudget;

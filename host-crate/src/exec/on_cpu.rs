@@ -163,16 +163,8 @@ impl Cpu for OnCpu<'_> {
             (self.task.algorithm.access(), self.threads(), Chunks::new(self.task.len()));
         let chunks = if access.is_one_sweep() { &self.progress.chunks } else { &own };
         let most = self.chunk(threads.count.min(most_threads));
-        static TURN: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
-        let back = crate::cpu::xp(16)
-            && access == Access::Independent
-            && TURN.fetch_add(1, std::sync::atomic::Ordering::Relaxed) % 2 == 1;
         let next = || {
             let chunk = match self.share {
-                Share::All if crate::cpu::xp(2) && threads.count > 1 && access != Access::Carried => {
-                    return chunks.take_first((chunks.remaining() / (2 * threads.count)).clamp(most / 8, if crate::cpu::xp(4) {2 * most} else {most}));
-                }
-                Share::All if back => return chunks.take_last(most),
                 Share::All => return chunks.take_first(most),
                 Share::Until(ticket) if ticket.is_done() => None,
                 Share::BesideGpu if access != Access::Carried => chunks.take_last(most),

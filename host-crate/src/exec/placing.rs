@@ -72,7 +72,9 @@ impl Executor {
         let has_device_data = task.has_device_data();
         let fixed = match self.placement {
             Placement::Auto | Placement::Both if has_device_data => Some(Placement::Gpu),
-            Placement::Auto if task.len() <= FEW_ELEMENTS && task.operands.table.is_none() => Some(Placement::Cpu),
+            Placement::Auto if task.len() <= FEW_ELEMENTS && task.operands.table.is_none() => {
+                Some(Placement::Cpu)
+            }
             Placement::Auto => is_trivial([&rough_work(&task)]).then_some(Placement::Cpu),
             Placement::Both if !task.algorithm.access().is_one_sweep() => Some(Placement::Gpu),
             fixed => Some(fixed),
@@ -103,6 +105,14 @@ impl Executor {
         let problem = self.describe_task(task);
         let placement = self.plan_of(&problem).stages[0].placement;
         self.explain_work(&problem.steps[0].work, placement)
+    }
+
+    /// Notes for the profile that a task runs on the CPU, without passing through [`place`](Self::place).
+    pub(super) fn note_on_cpu(&self, task: &Task<'_, '_>) {
+        if let Some(recorder) = self.recorder() {
+            let work = self.describe_task(task).steps.swap_remove(0).work;
+            recorder.decide(self.explain_work(&work, Placement::Cpu));
+        }
     }
 
     fn explain_work(&self, work: &Work, placement: Placement) -> Explanation {

@@ -259,7 +259,8 @@ impl<'g, 'b> Fusion<'g, 'b> {
 
     fn apply(&mut self, callee: Callee, operands: SmallVec<[Value; 4]>) -> Result<Value> {
         let (callee, result) = callee.as_step();
-        let identity = Identity::Apply(callee, std::array::from_fn(|at| operands[at.min(operands.len() - 1)]));
+        let identity =
+            Identity::Apply(callee, std::array::from_fn(|at| operands[at.min(operands.len() - 1)]));
         Ok(Value::new(self.step(identity, |_| Step::Apply(callee, operands))?.step(), result))
     }
 

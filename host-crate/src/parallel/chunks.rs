@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use kernels::ops::fold::TILE;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 /// The elements of a job that nobody has taken yet. Each is handed out exactly once.
 ///
@@ -26,7 +26,7 @@ impl Chunks {
 
     /// The first chunk, of at most `most` elements or one tile.
     pub fn take_first(&self, most: usize) -> Option<Range<usize>> {
-        let mut left = self.left.lock();
+        let mut left = self.left();
         let chunk = self.largest_around(left.start, most, &left)?;
         left.start = chunk.end;
         Some(chunk)
@@ -34,7 +34,7 @@ impl Chunks {
 
     /// The last chunk, likewise.
     pub fn take_last(&self, most: usize) -> Option<Range<usize>> {
-        let mut left = self.left.lock();
+        let mut left = self.left();
         let chunk = self.largest_around(left.end.checked_sub(1)?, most, &left)?;
         left.end = chunk.start;
         Some(chunk)
@@ -44,6 +44,13 @@ impl Chunks {
     pub fn abandon(&self) {
         let mut left = self.left.lock();
         left.end = left.start;
+    }
+
+    /// The lock is held for nanoseconds, and a thread that slept on it would lose microseconds.
+    fn left(&self) -> MutexGuard<'_, Range<usize>> {
+        const TRIES: usize = 1000;
+        let try_once = |_| self.left.try_lock().or_else(|| (std::hint::spin_loop(), None).1);
+        (0..TRIES).find_map(try_once).unwrap_or_else(|| self.left.lock())
     }
 
     fn largest_around(

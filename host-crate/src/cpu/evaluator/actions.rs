@@ -18,12 +18,6 @@ const DISTANT_BYTES: usize = 4 << 20;
 /// A batch whose arrays are shorter than this on average is copied into whole blocks.
 const SHORT_PIECE: usize = 48;
 
-pub fn xp(bit: u32) -> bool {
-    static X: std::sync::LazyLock<u32> =
-        std::sync::LazyLock::new(|| std::env::var("BE_X").map_or(0, |x| x.parse().unwrap()));
-    *X & bit != 0
-}
-
 /// What a step does for each block.
 pub(super) enum Action<'p> {
     /// Copies an input that is in short pieces, or that an output is about to overwrite.
@@ -58,11 +52,13 @@ pub(super) enum Action<'p> {
 }
 
 impl<'p> Evaluator<'p> {
-    pub(super) fn plan(&mut self) {
+    pub(super) fn plan(&mut self, inputs_are_cached: bool) {
         let pass = self.pass;
         let per_line = if self.line > 1 { pass.program.per_line() } else { Vec::new() };
         let is_per_line = |value: Value| per_line.get(value.step()) == Some(&true);
-        self.choose_distant_inputs();
+        if !inputs_are_cached {
+            self.choose_distant_inputs();
+        }
         let direct = self.choose_direct_outputs(is_per_line);
 
         let steps = Steps::new(&pass.program);
@@ -252,6 +248,6 @@ impl<'p> Evaluator<'p> {
                 !first.addr().wrapping_sub(self.lead() * dtype.size()).is_multiple_of(host::LINE)
             })
         };
-        (self.distant.is_empty() && operands.iter().any(straddles)) || xp(1)
+        self.distant.is_empty() && operands.iter().any(straddles)
     }
 }

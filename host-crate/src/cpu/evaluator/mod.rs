@@ -1,6 +1,6 @@
 //! Runs a program a block at a time, so that its intermediate values never leave the first cache.
 
-pub mod actions;
+mod actions;
 mod buffers;
 mod lines;
 mod views;
@@ -100,9 +100,30 @@ impl<'p> Evaluator<'p> {
     /// the program reduces lines, each has `line` elements, and every output is in one piece.
     #[inline]
     pub fn storing(pass: &'p Pass<'p>, outputs: &'p [Array<'p>], line: usize) -> Self {
+        // An update has just read the lines that it writes.
+        let streaming = bytes(outputs) >= host::STREAMING_BYTES && pass.updated.is_empty();
+        let mut this = Self::unplanned(pass, outputs, line, streaming);
+        this.plan(false);
+        this
+    }
+
+    /// Likewise, for a pass whose outputs are read again before they leave the cache.
+    pub fn relaying(pass: &'p Pass<'p>, outputs: &'p [Array<'p>], inputs_are_cached: bool) -> Self {
+        let mut this = Self::unplanned(pass, outputs, 1, false);
+        this.plan(inputs_are_cached);
+        this
+    }
+
+    #[inline(always)]
+    fn unplanned(
+        pass: &'p Pass<'p>,
+        outputs: &'p [Array<'p>],
+        line: usize,
+        streaming: bool,
+    ) -> Self {
         assert!(pass.inputs.iter().chain(outputs).all(|array| !array.is_on_device()));
         assert!(pass.viewed.iter().all(|array| array.host_address().is_some()));
-        let mut this = Self {
+        Self {
             pass,
             outputs,
             line,
@@ -110,18 +131,13 @@ impl<'p> Evaluator<'p> {
             actions: SmallVec::new(),
             places: smallvec![ptr::null_mut(); 2 * pass.program.steps.len()],
             copies: Vec::new(),
-            // An update has just read the lines that it writes.
-            streaming: bytes(outputs) >= host::STREAMING_BYTES
-                && pass.updated.is_empty()
-                && !actions::xp(8),
+            streaming,
             distant: Vec::new(),
             longest: if line == 1 { BLOCK } else { (BLOCK / line).max(1) * line },
             share: 0,
             buffers: Buffers::spare(),
             scratch: Vec::new(),
-        };
-        this.plan();
-        this
+        }
     }
 
     /// Blocks begin where the first output's cache lines do, so that stores fill whole lines.

@@ -95,30 +95,33 @@ pub(super) unsafe fn patch(
     }
 }
 
+/// It reads through pointers, since other threads may be writing other parts of the array.
+///
 /// # Safety
 /// The array is in one piece on the host, its elements have the size of `T`, and `to` has room for `len`.
 unsafe fn gather<T: Element>(walk: Walk<'_>, array: &Array<'_>, to: *mut u8, len: usize) {
-    // SAFETY: the caller's contract.
-    let (from, to) = unsafe {
-        (
-            slice::from_raw_parts(array.run_at(0, &mut 0).0.cast::<T>(), array.len),
-            slice::from_raw_parts_mut(to.cast(), len),
-        )
-    };
+    let (from, room) = (array.run_at(0, &mut 0).0.cast::<T>(), array.len);
     let stride = walk.mapping.fastest().stride;
     walk.fill(
-        to,
+        // SAFETY: the caller's contract.
+        unsafe { slice::from_raw_parts_mut(to.cast(), len) },
         #[inline(always)]
         |walk, run| {
-            let first = walk.offset();
-            let at = |step: usize| {
-                from.get(first.wrapping_add(stride.wrapping_mul(step as isize)) as usize)
-                    .copied()
-                    .unwrap_or_default()
-            };
-            match (stride, from.get(first as usize..).and_then(|rest| rest.get(..run.len()))) {
-                (0, _) => run.fill(at(0)),
-                (1, Some(neighbours)) if run.len() >= 16 => run.copy_from_slice(neighbours),
+            let first = walk.offset() as usize;
+            let at =
+                |step: usize| match first.wrapping_add_signed(stride.wrapping_mul(step as isize)) {
+                    // SAFETY: it lies in the array.
+                    index if index < room => unsafe { from.add(index).read() },
+                    _ => T::default(),
+                };
+            match stride {
+                0 => run.fill(at(0)),
+                1 if (16..=room.saturating_sub(first)).contains(&run.len()) => {
+                    // SAFETY: they lie in the array.
+                    run.copy_from_slice(unsafe {
+                        slice::from_raw_parts(from.add(first), run.len())
+                    })
+                }
                 _ => run.iter_mut().enumerate().for_each(|(step, element)| *element = at(step)),
             }
         },
