@@ -64,11 +64,7 @@ impl<'a> Tensor<'a> {
         let values = self.converted(values.into());
         *self = self.named("assignment", &[&values], || {
             let base = self.laid()?.packed();
-            let offsets = Self::laid_out(
-                AnyExpr::index(Length::Known(base.layout.len())),
-                base.layout.clone(),
-            )
-            .laid()?;
+            let offsets = base.offsets().laid()?;
             let picked = pick(&offsets.tensor()).laid()?;
             if picked.layout.is_broadcast() && picked.layout.len() > 0 {
                 Err(Error::Invalid("a broadcast cannot be written through".into()))
@@ -82,6 +78,15 @@ impl<'a> Tensor<'a> {
                 )
             }
         });
+    }
+
+    /// Whether `pick` would give a view of it if it were stored with no gaps, as NumPy's arrays are. There
+    /// a `reshape` aliases its base only if this holds.
+    pub fn has_view(&self, pick: impl FnOnce(&Self) -> Self) -> bool {
+        self.laid().is_ok_and(|laid| {
+            let offsets = Laid { layout: laid.layout.packed(), ..laid }.offsets();
+            pick(&offsets).is_view_of(&offsets)
+        })
     }
 
     /// NumPy's `np.add.at(x, index, values)`: every value is added, also where indices repeat. The sums
@@ -152,6 +157,11 @@ impl<'a> Tensor<'a> {
 
 /// Each of these takes a tensor with no gaps.
 impl<'a> Laid<'a> {
+    /// Where each element lies.
+    fn offsets(&self) -> Tensor<'a> {
+        Tensor::laid_out(AnyExpr::index(Length::Known(self.layout.len())), self.layout.clone())
+    }
+
     fn with_scattered(
         &self,
         offsets: &Tensor<'a>,

@@ -74,7 +74,7 @@ impl<'a> Tensor<'a> {
         let numbers @ [start, stop, step] = [start.into(), stop.into(), step.into()];
         let refusal = || {
             Self(Err(Error::Invalid(format!(
-                "arange: there is no range from {start:?} to {stop:?} in steps of {step:?}"
+                "arange: there is no range from {start} to {stop} in steps of {step}"
             ))))
         };
         let (len, start, step) = match (numbers, numbers.map(AnyNumber::to_f64)) {

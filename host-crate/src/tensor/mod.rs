@@ -222,6 +222,19 @@ impl<'a> Tensor<'a> {
     pub fn strides(&self) -> Result<&[isize]> {
         Ok(self.valid()?.shape.known().map_or(&[1], Layout::strides))
     }
+
+    /// Where its first element lies in the array that it looks at.
+    ///
+    /// # Errors
+    /// It holds an error.
+    pub fn offset(&self) -> Result<isize> {
+        Ok(self.valid()?.shape.known().map_or(0, Layout::offset))
+    }
+
+    /// Whether both look at one array.
+    pub fn is_view_of(&self, other: &Self) -> bool {
+        matches!((&self.0, &other.0), (Ok(own), Ok(its)) if own.elements.is(&its.elements))
+    }
 }
 
 impl fmt::Debug for Tensor<'_> {

@@ -47,9 +47,17 @@ impl<'a> Tensor<'a> {
     /// The `count` greatest elements along one axis in descending order, and their `i64` indices. Of equal
     /// ones the first are taken, and a NaN only if the numbers are too few.
     pub fn top_k(&self, count: usize, axis: impl Into<Axes>) -> (Self, Self) {
-        let axis = axis.into();
+        self.first_in(Order::Descending, count, axis.into())
+    }
+
+    /// The `count` least in ascending order, likewise.
+    pub fn bottom_k(&self, count: usize, axis: impl Into<Axes>) -> (Self, Self) {
+        self.first_in(Order::Ascending, count, axis.into())
+    }
+
+    fn first_in(&self, order: Order, count: usize, axis: Axes) -> (Self, Self) {
         let indices = self.named("top_k", &[], || {
-            let (sorted, axis) = self.argsort_in(Order::Descending, &axis).along(&axis)?;
+            let (sorted, axis) = self.argsort_in(order, &axis).along(&axis)?;
             match sorted.shape()[axis] {
                 len if len < count => {
                     Err(Error::Invalid(format!("there are no {count} elements among {len}")))

@@ -112,6 +112,46 @@ impl Geometry {
         [row(0), row(1), row(2), [0.0, 0.0, 0.0, 1.0]]
     }
 
+    /// The geometry of a part of the volume whose first voxel has the index `start`. Each of its axes runs
+    /// along one of the volume's, by a step of so many voxels.
+    ///
+    /// ```
+    /// # use breakeven::volume::Geometry;
+    /// let whole = Geometry::new([[1., 0., 0., 5.], [0., 1., 0., 0.], [0., 0., 1., 0.], [0.; 4]])?;
+    /// let part = whole.subsampled([10, 0, 0], [(0, -2), (1, 1), (2, 1)])?; // x[10::-2]
+    /// assert_eq!(part.affine()[0], [-2.0, 0.0, 0.0, 15.0]);
+    /// # Ok::<(), breakeven::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the axes are not 0, 1 and 2 in some order, or a step is 0.
+    pub fn subsampled(&self, start: [i64; 3], axes: [(usize, i64); 3]) -> Result<Self> {
+        if (start, axes) == ([0; 3], [(0, 1), (1, 1), (2, 1)]) {
+            return Ok(self.clone());
+        }
+        let step = |(axis, count): (usize, i64)| {
+            self.steps.get(axis).map_or([0.0; 3], |&step| scaled(step, count as f64))
+        };
+        let origin = (0..3)
+            .fold(self.origin, |at, axis| difference(at, scaled(step((axis, start[axis])), -1.0)));
+        // The forms of a NIfTI file describe its own voxels, and so are left out.
+        let part = Self::from_ras(axes.map(step), origin)
+            .ok_or_else(|| Error::Invalid(format!("the axes {axes:?} give voxels no volume")))?;
+        Ok(Self { frame_step: self.frame_step, ..part.named(self.anatomical) })
+    }
+
+    /// The same for the frames from `start` on, `step` apart.
+    #[must_use]
+    pub fn with_frames(mut self, start: i64, step: i64) -> Self {
+        let Some(frame_step) = &mut self.frame_step else { return self };
+        frame_step.size *= step.unsigned_abs() as f64;
+        if let Some(forms) = &mut self.forms {
+            forms.time_offset += start as f64 * forms.pixdim[4];
+            forms.pixdim[4] *= step.unsigned_abs() as f64;
+        }
+        self
+    }
+
     /// Whether the file said how the patient lies, rather than just how large the voxels are.
     pub fn is_anatomical(&self) -> bool {
         self.anatomical
