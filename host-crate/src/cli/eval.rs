@@ -1,10 +1,12 @@
 //! `breakeven eval`.
 
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
-use breakeven::volume::{AnyNumber, Array, Grid, Order};
-use breakeven::{Element, Engine, Tensor, io, with_dtype};
+use anyhow::{Context, Result, bail, ensure};
+use breakeven::volume::{Array, Grid, Order};
+use breakeven::{Dtype, Element, Engine, Tensor, io, with_dtype};
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use serde_json::json;
 
 use crate::compute::{Compute, Outcome};
@@ -18,12 +20,12 @@ const MAX_SHOWN: usize = 32;
 #[derive(clap::Args)]
 #[command(after_help = formula::help())]
 pub struct Arguments {
-    /// The expression, with NumPy's operators, such as 'sum(sin(x)**2)' or 'k*a + b'
+    /// NumPy's text, such as 'sum(sin(x)**2)' or 'd = a[1:] - a[:-1]; d.max(axis=0)'
     #[arg(value_name = "EXPR", allow_hyphen_values = true)]
     expression: String,
     /// What each name stands for
-    #[arg(value_name = "NAME=FILE|NUMBER", value_parser = binding)]
-    bindings: Vec<(String, String)>,
+    #[arg(value_name = "NAME=FILE|NUMBER", value_parser = OsStringValueParser::new().try_map(binding))]
+    bindings: Vec<(String, OsString)>,
     /// Write the result to this .npy, .nii, .nii.gz or .nrrd file
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
@@ -34,7 +36,7 @@ pub struct Arguments {
 }
 
 enum Source {
-    Number(AnyNumber),
+    Number(String),
     File(Box<Array>),
 }
 
@@ -53,42 +55,96 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
         if !formula.uses(position) {
             output::warning(format_args!("the expression does not use `{name}`"));
         }
-        sources.push(match text.parse() {
-            Ok(number) => Source::Number(number),
-            Err(_) => Source::File(arguments.selection.all_frames().open(Path::new(text))?.into()),
+        sources.push(match text.to_str().filter(|text| Value::parse_number(text).is_some()) {
+            Some(number) => Source::Number(number.into()),
+            None => Source::File(arguments.selection.all_frames().open(Path::new(text))?.into()),
         });
     }
     align(&mut sources, arguments.selection.frame, &formula)?;
+    let used =
+        sources.iter().zip(&names).enumerate().filter(|&(position, _)| formula.uses(position));
+    let grids: Vec<_> = used
+        .filter_map(|(_, (source, &name))| {
+            if let Source::File(array) = source { Some((name, array.grid())) } else { None }
+        })
+        .filter(|(_, grid)| !grid.shape().is_empty())
+        .collect();
+    check_one_grid(grids.iter().copied())?;
     let variables = sources.iter().zip(&names).map(|(source, name)| match source {
-        Source::Number(number) => Ok(Value::single(*number)),
-        Source::File(array) => Value::array(array.values().into(), array.grid().clone(), name),
+        Source::Number(text) => Value::parse_number(text).context("expected a number"),
+        Source::File(array) => {
+            Ok(formula::Array::on_grid(array.values().into(), array.grid(), name)?.into())
+        }
     });
     let variables = variables.collect::<Result<Vec<_>>>()?;
-    let used = variables.iter().enumerate().filter(|&(position, _)| formula.uses(position));
-    let layouts: Vec<_> = used.filter_map(|(_, value)| value.layout.as_ref()).collect();
-    check_one_grid(layouts.iter().map(|layout| (&*layout.origin, &layout.grid)))?;
 
     let prepare = runner.preparer();
     // Where the size is known by now, the profile need not include the preparation.
-    layouts.iter().try_for_each(|layout| prepare(layout.grid.len()))?;
+    grids.iter().try_for_each(|(_, grid)| prepare(grid.len()))?;
+    let has_volume = grids.iter().any(|(_, grid)| grid.geometry().is_some());
     runner.run(|engine| {
-        let value = formula.value(engine, &variables, prepare)?;
-        match &value.layout {
-            Some(layout) => finish_array(engine, &value.tensor(), &layout.grid, path),
-            None => finish_scalar(engine, &value.tensor(), path),
-        }
+        engine.scope(|engine| {
+            let (result, longest_source) = formula.value(engine, variables, prepare)?;
+            let (tensor, geometry) = (result.tensor(), result.geometry());
+            if tensor.ndim() == 0 {
+                return finish_scalar(engine, &tensor, path);
+            }
+            let grid = Grid::new(&engine.shape(&tensor)?, order_for(&tensor, path)?)?;
+            match path {
+                None if grid.len() > longest_source => check_room(&grid, tensor.dtype()?)?,
+                Some(path) if has_volume && geometry.is_none() && is_volume(path) => {
+                    output::warning("the result does not lie on the voxels of its inputs, and so has no geometry");
+                }
+                _ => {}
+            }
+            finish_array(engine, &tensor, &grid.with_geometry(geometry), path)
+        })
     })
 }
 
-fn binding(text: &str) -> Result<(String, String), String> {
-    match text.split_once('=').map(|(name, value)| (name.trim(), value)) {
-        Some((name, value)) if formula::is_name(name) && !value.is_empty() => {
-            Ok((name.into(), value.into()))
+fn binding(text: OsString) -> Result<(String, OsString), &'static str> {
+    let mut parts = text.as_encoded_bytes().splitn(2, |&byte| byte == b'=');
+    match (parts.next().and_then(|name| str::from_utf8(name).ok()).map(str::trim), parts.next()) {
+        (Some(name), Some(value @ [_, ..])) if formula::is_name(name) => {
+            // SAFETY: the bytes of an `OsStr` may be split next to an ASCII character.
+            Ok((name.into(), unsafe { OsStr::from_encoded_bytes_unchecked(value) }.into()))
         }
         _ => Err("expected NAME=FILE or NAME=NUMBER, such as x=data.npy, \
-                  after the whole expression in quotes"
-            .into()),
+                  after the whole expression in quotes"),
     }
+}
+
+fn is_volume(path: &Path) -> bool {
+    files::check_ending(path, &[".npy"]).is_err()
+}
+
+/// A volume's format has Fortran order, and `.npy` takes whichever the elements lie in.
+fn order_for(tensor: &Tensor, path: Option<&Path>) -> Result<Order> {
+    let axes = tensor.shape().unwrap_or_default().iter().zip(tensor.strides()?);
+    let strides: Vec<_> =
+        axes.filter(|&(&len, _)| len > 1).map(|(_, stride)| stride.abs()).collect();
+    let ascend = strides.len() > 1 && strides.is_sorted_by(|a, b| 0 < *a && a < b);
+    Ok(if ascend || path.is_some_and(is_volume) { Order::Fortran } else { Order::C })
+}
+
+/// Refuses a result that has outgrown both its sources and the memory, as a mistaken broadcast does.
+/// Finding its range would take hours.
+fn check_room(grid: &Grid, dtype: Dtype) -> Result<()> {
+    const GIB: f64 = (1 << 30) as f64;
+    let needed = (grid.len() * dtype.size()) as f64 / GIB;
+    if needed > 1.0
+        && let Ok(mut system) = sysinfo::System::new()
+    {
+        system.refresh_memory();
+        let memory = system.total_memory() as f64 / GIB;
+        ensure!(
+            needed <= memory,
+            "the result, {dtype} of shape {:?}, needs {needed:.1} GiB, and the memory has {memory:.1} GiB; \
+             reduce it, or check the shapes that were broadcast",
+            grid.shape()
+        );
+    }
+    Ok(())
 }
 
 /// Refuses volumes whose voxels lie in different places, even if only their reductions meet.
@@ -106,7 +162,7 @@ fn check_one_grid<'a>(arrays: impl Iterator<Item = (&'a str, &'a Grid)>) -> Resu
     Ok(())
 }
 
-/// Picks the frame, and puts all arrays in one order, so that equal positions are equal indices.
+/// Picks the frame, and turns the volumes so that equal positions are equal indices.
 fn align(sources: &mut [Source], frame: Option<usize>, formula: &Formula) -> Result<()> {
     let mut arrays: Vec<&mut Array> = (sources.iter_mut().enumerate())
         .filter_map(|(position, source)| formula.uses(position).then_some(source))
@@ -114,7 +170,6 @@ fn align(sources: &mut [Source], frame: Option<usize>, formula: &Formula) -> Res
             |source| if let Source::File(array) = source { Some(&mut **array) } else { None },
         )
         .collect();
-    let axes = |array: &Array| array.grid().shape().len();
     // A mask of one frame goes with any frame of a series.
     let has_series = arrays.iter().any(|array| array.grid().frames() > 1);
     for array in arrays.iter_mut().filter(|array| array.grid().frames() > 1 || !has_series) {
@@ -122,17 +177,7 @@ fn align(sources: &mut [Source], frame: Option<usize>, formula: &Formula) -> Res
             **array = array.frame(frame)?;
         }
     }
-    files::align_with_first_volume(&mut arrays)?;
-    let bytes_in = |order| -> usize {
-        let ordered =
-            arrays.iter().filter(|array| axes(array) > 1 && array.grid().order() == order);
-        ordered.map(|array| array.grid().len() * array.stored_dtype().size()).sum()
-    };
-    let keep_c = formula.counts_positions() || bytes_in(Order::C) >= bytes_in(Order::Fortran);
-    for array in arrays {
-        *array = array.in_order(if keep_c { Order::C } else { Order::Fortran })?;
-    }
-    Ok(())
+    files::align_with_first_volume(&mut arrays)
 }
 
 fn finish_scalar(engine: &Engine, scalar: &Tensor, path: Option<&Path>) -> Result<Outcome> {
@@ -157,7 +202,8 @@ fn finish_array(
     let text = with_dtype!(dtype, T => {
         if let Some(path) = path {
             let mut file = io::Writer::<T>::create(path, grid)?;
-            engine.store(file.as_mut_slice(), array)?;
+            let in_order = if grid.order() == Order::C { array.clone() } else { array.t() };
+            engine.store(file.as_mut_slice(), &in_order)?;
             file.finish()?;
             format!("written to {}", path.display())
         } else if grid.is_empty() || (shape.len() == 1 && grid.len() <= MAX_SHOWN) {

@@ -1,134 +1,142 @@
 //! Turns a formula into a tensor. Data is touched here only for a number that shapes the program,
 //! such as a length or an exponent.
 
-use anyhow::{Context, Result, anyhow, ensure};
-use breakeven::tensor::{AnyNumber, Operand, Ufunc};
-use breakeven::volume::{Grid, Order};
-use breakeven::{Engine, Op, Tensor};
+use anyhow::{Result, anyhow, bail, ensure};
+use breakeven::tensor::AnyNumber;
+use breakeven::{Engine, Tensor};
 
-use super::functions::Function;
+use super::Formula;
+use super::array::Array;
+use super::elementwise::operate;
 use super::resolve::Action;
-use super::syntax::Mistake;
-use super::value::{Value, shared_layout};
-use super::{Formula, integers, reductions};
-
-/// The most elements that `index` and `random` make: hours of work, rather than years.
-const MAX_GENERATED: u64 = 1 << 44;
+use super::syntax::{Kind, Mistake};
+use super::value::Value;
 
 impl Formula<'_> {
-    /// The formula's value. `prepare` is told the length of each array before any pass over it.
+    /// The formula's value, and the length of the longest array that was read or generated for it.
+    /// `prepare` is told the length of each array before any pass over it.
     pub fn value<'a>(
         &self,
         engine: &Engine,
-        variables: &[Value<'a>],
+        mut names: Vec<Value<'a>>,
         prepare: impl Fn(usize) -> Result<()>,
-    ) -> Result<Value<'a>> {
-        let mut values = Vec::<Option<Value>>::new();
+    ) -> Result<(Array<'a>, usize)> {
+        names.resize(self.used.len(), Value::None);
+        let (mut values, mut longest) = (Vec::<Option<Value>>::new(), 0);
         for step in &self.steps {
-            let operands: Vec<_> =
+            let operands =
                 step.operands.iter().filter_map(|&operand| values[operand].take()).collect();
-            let name = &self.text[step.span.clone()];
-            let value = match step.action {
-                Action::Number(number) => Ok(Value::single(number)),
-                Action::Bool(truth) => Ok(Value::single(truth)),
-                Action::Variable(position) => Ok(variables[position].clone()),
-                Action::Operator(operator) => operate(engine, operator, operands),
-                Action::Call(function) => call(engine, function, name, operands),
-            };
             let locate =
                 |error| anyhow!(Mistake::new(format!("{error:#}"), &step.span).show(self.text));
-            let value = value.map_err(locate)?;
-            value.layout.as_ref().map_or(Ok(()), |layout| prepare(layout.grid.len()))?;
+            let value = act(engine, &step.action, operands, &mut names).map_err(locate)?;
+            if let Value::Array(array) = &value
+                && let Ok(shape @ [_, ..]) = array.tensor().shape()
+            {
+                let len = shape.iter().product();
+                longest = if array.origin.is_some() { longest.max(len) } else { longest };
+                prepare(len)?;
+            }
             values.push(Some(value));
         }
-        values.pop().flatten().context("the expression is empty")
-    }
-}
-
-fn call<'a>(
-    engine: &Engine,
-    function: Function,
-    name: &str,
-    operands: Vec<Value<'a>>,
-) -> Result<Value<'a>> {
-    match function {
-        Function::Map(function) => map(engine, function, operands),
-        Function::Reduce(reduction) => reductions::reduce(reduction, &operands),
-        Function::Quantile(whole) => {
-            reductions::quantile(&operands[0], operands[1].number(engine)?, whole)
-        }
-        Function::Size => {
-            Ok(Value::single(operands[0].layout.as_ref().map_or(1, |it| it.grid.len() as u64)))
-        }
-        Function::Index => {
-            let grid = grid_of(engine, &operands[0])?;
-            Value::array(Tensor::arange(grid.len()), grid, name)
-        }
-        Function::Random(dtype) => {
-            let seed =
-                operands[0].count(engine)?.context("the seed must be a whole number from 0 up")?;
-            let grid = grid_of(engine, &operands[1])?;
-            Value::array(Tensor::random(seed, [grid.len()], dtype), grid, name)
-        }
-        Function::Cumsum => {
-            let sums = operands[0].tensor().cumsum(..);
-            let grid = Grid::new(sums.shape()?, Order::C)?;
-            Value::array(sums, grid, name)
+        match values.pop().flatten().unwrap_or(Value::None) {
+            Value::Sequence(tuple)
+                if !tuple.is_list && !tuple.items.iter().all(Value::is_single) =>
+            {
+                bail!("the result is a tuple of {}; pick one array, as with [0]", tuple.items.len())
+            }
+            value => Ok((value.array()?, longest)),
         }
     }
 }
 
-/// Between plain numbers an operator is Python's, and gives a plain number.
-fn operate<'a>(
+fn act<'a>(
     engine: &Engine,
-    operator: Ufunc,
+    action: &Action,
     mut operands: Vec<Value<'a>>,
+    names: &mut [Value<'a>],
 ) -> Result<Value<'a>> {
-    let plain = |value: &Value| {
-        if let Operand::Number(number) = value.operand { Some(number) } else { None }
-    };
-    let numbers: Vec<_> = match (operator, operands.iter().map(plain).collect()) {
-        (Ufunc::Identity, _) => return Ok(operands.remove(0)),
-        (Ufunc::Plain(_) | Ufunc::Divide, Some(numbers)) => numbers,
-        _ => return map(engine, operator, operands),
-    };
-    let whole = |&number: &AnyNumber| {
-        if let AnyNumber::Integer(whole) = number { Some(whole) } else { None }
-    };
-    if let Ufunc::Plain(op) = operator
-        && let Some(wholes) = numbers.iter().map(whole).collect::<Option<Vec<_>>>()
-    {
-        if let Some(result) = integers::apply(op, &wholes) {
-            return Ok(Value::single(AnyNumber::Integer(result)));
+    let kind = match *action {
+        Action::Syntax(kind) => kind,
+        Action::Number(number) => return Ok(Value::Number(number)),
+        Action::Bool(truth) => return Value::new(Tensor::scalar(truth)),
+        Action::Type(dtype) => return Ok(Value::Type(dtype)),
+        Action::Read(position) => return Ok(names[position].clone()),
+        Action::NameTarget(position) => return Ok(Value::NameTarget(position)),
+        Action::ItemTarget => {
+            return Ok(Value::ItemTarget([operands.remove(0), operands.remove(0)].into()));
         }
-        ensure!(!matches!(op, Op::Shl | Op::Shr), "this shift is negative, or overflows 128 bits");
-    }
-    let reals: Vec<_> = numbers.iter().map(|number| number.to_f64().into()).collect();
-    Ok(Value::single(engine.item::<f64>(&Tensor::apply(operator, &reals))?))
+        Action::Call(ref callee) => return callee.call(engine, operands),
+    };
+    Ok(match kind {
+        Kind::Integer(whole) => Value::Number(AnyNumber::Integer(whole)),
+        Kind::Huge(rounded) => Value::Huge(rounded),
+        Kind::Float(real) => Value::Number(real.into()),
+        Kind::Quoted(word) => Value::Word(word.into()),
+        Kind::Ellipsis => Value::Ellipsis,
+        Kind::Omitted => Value::None,
+        Kind::Operator(symbol) => operate(engine, symbol, operands)?,
+        Kind::Tuple | Kind::List => Value::sequence(operands, kind == Kind::List)?,
+        Kind::Slice => Value::slice(engine, &operands)?,
+        Kind::Subscript => operands[0].subscript(engine, &operands[1])?,
+        Kind::Keyword(_) | Kind::Statements => operands.pop().unwrap_or(Value::None),
+        Kind::Assignment(operator) => {
+            let value = operands.remove(1);
+            match operator {
+                None => assign(engine, &operands[0], value, names)?,
+                Some(symbol) => update(engine, &operands[0], symbol, value, names)?,
+            }
+            Value::None
+        }
+        Kind::Name(_) | Kind::Call(_) | Kind::Method(_) => {
+            unreachable!("names have been looked up")
+        }
+    })
 }
 
-fn map<'a>(engine: &Engine, function: Ufunc, mut operands: Vec<Value<'a>>) -> Result<Value<'a>> {
-    // NumPy chooses how to take a power by the exponent's value.
-    if function == Ufunc::Plain(Op::Pow) {
-        operands[1] = operands[1].known(engine)?;
+fn assign<'a>(
+    engine: &Engine,
+    target: &Value<'a>,
+    value: Value<'a>,
+    names: &mut [Value<'a>],
+) -> Result<()> {
+    match target {
+        &Value::NameTarget(position) => names[position] = value,
+        Value::ItemTarget(item) => item[0].set(engine, &item[1], &value)?,
+        several => {
+            let (targets, values) = (several.items(engine)?, value.items(engine)?);
+            ensure!(
+                targets.len() == values.len(),
+                "there are {} values for {} names",
+                values.len(),
+                targets.len()
+            );
+            for (target, value) in targets.iter().zip(values) {
+                assign(engine, target, value, names)?;
+            }
+        }
     }
-    let layout = shared_layout(&operands)?;
-    let narrowed: Vec<_> = operands.iter().map(Value::narrowed).collect();
-    let as_in_numpy = Tensor::apply(function, &narrowed).checked()?;
-    if layout.is_some() {
-        return Ok(Value { layout, ..Value::single(as_in_numpy) });
-    }
-    let operands: Vec<_> = operands.into_iter().map(|value| value.operand).collect();
-    let result = Tensor::apply(function, &operands);
-    Ok(Value { widened: result.dtype()? != as_in_numpy.dtype()?, ..Value::single(result) })
+    Ok(())
 }
 
-/// The grid of an array, or one axis of the given length.
-fn grid_of(engine: &Engine, size: &Value) -> Result<Grid> {
-    if let Some(layout) = &size.layout {
-        return Ok(layout.grid.clone());
+/// `target symbol= value`.
+fn update<'a>(
+    engine: &Engine,
+    target: &Value<'a>,
+    symbol: &str,
+    value: Value<'a>,
+    names: &mut [Value<'a>],
+) -> Result<()> {
+    let old = match target {
+        &Value::NameTarget(position) => names[position].clone(),
+        Value::ItemTarget(item) => item[0].subscript(engine, &item[1])?,
+        other => return Err(other.unfit("a name")),
+    };
+    let new = old.updated(engine, symbol, value)?;
+    match (target, old.writable()) {
+        (Value::NameTarget(_), Ok(array)) => {
+            let new = new.tensor()?;
+            array.update(|tensor| *tensor = new)
+        }
+        _ => assign(engine, target, new, names),
     }
-    let len = size.count(engine)?.context("n must be an array, or a whole number from 0 up")?;
-    ensure!(len <= MAX_GENERATED, "n may be at most {MAX_GENERATED}");
-    Ok(Grid::new(&[len.try_into()?], Order::C)?)
 }

@@ -13,6 +13,7 @@ pub fn apply(op: Op, operands: &[i128]) -> Option<i128> {
         (Op::FloorDiv | Op::Modulo, [_, 0]) => Some(0),
         (Op::FloorDiv, &[a, b]) => Some(floor_divide(a, b)?.0),
         (Op::Modulo, &[a, b]) => Some(floor_divide(a, b)?.1),
+        (Op::Pow, &[a @ -1..=1, b @ (3..)]) => Some(if b % 2 == 0 { a * a } else { a }),
         (Op::Pow, &[a, b]) => a.checked_pow(b.try_into().ok()?),
         (Op::And, [a, b]) => Some(a & b),
         (Op::Or, [a, b]) => Some(a | b),

@@ -5,19 +5,30 @@ use std::ops::Range;
 use super::Mistake;
 
 /// Longer symbols come before those that they start with.
-const SYMBOLS: [&str; 23] = [
-    "**", "//", "<<", ">>", "<=", ">=", "==", "!=", "<", ">", "+", "-", "*", "/", "%", "&", "|",
-    "^", "~", "(", ")", ",", ".",
+const SYMBOLS: [&str; 43] = [
+    "**=", "//=", "<<=", ">>=", "...", "**", "//", "<<", ">>", "<=", ">=", "==", "!=", "+=", "-=",
+    "*=", "/=", "%=", "&=", "|=", "^=", "@=", "<", ">", "+", "-", "*", "/", "%", "&", "|", "^",
+    "~", "@", "(", ")", "[", "]", ",", ".", ":", ";", "=",
 ];
 
 /// Prefixes that come along when a formula is pasted from Python.
 const MODULES: [&str; 4] = ["np.", "numpy.", "math.", "scipy.special."];
 
+/// NumPy's own modules, whose names stay part of a function's.
+const SUBMODULES: [&str; 2] = ["random", "linalg"];
+
+/// Methods of a function, which likewise make one name with it: `add.at`.
+const FUNCTIONS: [&str; 5] = ["add", "subtract", "multiply", "minimum", "maximum"];
+const METHODS: [&str; 4] = ["at", "accumulate", "reduce", "outer"];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Token<'a> {
     Integer(i128),
+    /// A whole number past 128 bits, rounded.
+    Huge(f64),
     Float(f64),
     Name(&'a str),
+    Quoted(&'a str),
     Symbol(&'static str),
     End,
 }
@@ -25,17 +36,37 @@ pub enum Token<'a> {
 /// The tokens with the bytes of each. The last is [`Token::End`].
 pub fn tokens(formula: &str) -> Result<Vec<(Token<'_>, Range<usize>)>, Mistake> {
     let mut tokens = Vec::new();
-    let mut rest = formula.trim_start();
+    let mut rest = skip_space(formula);
     while !rest.is_empty() {
-        rest = MODULES.iter().find_map(|module| rest.strip_prefix(module)).unwrap_or(rest);
+        let in_module = MODULES.iter().find_map(|module| rest.strip_prefix(module));
+        rest = in_module.unwrap_or(rest);
         let start = formula.len() - rest.len();
-        let (token, len) = first_token(rest);
+        let (token, len) = match dotted_name(rest, in_module.is_some()) {
+            Some(name) => (Ok(Token::Name(name)), name.len()),
+            None => first_token(rest),
+        };
         let span = start..start + len;
         tokens.push((token.map_err(|message| Mistake::new(message, &span))?, span));
-        rest = rest[len..].trim_start();
+        rest = skip_space(&rest[len..]);
     }
     tokens.push((Token::End, formula.len()..formula.len()));
     Ok(tokens)
+}
+
+/// Skips comments too.
+fn skip_space(mut text: &str) -> &str {
+    while let Some(comment) = text.trim_start().strip_prefix('#') {
+        text = comment.split_once('\n').map_or("", |(_, rest)| rest);
+    }
+    text.trim_start()
+}
+
+fn dotted_name(text: &str, is_in_module: bool) -> Option<&str> {
+    let first = word(text);
+    let second = word(text[first.len()..].strip_prefix('.')?);
+    let is_one = is_in_module && SUBMODULES.contains(&first)
+        || FUNCTIONS.contains(&first) && METHODS.contains(&second);
+    is_one.then(|| &text[..first.len() + 1 + second.len()])
 }
 
 /// The token that `text` starts with, or what is wrong with it, and its length.
@@ -51,7 +82,7 @@ fn first_token(text: &str) -> (Result<Token<'_>, String>, usize) {
     } else if let Some(symbol) = SYMBOLS.into_iter().find(|s| text.starts_with(s)) {
         (Ok(Token::Symbol(symbol)), symbol.len())
     } else if let Some(name) = quoted_word(text) {
-        (Ok(Token::Name(name)), name.len() + 2)
+        (Ok(Token::Quoted(name)), name.len() + 2)
     } else if is_in_word(first) {
         let name = word(text);
         (Ok(Token::Name(name)), name.len())
@@ -63,7 +94,7 @@ fn first_token(text: &str) -> (Result<Token<'_>, String>, usize) {
 /// Syntax that people bring from Python or C, with what to write instead.
 fn foreign_symbol(text: &str) -> Option<(&str, &'static str)> {
     let symbol = match word(text) {
-        "" if text.starts_with("==") || text.starts_with("!=") => return None,
+        "" if text.starts_with("!=") => return None,
         "" if text.starts_with("&&") || text.starts_with("||") => &text[..2],
         "" => text.get(..1)?,
         word => word,
@@ -73,9 +104,6 @@ fn foreign_symbol(text: &str) -> Option<(&str, &'static str)> {
         "or" | "||" => "write `|`, with brackets round each comparison: (a < b) | (c < d)",
         "not" | "!" => "write `~`, with brackets round a comparison: ~(a < b)",
         "if" | "?" => "write where(condition, a, b)",
-        "@" => "write dot(a, b)",
-        "[" => "there are no lists or indexing; write where(condition, a, b) to pick elements",
-        "=" => "functions take no keywords, and reduce over all axes; to compare, write `==`",
         _ => return None,
     };
     Some((symbol, advice))
@@ -121,7 +149,10 @@ fn number_len(text: &str) -> usize {
 fn number(text: &str) -> Result<Token<'static>, String> {
     let digits = text.replace('_', "");
     let token = match radix(text) {
-        10 => digits.parse().map(Token::Integer).or_else(|_| digits.parse().map(Token::Float)).ok(),
+        10 if digits.bytes().all(|byte| byte.is_ascii_digit()) => {
+            digits.parse().map(Token::Integer).or_else(|_| digits.parse().map(Token::Huge)).ok()
+        }
+        10 => digits.parse().map(Token::Float).ok(),
         radix => i128::from_str_radix(&digits[2..], radix).map(Token::Integer).ok(),
     };
     token.ok_or_else(|| "this is not a number; a product needs its `*`".into())

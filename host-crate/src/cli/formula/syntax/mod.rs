@@ -3,6 +3,7 @@
 //! This module uses nothing else in the crate, so that a fuzz target can include it by path.
 
 mod lexer;
+mod operands;
 mod parser;
 #[cfg(test)]
 mod tests;
@@ -30,12 +31,33 @@ pub struct Node<'a> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind<'a> {
     Integer(i128),
+    /// A whole number past 128 bits, rounded.
+    Huge(f64),
     Float(f64),
     Name(&'a str),
+    /// A word in quotes.
+    Quoted(&'a str),
+    Ellipsis,
+    /// A part of a slice that is left out.
+    Omitted,
     /// A sign with one operand, or an operator with two.
     Operator(&'static str),
-    /// `f(x, y)`, also when written `x.f(y)`.
+    /// `f(x, y)`.
     Call(&'a str),
+    /// `x.f(y)`, or `x.f`.
+    Method(&'a str),
+    /// An argument that is given by this name.
+    Keyword(&'a str),
+    Tuple,
+    List,
+    /// `start:stop:step`.
+    Slice,
+    /// `x[index]`.
+    Subscript,
+    /// A target and its value, with the operator of an assignment such as `+=`.
+    Assignment(Option<&'static str>),
+    /// Two or more.
+    Statements,
 }
 
 /// Something wrong at a place in a formula.

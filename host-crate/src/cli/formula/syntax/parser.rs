@@ -1,4 +1,4 @@
-//! Precedence climbing, with Python's table.
+//! Statements, and operators by precedence climbing with Python's table.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use super::{Kind, MAX_DEPTH, MAX_LENGTH, Mistake, Node};
 
 /// How tightly an operator binds, loosest first.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Precedence {
+pub(super) enum Precedence {
     Whole,
     Comparison,
     Or,
@@ -28,7 +28,7 @@ fn precedence(operator: &str) -> Option<Precedence> {
         "&" => Precedence::And,
         "<<" | ">>" => Precedence::Shift,
         "+" | "-" => Precedence::Sum,
-        "*" | "/" | "//" | "%" => Precedence::Product,
+        "*" | "/" | "//" | "%" | "@" => Precedence::Product,
         "**" => Precedence::Power,
         _ => return None,
     })
@@ -41,28 +41,75 @@ pub fn parse(formula: &str) -> Result<Vec<Node<'_>>, Mistake> {
         let message = format!("an expression may be at most {MAX_LENGTH} bytes long");
         return Err(Mistake::new(message, &(end..end)));
     }
-    let mut parser = Parser { tokens: tokens(formula)?, next: 0, depth: 0, nodes: Vec::new() };
-    parser.expression(Precedence::Whole)?;
-    match parser.take() {
-        (Token::End, _) => Ok(parser.nodes),
-        (Token::Symbol(")"), span) => Err(Mistake::new("this bracket closes nothing", &span)),
-        (_, span) => Err(Mistake::new("expected an operator", &span)),
+    let tokens = tokens(formula)?;
+    let mut parser = Parser {
+        formula,
+        tokens,
+        next: 0,
+        depth: 0,
+        brackets: 0,
+        ends_with_line: false,
+        nodes: Vec::new(),
+    };
+    let mut statements = vec![parser.statement()?];
+    loop {
+        let is_ended = parser.take_symbol(";").is_some() || parser.starts_line();
+        match parser.peek() {
+            Token::End => break,
+            Token::Symbol(")" | "]") => return Err(parser.mistake("this bracket closes nothing")),
+            _ if is_ended => statements.push(parser.statement()?),
+            _ => return Err(parser.mistake("expected an operator")),
+        }
     }
+    if statements.len() > 1 {
+        parser.push(Kind::Statements, statements, 0..formula.len());
+    }
+    Ok(parser.nodes)
 }
 
-struct Parser<'a> {
+pub(super) struct Parser<'a> {
+    formula: &'a str,
     tokens: Vec<(Token<'a>, Range<usize>)>,
     next: usize,
     depth: usize,
+    /// How many are open.
+    pub brackets: usize,
+    /// Whether a line break outside brackets ends a statement. A lone expression may run over lines.
+    ends_with_line: bool,
     nodes: Vec<Node<'a>>,
 }
 
 impl<'a> Parser<'a> {
+    fn statement(&mut self) -> Result<usize, Mistake> {
+        let target = self.bare_tuple()?;
+        self.ends_with_line = true;
+        let Token::Symbol(symbol) = self.continuation() else { return Ok(target) };
+        let Some(operator) = symbol.strip_suffix('=') else { return Ok(target) };
+        let (_, span) = self.take();
+        let value = self.bare_tuple()?;
+        let kind = Kind::Assignment(Some(operator).filter(|operator| !operator.is_empty()));
+        Ok(self.push(kind, vec![target, value], span))
+    }
+
+    /// An expression, or several with commas between them.
+    fn bare_tuple(&mut self) -> Result<usize, Mistake> {
+        let first = self.expression(Precedence::Whole)?;
+        let Some(comma) = self.take_symbol(",") else { return Ok(first) };
+        let mut items = vec![first];
+        while !matches!(self.continuation(), Token::Symbol("=" | ";") | Token::End) {
+            items.push(self.expression(Precedence::Whole)?);
+            if self.take_symbol(",").is_none() {
+                break;
+            }
+        }
+        Ok(self.push(Kind::Tuple, items, comma))
+    }
+
     /// Reads an operand and all following operators that bind tighter than `floor`.
     fn expression(&mut self, floor: Precedence) -> Result<usize, Mistake> {
         let mut left = self.operand()?;
         let mut compared = false;
-        while let Token::Symbol(operator) = self.peek()
+        while let Token::Symbol(operator) = self.continuation()
             && let Some(precedence) = precedence(operator).filter(|&found| found > floor)
         {
             let (_, span) = self.take();
@@ -83,7 +130,7 @@ impl<'a> Parser<'a> {
     }
 
     /// An [`expression`](Self::expression) at one of the places where recursion has no other bound.
-    fn nested(&mut self, floor: Precedence, opening: &Range<usize>) -> Result<usize, Mistake> {
+    pub fn nested(&mut self, floor: Precedence, opening: &Range<usize>) -> Result<usize, Mistake> {
         if self.depth == MAX_DEPTH {
             let message = format!("an expression may be nested at most {MAX_DEPTH} deep");
             return Err(Mistake::new(message, opening));
@@ -94,80 +141,48 @@ impl<'a> Parser<'a> {
         Ok(node)
     }
 
-    fn operand(&mut self) -> Result<usize, Mistake> {
-        let (token, span) = self.take();
-        let mut node = match token {
-            Token::Integer(value) => self.push(Kind::Integer(value), Vec::new(), span),
-            Token::Float(value) => self.push(Kind::Float(value), Vec::new(), span),
-            Token::Name(name) if self.peek() == Token::Symbol("(") => {
-                self.call(name, Vec::new(), span)?
-            }
-            Token::Name(name) => self.push(Kind::Name(name), Vec::new(), span),
-            Token::Symbol(sign @ ("-" | "+" | "~")) => {
-                let operand = self.nested(Precedence::Sign, &span)?;
-                self.push(Kind::Operator(sign), vec![operand], span)
-            }
-            Token::Symbol("(") => {
-                let inner = self.nested(Precedence::Whole, &span)?;
-                self.close(&span)?;
-                inner
-            }
-            Token::Symbol(_) | Token::End => {
-                return Err(Mistake::new("expected a number, a name or `(`", &span));
-            }
-        };
-        while self.take_symbol(".").is_some() {
-            node = match self.take() {
-                (Token::Name(method), span) => self.call(method, vec![node], span)?,
-                (_, span) => return Err(Mistake::new("expected a name after the dot", &span)),
-            };
-        }
-        Ok(node)
-    }
-
-    /// Reads the arguments after a function's name. An attribute, as in `x.size`, has none.
-    fn call(
-        &mut self,
-        name: &'a str,
-        mut operands: Vec<usize>,
-        span: Range<usize>,
-    ) -> Result<usize, Mistake> {
-        if let Some(opening) = self.take_symbol("(") {
-            while !matches!(self.peek(), Token::Symbol(")") | Token::End) {
-                operands.push(self.nested(Precedence::Whole, &opening)?);
-                if self.take_symbol(",").is_none() {
-                    break;
-                }
-            }
-            self.close(&opening)?;
-        }
-        Ok(self.push(Kind::Call(name), operands, span))
-    }
-
-    fn close(&mut self, opening: &Range<usize>) -> Result<(), Mistake> {
-        match self.take() {
-            (Token::Symbol(")"), _) => Ok(()),
-            (Token::End, _) => Err(Mistake::new("this bracket is never closed", opening)),
-            (_, span) => Err(Mistake::new("expected an operator or `)`", &span)),
-        }
-    }
-
-    fn push(&mut self, kind: Kind<'a>, operands: Vec<usize>, span: Range<usize>) -> usize {
+    pub fn push(&mut self, kind: Kind<'a>, operands: Vec<usize>, span: Range<usize>) -> usize {
         self.nodes.push(Node { kind, operands, span });
         self.nodes.len() - 1
     }
 
-    fn peek(&self) -> Token<'a> {
+    /// A mistake at the next token.
+    pub fn mistake(&self, message: &str) -> Mistake {
+        Mistake::new(message, &self.tokens[self.next].1)
+    }
+
+    pub fn peek(&self) -> Token<'a> {
         self.tokens[self.next].0
     }
 
-    fn take(&mut self) -> (Token<'a>, Range<usize>) {
+    /// The next token, if it may go on with this statement.
+    pub fn continuation(&self) -> Token<'a> {
+        let is_ended = self.ends_with_line && self.brackets == 0 && self.starts_line();
+        if is_ended { Token::End } else { self.peek() }
+    }
+
+    fn starts_line(&self) -> bool {
+        self.formula[self.tokens[self.next - 1].1.end..self.tokens[self.next].1.start]
+            .contains('\n')
+    }
+
+    pub fn take(&mut self) -> (Token<'a>, Range<usize>) {
         let taken = self.tokens[self.next].clone();
         self.next += usize::from(taken.0 != Token::End);
         taken
     }
 
-    fn take_symbol(&mut self, symbol: &'static str) -> Option<Range<usize>> {
+    pub fn take_symbol(&mut self, symbol: &'static str) -> Option<Range<usize>> {
         (self.peek() == Token::Symbol(symbol)).then(|| self.take().1)
+    }
+
+    /// The `axis=` before an argument.
+    pub fn take_keyword(&mut self) -> Option<(&'a str, Range<usize>)> {
+        let [(Token::Name(name), span), (Token::Symbol("="), _), ..] = &self.tokens[self.next..]
+        else {
+            return None;
+        };
+        self.next += 2;
+        Some((name, span.clone()))
     }
 }

@@ -11,11 +11,22 @@ fn bracketed(formula: &str) -> String {
         let operands: Vec<&str> = node.operands.iter().map(|&operand| &*texts[operand]).collect();
         texts.push(match (node.kind, &*operands) {
             (Kind::Integer(value), _) => value.to_string(),
-            (Kind::Float(value), _) => format!("{value:?}"),
-            (Kind::Name(name), _) => name.into(),
+            (Kind::Float(value) | Kind::Huge(value), _) => format!("{value:?}"),
+            (Kind::Name(name) | Kind::Quoted(name), _) => name.into(),
+            (Kind::Ellipsis, _) => "...".into(),
+            (Kind::Omitted, _) => String::new(),
+            (Kind::Keyword(name), _) => format!("{name}={}", operands[0]),
+            (Kind::Tuple, _) => format!("<{}>", operands.join(",")),
+            (Kind::List, _) => format!("[{}]", operands.join(",")),
+            (Kind::Slice, _) => operands.join(":"),
+            (Kind::Subscript, _) => format!("{}[{}]", operands[0], operands[1]),
+            (Kind::Assignment(operator), _) => {
+                operands.join(&format!("{}=", operator.unwrap_or("")))
+            }
+            (Kind::Statements, _) => operands.join(";"),
             (Kind::Operator(sign), [operand]) => format!("({sign}{operand})"),
             (Kind::Operator(operator), _) => format!("({})", operands.join(operator)),
-            (Kind::Call(name), _) => format!("{name}({})", operands.join(",")),
+            (Kind::Call(name) | Kind::Method(name), _) => format!("{name}({})", operands.join(",")),
         });
     }
     texts.pop().unwrap()
@@ -32,6 +43,21 @@ fn operators_group_as_in_python() {
         ("a * b + c >> d & e ^ f | g != h", "(((((((a*b)+c)>>d)&e)^f)|g)!=h)"),
         ("-x.clip(0, 1,).sum() / x.size", "((-sum(clip(x,0,1)))/size(x))"),
         ("np.sin(numpy.pi *\r\n\tθ).astype('f4')", "astype(sin((pi*θ)),f4)"),
+    ] {
+        assert_eq!(bracketed(formula), grouped);
+    }
+}
+
+#[test]
+fn brackets_keywords_and_statements_are_those_of_python() {
+    for (formula, grouped) in [
+        ("a[1:, ::-1, None, ...].T @ b * c", "((T(a[<1::,::(-1),None,...>])@b)*c)"),
+        ("a[1][:][1,]", "a[1][::][<1>]"),
+        ("f((), (1), (1,), [], [[1, 2],], axis=(0, 1))", "f(<>,1,<1>,[],[[1,2]],axis=<0,1>)"),
+        ("a, b = b, a; a[0] **= 2; a;", "<a,b>=<b,a>;a[0]**=2;a"),
+        ("np.add.at(a, i, 1)\nnp.random.default_rng(1)", "add.at(a,i,1);random.default_rng(1)"),
+        ("a\n- b", "(a-b)"),
+        ("d = (a\n- b) # a comment\n-d\n[d]", "d=(a-b);(-d);[d]"),
     ] {
         assert_eq!(bracketed(formula), grouped);
     }
@@ -57,7 +83,9 @@ fn a_mistake_names_its_column() {
         ("a − b", "column 3: unexpected character '−'"),
         ("x > 1 & x < 5", "column 11: comparisons cannot be chained"),
         ("a and b", "column 3: write `&`"),
-        ("sum(x, axis=0)", "column 12: functions take no keywords"),
+        ("sum(axis=0, x)", "column 13: expected a keyword"),
+        ("a[1:2:3:4]", "column 8: expected an operator or `]`"),
+        ("a[]", "column 2: expected an index"),
     ] {
         let shown = parse(formula).unwrap_err().show(formula);
         assert!(shown.starts_with(start), "{shown}");
@@ -67,7 +95,15 @@ fn a_mistake_names_its_column() {
 #[test]
 fn nesting_and_length_are_limited() {
     // The last pattern passes through every precedence on each level.
-    for (open, close) in [("(", ")"), ("-", ""), ("x**", ""), ("x<x|x^x&x<<x+x*f(", ")")] {
+    for (open, close) in [
+        ("(", ")"),
+        ("[", "]"),
+        ("x[:", "]"),
+        ("f(k=", ")"),
+        ("-", ""),
+        ("x**", ""),
+        ("x<x|x^x&x<<x+x*f(", ")"),
+    ] {
         let nested = |depth| format!("{}x{}", open.repeat(depth), close.repeat(depth));
         assert!(parse(&nested(MAX_DEPTH)).is_ok());
         assert!(parse(&nested(MAX_DEPTH + 1)).unwrap_err().message.contains("200 deep"));
@@ -93,7 +129,7 @@ fn bracketed_formulas() -> impl Strategy<Value = String> {
 fn fragments() -> impl Strategy<Value = String> {
     let pieces = &[
         "x", "é", "1", "0x", "0b", "e", "_", ".", "np.", "(", ")", ",", "-", "+", "*", "<", "=",
-        "&", "!", "'", "\"", " ", "\n", "\u{a0}", "²", "💥",
+        "&", "!", "'", "\"", " ", "\n", "\u{a0}", "²", "💥", "[", "]", ":", ";", "...", "#", "@",
     ];
     prop::collection::vec(select(pieces), 0..10).prop_map(|pieces| pieces.concat())
 }
