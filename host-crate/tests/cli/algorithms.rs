@@ -88,7 +88,7 @@ fn running_sums_and_quantiles_stand_anywhere_in_an_expression() {
         cumsum(cumsum(f)) => f32 [-1.5, -2.75, 0.0]
         median(index(4)) => f64 1.5
         median(d) => f64 "nan"
-        median(abs(f - median(f))) => f64 1.75
+        median(abs(f - median(f))) => f32 1.75
         f - quantile(f, 0.75) => f32 [-3.625, -1.875, 1.875]
         percentile(u, 25) => f64 2.5"#;
     let arrays = Arrays::new();

@@ -37,7 +37,7 @@ impl Arrays {
         ["eval".into(), formula.into(), "--json".into()].into_iter().chain(bindings).collect()
     }
 
-    fn run(&self, formula: &str, options: &[&str]) -> crate::support::Run {
+    pub fn run(&self, formula: &str, options: &[&str]) -> crate::support::Run {
         let arguments = self.arguments(formula);
         let arguments = arguments.iter().map(String::as_str).chain(options.iter().copied());
         self.0.run(&arguments.collect::<Vec<_>>())
@@ -296,7 +296,7 @@ fn c_and_fortran_order_mean_the_same() {
     arrays.check(&[], "all(c == f) => bool true\nargmax(f) => i64 1\nsum(f*index(f)) => i64 77");
     arrays.run("10*f + c", &["-o", "out.npy"]).success();
     assert_eq!(arrays.0.read_npy::<i32>("out.npy"), (vec![2, 3], vec![11, 99, 33, 44, 55, 66]));
-    arrays.check_fails("dot(c, f)", 1, &["sum(a * b)"]);
+    arrays.check_fails("dot(c, f)", 1, &["[2, 3] and [2, 3]"]);
 }
 
 #[test]

@@ -3,6 +3,9 @@
 mod algorithms;
 mod bench;
 mod eval;
+mod eval_axes;
+mod eval_geometry;
+mod eval_language;
 #[cfg(target_os = "linux")]
 mod faults;
 mod files;
