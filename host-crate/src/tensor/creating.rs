@@ -58,6 +58,14 @@ impl<'a> Tensor<'a> {
         Self::scalar(true).cast(dtype).broadcast_to(shape)
     }
 
+    /// Zeros of its shape, whose axes lie in the same order, so that the two are read and written in step.
+    pub fn zeros_like(&self, dtype: Dtype) -> Self {
+        Self::attempt(|| {
+            let zero = Self::scalar(false).cast(dtype).laid()?;
+            Ok(zero.seen_as(self.laid()?.layout.packed()))
+        })
+    }
+
     /// Ones on the diagonal that is `offset` above the main one, and zeros elsewhere.
     #[doc(alias = "identity")]
     pub fn eye(shape: [usize; 2], offset: isize, dtype: Dtype) -> Self {

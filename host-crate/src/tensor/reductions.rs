@@ -81,6 +81,17 @@ impl<'a> Tensor<'a> {
         })
     }
 
+    /// The `i64` index in row-major order of the first element that [`min`](Self::min) gives. So unlike
+    /// [`argmin`](Self::argmin) it takes -0 as less than +0, as an [`Expr`](crate::Expr) does.
+    pub fn position_of_min(&self) -> Self {
+        self.named("argmin", &[], || self.position_of(Statistic::ArgMin))
+    }
+
+    /// That of the first which [`max`](Self::max) gives, likewise.
+    pub fn position_of_max(&self) -> Self {
+        self.named("argmax", &[], || self.position_of(Statistic::ArgMax))
+    }
+
     /// Whether any element is other than zero.
     pub fn any(&self, axes: impl Into<Axes>) -> Self {
         self.named("any", &[], || self.truth(Statistic::Any, MonoidKind::Greatest, &axes.into()))
@@ -140,6 +151,11 @@ impl<'a> Tensor<'a> {
         let lines = self.lines(axes)?;
         statistic.check_len(lines.along.len)?;
         Ok(lines.fold(kind)?.cast(self.dtype()?))
+    }
+
+    fn position_of(&self, statistic: Statistic) -> Result<Self> {
+        let whole = Whole { elements: self.valid()?.row_major(), axes: 0 };
+        Ok(whole.statistic(statistic)?.cast(Dtype::I64))
     }
 
     fn place_of(&self, statistic: Statistic, kind: MonoidKind, axes: &Axes) -> Result<Self> {
