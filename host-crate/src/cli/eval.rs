@@ -70,10 +70,11 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
         .filter(|(_, grid)| !grid.shape().is_empty())
         .collect();
     check_one_grid(grids.iter().copied())?;
+    let order = common_order(&sources, &formula);
     let variables = sources.iter().zip(&names).map(|(source, name)| match source {
         Source::Number(text) => Value::parse_number(text).context("expected a number"),
         Source::File(array) => {
-            Ok(formula::Array::on_grid(array.values().into(), array.grid(), name)?.into())
+            Ok(formula::Array::on_grid(array.values().into(), array.grid(), name, order)?.into())
         }
     });
     let variables = variables.collect::<Result<Vec<_>>>()?;
@@ -89,7 +90,7 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
             if tensor.ndim() == 0 {
                 return finish_scalar(engine, &tensor, path);
             }
-            let grid = Grid::new(&engine.shape(&tensor)?, order_for(&tensor, path)?)?;
+            let grid = Grid::new(&engine.shape(&tensor)?, order_for(&result, path)?)?;
             match path {
                 None if grid.len() > longest_source => check_room(&grid, tensor.dtype()?)?,
                 Some(path) if has_volume && geometry.is_none() && is_volume(path) => {
@@ -118,13 +119,37 @@ fn is_volume(path: &Path) -> bool {
     files::check_ending(path, &[".npy"]).is_err()
 }
 
+/// The order of most of the bytes, or C order where positions are counted.
+fn common_order(sources: &[Source], formula: &Formula) -> Order {
+    let bytes_in = |order| -> usize {
+        let bytes = |(position, source): (usize, &Source)| match source {
+            Source::File(array)
+                if formula.uses(position)
+                    && array.grid().shape().len() > 1
+                    && array.grid().order() == order =>
+            {
+                array.grid().len() * array.stored_dtype().size()
+            }
+            _ => 0,
+        };
+        sources.iter().enumerate().map(bytes).sum()
+    };
+    let keep_c = formula.counts_positions() || bytes_in(Order::C) >= bytes_in(Order::Fortran);
+    if keep_c { Order::C } else { Order::Fortran }
+}
+
 /// A volume's format has Fortran order, and `.npy` takes whichever the elements lie in.
-fn order_for(tensor: &Tensor, path: Option<&Path>) -> Result<Order> {
+fn order_for(result: &formula::Array, path: Option<&Path>) -> Result<Order> {
+    let tensor = match &result.origin {
+        _ if path.is_some_and(is_volume) => return Ok(Order::Fortran),
+        Some(origin) => return Ok(origin.order),
+        None => result.tensor(),
+    };
     let axes = tensor.shape().unwrap_or_default().iter().zip(tensor.strides()?);
     let strides: Vec<_> =
         axes.filter(|&(&len, _)| len > 1).map(|(_, stride)| stride.abs()).collect();
     let ascend = strides.len() > 1 && strides.is_sorted_by(|a, b| 0 < *a && a < b);
-    Ok(if ascend || path.is_some_and(is_volume) { Order::Fortran } else { Order::C })
+    Ok(if ascend { Order::Fortran } else { Order::C })
 }
 
 /// Refuses a result that has outgrown both its sources and the memory, as a mistaken broadcast does.

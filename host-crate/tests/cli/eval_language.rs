@@ -41,6 +41,14 @@ fn a_number_after_min_or_max_is_compared_with_a_warning() {
 }
 
 #[test]
+fn without_an_axis_the_place_of_an_extreme_tells_the_zeros_apart() {
+    let table = "
+        argmin(0.0 * np.array([1, -1])) => i64 1
+        argmin(0.0 * np.array([1, -1]), axis=0) => i64 0";
+    arrays().check(&[], table);
+}
+
+#[test]
 fn whole_numbers_are_exact_or_refused() {
     let arrays = arrays();
     let table = "
@@ -95,8 +103,10 @@ fn local_names_neither_double_work_nor_pass_a_limit() {
     arrays.check(&[], &format!("{} => i64 [0, 0, 0, 0]", repeated("x = x + x; ", 1000)));
     arrays.check(&[], &format!("{} => i64 [0, 0, 0, 0]", repeated("x = x[::-1] - x; ", 100)));
     for (statement, cause) in [
-        ("x = x, x; ", "at most 16384 items"),
+        ("x = x, x; ", "more than 10000"),
+        ("y = concat([x] * 99); ", "more than 10000"),
         ("x = [x]; ", "at most 200 deep"),
+        ("x = [0] * 9999 + [0] * 9999; ", "at most 16384 items"),
         ("x = x.T; ", "at most 200 deep"),
         ("x = np.tile(x, 2); ", "at most 17592186044416"),
     ] {

@@ -13,14 +13,22 @@ use super::syntax::MAX_DEPTH;
 
 type View<'a> = Rc<dyn Fn(&Tensor<'a>) -> Tensor<'a> + 'a>;
 
+/// The file or generator that an array's shape came from.
+#[derive(Clone)]
+pub struct Origin {
+    pub name: Rc<str>,
+    /// The order in which all its elements are added up or written, however they lie.
+    pub order: Order,
+}
+
 #[derive(Clone)]
 pub struct Array<'a> {
     base: Rc<RefCell<Tensor<'a>>>,
     /// The steps from the base to this array.
     views: Vec<View<'a>>,
     pub place: Option<Place>,
-    /// The name or function that the shape came from, if only work on elements has been done since.
-    pub origin: Option<Rc<str>>,
+    /// `None` unless only work on elements has been done since.
+    pub origin: Option<Origin>,
     /// Whether this is a single `f64` where NumPy has an `f32`, as the mean of `f32` data is. It keeps
     /// its precision until it meets an array, so that `x - mean(x)` has the type of `x`.
     pub widened: bool,
@@ -33,14 +41,15 @@ impl<'a> Array<'a> {
     }
 
     /// The array of a file, whose `elements` lie in the order of its grid.
-    pub fn on_grid(elements: Tensor<'a>, grid: &Grid, name: &str) -> Result<Self> {
+    pub fn on_grid(elements: Tensor<'a>, grid: &Grid, name: &str, order: Order) -> Result<Self> {
         let tensor = match grid.order() {
             Order::C => elements.reshape(grid.shape()),
             Order::Fortran => {
                 elements.reshape(grid.shape().iter().rev().copied().collect::<Vec<_>>()).t()
             }
         };
-        Ok(Self { origin: Some(name.into()), ..Self::new(tensor)? }.at(Place::of(grid)))
+        Ok(Self { origin: Some(Origin { name: name.into(), order }), ..Self::new(tensor)? }
+            .at(Place::of(grid)))
     }
 
     /// A new array of this one's shape, which lies where this does.

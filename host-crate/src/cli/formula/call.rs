@@ -2,9 +2,11 @@
 
 use anyhow::{Context, Result, bail};
 use breakeven::tensor::{Axes, keepdims};
+use breakeven::volume::Order;
 use breakeven::{Dtype, Engine, Tensor};
 
-use super::array::Array;
+use super::Budget;
+use super::array::{Array, Origin};
 use super::functions;
 use super::signature::Signature;
 use super::value::Value;
@@ -24,12 +26,18 @@ pub struct Callee<'t> {
 pub struct Call<'c, 'a> {
     pub engine: &'c Engine,
     pub callee: &'c Callee<'c>,
+    pub budget: &'c Budget,
     /// Those that were given, and then the defaults.
     arguments: Vec<(&'static str, Value<'a>)>,
 }
 
 impl Callee<'_> {
-    pub fn call<'a>(&self, engine: &Engine, values: Vec<Value<'a>>) -> Result<Value<'a>> {
+    pub fn call<'a>(
+        &self,
+        engine: &Engine,
+        budget: &Budget,
+        values: Vec<Value<'a>>,
+    ) -> Result<Value<'a>> {
         let mut arguments: Vec<_> = self.parameters.iter().copied().zip(values).collect();
         for parameter in
             self.signature.parameters().filter(|it| !self.parameters.contains(&it.name()))
@@ -44,7 +52,7 @@ impl Callee<'_> {
             };
             arguments.push((parameter.name(), default));
         }
-        (self.signature.body)(&Call { engine, callee: self, arguments })
+        (self.signature.body)(&Call { engine, callee: self, budget, arguments })
     }
 }
 
@@ -78,7 +86,7 @@ impl<'a> Call<'_, 'a> {
         };
         let (signature, parameters) =
             functions::signatures(name).find_map(bound).context("no such function")?;
-        Callee { signature, parameters, ..*self.callee }.call(self.engine, values)
+        Callee { signature, parameters, ..*self.callee }.call(self.engine, self.budget, values)
     }
 
     /// What `read` makes of an argument. An error names the parameter.
@@ -161,6 +169,16 @@ impl<'a> Call<'_, 'a> {
             Axes::from(..)
         };
         Ok(if self.flag("keepdims")? { keepdims(axes) } else { axes })
+    }
+
+    /// Whether they say nothing, so that all the elements give one value.
+    pub fn is_of_all(&self) -> Result<bool> {
+        Ok(self.get("axis").is_none() && !self.flag("keepdims")?)
+    }
+
+    /// That of an array which this call makes.
+    pub fn origin(&self) -> Origin {
+        Origin { name: self.callee.name.into(), order: Order::C }
     }
 
     /// The axes that a parameter names among `ndim`, counted from the first.

@@ -99,7 +99,7 @@ fn among<'a>(arrays: &[Array<'a>], result: Tensor<'a>) -> Result<Value<'a>> {
             error @ Err(_),
             [Array { origin: Some(first), .. }, Array { origin: Some(second), .. }],
         ) if shapes[0] != shapes[1] => {
-            error.with_context(|| format!("`{first}` and `{second}` cannot meet"))?
+            error.with_context(|| format!("`{}` and `{}` cannot meet", first.name, second.name))?
         }
         (result, _) => result?,
     };

@@ -5,12 +5,12 @@ use anyhow::{Result, anyhow, bail, ensure};
 use breakeven::tensor::AnyNumber;
 use breakeven::{Engine, Tensor};
 
-use super::Formula;
 use super::array::Array;
 use super::elementwise::operate;
 use super::resolve::Action;
 use super::syntax::{Kind, Mistake};
 use super::value::Value;
+use super::{Budget, Formula};
 
 impl Formula<'_> {
     /// The formula's value, and the length of the longest array that was read or generated for it.
@@ -28,7 +28,8 @@ impl Formula<'_> {
                 step.operands.iter().filter_map(|&operand| values[operand].take()).collect();
             let locate =
                 |error| anyhow!(Mistake::new(format!("{error:#}"), &step.span).show(self.text));
-            let value = act(engine, &step.action, operands, &mut names).map_err(locate)?;
+            let value =
+                act(engine, &self.budget, &step.action, operands, &mut names).map_err(locate)?;
             if let Value::Array(array) = &value
                 && let Ok(shape @ [_, ..]) = array.tensor().shape()
             {
@@ -51,10 +52,16 @@ impl Formula<'_> {
 
 fn act<'a>(
     engine: &Engine,
+    budget: &Budget,
     action: &Action,
     mut operands: Vec<Value<'a>>,
     names: &mut [Value<'a>],
 ) -> Result<Value<'a>> {
+    if let Action::Call(_)
+    | Action::Syntax(Kind::Operator(_) | Kind::Subscript | Kind::Assignment(_)) = action
+    {
+        budget.spend(operands.iter().map(Value::arrays_within).sum())?;
+    }
     let kind = match *action {
         Action::Syntax(kind) => kind,
         Action::Number(number) => return Ok(Value::Number(number)),
@@ -65,7 +72,7 @@ fn act<'a>(
         Action::ItemTarget => {
             return Ok(Value::ItemTarget([operands.remove(0), operands.remove(0)].into()));
         }
-        Action::Call(ref callee) => return callee.call(engine, operands),
+        Action::Call(ref callee) => return callee.call(engine, budget, operands),
     };
     Ok(match kind {
         Kind::Integer(whole) => Value::Number(AnyNumber::Integer(whole)),

@@ -35,6 +35,15 @@ impl<'a> Value<'a> {
         Ok(Self::Sequence(Rc::new(Sequence { items, is_list, count, depth })))
     }
 
+    /// How many arrays it holds, if it is a sequence.
+    pub fn arrays_within(&self) -> usize {
+        let Self::Sequence(sequence) = self else { return 0 };
+        let count = |item: &Self| {
+            if let Self::Array(array) = item { array.ndim().min(1) } else { item.arrays_within() }
+        };
+        sequence.items.iter().map(count).sum()
+    }
+
     /// A tuple of new arrays.
     pub fn tuple(tensors: impl IntoIterator<Item = Tensor<'a>>) -> Result<Self> {
         Self::sequence(tensors.into_iter().map(Self::new).collect::<Result<_>>()?, false)

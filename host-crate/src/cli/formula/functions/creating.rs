@@ -49,7 +49,7 @@ pub fn generated<'a>(
     let mut array = Array::new(make(&shape))?.at(place);
     array.origin = match call.value(name) {
         Value::Array(model) if model.ndim() > 0 && model.origin.is_none() => None,
-        _ => Some(call.callee.name.into()),
+        _ => Some(call.origin()),
     };
     Ok(array.into())
 }
@@ -73,19 +73,16 @@ fn copy<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
     Ok(call.array("x")?.copy()?.into())
 }
 
-fn fill<'a>(value: &Value<'a>, dtype: Option<Dtype>, shape: &[usize]) -> Result<Tensor<'a>> {
-    Ok(Tensor::apply(dtype.map_or(Ufunc::Identity, Ufunc::Cast), &[value.operand()?])
-        .broadcast_to(shape))
-}
-
 fn filled<'a>(call: &Call<'_, 'a>, value: Value<'a>) -> Result<Value<'a>> {
-    Value::new(fill(&value, call.dtype()?, &call.shape("shape")?)?)
+    let function = call.dtype()?.map_or(Ufunc::Identity, Ufunc::Cast);
+    Value::new(Tensor::apply(function, &[value.operand()?]).broadcast_to(call.shape("shape")?))
 }
 
 fn filled_like<'a>(call: &Call<'_, 'a>, value: Value<'a>) -> Result<Value<'a>> {
     let x = call.array("x")?;
-    let dtype = call.dtype()?.unwrap_or(x.narrowed().dtype()?);
-    Ok(x.like(fill(&value, Some(dtype), &x.shape(call.engine)?)?)?.into())
+    let mut filled = x.tensor().zeros_like(call.dtype()?.unwrap_or(x.narrowed().dtype()?));
+    filled.set([], value.operand()?);
+    Ok(x.like(filled)?.into())
 }
 
 fn positions<'a>(shape: &[usize]) -> Tensor<'a> {

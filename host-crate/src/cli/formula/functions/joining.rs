@@ -37,6 +37,9 @@ pub const FUNCTIONS: &[Signature] = &[
 ];
 
 fn parts<'a>(call: &Call<'_, 'a>) -> Result<Vec<Array<'a>>> {
+    if let Value::Array(whole) = call.value("arrays") {
+        call.budget.spend(whole.shape(call.engine)?.first().map_or(0, |&len| len))?;
+    }
     call.read("arrays", |arrays, engine| arrays.items(engine)?.iter().map(Value::array).collect())
 }
 
@@ -119,6 +122,7 @@ fn repeat<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
 fn diff<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
     let (x, order, axis) = (call.array("x")?, call.count("n")?, call.integer("axis")?);
     ensure!(order <= MAX_DEPTH, "differences may be nested at most {MAX_DEPTH} deep");
+    call.budget.spend(order)?;
     let mut whole = x.narrowed();
     whole.diff(0, axis).checked().map(drop)?;
     for name in

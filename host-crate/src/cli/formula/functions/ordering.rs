@@ -42,7 +42,7 @@ fn scan<'a>(call: &Call<'_, 'a>, scan: fn(Tensor<'a>, Axes) -> Tensor<'a>) -> Re
         return Ok(x.like(totals)?.into());
     }
     let mut flat = Array::new(totals)?;
-    flat.origin = x.origin.map(|_| call.callee.name.into());
+    flat.origin = x.origin.map(|_| call.origin());
     Ok(flat.into())
 }
 

@@ -2,9 +2,11 @@
 
 use anyhow::{Result, ensure};
 use breakeven::tensor::{AnyNumber, Axes, Ufunc};
+use breakeven::volume::Order;
 use breakeven::{Dtype, Op, Tensor};
 
 use super::elements;
+use crate::formula::array::Origin;
 use crate::formula::call::Call;
 use crate::formula::signature::{Signature, entry};
 use crate::formula::value::Value;
@@ -29,8 +31,14 @@ pub const FUNCTIONS: &[Signature] = &[
     entry("min amin", EXTREME, |call| extreme(call, Op::Min)),
     entry("max amax", EXTREME, |call| extreme(call, Op::Max)),
     entry("ptp", PLAIN, |call| reduce(call, |x, axes| x.max(&axes) - x.min(axes))),
-    entry("argmin", PLAIN, |call| reduce(call, |x, axes| x.argmin(axes))),
-    entry("argmax", PLAIN, |call| reduce(call, |x, axes| x.argmax(axes))),
+    entry("argmin", PLAIN, |call| match call.is_of_all()? {
+        true => Value::new(call.array("x")?.tensor().position_of_min()),
+        false => reduce(call, |x, axes| x.argmin(axes)),
+    }),
+    entry("argmax", PLAIN, |call| match call.is_of_all()? {
+        true => Value::new(call.array("x")?.tensor().position_of_max()),
+        false => reduce(call, |x, axes| x.argmax(axes)),
+    }),
     entry("count_nonzero count", PLAIN, |call| reduce(call, |x, axes| x.count_nonzero(axes))),
     entry("any", TRUTH, |call| truth(call, false)),
     entry("all", TRUTH, |call| truth(call, true)),
@@ -55,8 +63,8 @@ pub const FUNCTIONS: &[Signature] = &[
     entry("array_equal", "a, b", array_equal),
 ];
 
-/// These, of all the elements of `f32` data, are given as `f64`.
-const WIDENED: [&str; 5] = ["sum", "mean", "var", "variance", "std"];
+/// Of all the elements, these are taken in the order of the origin, and are `f64` for `f32` data.
+const TOTALS: [&str; 5] = ["sum", "mean", "var", "variance", "std"];
 
 fn reduce<'a>(
     call: &Call<'_, 'a>,
@@ -64,10 +72,14 @@ fn reduce<'a>(
 ) -> Result<Value<'a>> {
     let x = call.array("x")?;
     let data = call.typed(x.tensor())?;
-    let widened = data.dtype()? == Dtype::F32
-        && WIDENED.contains(&call.callee.name)
-        && call.get("axis").or(call.get("dtype")).is_none()
-        && !call.flag("keepdims")?;
+    let is_total =
+        TOTALS.contains(&call.callee.name) && call.is_of_all()? && call.get("dtype").is_none();
+    let widened = is_total && data.dtype()? == Dtype::F32;
+    let data = match x.origin.as_ref().filter(|_| is_total && call.get("where").is_none()) {
+        Some(Origin { order: Order::C, .. }) => data.ravel(),
+        Some(_) => data.t().ravel(),
+        None => data,
+    };
     let data = if widened { data.cast(Dtype::F64) } else { data };
     let mut result = call.across(&x, call.typed(reduction(data, call.axes()?))?)?;
     result.widened = widened;
@@ -143,6 +155,8 @@ fn truth<'a>(call: &Call<'_, 'a>, of_all: bool) -> Result<Value<'a>> {
 fn extreme<'a>(call: &Call<'_, 'a>, op: Op) -> Result<Value<'a>> {
     let find = |x: Tensor<'a>, axes: Axes| if op == Op::Min { x.min(axes) } else { x.max(axes) };
     let Some(initial) = call.get("initial") else {
+        let is_empty = call.array("x")?.tensor().shape() == Ok(&[0]);
+        ensure!(!is_empty, "an array with no elements has no least or greatest");
         ensure!(
             call.get("where").is_none(),
             "`where=` needs `initial=`, for where it leaves nothing"
