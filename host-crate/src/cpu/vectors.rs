@@ -18,6 +18,14 @@ pub fn has_wide_vectors() -> bool {
     false
 }
 
+/// Whether Intel made this processor.
+pub fn is_intel() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return *x86::IS_INTEL;
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
 /// As [`vectorized`], with a limit.
 #[inline(always)]
 pub fn with_width<R>(_width: Width, work: impl FnOnce() -> R) -> R {
@@ -35,6 +43,11 @@ pub fn with_width<R>(_width: Width, work: impl FnOnce() -> R) -> R {
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::sync::LazyLock;
+
+    pub static IS_INTEL: LazyLock<bool> = LazyLock::new(|| {
+        // SAFETY: every x86-64 processor has the instruction, and its first leaf.
+        unsafe { std::arch::x86_64::__cpuid(0) }.ebx.to_le_bytes() == *b"Genu"
+    });
 
     pub enum Level {
         Avx512,

@@ -92,6 +92,7 @@ impl<'t, 'a> Task<'t, 'a> {
         Self::of(algorithm, Operands { pass, ..Operands::default() })?.with_homes(homes)
     }
 
+    #[inline]
     pub(super) fn of(algorithm: &'t dyn Algorithm, operands: Operands<'a>) -> Result<Self> {
         let outputs = algorithm.outputs(&operands.inputs())?;
         let homes = outputs.iter().map(|_| Home::Host).collect();
@@ -103,6 +104,7 @@ impl<'t, 'a> Task<'t, 'a> {
         self.with_homes(destinations.into_iter().map(Home::from))
     }
 
+    #[inline]
     pub(super) fn with_homes(mut self, homes: impl Iterator<Item = Home<'a>>) -> Result<Self> {
         for (number, home) in homes.enumerate() {
             let (dtype, extent) = self.outputs[number];
@@ -163,6 +165,7 @@ impl<'t, 'a> Task<'t, 'a> {
 ///
 /// # Safety
 /// The arrays behind its inputs are borrowed for `'a`.
+#[inline]
 unsafe fn bind<'a>(fused: Fused<'_>, stores: &[Store<'a>]) -> Result<Pass<'a>> {
     let mut pass = Pass { program: fused.program, ..Pass::default() };
     assert!(fused.mappings.is_empty(), "only a tensor has views");
@@ -197,7 +200,8 @@ unsafe fn bind<'a>(fused: Fused<'_>, stores: &[Store<'a>]) -> Result<Pass<'a>> {
         lens.next().or(pass.program.steps.is_empty().then_some(0)).ok_or_else(only_scalars)?;
     lens.try_for_each(|other| agree(len, other))?;
     drop(lens);
-    Ok(Pass { len, ..pass })
+    pass.len = len;
+    Ok(pass)
 }
 
 pub(super) fn agree(len: usize, other: usize) -> Result<()> {

@@ -126,6 +126,7 @@ impl<'g, 'b> Fusion<'g, 'b> {
     }
 
     /// The program. If it `stores` its results, each has an output.
+    #[inline]
     pub fn finish(mut self, stores: bool) -> Fused<'g> {
         let Fused { program, viewed, mappings, .. } = &mut self.fused;
         program.stored = if stores { program.results.len() } else { 0 };

@@ -23,6 +23,13 @@ pub trait Sums: Sized + Send {
     fn finish(self, sums: &mut [Self::Weight]);
 }
 
+/// A block that is read where it lies is followed by the next. Scattering leaves memory idle, so
+/// that is the time to fetch it.
+#[inline(always)]
+fn fetch_next_block<T>(element: &T) {
+    host::prefetch(host::Cache::First, std::ptr::from_ref(element).wrapping_add(BLOCK).cast(), 1);
+}
+
 impl Sums for Vec<u64> {
     type Weight = u64;
 
@@ -32,9 +39,10 @@ impl Sums for Vec<u64> {
 
     fn add(&mut self, bins: &[u64], weights: &[u64]) {
         let sums = &mut self[..];
-        bins.iter().zip(weights).for_each(|(&bin, &weight)| {
-            sums[bin as usize] = sums[bin as usize].wrapping_add(weight)
-        });
+        for (bin, weight) in bins.iter().zip(weights) {
+            fetch_next_block(bin);
+            sums[*bin as usize] = sums[*bin as usize].wrapping_add(*weight);
+        }
     }
 
     fn merge(&mut self, other: Self) {
@@ -94,8 +102,11 @@ impl Sums for Windows {
                     let Term { level: own, digits: [low, middle, high] } = Term::new(weight);
                     (*level, *window) = (own as u8, [0, low, middle, high]);
                 }
-                for (number, (&bin, &own)) in bins.iter().zip(&own_levels).enumerate() {
-                    let (level, window) = (&mut levels[bin as usize], &mut windows[bin as usize]);
+                let terms = bins.iter().zip(weights).zip(&own_levels);
+                for (number, ((bin, weight), &own)) in terms.enumerate() {
+                    fetch_next_block(bin);
+                    fetch_next_block(weight);
+                    let (level, window) = (&mut levels[*bin as usize], &mut windows[*bin as usize]);
                     let from = |word: usize| {
                         digits[number * WINDOW + word..]
                             .first_chunk()

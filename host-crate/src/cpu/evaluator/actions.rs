@@ -6,8 +6,9 @@ use kernels::ops::Op;
 use smallvec::SmallVec;
 
 use super::lines::{self, LinesFn};
-use super::{Cursor, Distant, Evaluator, bytes};
+use super::{BLOCK, Cursor, Distant, Evaluator, bytes};
 use crate::cpu::steps::{Planned, Steps};
+use crate::cpu::vectors::is_intel;
 use crate::cpu::{arithmetic, loops};
 use crate::memory::{Array, host};
 use crate::program::{BlockFn, Callee, Source, Step, Value, Width};
@@ -152,8 +153,8 @@ impl<'p> Evaluator<'p> {
         let light = scaled.or_else(|| arithmetic::find(callee, then));
         let mut operands = [given[0]; 4];
         operands[..given.len()].copy_from_slice(given);
-        let width =
-            if light.is_some() && self.straddles(given) { Width::Half } else { Width::Widest };
+        let is_narrow = light.is_some() && self.pass.len > BLOCK && self.straddles(given);
+        let width = if is_narrow { Width::Half } else { Width::Widest };
         let run = light.unwrap_or_else(|| loops::find(callee));
         (
             Action::Apply { run, width, operands, step: result.step() as u16, per_line },
@@ -163,7 +164,7 @@ impl<'p> Evaluator<'p> {
 
     fn choose_distant_inputs(&mut self) {
         let pass = self.pass;
-        if bytes(&pass.inputs) + bytes(&pass.viewed) < DISTANT_BYTES {
+        if bytes(&pass.inputs) + bytes(&pass.viewed) < DISTANT_BYTES || !is_intel() {
             return;
         }
         let inputs =

@@ -31,8 +31,8 @@ struct Cursor<'p> {
     piece: usize,
 }
 
-/// An input that is unlikely to be cached. It is fetched ahead, since the processor's own prefetcher
-/// stops at each page's end. That saves a sixth of SAXPY's time on a Xeon.
+/// An input that is unlikely to be cached. It is fetched ahead, since Intel's own prefetcher stops at
+/// each page's end. That saves a sixth of SAXPY's time on a Xeon. An EPYC is quicker without.
 struct Distant<'p> {
     array: &'p Array<'p>,
     /// Which of its elements the pass's first is.
