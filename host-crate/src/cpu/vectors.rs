@@ -44,10 +44,8 @@ pub fn with_width<R>(_width: Width, work: impl FnOnce() -> R) -> R {
 mod x86 {
     use std::sync::LazyLock;
 
-    pub static IS_INTEL: LazyLock<bool> = LazyLock::new(|| {
-        // SAFETY: every x86-64 processor has the instruction, and its first leaf.
-        unsafe { std::arch::x86_64::__cpuid(0) }.ebx.to_le_bytes() == *b"Genu"
-    });
+    pub static IS_INTEL: LazyLock<bool> =
+        LazyLock::new(|| std::arch::x86_64::__cpuid(0).ebx.to_le_bytes() == *b"Genu");
 
     pub enum Level {
         Avx512,

@@ -35,14 +35,12 @@ impl<'a> Tensor<'a> {
             }
             let base = self.laid()?.packed();
             let picked = Picked::new(&base.layout, entries)?;
-            match picked.arrays.is_empty() {
-                true => base.with_view_set(picked.layout, &values),
-                false => base.with_scattered(
-                    &picked.offsets(&base)?,
-                    &values,
-                    self.scatter("assignment", &others),
-                ),
+            if picked.arrays.is_empty() {
+                return base.with_view_set(picked.layout, &values);
             }
+            let offsets = picked.offsets(&base)?;
+            let subject = picked.among(&offsets, self.subject("assignment", &others));
+            base.with_scattered(&offsets, &values, Indexer { indexing: Indexing::Scatter, subject })
         });
     }
 
@@ -97,11 +95,12 @@ impl<'a> Tensor<'a> {
         let others = [&arrays_in(entries)[..], &[&values]].concat();
         *self = self.named("add_at", &others, || {
             let (base, dtype) = (self.laid()?.packed(), self.dtype()?);
-            let offsets = Picked::new(&base.layout, entries)?.offsets(&base)?;
+            let picked = Picked::new(&base.layout, entries)?;
+            let offsets = picked.offsets(&base)?;
             let sums = offsets.scattered_sums(
                 &values.fitted(&offsets)?,
                 base.layout.len(),
-                self.subject("add_at", &others),
+                picked.among(&offsets, self.subject("add_at", &others)),
             )?;
             let sums = Self::laid_out(sums.valid()?.row_major(), base.layout.clone());
             let added = (base.tensor().cast(sums.dtype()?) + &sums).cast(dtype);

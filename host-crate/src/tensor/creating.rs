@@ -87,6 +87,11 @@ impl<'a> Tensor<'a> {
         };
         let (len, start, step) = match (numbers, numbers.map(AnyNumber::to_f64)) {
             (_, [.., 0.0]) => return refusal(),
+            ([Integer(start), Integer(stop), Integer(_)], _)
+                if i64::try_from(start).is_err() || !(-1 - (1 << 63)..=1 << 63).contains(&stop) =>
+            {
+                return refusal();
+            }
             ([Integer(start), Integer(stop), Integer(step)], _) => {
                 let span = if (stop > start) == (step > 0) { stop.abs_diff(start) } else { 0 };
                 (

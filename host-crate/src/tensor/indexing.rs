@@ -34,8 +34,9 @@ impl<'a> Tensor<'a> {
             // A gather reads a stored array, which should not be far larger than the tensor.
             let is_fit = matches!(laid.elements.get().len(), Length::Known(len) if len / 2 <= laid.layout.len());
             let (laid, picked) = if is_fit { (laid, picked) } else { picked.of_packed(&laid) };
-            let gather = Indexer { indexing: Indexing::Gather, subject: self.subject("indexing", &arrays_in(entries)) };
-            picked.offsets(&laid)?.look_up(gather, &laid.elements.get())
+            let offsets = picked.offsets(&laid)?;
+            let subject = picked.among(&offsets, self.subject("indexing", &arrays_in(entries)));
+            offsets.look_up(Indexer { indexing: Indexing::Gather, subject }, &laid.elements.get())
         })
     }
 
@@ -127,7 +128,7 @@ impl<'a> Tensor<'a> {
     }
 
     pub(super) fn subject(&self, operation: &str, others: &[&Self]) -> Subject {
-        Subject(Some(self.describe(operation, others).into()))
+        Subject { text: Some(self.describe(operation, others).into()), sharing: None }
     }
 }
 
@@ -233,6 +234,16 @@ impl<'a> Picked<'a> {
         let packed = Laid { elements: laid.elements.clone(), layout: self.layout }.packed();
         let layout = packed.layout.clone();
         (packed, Self { layout, ..self })
+    }
+
+    /// `subject` for a pass over its [`offsets`](Self::offsets), in which an index picks a whole slice.
+    pub fn among(&self, offsets: &Tensor<'_>, subject: Subject) -> Subject {
+        let after = self.layout.shape().len() - self.arrays.len() - self.place;
+        let sharing = offsets.shape().ok().map(|shape| {
+            let (indices, slice) = shape[self.place..].split_at(shape.len() - self.place - after);
+            [slice, indices].map(|lens| lens.iter().product::<usize>().max(1))
+        });
+        Subject { sharing, ..subject }
     }
 
     /// Where in `laid`'s array each element of the result lies, as `u64`. An index that is out of range

@@ -187,11 +187,18 @@ impl<'a> Tensor<'a> {
         self.triangle("triu", |distance| distance.ge(offset as i64))
     }
 
-    /// The differences of neighbours along an axis, taken `order` times. Those of bools are whether they differ.
+    /// The differences of neighbours along an axis, taken `order` times, which is at most 1,000 unless
+    /// that leaves none. Those of bools are whether they differ.
     pub fn diff(&self, order: usize, axis: impl Into<Axes>) -> Self {
+        const MOST_ORDER: usize = 1000;
         self.named("diff", &[], || {
             let (laid, axis) = self.along(&axis.into())?;
-            (0..order.min(laid.shape()[axis])).try_fold(laid.tensor(), |values, _| {
+            if order >= laid.shape()[axis] {
+                return Ok(laid.part(axis, 0, 0));
+            } else if order > MOST_ORDER {
+                return Err(Error::Invalid(format!("the order is at most {MOST_ORDER}")));
+            }
+            (0..order).try_fold(laid.tensor(), |values, _| {
                 let values = values.laid()?;
                 let [earlier, later] =
                     [0, 1].map(|start| values.part(axis, start, values.shape()[axis] - 1));

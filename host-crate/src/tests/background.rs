@@ -37,8 +37,8 @@ fn assert_nobody_waits(rig: impl Fn() -> Rig, program: for<'a> fn(&Tensor<'a>) -
         rig.fake.gate.open();
         rig.auto.executor.wait_for_background();
         let compiled_in_background = rig.compiles();
-        run();
-        assert!(rig.launches() >= 3, "{} launches after {held}", rig.launches());
+        // A short program is planned only now and then.
+        assert!((0..100).any(|_| (run(), rig.launches() >= 3).1), "no launches after {held}");
         assert_eq!(rig.compiles(), compiled_in_background);
         assert_eq!(*rig.warnings.lock(), [""; 0]);
         drop(run);

@@ -46,17 +46,24 @@ impl Indexing {
 
 /// What an error about an index begins with, such as the operation and the shapes.
 #[derive(Clone, Default)]
-pub struct Subject(pub Option<Arc<str>>);
+pub struct Subject {
+    pub text: Option<Arc<str>>,
+    /// How many neighbouring elements of the pass share an index, and how many indices there are,
+    /// unless each element has its own.
+    pub sharing: Option<[usize; 2]>,
+}
 
 impl Subject {
     /// Refuses the summary of a pass that met an index of `len` or more.
     pub(super) fn check_bounds(&self, summary: &[u64], len: usize) -> Result<()> {
-        Err(Error::Invalid(match (!summary[0], &self.0) {
+        let position = match (!summary[0], self.sharing) {
             (u64::MAX, _) => return Ok(()),
-            (position, Some(subject)) => {
-                format!("{subject}: the index at position {position} is out of range")
-            }
-            (position, None) => {
+            (element, Some([each, count])) => element / each as u64 % count as u64,
+            (element, None) => element,
+        };
+        Err(Error::Invalid(match &self.text {
+            Some(subject) => format!("{subject}: the index at position {position} is out of range"),
+            None => {
                 format!(
                     "the index at position {position} is out of range: it must be at least 0 and below {len}"
                 )

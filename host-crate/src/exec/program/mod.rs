@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::placing::{Course, blames_gpu};
 use super::task::{Home, agree, old_elements_elsewhere};
 use super::{Destination, Executor};
-use crate::graph::{AnyExpr, Instruction, Kind, Length, Node, Peek, Policy, Schedule};
+use crate::graph::{AnyExpr, Instruction, Kind, Length, Node, Peek, Policy, Schedule, Variable};
 use crate::memory::{Array, Buffer};
 use crate::plan::{Placement, Plan, Price, Problem};
 use crate::{Element, Result, cpu, with_dtype};
@@ -148,6 +148,7 @@ impl<'a> Run<'_, 'a> {
                 *source = source.fork().into();
             }
         }
+        self.refuse_unstorable(prices)?;
         self.prepare(prices)?;
         // The instructions before `chained` have run already.
         let (mut steps, mut chained) = (0.., 0);
@@ -225,6 +226,24 @@ impl<'a> Run<'_, 'a> {
             }
             _ => return Err(old_elements_elsewhere()),
         })
+    }
+
+    /// Asks for the memory of later stages' huge outputs and gives it back untouched, so that a
+    /// refusal comes before the work and not after it.
+    fn refuse_unstorable(&self, prices: &[Price]) -> Result<()> {
+        for (step, (_, stage)) in self.schedule.stages().enumerate().skip(1) {
+            let stays = prices.get(step).is_some_and(|price| price.choice.outputs_on_device);
+            for &output in stage.outputs.iter().filter(|_| !stays) {
+                let Variable { len, dtype, .. } = self.schedule.variables[output];
+                if let (Length::Known(len), None | Some(Home::Host)) =
+                    (len, self.direct_home(output))
+                    && len.saturating_mul(dtype.size()) > MOST_STORED_BYTES
+                {
+                    self.executor.host_temporary(len, dtype)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Makes room within the budget, and has later stages' kernels compiled while earlier ones run.

@@ -35,6 +35,8 @@ fn bad_shapes_and_axes_name_the_operation_and_the_shapes() {
         (x.take(&y), &["take of [2, 3] and [4, 5]", "integers"]),
         (assigned, &["assignment of [2, 3] and [4, 5]", "[2, 2]"]),
         (Tensor::concat(&[&x, &y], 0), &["concat of [2, 3] and [4, 5]"]),
+        (Tensor::arange(1 << 40).diff(5000, 0), &["diff of [1099511627776]", "1000"]),
+        (Tensor::arange_by(0, u64::MAX, 1_u64 << 62), &["arange", "18446744073709551615"]),
         (x.matmul(&y), &["matmul of [2, 3] and [4, 5]"]),
         (x.tensordot(&y, 0, 0), &["tensordot of [2, 3] and [4, 5]"]),
         (x.broadcast_to([1 << 40, 1 << 40, 2, 3]), &["broadcast_to of [2, 3]"]),
@@ -51,13 +53,17 @@ fn an_index_out_of_range_is_found_in_the_data(engine: &Engine) {
         let places = Tensor::from_vec(vec![0, place], [2]).unwrap();
         let (mut assigned, mut added) = (x.clone(), x.clone());
         assigned.set(s![0, &places], 1);
-        added.add_at(s![0, &places], 1);
-        let cases =
-            [(x.index(s![0, &places]), "indexing"), (assigned, "assignment"), (added, "add_at")];
+        added.add_at(s![.., &places], 1);
+        let cases = [
+            (x.index(s![0, &places]), "indexing"),
+            (x.index(s![&places]), "indexing"),
+            (assigned, "assignment"),
+            (added, "add_at"),
+        ];
         for (tensor, operation) in cases {
             assert_names(
                 &engine.to_vec::<i64>(&tensor).unwrap_err(),
-                &[operation, "[2, 3] and [2]"],
+                &[operation, "[2, 3] and [2]", "position 1 "],
             );
         }
     }
@@ -66,9 +72,13 @@ fn an_index_out_of_range_is_found_in_the_data(engine: &Engine) {
 fn a_result_too_large_to_store(engine: &Engine) {
     let x = Tensor::arange(1 << 23);
     let pairs = x.expand_dims(1) * &x;
-    for error in
-        [engine.to_vec::<i64>(&pairs).unwrap_err(), engine.evaluate(&[&pairs]).unwrap_err()]
-    {
+    for error in [
+        engine.to_vec::<i64>(&pairs).unwrap_err(),
+        engine.evaluate(&[&pairs]).unwrap_err(),
+        // The reductions would take days.
+        engine.to_vec::<i64>(&(&pairs - pairs.max(..))).unwrap_err(),
+        engine.item::<i64>(&(&pairs - pairs.max(..)).sort(..).max(..)).unwrap_err(),
+    ] {
         assert_names(&error, &["memory"]);
     }
     assert_eq!(engine.to_vec::<i64>(&pairs.index(s![-1, 1..3])).unwrap(), [8_388_607, 16_777_214]);
