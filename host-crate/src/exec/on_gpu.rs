@@ -138,9 +138,16 @@ impl<'c> OnGpu<'c> {
             self.task.algorithm.access() == Access::Axis || self.is_better_resident()?;
         if is_resident || self.staged_inputs().next().is_some() {
             let Pass { inputs, viewed, .. } = &mut self.operands.to_mut().pass;
-            let inputs = inputs.iter_mut().filter(|_| is_resident);
-            for array in inputs.chain(viewed).filter(|array| !array.is_on_device()) {
-                *array = executor.device_copy(array)?;
+            for array in viewed.iter_mut().filter(|array| !array.is_on_device()) {
+                let (copy, same) = (executor.device_copy(array)?, (array.identity(), array.len));
+                for input in inputs.iter_mut().filter(|input| (input.identity(), input.len) == same)
+                {
+                    *input = copy.clone();
+                }
+                *array = copy;
+            }
+            for input in inputs.iter_mut().filter(|input| is_resident && !input.is_on_device()) {
+                *input = executor.device_copy(input)?;
             }
         }
         Ok(())

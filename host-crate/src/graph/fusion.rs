@@ -128,7 +128,19 @@ impl<'g, 'b> Fusion<'g, 'b> {
     /// The program. If it `stores` its results, each has an output.
     #[inline]
     pub fn finish(mut self, stores: bool) -> Fused<'g> {
-        let Fused { program, viewed, mappings, .. } = &mut self.fused;
+        let Fused { program, inputs, viewed, mappings, .. } = &mut self.fused;
+        // A stencil reads one array whole and through views. If those reach all of it, one upload serves both.
+        for (node, reach) in viewed.iter_mut() {
+            let is_whole = |&(input, start): &(&Node, Option<_>)| {
+                std::ptr::eq(input, *node) && start.is_none()
+            };
+            if let Length::Known(len) = node.len
+                && reach.len() > len / 2
+                && inputs.iter().any(is_whole)
+            {
+                *reach = 0..len;
+            }
+        }
         program.stored = if stores { program.results.len() } else { 0 };
         for (view, mapping) in program.views.iter().zip(mappings) {
             if let Source::Array(array, _) = view.source {

@@ -2,6 +2,7 @@
 
 use super::{Rig, samples};
 use crate::plan::PlannedStage;
+use crate::profile::Phase;
 use crate::tensor::keepdims;
 use crate::{Dtype, Engine, Placement, Tensor, s};
 
@@ -57,6 +58,16 @@ fn the_steps_of_a_stencil_are_a_stage_each_and_share_a_kernel() {
     let rig = Rig::interpreted(Engine::builder());
     assert_eq!(stages(&rig, &heat(matrix(12, 16), 1)).len(), 1);
     assert_eq!(run(&rig, || heat(matrix(12, 16), 40)), (40, 1));
+    rig.finish();
+}
+
+#[test]
+fn a_stencil_takes_its_array_over_pcie_once() {
+    let rig = Rig::interpreted(Engine::builder());
+    let evaluate = |engine: &Engine| engine.evaluate(&[&heat(matrix(100, 100), 2)]).unwrap();
+    let ((), profile) = rig.gpu.profile(evaluate).unwrap();
+    assert_eq!(profile.transfers.iter().map(|transfer| transfer.bytes).sum::<usize>(), 40_000);
+    assert!(profile.spans.iter().all(|span| span.phase != Phase::LinkAndKernel), "it was streamed");
     rig.finish();
 }
 
