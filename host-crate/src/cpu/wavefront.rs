@@ -20,17 +20,17 @@ use crate::Result;
 use crate::memory::Array;
 use crate::program::Pass;
 
-/// What a band keeps in a core's own cache.
-const CACHED_BYTES: usize = 768 << 10;
+/// What a band keeps in a core's own cache, which two threads may share.
+const CACHED_BYTES: usize = 384 << 10;
 
 /// Elements that a level computes before the next has its turn.
-const WAVE: usize = 8 * BLOCK;
+const WAVE: usize = 16 * BLOCK;
 
 /// Shorter arrays stay cached from step to step anyway.
 pub const LEAST_LEN: usize = 1 << 17;
 
-/// The most bytes between an element and one that it reads: a band then has a few levels.
-pub const MOST_REACH: usize = CACHED_BYTES / 8;
+/// The most bytes between an element and one that it reads: a band then has two levels.
+pub const MOST_REACH: usize = CACHED_BYTES / 4;
 
 /// A pass and its one output.
 pub type Level<'a> = (Pass<'a>, [Array<'a>; 1]);
@@ -61,7 +61,7 @@ impl Tiling {
         let most_depth = (CACHED_BYTES / (2 * lag * size)).min(len / threads / (2 * lag));
         let depth = levels.div_ceil(levels.div_ceil(most_depth.max(1)));
         // Spare pieces help threads finish together, but their gaps are fetched a second time.
-        let pieces = threads * (len / threads / (8 * depth * lag)).clamp(1, 4);
+        let pieces = threads * (len / threads / (4 * depth * lag)).clamp(1, 4);
         (depth > 1).then_some(Self { len, lag, depth, pieces })
     }
 

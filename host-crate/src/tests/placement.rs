@@ -19,12 +19,13 @@ fn a_small_job_never_touches_the_driver() {
 
 #[test]
 fn a_job_that_repays_the_gpu_starts_it() {
-    let rig = Rig::new();
-    let (result, profile) =
-        rig.auto.profile(|engine| engine.eval(input(&counting(0, LEN)) + 1)).unwrap();
-    assert!(result.unwrap() == counting(1, LEN));
-    assert_ne!(profile.decisions[0].placement, Placement::Cpu);
+    let (rig, data) = (Rig::new(), counting(0, LEN));
+    let job = |engine: &Engine| assert!(engine.eval(input(&data) + 1).unwrap() == counting(1, LEN));
+    // The CPU may finish the first one before the GPU is ready.
+    job(&rig.auto);
+    rig.auto.executor.wait_for_background();
     assert_eq!(rig.fake.state().count("cuDevicePrimaryCtxRetain"), 1);
+    assert_ne!(rig.auto.profile(job).unwrap().1.decisions[0].placement, Placement::Cpu);
 }
 
 #[test]
@@ -54,6 +55,7 @@ fn an_unusable_gpu_is_one_warning_under_auto_and_an_error_under_gpu() {
         let rig = Rig::with(settings, Engine::builder().device(ordinal));
         for _ in 0..3 {
             assert!(rig.auto.eval(input(&data) + 1).unwrap() == counting(1, LEN));
+            rig.auto.executor.wait_for_background();
         }
         assert!(
             matches!(&rig.warnings.lock()[..], [warning] if warning.contains(cause)),
@@ -105,6 +107,7 @@ fn after_a_fault_device_data_is_lost_and_host_data_goes_to_the_cpu() {
     rig.fake.state().fault = Some(700);
 
     assert!(rig.auto.eval(input(&pinned) + 1).unwrap() == counting(1, LEN));
+    rig.auto.executor.wait_for_background();
     assert!(rig.auto.eval(input(&data) + 1).unwrap() == counting(1, LEN));
     assert!(
         matches!(&rig.warnings.lock()[..], [warning] if warning.contains("reached outside its memory"))

@@ -110,6 +110,8 @@ impl<'p> Evaluator<'p> {
     /// Likewise, for a pass whose outputs are read again before they leave the cache.
     pub fn relaying(pass: &'p Pass<'p>, outputs: &'p [Array<'p>], inputs_are_cached: bool) -> Self {
         let mut this = Self::unplanned(pass, outputs, 1, false);
+        // Its loops are so quick that finding each block's views would take a third of the time.
+        this.longest = 2 * BLOCK;
         this.plan(inputs_are_cached);
         this
     }
