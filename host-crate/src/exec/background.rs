@@ -93,8 +93,12 @@ impl Executor {
     /// Waits until all that it has been asked to prepare is ready.
     #[cfg(test)]
     pub fn wait_for_background(&self) {
-        let thread = self.shared.background.thread.lock().take();
-        thread.into_iter().for_each(|thread| thread.join().unwrap());
+        let mut thread = self.shared.background.thread.lock();
+        // A handle stays, as the sign that it has been asked.
+        if let Some(working) = thread.take() {
+            working.join().unwrap();
+            *thread = Some(thread::spawn(|| ()));
+        }
     }
 
     /// Whether it has ever been asked to.
