@@ -93,11 +93,9 @@ impl Executor {
     /// Waits until all that it has been asked to prepare is ready.
     #[cfg(test)]
     pub fn wait_for_background(&self) {
-        let mut thread = self.shared.background.thread.lock();
-        // A handle stays, as the sign that it has been asked.
-        if let Some(working) = thread.take() {
-            working.join().unwrap();
-            *thread = Some(thread::spawn(|| ()));
+        let working = &self.shared.background.thread;
+        while working.lock().as_ref().is_some_and(|thread| !thread.is_finished()) {
+            thread::yield_now();
         }
     }
 

@@ -14,6 +14,7 @@ use crate::plan::{
     self, Conditions, Explanation, Machine, ObservedTimes, Placement, Plan, Problem, Readiness,
     Route, Work,
 };
+use crate::record::Recorder;
 use crate::{Error, Result};
 
 /// A program that one thread finishes in this time goes to the CPU without a thought. So does one
@@ -107,12 +108,14 @@ impl Executor {
         self.explain_work(&problem.steps[0].work, placement)
     }
 
-    /// Notes for the profile that a task runs on the CPU, without passing through [`place`](Self::place).
-    pub(super) fn note_on_cpu(&self, task: &Task<'_, '_>) {
-        if let Some(recorder) = self.recorder() {
-            let work = self.describe_task(task).steps.swap_remove(0).work;
-            recorder.decide(self.explain_work(&work, Placement::Cpu));
-        }
+    /// What a profile says of a task that runs on `placement`, with the recorder, if one is taken.
+    pub(super) fn explain_for_profile(
+        &self,
+        task: &Task<'_, '_>,
+        placement: Placement,
+    ) -> Option<(&Recorder, Explanation)> {
+        let recorder = self.recorder()?;
+        Some((recorder, self.explain_work(&self.describe_task(task).steps[0].work, placement)))
     }
 
     fn explain_work(&self, work: &Work, placement: Placement) -> Explanation {
@@ -248,8 +251,7 @@ impl Executor {
                     ticket.wait();
                 }
             }
-            let work = self.recorder().map(|_| self.describe_task(task).steps.swap_remove(0).work);
-            let explanation = work.map(|work| self.explain_work(&work, placement));
+            let explained = self.explain_for_profile(task, placement);
             let site = match (joining, placement) {
                 (Some(joining), _) => joining,
                 (_, Placement::Gpu) => Site::Gpu(self.queue()?),
@@ -257,7 +259,7 @@ impl Executor {
                 _ => Site::Cpu,
             };
             let result = self.with_room(|| run(task, site))?;
-            if let Some((recorder, mut explanation)) = self.recorder().zip(explanation) {
+            if let Some((recorder, mut explanation)) = explained {
                 if joining.is_some() {
                     explanation.placement =
                         if task.gpu_has_joined { Placement::Both } else { Placement::Cpu };

@@ -49,8 +49,13 @@ impl Chunks {
     /// The lock is held for nanoseconds, and a thread that slept on it would lose microseconds.
     fn left(&self) -> MutexGuard<'_, Range<usize>> {
         const TRIES: usize = 1000;
-        let try_once = |_| self.left.try_lock().or_else(|| (std::hint::spin_loop(), None).1);
-        (0..TRIES).find_map(try_once).unwrap_or_else(|| self.left.lock())
+        for _ in 0..TRIES {
+            if let Some(left) = self.left.try_lock() {
+                return left;
+            }
+            std::hint::spin_loop();
+        }
+        self.left.lock()
     }
 
     fn largest_around(

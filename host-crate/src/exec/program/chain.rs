@@ -31,7 +31,11 @@ impl<'r> Run<'r, '_> {
         let mut levels = Vec::with_capacity(stages.len());
         for (stage, output) in stages.iter().zip(pair.iter().cycle()) {
             let task = self.bind(stage, false)?;
-            executor.note_on_cpu(&task);
+            if let Some((recorder, explanation)) =
+                executor.explain_for_profile(&task, Placement::Cpu)
+            {
+                recorder.decide(explanation);
+            }
             levels.push((task.operands.pass, [output.clone()]));
             let buffer = Buffer::of(output.clone().detach());
             buffer.serve();
