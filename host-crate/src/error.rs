@@ -62,6 +62,9 @@ pub enum Error {
     /// An update in place failed midway, and was not tried again.
     #[error("the update stopped partway: some elements are new and the rest are old ({0})")]
     PartlyUpdated(Box<Error>),
+    /// The caller has stopped the work; see [`Engine::interruptible`](crate::Engine::interruptible).
+    #[error("the work was interrupted")]
+    Interrupted,
 }
 
 impl From<NoGpu> for Error {
@@ -95,6 +98,9 @@ pub enum NoGpu {
         /// How many there are.
         count: u32,
     },
+    /// The process is a forked child of one that had begun to compute.
+    #[error("a forked child cannot use the GPU; start the process with `spawn` instead")]
+    Forked,
     /// The GPU is older than Turing.
     #[error("{name} is too old: it has compute capability {}.{}, and 7.5 is needed", .capability.0, .capability.1)]
     #[non_exhaustive]

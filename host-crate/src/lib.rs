@@ -36,6 +36,7 @@ mod engine;
 mod error;
 mod exec;
 mod expr;
+mod fork;
 mod gpu;
 mod graph;
 mod memory;

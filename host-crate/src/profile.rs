@@ -16,6 +16,14 @@ use serde::{Deserialize, Serialize};
 pub use crate::phase::Phase;
 use crate::plan::{Explanation, Plan};
 
+/// A number that rises as this thread builds operations on tensors, and with each call.
+///
+/// Lazy work runs long after it was written. Its spans, transfers and decisions carry the mark of the
+/// last operation in their stage, so marks taken along a program tell which part of it they belong to.
+pub fn mark() -> u64 {
+    crate::graph::tick()
+}
+
 /// Who did some work. Spans of different tracks may overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -43,6 +51,8 @@ pub struct Span {
     pub bytes: usize,
     /// What it was, such as a kernel's name.
     pub label: String,
+    /// The [`mark`] of the operation that it served.
+    pub mark: u64,
 }
 
 /// A host array that one call moved over PCIe, in however many chunks.
@@ -59,6 +69,8 @@ pub struct Transfer {
     pub pinned: bool,
     /// When the call began, in seconds from the start of the profile.
     pub start: f64,
+    /// The [`mark`] of the operation that it served.
+    pub mark: u64,
 }
 
 /// What [`Engine::profile`](crate::Engine::profile) recorded.

@@ -1,6 +1,6 @@
 //! The taking of a profile. Without a recorder, nothing is timed.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -17,11 +17,26 @@ pub(crate) struct Recorder {
     began: Instant,
     profile: Mutex<Profile>,
     pending: Mutex<Vec<Pending>>,
+    mark: AtomicU64,
 }
 
 impl Recorder {
     pub fn new() -> Self {
-        Self { began: Instant::now(), profile: Mutex::default(), pending: Mutex::default() }
+        Self {
+            began: Instant::now(),
+            profile: Mutex::default(),
+            pending: Mutex::default(),
+            mark: 0.into(),
+        }
+    }
+
+    /// The [mark](crate::profile::mark) of what is being recorded.
+    pub fn mark(&self) -> u64 {
+        self.mark.load(Ordering::Relaxed)
+    }
+
+    pub fn set_mark(&self, mark: u64) {
+        self.mark.store(mark, Ordering::Relaxed);
     }
 
     /// Seconds since recording began.
@@ -34,11 +49,13 @@ impl Recorder {
     }
 
     pub fn transfer(&self, direction: Phase, address: usize, bytes: usize, pinned: bool) {
-        let transfer = Transfer { direction, address, bytes, pinned, start: self.now() };
+        let transfer =
+            Transfer { direction, address, bytes, pinned, start: self.now(), mark: self.mark() };
         self.profile.lock().transfers.push(transfer);
     }
 
-    pub fn decide(&self, decision: Explanation) {
+    pub fn decide(&self, mut decision: Explanation) {
+        decision.mark = self.mark();
         self.profile.lock().decisions.push(decision);
     }
 
@@ -70,11 +87,11 @@ pub(crate) fn timed<R>(
     bytes: usize,
     work: impl FnOnce() -> R,
 ) -> R {
-    let started = recorder.map(|recorder| (recorder, recorder.now()));
+    let started = recorder.map(|recorder| (recorder, recorder.now(), recorder.mark()));
     let result = work();
-    if let Some((recorder, start)) = started {
+    if let Some((recorder, start, mark)) = started {
         let (track, end, label) = (this_thread(), recorder.now(), label.to_owned());
-        recorder.profile.lock().spans.push(Span { phase, track, start, end, bytes, label });
+        recorder.profile.lock().spans.push(Span { phase, track, start, end, bytes, label, mark });
     }
     result
 }

@@ -159,7 +159,7 @@ mod tests {
             [(Upload, 0, 3), (Upload, 1, 4), (Kernel, 3, 5), (Kernel, 5, 6), (Download, 7, 8)];
         let span = |(phase, start, end): (Phase, u8, u8)| {
             let (track, label) = (Track::Stream(start.into()), String::new());
-            Span { phase, track, start: start.into(), end: end.into(), bytes: 10, label }
+            Span { phase, track, start: start.into(), end: end.into(), bytes: 10, label, mark: 0 }
         };
         let profile = Profile { seconds: 8.0, spans: spans.map(span).into(), ..Profile::default() };
         let phases = Phases::of(&profile);

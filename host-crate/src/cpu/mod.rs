@@ -1,6 +1,7 @@
 //! What every algorithm's CPU loop is made of: the evaluator of programs, threads and vectors.
 
 mod arithmetic;
+pub(crate) mod direct;
 mod evaluator;
 mod loops;
 mod steps;

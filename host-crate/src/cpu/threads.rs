@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crate::parallel::interrupt;
 use crate::profile::Phase;
 use crate::record::{self, Recorder};
 use crate::{Result, parallel};
@@ -28,8 +29,15 @@ impl ThreadBudget<'_> {
         work: &(dyn Fn(&mut dyn Iterator<Item = usize>) + Sync),
     ) -> Result<()> {
         let taken = AtomicUsize::new(0);
-        let next = || Some(taken.fetch_add(1, Ordering::Relaxed)).filter(|&unit| unit < units);
-        Self { count: self.count.min(units), ..self }.run(&|_| work(&mut std::iter::from_fn(next)))
+        let next = || {
+            if units > 1 && interrupt::check().is_err() {
+                taken.store(units, Ordering::Relaxed);
+            }
+            Some(taken.fetch_add(1, Ordering::Relaxed)).filter(|&unit| unit < units)
+        };
+        Self { count: self.count.min(units), ..self }
+            .run(&|_| work(&mut std::iter::from_fn(next)))
+            .and(interrupt::outcome())
     }
 
     /// Runs `work` on each thread, which it gives that thread's number.

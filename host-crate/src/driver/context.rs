@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::binding::{NO_DEVICE, Outcome};
 use crate::error::{Error, NoGpu, Result, describe};
+use crate::fork;
 
 const OLDEST_CAPABILITY: (u32, u32) = (7, 5);
 const OLDEST_CUDA: ((u32, u32), &str) = ((11, 4), "CUDA 11.4");
@@ -112,8 +113,16 @@ fn will_not_start(error: Error) -> Error {
     if let Error::Driver { code, .. } = error { NoGpu::WillNotStart(code).into() } else { error }
 }
 
+/// The thread's current context, which may be null.
+fn current() -> Result<sys::CUcontext> {
+    let mut context = std::ptr::null_mut();
+    // SAFETY: the pointer is to a local.
+    unsafe { sys::cuCtxGetCurrent(&mut context) }.checked().map(|()| context)
+}
+
 /// Starts the driver, and counts the GPUs: at least one.
 fn count_devices() -> Result<u32> {
+    fork::watch();
     match cust::init(CudaFlags::empty()).checked().and_then(|()| Device::num_devices().checked()) {
         Ok(0) | Err(Error::Driver { code: NO_DEVICE, .. }) => Err(NoGpu::NoDevice.into()),
         counted => counted.map_err(will_not_start),
@@ -148,10 +157,12 @@ impl Context {
         }
         let info = DeviceInfo::of(ordinal)?;
         info.check_usable()?;
+        let (device, callers) = (Device::get_device(ordinal).checked()?, current()?);
+        let primary = cust::context::Context::new(device).checked().map_err(will_not_start)?;
+        // SAFETY: it is null, or the caller's.
+        unsafe { sys::cuCtxSetCurrent(callers) }.checked()?;
         Ok(Arc::new(Self {
-            primary: cust::context::Context::new(Device::get_device(ordinal).checked()?)
-                .checked()
-                .map_err(will_not_start)?,
+            primary,
             info,
             lost: OnceLock::new(),
             unreported: Mutex::new(None),
@@ -193,7 +204,7 @@ impl Context {
 
     /// Makes a driver call that must be tried whatever has happened, such as a wait.
     pub(super) fn call_regardless(&self, call: impl FnOnce() -> CUresult) -> Result<()> {
-        self.enter().and_then(|()| call().checked()).map_err(|error| match error {
+        self.entered(call).map_err(|error| match error {
             Error::Driver { code, .. } if FATAL.contains(&code) => self.lose(code),
             error => error,
         })
@@ -207,12 +218,22 @@ impl Context {
         }
     }
 
-    /// A context is current for each thread apart, and other code may have changed this one's.
-    fn enter(&self) -> Result<()> {
+    /// Makes a call in this context, and leaves the thread's current one as it was: another library may
+    /// be counting on that.
+    fn entered(&self, call: impl FnOnce() -> CUresult) -> Result<()> {
         #[cfg(test)]
         super::fake::install(self.fake.clone());
-        // SAFETY: `primary` is alive.
-        unsafe { sys::cuCtxSetCurrent(self.primary.as_raw()) }.checked()
+        if fork::count() > 0 {
+            return Err(NoGpu::Forked.into());
+        }
+        let (own, callers) = (self.primary.as_raw(), current()?);
+        if own == callers {
+            return call().checked();
+        }
+        // SAFETY: `primary` is alive, and the other context is null or the caller's.
+        let enter = |context| unsafe { sys::cuCtxSetCurrent(context) }.checked();
+        enter(own)?;
+        call().checked().and(enter(callers))
     }
 
     fn lose(&self, code: u32) -> Error {

@@ -4,6 +4,7 @@
 //! others. It remembers those streams through the pool, so a block can be dropped and handed out
 //! again while its work is still queued, and the host never waits until it is really freed.
 
+use std::any::Any;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -38,6 +39,8 @@ struct Allocation {
     address: u64,
     bytes: usize,
     users: Mutex<Users>,
+    /// What frees it, if another library made it.
+    owner: Option<Box<dyn Any + Send + Sync>>,
 }
 
 impl Drop for Allocation {
@@ -46,8 +49,10 @@ impl Drop for Allocation {
             // The work has ended either way, and a fault is reported by every later call.
             let _ = stream.synchronize();
         }
-        // SAFETY: no work uses the memory any more.
-        self.context.clean_up(|| unsafe { sys::cuMemFree_v2(self.address) });
+        if self.owner.is_none() {
+            // SAFETY: no work uses the memory any more.
+            self.context.clean_up(|| unsafe { sys::cuMemFree_v2(self.address) });
+        }
     }
 }
 
@@ -77,7 +82,10 @@ impl DevicePool {
             None => self.grow(bytes)?,
         };
         self.on_loan.fetch_add(allocation.bytes, Relaxed);
-        Ok(Arc::new(DeviceBlock { allocation: ManuallyDrop::new(allocation), pool: self.clone() }))
+        Ok(Arc::new(DeviceBlock {
+            allocation: ManuallyDrop::new(allocation),
+            pool: Some(self.clone()),
+        }))
     }
 
     fn grow(&self, bytes: usize) -> Result<Allocation> {
@@ -101,6 +109,7 @@ impl DevicePool {
                 address,
                 bytes,
                 users: Mutex::default(),
+                owner: None,
             }),
             Err(Error::Driver { code: OUT_OF_MEMORY, .. }) => {
                 Err(Error::OutOfDeviceMemory { needed: bytes, available: self.available()? })
@@ -123,10 +132,23 @@ impl DevicePool {
 /// Device memory on loan from a pool. Its address comes only with a claim on a stream.
 pub struct DeviceBlock {
     allocation: ManuallyDrop<Allocation>,
-    pool: Arc<DevicePool>,
+    /// None if it is another library's.
+    pool: Option<Arc<DevicePool>>,
 }
 
 impl DeviceBlock {
+    /// # Safety
+    /// While `owner` lives, so many bytes at `address` are memory of the context's GPU.
+    pub unsafe fn foreign(
+        context: &Arc<Context>,
+        (address, bytes): (u64, usize),
+        owner: Box<dyn Any + Send + Sync>,
+    ) -> Arc<Self> {
+        let (context, users, owner) = (context.clone(), Mutex::default(), Some(owner));
+        let allocation = ManuallyDrop::new(Allocation { context, address, bytes, users, owner });
+        Arc::new(Self { allocation, pool: None })
+    }
+
     pub fn context(&self) -> &Arc<Context> {
         &self.allocation.context
     }
@@ -162,7 +184,9 @@ impl Drop for DeviceBlock {
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
         let allocation = unsafe { ManuallyDrop::take(&mut self.allocation) };
-        self.pool.on_loan.fetch_sub(allocation.bytes, Relaxed);
-        self.pool.idle.put(allocation.bytes, allocation);
+        if let Some(pool) = &self.pool {
+            pool.on_loan.fetch_sub(allocation.bytes, Relaxed);
+            pool.idle.put(allocation.bytes, allocation);
+        }
     }
 }

@@ -49,6 +49,14 @@ impl EngineBuilder {
         self
     }
 
+    /// Says that the process will run many programs, as an interpreter does. The GPU is then started, and
+    /// kernels are compiled, in the background as soon as a program would gain by them. Otherwise that
+    /// waits until they have been missed for as long as they take, since a process cannot exit meanwhile.
+    pub fn long_lived(mut self, is_long_lived: bool) -> Self {
+        self.options.is_long_lived = is_long_lived;
+        self
+    }
+
     /// Switches off the pools and the staging of uploads and downloads, so that each allocation
     /// and copy is one plain driver call. It is there to measure what they save.
     pub fn naive(mut self, naive: bool) -> Self {

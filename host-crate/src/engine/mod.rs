@@ -123,6 +123,37 @@ impl Engine {
         self.executor.profile(|executor| Self { executor }.scope(work))
     }
 
+    /// The same engine, which records all that it does until [`take_profile`](Self::take_profile).
+    #[must_use]
+    pub fn recording(&self) -> Self {
+        Self { executor: self.executor.recorded() }
+    }
+
+    /// What it has [recorded](Self::recording) since it was last asked.
+    ///
+    /// # Errors
+    /// Queued work failed.
+    pub fn take_profile(&self) -> Result<Profile> {
+        self.executor.take_profile()
+    }
+
+    /// Runs `work`. While that computes on the CPU, this thread asks `should_stop` twenty times a second,
+    /// and once it says so every call fails with [`Error::Interrupted`](crate::Error::Interrupted).
+    ///
+    /// Tensors stay as they were. An existing array that was being written may be partly new.
+    pub fn interruptible<R>(&self, should_stop: fn() -> bool, work: impl FnOnce(&Self) -> R) -> R {
+        crate::parallel::interrupt::watching(should_stop, || work(self))
+    }
+
+    /// Gives the host a copy of each tensor that the planner has left on the GPU. Call it before a
+    /// fork: the child computes on the CPU with threads of its own, and cannot reach the GPU.
+    ///
+    /// # Errors
+    /// Host memory is short, or the GPU fails.
+    pub fn prepare_fork(&self) -> Result<()> {
+        self.executor.back_up_residents()
+    }
+
     /// This engine's stream. The first call starts the GPU.
     pub(crate) fn queue(&self) -> Result<&Queue> {
         self.executor.queue()

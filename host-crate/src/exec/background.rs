@@ -139,7 +139,10 @@ impl Drop for Background {
 fn wait_at_exit() {
     extern "C" fn stop() {
         static STOPPED: Once = Once::new();
-        STOPPED.call_once(|| std::mem::forget(IN_DRIVER.write()));
+        // In a forked child, the thread that holds the lock does not exist.
+        if crate::fork::count() == 0 {
+            STOPPED.call_once(|| std::mem::forget(IN_DRIVER.write()));
+        }
     }
     /// The driver registers exit handlers of its own, which would run before an older one of ours.
     /// The destructors of the exiting thread run before them all.

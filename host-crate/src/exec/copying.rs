@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::Executor;
 use crate::memory::{Array, DeviceVec, host};
-use crate::{Dtype, Element, Error, Result, with_dtype};
+use crate::{Dtype, Element, Error, Result, parallel, with_dtype};
 
 /// Bytes that one thread copies at once.
 const PIECE: usize = 1 << 20;
@@ -32,7 +32,7 @@ impl Executor {
 
     /// A copy of an array in one piece on the host.
     pub(super) fn host_copy(&self, array: &Array<'_>) -> Result<Array<'static>> {
-        let copy = self.host_temporary(array.len, array.dtype)?;
+        let copy = self.host_recycled(array.len, array.dtype)?;
         // SAFETY: the copy is new.
         unsafe { self.copy(&copy, array) }.map(|()| copy)
     }
@@ -72,7 +72,7 @@ impl Executor {
         if to.len * size <= PIECE {
             copy_piece(0);
         } else {
-            (0..to.len).into_par_iter().step_by(most).for_each(copy_piece);
+            parallel::in_pool(|| (0..to.len).into_par_iter().step_by(most).for_each(copy_piece));
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ mod background;
 mod carried;
 mod copying;
 mod describing;
+mod leasing;
 mod machine;
 mod on_cpu;
 mod on_gpu;
@@ -34,11 +35,11 @@ pub(crate) use self::placing::Warn;
 pub(crate) use self::profile_cache::cpu_name;
 pub(crate) use self::program::fold_constants;
 pub(crate) use self::task::{Destination, Outcome, Store, Task};
-use crate::Result;
 use crate::memory::{Device, DeviceOptions, HostPool, Queue};
 use crate::plan::{Machine, Placement, Readiness};
 use crate::profile::{Phase, Profile};
 use crate::record::{self, Recorder};
+use crate::{NoGpu, Result, fork};
 
 /// What an engine's user has chosen.
 #[derive(Clone, Copy, Debug, Default)]
@@ -48,6 +49,8 @@ pub(crate) struct Options {
     pub device_budget: Option<usize>,
     /// An array between two stages that is larger than this goes to a scratch file.
     pub host_budget: Option<usize>,
+    /// Whether the GPU gets ready as soon as some program would gain by it.
+    pub is_long_lived: bool,
 }
 
 #[derive(Clone)]
@@ -109,9 +112,19 @@ impl Executor {
 
     /// Runs `work`, and records all that it does with the executor that it is given.
     pub fn profile<R>(&self, work: impl FnOnce(Self) -> R) -> Result<(R, Profile)> {
-        let recorder = Arc::new(Recorder::new());
-        let result = work(Self { recording: Some(Recording::to(&recorder)), ..self.clone() });
-        Ok((result, recorder.finish()?))
+        let recorded = self.recorded();
+        let result = work(recorded.clone());
+        Ok((result, recorded.take_profile()?))
+    }
+
+    /// The same executor, with a recorder of its own.
+    pub fn recorded(&self) -> Self {
+        Self { recording: Some(Recording::to(&Arc::new(Recorder::new()))), ..self.clone() }
+    }
+
+    /// Waits for the recorded work, and hands over what has been recorded.
+    pub fn take_profile(&self) -> Result<Profile> {
+        self.recorder().map_or(Ok(Profile::default()), Recorder::finish)
     }
 
     pub fn unrecorded(&self) -> Self {
@@ -138,6 +151,7 @@ impl Executor {
 
     fn readiness(&self) -> Readiness {
         match self.shared.gpu.started.get() {
+            _ if fork::count() > 0 => Readiness::Unusable,
             None => Readiness::NotStarted,
             Some((Ok(queue), _)) if queue.device.context.check_alive().is_ok() => {
                 Readiness::Started
@@ -148,6 +162,9 @@ impl Executor {
 
     /// Its stream. The first call starts the GPU.
     pub fn queue(&self) -> Result<&Queue> {
+        if fork::count() > 0 {
+            return Err(NoGpu::Forked.into());
+        }
         let shared = self.shared.gpu.start(self.recorder());
         let queue = self.stream.as_ref().map_or(shared, Ok)?;
         queue.device.context.check_alive()?;

@@ -9,7 +9,7 @@ use crate::Result;
 use crate::algorithms::{Access, Chunks as ChunksOfWorker, Context, Cpu, Operands, elementwise};
 use crate::cpu::ThreadBudget;
 use crate::memory::{Array, Extent, Words};
-use crate::parallel::{self, CarryChain, Chunks};
+use crate::parallel::{self, CarryChain, Chunks, interrupt};
 
 /// Elements of a chunk that waits for its carry: whole tiles of every kernel, and few enough for a
 /// core's own cache.
@@ -164,6 +164,9 @@ impl Cpu for OnCpu<'_> {
         let chunks = if access.is_one_sweep() { &self.progress.chunks } else { &own };
         let most = self.chunk(threads.count.min(most_threads));
         let next = || {
+            if most < self.task.len() && interrupt::check().is_err() {
+                chunks.abandon();
+            }
             let chunk = match self.share {
                 Share::All => return chunks.take_first(most),
                 Share::Until(ticket) if ticket.is_done() => None,
@@ -181,6 +184,7 @@ impl Cpu for OnCpu<'_> {
                 .guard(|| threads.timed(|| worker(&mut mine)))
                 .inspect_err(|_| chunks.abandon())
         })
+        .and(interrupt::outcome())
     }
 
     fn chain(&self) -> &CarryChain {

@@ -327,7 +327,11 @@ fn is_trivial<'w>(stages: impl IntoIterator<Item = &'w Work>) -> bool {
 pub(super) fn blames_gpu(error: &Error) -> bool {
     !matches!(
         error,
-        Error::Invalid(_) | Error::LengthMismatch(..) | Error::PartlyUpdated(_) | Error::Io(_)
+        Error::Invalid(_)
+            | Error::LengthMismatch(..)
+            | Error::PartlyUpdated(_)
+            | Error::Io(_)
+            | Error::Interrupted
     )
 }
 

@@ -58,6 +58,12 @@ impl Residents {
         Ok(freed > 0)
     }
 
+    /// Gives each a copy on the host.
+    pub fn back_up(&self) -> Result<()> {
+        let mut sound = self.by_age().into_iter().filter(|(buffer, _)| buffer.len().is_ok());
+        sound.try_for_each(|(buffer, _)| buffer.back_up().map(drop))
+    }
+
     /// Sends tensors to the host until the rest take at most `bytes`.
     pub fn shrink_to(&self, bytes: usize) -> Result<()> {
         let held: usize = self.by_age().iter().map(|(_, bytes)| bytes).sum();

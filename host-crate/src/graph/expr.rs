@@ -57,8 +57,18 @@ impl<'a> AnyExpr<'a> {
 
     /// The same, which may gain a copy on the other device.
     pub(crate) fn buffer(array: Array<'a>) -> Self {
-        let (dtype, len) = (array.dtype, Length::Known(array.len));
-        Self::leaf(Kind::Buffer(Arc::new(Buffer::of(array.detach()))), dtype, len)
+        Self::of_buffer(Arc::new(Buffer::of(array.detach())))
+    }
+
+    /// The elements of a buffer that is full.
+    pub(crate) fn of_buffer(buffer: Arc<Buffer>) -> Self {
+        let (dtype, len) = (buffer.dtype, Length::Known(buffer.room));
+        Self::leaf(Kind::Buffer(buffer), dtype, len)
+    }
+
+    /// Its buffer, if it has been evaluated.
+    pub(crate) fn as_buffer(&self) -> Option<&Arc<Buffer>> {
+        if let Kind::Buffer(buffer) = &self.node.kind { Some(buffer) } else { None }
     }
 
     /// The old elements of the update with this number.
@@ -222,6 +232,16 @@ impl<'a> AnyExpr<'a> {
         }
         let eighths = (len / (own / 8)) as u32;
         self.backlog() > 2 && node.shown.fetch_add(eighths, Relaxed).saturating_add(eighths) > 12
+    }
+
+    /// Whether it is a few steps of arithmetic on constants and indices.
+    pub(crate) fn is_formula(&self) -> bool {
+        fn is_formula(node: &Node) -> bool {
+            use Kind::*;
+            matches!(node.kind, Scalar(_) | Index | Fill | Apply(_) | View(_))
+                && node.operands().iter().all(|operand| is_formula(operand))
+        }
+        self.backlog() <= 8 && is_formula(&self.node)
     }
 
     /// How long the chain of work behind it has grown.

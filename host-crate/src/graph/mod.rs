@@ -26,7 +26,7 @@ pub(crate) use fusion::{Fused, Fusion};
 pub(crate) use handle::Handle;
 #[cfg(test)]
 pub(crate) use node::LIVE_NODES;
-pub(crate) use node::{Kind, Length, Node, Peek};
+pub(crate) use node::{Kind, Length, Node, Peek, tick};
 pub(crate) use schedule::{Instruction, Schedule, Stage, Variable};
 pub(crate) use statistic::Statistic;
 pub(crate) use storing::Policy;

@@ -18,6 +18,14 @@ thread_local! {
     pub(crate) static LIVE_NODES: Cell<isize> = const { Cell::new(0) };
 }
 
+thread_local!(static CLOCK: Cell<u64> = const { Cell::new(0) });
+
+/// A number between the serials of the nodes that this thread has made, and those that it will.
+pub(crate) fn tick() -> u64 {
+    CLOCK.set(CLOCK.get() + 1);
+    CLOCK.get()
+}
+
 /// Where a node's value is remembered, as a leaf.
 pub(crate) type Cache = OnceLock<Arc<Node>>;
 
@@ -151,7 +159,6 @@ impl Node {
         len: Length,
         operands: SmallVec<[Arc<Node>; 3]>,
     ) -> Arc<Self> {
-        thread_local!(static CLOCK: Cell<u64> = const { Cell::new(0) });
         let (mut serial, mut longest, mut kept) = (CLOCK.get(), 0, 0);
         for operand in &operands {
             serial = serial.max(operand.serial);

@@ -51,6 +51,8 @@ pub(crate) struct Stage {
     pub outputs: SmallVec<[usize; 2]>,
     /// What each of the program's folds is for.
     pub statistics: SmallVec<[(Statistic, usize); 2]>,
+    /// The serial of its last node.
+    pub mark: u64,
 }
 
 impl Stage {
@@ -324,6 +326,7 @@ impl<'g> Schedule<'g> {
             parameters,
             outputs,
             statistics,
+            mark: graph.nodes[group[group.len() - 1]].serial,
         })
     }
 }

@@ -38,7 +38,7 @@ impl<'a> Deref for ArrayMut<'a> {
 /// An array without its lifetime, for a graph whose handles carry that. Its elements are out of
 /// reach until it is [attached](Self::attach) again.
 #[derive(Clone)]
-pub(crate) struct Detached(Array<'static>);
+pub(crate) struct Detached(pub(super) Array<'static>);
 
 impl Detached {
     pub fn len(&self) -> usize {
@@ -100,6 +100,29 @@ impl<'a> Array<'a> {
     pub(super) fn owning(block: HostBlock, len: usize, dtype: Dtype) -> Self {
         let storage = Storage::Host(block.start());
         Self { owned: Some(Arc::new(block)), ..Self::new(storage, len, dtype) }
+    }
+
+    /// As many elements, which start so many bytes further into its block. There is room for that.
+    pub(super) fn shifted_by(self, bytes: usize) -> Self {
+        let Storage::Host(start) = self.storage else { unreachable!("it is a block on the host") };
+        Self { storage: Storage::Host(start.wrapping_add(bytes)), ..self }
+    }
+
+    /// The same elements, and a count of the result's clones and parts.
+    pub(super) fn lent(&self) -> (Self, Weak<HostBlock>) {
+        let start = self.host_address().unwrap_or_default();
+        let block = Arc::new(HostBlock::Foreign { start, _owner: Box::new(self.owned.clone()) });
+        let (readers, owned) = (Arc::downgrade(&block), Some(block));
+        (Self { owned, ..Self::new(self.storage.clone(), self.len, self.dtype) }, readers)
+    }
+
+    /// Whether its memory is its own, and no other array's.
+    pub(super) fn is_sole_owner(&self) -> bool {
+        match (&self.storage, &self.owned) {
+            (Storage::Device { block, .. }, _) => Arc::strong_count(block) == 1,
+            (_, Some(block)) => Arc::strong_count(block) == 1 && block.holds().is_some(),
+            _ => false,
+        }
     }
 
     /// Has the memory of a new array, all of which holds elements, go to `pool` when it is dropped.

@@ -108,13 +108,59 @@ impl Buffer {
         }
     }
 
+    /// Hands over the memory of its copy on one side, if it alone owns that, and from then on borrows
+    /// it in the way that `lend` says.
+    pub(super) fn disown(
+        &self,
+        on_device: bool,
+        lend: impl FnOnce(&Array<'static>) -> Array<'static>,
+    ) -> Option<Array<'static>> {
+        let copies = &mut *self.copies.lock();
+        let Detached(copy) = match (on_device, &mut copies.device) {
+            (true, Some((copy, queue @ Some(_)))) if copy.0.is_sole_owner() => {
+                (copy, queue.take()).0
+            }
+            (true, _) => return None,
+            (false, _) => copies.host.as_mut().filter(|copy| copy.0.is_sole_owner())?,
+        };
+        let lent = lend(copy);
+        Some(std::mem::replace(copy, lent))
+    }
+
+    /// Replaces its copy on one side, which it borrows from a [`Mutable`](super::Mutable), by what `copy`
+    /// makes of the first `len` elements.
+    pub(super) fn relocate(
+        &self,
+        on_device: bool,
+        len: usize,
+        copy: impl FnOnce(&Array<'static>) -> Result<Array<'static>>,
+    ) -> Result<()> {
+        let Some(Detached(old)) = self.copies()[usize::from(on_device)].take() else {
+            return Ok(());
+        };
+        let (new, copies) = (copy(&old.truncated(len))?.detach(), &mut *self.copies.lock());
+        match on_device {
+            true => copies.device = Some((new, None)),
+            false => copies.host = Some(new),
+        }
+        Ok(())
+    }
+
     /// Gives up the device memory that it owns, once the host has a copy.
     pub fn evict(&self) -> Result<()> {
+        if self.back_up()? {
+            self.copies.lock().device = None;
+        }
+        Ok(())
+    }
+
+    /// Tells whether it owns device memory, and if so gives the host a copy.
+    pub fn back_up(&self) -> Result<bool> {
         let (on_host, device) = {
             let copies = self.copies.lock();
             (copies.host.is_some(), copies.device.clone())
         };
-        let Some((array, Some(queue))) = device else { return Ok(()) };
+        let Some((array, Some(queue))) = device else { return Ok(false) };
         if !on_host {
             // What lies past a selection's end need not be elements at all.
             let len = self.known_len().map_or_else(|| self.len(), Ok)?;
@@ -124,7 +170,6 @@ impl Buffer {
                 with_dtype!(self.dtype, T => Array::from_vec(queue.download_array::<T>(&array)?));
             self.keep(copy.detach(), None);
         }
-        self.copies.lock().device = None;
-        Ok(())
+        Ok(true)
     }
 }

@@ -8,7 +8,7 @@ use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 use crate::driver::advise_huge_pages;
 use crate::profile::Phase;
 use crate::record::{self, Recorder};
-use crate::{Element, Error, Result};
+use crate::{Element, Error, Result, parallel};
 
 /// Outputs this large would push their own start out of the caches, so they go past them, which
 /// saves reading each line before it is overwritten.
@@ -57,7 +57,7 @@ pub(crate) fn output<T: Element>(
 
 /// Zeroes memory, in parallel if there is much of it.
 pub fn zero(bytes: &mut [u8]) {
-    bytes.par_chunks_mut(8 << 20).for_each(|chunk| chunk.fill(0));
+    parallel::in_pool(|| bytes.par_chunks_mut(8 << 20).for_each(|chunk| chunk.fill(0)));
 }
 
 /// Copies without bringing `to` into the caches. [`end_streaming`] must follow on this thread

@@ -3,7 +3,7 @@
 use std::mem::{self, ManuallyDrop};
 use std::sync::Weak;
 
-use super::{HostPool, scratch};
+use super::{HostPool, Owner, scratch};
 use crate::{Dtype, Element, Error, Result, with_dtype};
 
 pub(super) enum HostBlock {
@@ -18,6 +18,11 @@ pub(super) enum HostBlock {
     File {
         start: *mut u8,
         _map: scratch::Buffer,
+    },
+    /// Memory that something else frees.
+    Foreign {
+        start: *mut u8,
+        _owner: Owner,
     },
 }
 
@@ -40,7 +45,8 @@ impl HostBlock {
     }
 
     pub fn start(&self) -> *mut u8 {
-        let (Self::Heap { start, .. } | Self::File { start, .. }) = self;
+        let (Self::Heap { start, .. } | Self::File { start, .. } | Self::Foreign { start, .. }) =
+            self;
         *start
     }
 

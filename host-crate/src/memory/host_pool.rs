@@ -18,8 +18,8 @@ const MOST_IDLE_BYTES: usize = 1 << 30;
 pub(crate) struct HostPool(Mutex<Vec<HostBlock>>);
 
 impl HostPool {
-    /// An array with any elements, which comes back when it is dropped. If no idle one fits, all are
-    /// freed before `make` makes one, so the pool adds nothing to the most memory that is taken.
+    /// An array with any elements, which comes back when it is dropped. If no idle one fits, as many
+    /// bytes are freed before `make` makes one, so the pool adds nothing to the most memory that is taken.
     pub fn array(
         self: &Arc<Self>,
         len: usize,
@@ -34,22 +34,25 @@ impl HostPool {
             .iter()
             .rposition(|block| block.holds() == Some((len, dtype)))
             .map(|place| idle.remove(place));
-        drop(idle);
+        let mut due = if found.is_some() { 0 } else { len * dtype.size() };
+        let oldest = idle.iter().take_while(|block| {
+            let is_due = due > 0;
+            due = due.saturating_sub(bytes(block));
+            is_due
+        });
+        let oldest = ..oldest.count();
+        let freed: Vec<_> = idle.drain(oldest).collect();
+        drop((idle, freed));
         let array = match found {
             Some(block) => Array::owning(block, len, dtype),
-            None => (self.trim(), make()?).1,
+            None => make()?,
         };
         Ok(array.returning_to(Arc::downgrade(self)))
     }
 
     pub(super) fn take_back(&self, block: HostBlock) {
         let mut idle = self.0.lock();
-        let bytes = idle
-            .iter()
-            .chain([&block])
-            .filter_map(HostBlock::holds)
-            .map(|(len, dtype)| len * dtype.size());
-        if bytes.sum::<usize>() <= MOST_IDLE_BYTES {
+        if idle.iter().chain([&block]).map(bytes).sum::<usize>() <= MOST_IDLE_BYTES {
             idle.push(block);
         }
     }
@@ -57,4 +60,8 @@ impl HostPool {
     pub fn trim(&self) {
         self.0.lock().clear();
     }
+}
+
+fn bytes(block: &HostBlock) -> usize {
+    block.holds().map_or(0, |(len, dtype)| len * dtype.size())
 }

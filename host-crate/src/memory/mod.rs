@@ -11,6 +11,7 @@ mod host_block;
 mod host_pool;
 #[cfg(feature = "ndarray")]
 mod host_slice;
+mod mutable;
 mod pinned_vec;
 mod queue;
 #[cfg_attr(not(feature = "files"), allow(dead_code))]
@@ -18,6 +19,7 @@ pub mod scratch;
 pub mod staging;
 mod summary;
 mod transfer;
+pub mod window;
 
 pub(crate) use array::{Array, ArrayMut, Detached, Residence};
 pub use borrow::{Source, Target, batch, batch_mut};
@@ -27,6 +29,8 @@ pub use device_vec::{DeviceSlice, DeviceSliceMut, DeviceVec};
 pub(crate) use host_pool::HostPool;
 #[cfg(feature = "ndarray")]
 pub(crate) use host_slice::HostSlice;
+pub use mutable::Owner;
+pub(crate) use mutable::{Lease, Mutable};
 pub use pinned_vec::PinnedVec;
 pub(crate) use queue::Queue;
 pub(crate) use summary::{Amount, Extent, Summary, Verdict, Words};

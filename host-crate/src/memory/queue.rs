@@ -241,6 +241,7 @@ impl Queue {
         let after = self.stream().timestamp()?;
         let (track, label, epoch) =
             (Track::Stream(self.stream().number()), label.to_owned(), epoch.clone());
+        let mark = recorder.mark();
         recorder.defer(move || {
             after.wait()?;
             let (epoch, epoch_time) = epoch.wait().as_ref().map_err(Clone::clone)?;
@@ -252,6 +253,7 @@ impl Queue {
                 end: start + after.seconds_since(&before)?,
                 bytes,
                 label,
+                mark,
             })
         });
         Ok(())

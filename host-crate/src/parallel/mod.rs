@@ -2,6 +2,8 @@
 
 mod carry;
 mod chunks;
+pub mod interrupt;
+mod pool;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -10,6 +12,7 @@ use parking_lot::Mutex;
 
 pub use self::carry::{Carry, CarryChain};
 pub use self::chunks::Chunks;
+pub use self::pool::{in_pool, threads};
 use crate::Result;
 
 /// How long a caller that has run out of work watches for the others before it sleeps. Waking it
@@ -25,7 +28,7 @@ pub fn workers(count: usize, work: impl Fn(usize) -> Result<()> + Sync) -> Resul
     }
     let workers =
         Workers { work: &work, count, finished: AtomicUsize::new(0), outcome: Mutex::new(Ok(())) };
-    rayon::in_place_scope(|scope| {
+    pool::in_place_scope(|scope| {
         workers.run(scope, 0);
         // One of rayon's own threads runs other workers while it waits.
         if rayon::current_thread_index().is_none() {
@@ -58,11 +61,6 @@ impl<'a> Workers<'a> {
         }
         self.finished.fetch_add(1, Ordering::Relaxed);
     }
-}
-
-/// Threads that can compute at once.
-pub fn threads() -> usize {
-    rayon::current_num_threads()
 }
 
 /// The largest power of two that is at most `count`, or 1.

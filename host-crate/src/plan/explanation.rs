@@ -76,6 +76,9 @@ pub struct Explanation {
     pub machine: String,
     /// Where that machine's figures come from.
     pub basis: Basis,
+    /// In a profile, the [mark](crate::profile::mark) of its last operation.
+    #[serde(skip)]
+    pub mark: u64,
     #[serde(skip)]
     work: Work,
 }
@@ -96,6 +99,7 @@ impl Explanation {
             advice: advise(work, predictions, machine),
             machine: machine.describe(predictions.len() > 1),
             basis,
+            mark: 0,
             work: work.clone(),
         }
     }

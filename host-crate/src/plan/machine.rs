@@ -91,6 +91,34 @@ impl Machine {
             .expect("the shipped profile is valid")
     }
 
+    /// The shipped profile with this name, which is `h100`, or else the one stored at this path.
+    ///
+    /// # Errors
+    /// As for [`load`](Self::load).
+    pub fn named(name: &str) -> Result<Self> {
+        match Path::new(name) {
+            _ if name.eq_ignore_ascii_case("h100") => Ok(Self::h100()),
+            path if path.exists() => Self::load(path),
+            _ => Err(Error::Invalid(format!(
+                "{name:?} is neither `h100` nor the path of a machine profile"
+            ))),
+        }
+    }
+
+    /// This machine's processor with another's GPU. Its own memory limits how fast it can feed that.
+    #[must_use]
+    pub fn with_gpu_of(&self, other: &Self) -> Self {
+        let share = (self.cpu.copy_bandwidth / other.cpu.copy_bandwidth).min(1.0);
+        let gpu = other.gpu.clone().map(|gpu| GpuProfile {
+            staged_upload_bandwidth: share * gpu.staged_upload_bandwidth,
+            staged_download_bandwidth: share * gpu.staged_download_bandwidth,
+            staged_duplex_bandwidth: share * gpu.staged_duplex_bandwidth,
+            shared_bandwidth: share * gpu.shared_bandwidth,
+            ..gpu
+        });
+        Self { gpu, ..self.clone() }
+    }
+
     /// Figures for a middling workstation with `threads` threads, which serve until this machine
     /// has been measured.
     pub(crate) fn assumed(threads: usize) -> Self {

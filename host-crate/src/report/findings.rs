@@ -187,7 +187,7 @@ mod tests {
             let (start, track, bytes) = (profile.seconds, Track::Stream(0), LARGE);
             profile.seconds += seconds;
             let (end, label) = (profile.seconds, String::new());
-            profile.spans.push(Span { phase, track, start, end, bytes, label });
+            profile.spans.push(Span { phase, track, start, end, bytes, label, mark: 0 });
             if matches!(phase, Phase::Upload | Phase::Download) {
                 profile.transfers.push(Transfer {
                     direction: phase,
@@ -195,6 +195,7 @@ mod tests {
                     bytes,
                     pinned,
                     start,
+                    mark: 0,
                 });
             }
         }

@@ -63,7 +63,7 @@ impl Slice {
         let (from, to) = if step > 0 { (least, most) } else { (most, least) };
         let (start, stop) = (self.start.map_or(from, place), self.stop.map_or(to, place));
         let span = ((stop - start) * step.signum()).max(0).unsigned_abs();
-        (start.max(0) as usize, span.div_ceil(step.unsigned_abs()) as usize)
+        (start.max(0) as usize, (span as u64).div_ceil(self.step.unsigned_abs()) as usize)
     }
 }
 

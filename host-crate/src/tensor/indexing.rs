@@ -139,6 +139,15 @@ pub(super) fn arrays_in<'e, 'a>(entries: &'e [Index<'a>]) -> Vec<&'e Tensor<'a>>
         .collect()
 }
 
+/// The place that an index names along an axis of `len`.
+#[inline]
+pub(super) fn place_along(index: i64, len: usize) -> Result<usize> {
+    let place = usize::try_from(if index < 0 { index + len as i64 } else { index });
+    place.ok().filter(|&place| place < len).ok_or_else(|| {
+        Error::Invalid(format!("the index {index} is out of range for an axis of {len}"))
+    })
+}
+
 /// The `i64` index along one axis of a shape, which broadcasts to that shape.
 pub(super) fn coordinates<'a>(shape: &[usize], axis: usize) -> Tensor<'a> {
     let only: Dims =
@@ -152,7 +161,7 @@ pub(super) struct Picked<'a> {
     /// Integers, each with the axis of that layout which it indexes.
     pub arrays: Vec<(usize, Tensor<'a>)>,
     /// Where their common shape goes among the other axes.
-    place: usize,
+    pub place: usize,
 }
 
 impl<'a> Picked<'a> {
@@ -181,19 +190,11 @@ impl<'a> Picked<'a> {
             if number == first && are_together {
                 picked.place = axis;
             }
-            let (layout, len) =
-                (picked.layout.clone(), picked.layout.shape().get(axis).copied().unwrap_or(0));
+            let len = picked.layout.shape().get(axis).copied().unwrap_or(0);
+            let layout = std::mem::take(&mut picked.layout);
             (picked.layout, axis) = match entry {
                 &Index::At(place) => {
-                    let start = usize::try_from(if place < 0 { place + len as i64 } else { place })
-                        .ok()
-                        .filter(|&start| start < len);
-                    let start = start.ok_or_else(|| {
-                        Error::Invalid(format!(
-                            "the index {place} is out of range for an axis of {len}"
-                        ))
-                    })?;
-                    (layout.sliced(axis, start, 1, 1).without_axis(axis), axis)
+                    (layout.sliced(axis, place_along(place, len)?, 1, 1).without_axis(axis), axis)
                 }
                 Index::Slice(slice) if slice.step == 0 => {
                     return Err(Error::Invalid("a slice's step cannot be 0".into()));

@@ -43,11 +43,7 @@ impl<'a> Laid<'a> {
 
     /// Another view of the same elements.
     pub fn seen_as(&self, layout: Layout) -> Tensor<'a> {
-        Tensor(Ok(Valid {
-            elements: self.elements.clone(),
-            shape: Shape::Known(layout),
-            constant: None,
-        }))
+        Tensor::of_handle(self.elements.clone(), Shape::Known(layout))
     }
 
     pub fn tensor(&self) -> Tensor<'a> {

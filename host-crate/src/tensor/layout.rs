@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
+use crate::memory::window::Strided;
 use crate::program::{Axis, Mapping};
 use crate::{Error, Result};
 
@@ -20,11 +21,20 @@ pub(super) enum Shape {
 }
 
 /// Where each element of a shape lies in a flat array.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub(super) struct Layout {
     shape: Dims,
     strides: SmallVec<[isize; 4]>,
     offset: isize,
+}
+
+/// Deriving it would clone the elements one by one.
+impl Clone for Layout {
+    #[inline]
+    fn clone(&self) -> Self {
+        let (shape, strides) = (Dims::from_slice(&self.shape), SmallVec::from_slice(&self.strides));
+        Self { shape, strides, offset: self.offset }
+    }
 }
 
 impl Shape {
@@ -79,12 +89,12 @@ impl Layout {
 
     /// The same with the axes in this `order`, from the slowest to the fastest.
     pub fn dense(shape: &[usize], order: impl DoubleEndedIterator<Item = usize>) -> Self {
-        let (mut strides, mut stride) = (smallvec![0; shape.len()], 1);
+        let (mut strides, mut stride) = (SmallVec::from_elem(0, shape.len()), 1);
         for axis in order.rev() {
             strides[axis] = stride;
             stride *= shape[axis].max(1) as isize;
         }
-        Self { shape: shape.into(), strides, offset: 0 }
+        Self { shape: Dims::from_slice(shape), strides, offset: 0 }
     }
 
     /// A row-major layout of a shape that may be too large.
@@ -129,6 +139,26 @@ impl Layout {
         self.shape.iter().copied().zip(self.strides.iter().copied())
     }
 
+    #[inline]
+    pub fn place(&self) -> Strided<'_> {
+        Strided { offset: self.offset, shape: &self.shape, strides: &self.strides }
+    }
+
+    /// Where the element at a row-major position lies.
+    pub fn offset_at(&self, mut position: usize) -> isize {
+        self.axes().rev().fold(self.offset, |offset, (len, stride)| {
+            let along;
+            (along, position) = (position % len, position / len);
+            offset + along as isize * stride
+        })
+    }
+
+    /// Whether its elements lie side by side, in any order.
+    pub fn is_dense(&self) -> bool {
+        let mut strides = self.axes().zip(self.packed().strides);
+        strides.all(|((len, own), packed)| len <= 1 || own.abs() == packed)
+    }
+
     pub fn is_broadcast(&self) -> bool {
         self.axes().any(|(len, stride)| len > 1 && stride == 0)
     }
@@ -152,6 +182,9 @@ impl Layout {
 
     /// A layout of its shape and order with no gaps.
     pub fn packed(&self) -> Self {
+        if self.strides.is_sorted_by(|slower, faster| slower.abs() >= faster.abs()) {
+            return Self::row_major(&self.shape);
+        }
         Self::dense(&self.shape, self.order().into_iter())
     }
 
@@ -166,6 +199,7 @@ impl Layout {
     }
 
     /// `len` elements of an axis, `step` apart, from `start` on. They exist.
+    #[inline]
     pub fn sliced(mut self, axis: usize, start: usize, len: usize, step: isize) -> Self {
         self.offset += if len > 0 { start as isize * self.strides[axis] } else { 0 };
         self.strides[axis] *= if len > 1 { step } else { 1 };

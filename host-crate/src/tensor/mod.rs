@@ -1,5 +1,6 @@
 //! Lazy arrays with NumPy's types and shapes, from which whole programs are built.
 
+mod array;
 mod assigning;
 mod axes;
 mod counting;
@@ -29,6 +30,7 @@ mod views;
 
 use std::fmt;
 
+pub use self::array::{Argument, Export, Key, NdArray, RawArray, Runner, Scalar, Sharing};
 pub use self::axes::{Axes, keepdims};
 pub use self::index::{Index, Slice};
 pub use self::joining::Pad;
@@ -41,6 +43,7 @@ pub use self::operand::Operand;
 pub use self::promotion::promote;
 pub use self::ufunc::Ufunc;
 use crate::graph::{AnyExpr, Handle, Length};
+pub use crate::memory::Owner;
 use crate::{Dtype, Engine, Error, Result};
 
 /// A chain of work that grows past this many steps is evaluated, which frees its nodes.
@@ -95,6 +98,11 @@ impl<'a> Tensor<'a> {
             _ => Ok(()),
         };
         Self(evaluated.map(|()| Valid { elements, shape, constant: None }))
+    }
+
+    /// Elements that are held already.
+    fn of_handle(elements: Handle<'a>, shape: Shape) -> Self {
+        Self(Ok(Valid { elements, shape, constant: None }))
     }
 
     /// A tensor of one axis, or of none if the elements are a single value.

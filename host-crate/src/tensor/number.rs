@@ -3,7 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{AnyExpr, Comparand, Element, Error, Expr, Op, Result, with_dtype};
+use kernels::ops::cast;
+
+use super::promotion::integer_range;
+use crate::{AnyExpr, Comparand, Dtype, Element, Error, Expr, Op, Result, with_dtype};
 
 /// A number that is exact if it is whole, however large.
 ///
@@ -30,11 +33,26 @@ impl AnyNumber {
             Self::Float(real) => real,
         }
     }
+
+    /// Its bits as an element of `dtype`. A whole number that does not fit is refused.
+    #[inline]
+    pub(super) fn bits_as(self, dtype: Dtype) -> Result<u64> {
+        match (self, integer_range(dtype)) {
+            (Self::Integer(whole), Some(range)) if !range.contains(&whole) => {
+                Err(Error::Invalid(format!(
+                    "{whole} does not fit in {dtype}; cast the other operand to a wider type, or write {whole}.0"
+                )))
+            }
+            (Self::Integer(whole), Some(_)) => {
+                Ok(with_dtype!(dtype, T => T::from_word(whole as u64).to_word()))
+            }
+            _ => Ok(with_dtype!(dtype, T => cast::<f64, T>(self.to_f64()).to_word())),
+        }
+    }
 }
 
 impl<T: Element> From<T> for AnyNumber {
     fn from(element: T) -> Self {
-        use kernels::ops::cast;
         match T::DTYPE {
             dtype if dtype.is_float() => Self::Float(cast(element)),
             dtype if dtype.is_signed() => Self::Integer(cast::<T, i64>(element).into()),

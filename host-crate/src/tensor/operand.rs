@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::layout::{Dims, broadcast};
-use super::promotion::{integer_range, promote};
+use super::promotion::promote;
 use super::{AnyNumber, Layout, Shape, Tensor};
 use crate::exec::fold_constants;
 use crate::graph::{AnyExpr, Length};
@@ -80,8 +80,28 @@ impl<'a> Operand<'a> {
     }
 }
 
-/// The shape to which operands broadcast, and the part of each in it. Its axes lie in the order of the
+/// The layout of a result whose operands have these, if they broadcast. Its axes lie in the order of the
 /// first operand that has all of them, unless it is to be `row_major`.
+#[inline]
+pub(super) fn meeting_layout<'l>(
+    layouts: impl Iterator<Item = &'l Layout> + Clone,
+    row_major: bool,
+) -> Option<Result<Layout>> {
+    let mut shapes = layouts.clone().map(Layout::shape);
+    let (first, met) = (shapes.next().unwrap_or_default(), &mut Dims::new());
+    let dims = if shapes.clone().all(|shape| shape == first) {
+        first
+    } else {
+        *met = shapes.try_fold(first.into(), |dims: Dims, shape| broadcast(&dims, shape))?;
+        met
+    };
+    let leader = layouts
+        .into_iter()
+        .find(|layout| !row_major && layout.shape() == dims && !layout.is_broadcast());
+    Some(leader.map_or_else(|| Layout::checked(dims), |leader| Ok(leader.packed())))
+}
+
+/// The [shape](meeting_layout) to which operands broadcast, and the part of each in it.
 pub(super) fn terms<'a>(
     operation: &dyn Fn() -> String,
     operands: &[Operand<'a>],
@@ -110,9 +130,7 @@ pub(super) fn terms<'a>(
             .iter()
             .filter_map(|shape| if let Shape::Known(layout) = shape { Some(layout) } else { None })
     };
-    let Some(dims) =
-        layouts().try_fold(Dims::new(), |dims, layout| broadcast(&dims, layout.shape()))
-    else {
+    let Some(layout) = meeting_layout(layouts(), row_major) else {
         let shapes: Vec<_> = shapes.iter().map(ToString::to_string).collect();
         return Err(Error::Invalid(format!(
             "{} of {}: the shapes do not broadcast",
@@ -121,13 +139,7 @@ pub(super) fn terms<'a>(
         )));
     };
     // That a counted length equals another is checked when both are known.
-    let shape = match layouts()
-        .find(|layout| !row_major && layout.shape() == &dims[..] && !layout.is_broadcast())
-    {
-        _ if is_counted => Shape::Counted,
-        Some(leader) => Shape::Known(leader.packed()),
-        None => Shape::Known(Layout::checked(&dims)?),
-    };
+    let shape = if is_counted { Shape::Counted } else { Shape::Known(layout?) };
     let terms = operands.iter().map(|operand| operand.term(&shape)).collect::<Result<_>>()?;
     Ok((shape, terms))
 }
@@ -163,19 +175,10 @@ impl<'a> Term<'a> {
 
     /// The term as `dtype`. A typed one wraps, but a whole number that does not fit is refused.
     pub fn to(&self, dtype: Dtype) -> Result<AnyExpr<'a>> {
-        let elements = match (self, integer_range(dtype)) {
-            (Self::Typed(elements, _), _) => elements.clone(),
-            (Self::Number(AnyNumber::Integer(whole)), Some(range)) if !range.contains(whole) => {
-                return Err(Error::Invalid(format!(
-                    "{whole} does not fit in {dtype}; cast the other operand to a wider type, or write {whole}.0"
-                )));
-            }
-            (&Self::Number(AnyNumber::Integer(whole)), Some(_)) => {
-                with_dtype!(dtype, T => AnyExpr::scalar(T::from_word(whole as u64)))
-            }
-            (Self::Number(number), _) => AnyExpr::scalar(number.to_f64()),
-        };
-        Ok(fold_constants(elements.cast(dtype)))
+        Ok(match self {
+            Self::Typed(elements, _) => fold_constants(elements.cast(dtype)),
+            Self::Number(number) => AnyExpr::word(number.bits_as(dtype)?, dtype),
+        })
     }
 
     /// The term in its own type, which for a plain number has 64 bits.

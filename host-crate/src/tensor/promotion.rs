@@ -6,6 +6,9 @@ use crate::Dtype;
 
 /// The narrowest type that holds every value of both, or `f64` if there is none.
 pub fn promote(a: Dtype, b: Dtype) -> Dtype {
+    if a == b {
+        return a;
+    }
     Dtype::ALL
         .iter()
         .copied()

@@ -14,7 +14,7 @@ use crate::{AnyExpr, Dtype, Error, Op, Result};
 ///
 /// [`Tensor`] has a method or an operator for each. [`Tensor::apply`] is for programs that learn
 /// the function from a user.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Ufunc {
     /// Gives its operand.
@@ -50,12 +50,6 @@ impl<'a> Tensor<'a> {
     pub fn apply(function: Ufunc, operands: &[Operand<'a>]) -> Self {
         Self::attempt(|| {
             let (shape, terms) = terms(&|| function.name(), operands, false)?;
-            if !function.takes(terms.len()) {
-                return Err(Error::Invalid(format!(
-                    "there is no function {function:?} of {} operands",
-                    terms.len()
-                )));
-            }
             let elements = function.apply(&terms)?;
             let constant =
                 elements.as_word().filter(|_| terms.iter().all(|term| term.constant().is_some()));
@@ -131,7 +125,10 @@ impl Ufunc {
         }
     }
 
-    fn apply<'a>(self, operands: &[Term<'a>]) -> Result<AnyExpr<'a>> {
+    pub(super) fn apply<'a>(self, operands: &[Term<'a>]) -> Result<AnyExpr<'a>> {
+        if !self.takes(operands.len()) {
+            return refuse(format!("there is no function {self:?} of {} operands", operands.len()));
+        }
         let (first, dtype) = (&operands[0], common_type(operands));
         match self {
             Self::Identity => first.to(dtype),

@@ -31,6 +31,19 @@ impl Tensor<'_> {
         self.shape().map_or_else(|_| self.clone(), |shape| self.reshape([shape.iter().product()]))
     }
 
+    /// The same values, which lie in row-major order once they are computed.
+    #[doc(alias = "ascontiguousarray")]
+    pub fn contiguous(&self) -> Self {
+        Self::attempt(|| {
+            let valid = self.valid()?;
+            Ok(if self.ndim() == 0 {
+                self.clone()
+            } else {
+                Self::new(valid.row_major(), valid.shape.row_major())
+            })
+        })
+    }
+
     /// With the axes reversed.
     pub fn t(&self) -> Self {
         if self.ndim() < 2 {

@@ -130,7 +130,7 @@ impl Algorithm for Sort {
                 len,
             });
             let to = Rows { keys: &mut *bytes(keys), values: &mut *bytes(values), len };
-            cx.threads().timed(|| cpu::sort(self.coding, from, to))
+            cx.threads().timed(|| crate::parallel::in_pool(|| cpu::sort(self.coding, from, to)))
         }
     }
 

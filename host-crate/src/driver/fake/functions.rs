@@ -1,5 +1,6 @@
 //! The fake driver's entry points.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_void};
 
 use cust::sys::CUDA_KERNEL_NODE_PARAMS;
@@ -18,6 +19,19 @@ const NOT_READY: u32 = 600;
 
 /// The codes with which tests end a context.
 const FAULTS: std::ops::RangeInclusive<u32> = 700..=719;
+
+thread_local!(static CURRENT_CONTEXT: Cell<usize> = const { Cell::new(0) });
+
+unsafe extern "C" fn get_current(context: *mut usize) -> u32 {
+    // SAFETY: callers uphold the contract of the driver's function.
+    unsafe { *context = CURRENT_CONTEXT.get() };
+    SUCCESS
+}
+
+extern "C" fn set_current(context: usize) -> u32 {
+    CURRENT_CONTEXT.set(context);
+    SUCCESS
+}
 
 /// Counts a call, and makes it unless it is to fail. A release takes effect even then.
 fn intercept(name: &'static str, call: impl FnOnce(&mut State) -> u32) -> u32 {
@@ -49,11 +63,9 @@ macro_rules! functions {
         /// pointers in the real signature, and words of that size here.
         #[allow(unused_variables, unused_unsafe, unreachable_code, reason = "the bodies share one frame")]
         pub fn symbol(name: &str) -> Option<*const c_void> {
-            extern "C" fn succeed(_: usize) -> u32 {
-                SUCCESS
-            }
             Some(match name {
-                "cuCtxSetCurrent" => succeed as *const c_void,
+                "cuCtxGetCurrent" => get_current as *const c_void,
+                "cuCtxSetCurrent" => set_current as *const c_void,
                 $(stringify!($name) => {
                     unsafe extern "C" fn fake($($argument: $type),*) -> u32 {
                         // SAFETY: callers uphold the contract of the driver's function.

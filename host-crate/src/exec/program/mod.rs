@@ -14,6 +14,7 @@ use super::task::{Home, agree, old_elements_elsewhere};
 use super::{Destination, Executor};
 use crate::graph::{AnyExpr, Instruction, Kind, Length, Node, Peek, Policy, Schedule, Variable};
 use crate::memory::{Array, Buffer};
+use crate::parallel::interrupt;
 use crate::plan::{Placement, Plan, Price, Problem};
 use crate::{Element, Result, cpu, with_dtype};
 
@@ -46,7 +47,12 @@ impl Executor {
     /// Evaluates `roots` and has them remembered, wherever they fall. If `all_held`, so is every
     /// node behind them that a user holds.
     pub fn keep(&self, roots: &[AnyExpr<'_>], all_held: bool) -> Result<()> {
-        self.evaluate(roots, Vec::new(), all_held).map(drop)
+        self.evaluate(roots, Vec::new(), &[], all_held).map(drop)
+    }
+
+    /// The same, with a plan that brings the first `wanted` roots to the host.
+    pub fn keep_for_host(&self, roots: &[AnyExpr<'_>], wanted: usize) -> Result<()> {
+        self.evaluate(roots, Vec::new(), &vec![Home::Host; wanted], false).map(drop)
     }
 
     /// Evaluates `roots` into `destinations`. A single value is an array of one element.
@@ -65,7 +71,7 @@ impl Executor {
                 assert_eq!(target.dtype, root.dtype(), "a target has its root's type");
             }
         }
-        self.evaluate(roots, homes, false)
+        self.evaluate(roots, homes.clone(), &homes, false)
     }
 
     /// How `roots` would be brought to the host.
@@ -91,14 +97,16 @@ impl Executor {
         Schedule::new(&roots.iter().map(AnyExpr::node).collect::<Vec<_>>(), policy)
     }
 
+    /// The first roots are handed over in `homes`, and planned for as if they were in `goals`.
     fn evaluate<'a>(
         &self,
         roots: &[AnyExpr<'a>],
         homes: Vec<Home<'a>>,
+        goals: &[Home<'a>],
         all_held: bool,
     ) -> Result<Vec<Array<'a>>> {
         let schedule = self.schedule(roots, homes.is_empty(), all_held)?;
-        let (problem, operands) = self.describe_schedule(&schedule, &homes);
+        let (problem, operands) = self.describe_schedule(&schedule, goals);
         let decision = self.decide(&problem);
         let mut run = Run {
             executor: self,
@@ -156,6 +164,8 @@ impl<'a> Run<'_, 'a> {
             match instruction {
                 Instruction::Stage(stage) => {
                     let step = steps.next().unwrap_or_default();
+                    interrupt::check()?;
+                    executor.recorder().inspect(|recorder| recorder.set_mark(stage.mark));
                     if number >= chained {
                         chained = number + self.chain(number, prices.get(step..).unwrap_or(&[]))?;
                     }
@@ -184,6 +194,7 @@ impl<'a> Run<'_, 'a> {
             }
         }
 
+        executor.mark_now();
         let mut arrays = Vec::new();
         for ((&root, home), expr) in schedule.roots.iter().zip(self.homes).zip(roots) {
             let array = match self.values[root].as_ref().expect("a root is held to the end") {

@@ -1,0 +1,202 @@
+//! Functions on small arrays at rest, which are computed at once.
+//!
+//! The steps are those that a tensor would have, found once for each function and its operands' types.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use parking_lot::MutexGuard;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::base::{Base, State};
+use super::{Argument, NdArray, Runner, Scalar, Sharing, is_eager, is_small};
+use crate::cpu::direct::{OPERANDS, Recipe};
+use crate::graph::{AnyExpr, Fusion, Kind};
+use crate::memory::window::Window;
+use crate::tensor::operand::{Term, meeting_layout};
+use crate::tensor::{AnyNumber, Operand, Tensor, Ufunc, promote};
+use crate::{Dtype, Op, Result};
+
+/// Recipes that a thread keeps. One that meets more starts afresh.
+const MOST_RECIPES: usize = 1024;
+
+/// What a recipe depends on of an operand.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Form {
+    Absent,
+    Any(Dtype),
+    /// These may steer which steps there are.
+    Exactly(Scalar),
+    Integer(i64),
+    Float(u64),
+}
+
+type Recipes = FxHashMap<(Ufunc, [Form; OPERANDS]), Rc<Recipe>>;
+
+thread_local!(static RECIPES: RefCell<Recipes> = RefCell::default());
+
+impl NdArray {
+    /// Applies a function to each element of the operands, which are broadcast to one shape.
+    pub fn apply(runner: &impl Runner, function: Ufunc, operands: &[Argument<'_>]) -> Result<Self> {
+        if let Some(result) =
+            is_eager(runner).then(|| Self::apply_now(function, operands)).flatten()
+        {
+            return Ok(result);
+        }
+        let arrays: SmallVec<[_; OPERANDS]> = operands.iter().filter_map(Argument::array).collect();
+        // Two lengths that depend on the data may differ, or broadcast.
+        if arrays.iter().filter(|array| array.ndim() > 0).any(|array| !array.is_view_of(arrays[0]))
+        {
+            arrays.iter().try_for_each(|array| array.layout(runner).map(drop))?;
+        }
+        Self::compute(runner, &arrays, |tensors| {
+            let mut tensors = tensors.iter();
+            let operand = |operand: &Argument<'_>| match *operand {
+                Argument::Array(_) => tensors.next().expect("each array has a tensor").into(),
+                Argument::Scalar(scalar) => Tensor::from(scalar).into(),
+                Argument::Number(number) => Operand::Number(number),
+            };
+            Tensor::apply(
+                function,
+                &operands.iter().map(operand).collect::<SmallVec<[_; OPERANDS]>>(),
+            )
+        })
+    }
+
+    /// `None` if the work is not small, an array is not at rest, or anything is wrong.
+    pub(super) fn apply_now(function: Ufunc, operands: &[Argument<'_>]) -> Option<Self> {
+        let arrays = || operands.iter().filter_map(Argument::array);
+        if operands.len() > OPERANDS || arrays().any(|array| !array.is_small() || array.is_on_gpu())
+        {
+            return None;
+        }
+        let layout = meeting_layout(arrays().filter_map(Self::known_layout), false)?.ok()?;
+        let (forms, words) = forms(function, operands)?;
+        let recipe =
+            recipe(function, forms).filter(|recipe| is_small(layout.len(), recipe.dtype))?;
+
+        let locked = Locked::at_rest(arrays())?;
+        let mut windows = SmallVec::<[Window<'_>; OPERANDS]>::new();
+        for ((operand, form), word) in operands.iter().zip(forms).zip(&words) {
+            match (operand, form) {
+                (Argument::Array(array), _) => windows.push(locked.window(array)?),
+                (_, Form::Any(dtype)) => windows.push(Window::of_word(word, dtype)),
+                _ => {}
+            }
+        }
+        let elements = recipe.run(layout.place(), &windows).ok()?;
+        Some(Self::new(Base::of_memory(elements, Sharing::Owned), Some(layout)))
+    }
+}
+
+/// The locks of some arrays' bases.
+pub(super) struct Locked<'a>(SmallVec<[(&'a Base, MutexGuard<'a, State>); OPERANDS]>);
+
+impl<'a> Locked<'a> {
+    /// `None` unless all are at rest on the host. It never waits for a lock, so their order does not matter.
+    #[inline]
+    pub fn at_rest(arrays: impl Iterator<Item = &'a NdArray>) -> Option<Self> {
+        let mut locked = Self(SmallVec::new());
+        for base in arrays.map(|array| &*array.base) {
+            if locked.state(base).is_none() {
+                let mut state = base.state.try_lock().filter(|_| !base.on_gpu)?;
+                state.rest()?;
+                locked.0.push((base, state));
+            }
+        }
+        Some(locked)
+    }
+
+    #[inline]
+    fn state(&self, base: &Base) -> Option<&State> {
+        self.0.iter().find(|(other, _)| std::ptr::eq(*other, base)).map(|(_, state)| &**state)
+    }
+
+    #[inline]
+    pub fn window<'w>(&'w self, array: &'w NdArray) -> Option<Window<'w>> {
+        self.state(&array.base)?.window(array.known_layout()?.place())
+    }
+}
+
+/// The form of each operand, and the bits of those that are no arrays.
+#[inline]
+fn forms(
+    function: Ufunc,
+    operands: &[Argument<'_>],
+) -> Option<([Form; OPERANDS], [u64; OPERANDS])> {
+    let (mut forms, mut words) = ([Form::Absent; OPERANDS], [0; OPERANDS]);
+    // Mostly a number just takes the others' type, and then one recipe serves all of its values.
+    let common = || {
+        let skipped = usize::from(function == Ufunc::Where);
+        operands.iter().skip(skipped).filter_map(|operand| operand.dtype()).reduce(promote)
+    };
+    let adapted = |number: AnyNumber| {
+        let dtype = common().filter(|&dtype| match (function, number) {
+            (Ufunc::Plain(Op::Pow) | Ufunc::Logical(_), _) => false,
+            _ if dtype.is_float() => operands.len() == 2 || function == Ufunc::Where,
+            (Ufunc::Plain(_) | Ufunc::Compare(_), AnyNumber::Integer(_)) => dtype != Dtype::Bool,
+            _ => false,
+        })?;
+        Some((dtype, number.bits_as(dtype).ok()?))
+    };
+    for (place, &operand) in operands.iter().enumerate() {
+        (forms[place], words[place]) = match operand {
+            Argument::Array(array) => (Form::Any(array.dtype()), 0),
+            Argument::Scalar(scalar) if function == Ufunc::Plain(Op::Pow) => {
+                (Form::Exactly(scalar), 0)
+            }
+            Argument::Scalar(scalar) => (Form::Any(scalar.dtype()), scalar.bits()),
+            Argument::Number(number) => match (adapted(number), number) {
+                (Some((dtype, word)), _) if place > 0 || function != Ufunc::Where => {
+                    (Form::Any(dtype), word)
+                }
+                (_, AnyNumber::Integer(whole)) => (Form::Integer(whole.try_into().ok()?), 0),
+                (_, AnyNumber::Float(real)) => (Form::Float(real.to_bits()), 0),
+            },
+        };
+    }
+    Some((forms, words))
+}
+
+#[inline]
+fn recipe(function: Ufunc, forms: [Form; OPERANDS]) -> Option<Rc<Recipe>> {
+    RECIPES.with_borrow_mut(|recipes| {
+        if let Some(known) = recipes.get(&(function, forms)) {
+            return Some(known.clone());
+        } else if recipes.len() >= MOST_RECIPES {
+            recipes.clear();
+        }
+        let new = Rc::new(new_recipe(function, forms).ok()?);
+        Some(recipes.entry((function, forms)).or_insert(new).clone())
+    })
+}
+
+#[cold]
+fn new_recipe(function: Ufunc, forms: [Form; OPERANDS]) -> Result<Recipe> {
+    let mut dtypes = Vec::new();
+    let term = |form| match form {
+        Form::Absent => None,
+        Form::Any(dtype) => {
+            dtypes.push(dtype);
+            Some(Term::Typed(AnyExpr::old(dtypes.len() as u64 - 1, dtype, 1), None))
+        }
+        Form::Exactly(scalar) => {
+            Some(Term::Typed(AnyExpr::word(scalar.bits(), scalar.dtype()), Some(scalar.number())))
+        }
+        Form::Integer(whole) => Some(Term::Number(whole.into())),
+        Form::Float(bits) => Some(Term::Number(f64::from_bits(bits).into())),
+    };
+    let (result, mut fusion) =
+        (function.apply(&forms.into_iter().filter_map(term).collect::<Vec<_>>())?, Fusion::whole());
+    fusion.result(result.node(), result.dtype())?;
+    let fused = fusion.finish(true);
+    let number = |kind: &Kind| match *kind {
+        Kind::Old(number) | Kind::Scalar(number) => number,
+        _ => unreachable!("the leaves are the terms"),
+    };
+    let inputs: Vec<_> =
+        fused.inputs.iter().map(|(input, _)| number(&input.kind) as usize).collect();
+    let scalars: Vec<_> = fused.scalars.iter().map(|scalar| number(&scalar.kind)).collect();
+    Ok(Recipe::new(&fused.program, &dtypes, &inputs, &scalars))
+}

@@ -1,0 +1,264 @@
+//! Indexing by masks and arrays of indices. A few elements of an array at rest are picked at once.
+
+use smallvec::SmallVec;
+
+use super::base::{Base, stored};
+use super::eager::Locked;
+use super::{Argument, NdArray, Runner, Sharing, is_eager, is_small, slowly};
+use crate::memory::Mutable;
+use crate::memory::window::{Strided, Window};
+use crate::tensor::indexing::{Picked, place_along};
+use crate::tensor::layout::{Dims, broadcast};
+use crate::tensor::{Index, Layout, Tensor, Ufunc};
+use crate::{Dtype, Engine, Result};
+
+/// One entry of an index into an [`NdArray`].
+#[derive(Clone, Debug)]
+pub enum Key<'k> {
+    /// Anything that can index a tensor.
+    Index(Index<'static>),
+    /// Integers, or a mask.
+    Array(&'k NdArray),
+}
+
+impl<'k> Key<'k> {
+    fn array(&self) -> Option<&'k NdArray> {
+        if let Self::Array(array) = *self { Some(array) } else { None }
+    }
+}
+
+/// The entries for a tensor, given the tensor of each array among `keys`.
+fn entries(keys: &[Key<'_>], tensors: &[Tensor<'static>]) -> Vec<Index<'static>> {
+    let mut tensors = tensors.iter();
+    let entry = |key: &Key<'_>| match key {
+        Key::Index(index) => index.clone(),
+        Key::Array(_) => tensors.next().expect("each array has a tensor").into(),
+    };
+    keys.iter().map(entry).collect()
+}
+
+/// Slices of an array that an index picks, and where each goes among the picked elements.
+struct Slices {
+    /// The slice at offset 0, and the offset of each.
+    slice: Layout,
+    offsets: SmallVec<[isize; 32]>,
+    /// The shape of the result, whose axes from `place` on are the indices'.
+    shape: Dims,
+    place: usize,
+}
+
+impl NdArray {
+    /// NumPy's `x[...]` with arrays among the entries: a new array.
+    pub fn pick(&self, runner: &impl Runner, keys: &[Key<'_>]) -> Result<Self> {
+        if let Some(picked) = is_eager(runner).then(|| self.pick_now(keys)).flatten() {
+            return Ok(picked);
+        }
+        let operands: Vec<_> =
+            [self].into_iter().chain(keys.iter().filter_map(Key::array)).collect();
+        if operands.iter().any(|operand| operand.dtype() == Dtype::Bool) {
+            operands.iter().try_for_each(|operand| operand.layout(runner).map(drop))?;
+        }
+        let picked = Self::compute(runner, &operands, |tensors| {
+            tensors[0].index(entries(keys, &tensors[1..]))
+        })?;
+        if !self.is_whole_mask(keys) {
+            slowly(runner, picked.is_on_gpu(), |engine| picked.check_data(engine))?;
+        }
+        Ok(picked)
+    }
+
+    /// NumPy's `x[...] = values` with arrays among the entries. Where indices repeat, the last value stays.
+    pub fn put(&self, runner: &impl Runner, keys: &[Key<'_>], values: Argument<'_>) -> Result<()> {
+        self.check_writable()?;
+        if is_eager(runner) && self.put_now(runner, keys, values).is_some() {
+            return Ok(());
+        }
+        let is_choice =
+            self.is_whole_mask(keys) && values.array().is_none_or(|array| array.ndim() == 0);
+        self.update_at(runner, keys, values, !is_choice, |tensor, entries, values| {
+            tensor.set(entries, values)
+        })
+    }
+
+    /// NumPy's `np.add.at`; see [`Tensor::add_at`].
+    pub fn add_at(
+        &self,
+        runner: &impl Runner,
+        keys: &[Key<'_>],
+        values: Argument<'_>,
+    ) -> Result<()> {
+        self.update_at(runner, keys, values, true, |tensor, entries, values| {
+            tensor.add_at(entries, values)
+        })
+    }
+
+    fn update_at(
+        &self,
+        runner: &impl Runner,
+        keys: &[Key<'_>],
+        values: Argument<'_>,
+        may_fail: bool,
+        change: fn(&mut Tensor<'static>, &[Index<'static>], &Tensor<'static>),
+    ) -> Result<()> {
+        let values = Self::apply(runner, Ufunc::Cast(self.dtype()), &[values])?;
+        let others: Vec<_> =
+            [&values].into_iter().chain(keys.iter().filter_map(Key::array)).collect();
+        others.iter().try_for_each(|other| other.layout(runner).map(drop))?;
+        self.update(runner, &others, may_fail, |mut tensor, others| {
+            change(&mut tensor, &entries(keys, &others[1..]), &others[0]);
+            tensor
+        })
+    }
+
+    /// Evaluates it now, so that an index out of range is an error of the call that it was given to.
+    pub(super) fn check_data(&self, engine: &Engine) -> Result<()> {
+        let (value, len) = {
+            let state = self.base.state.lock();
+            (state.value.clone(), state.len)
+        };
+        value.map_or(Ok(()), |value| stored(engine, &value, len, false)?.len().map(drop))
+    }
+
+    fn is_whole_mask(&self, keys: &[Key<'_>]) -> bool {
+        matches!(keys, [Key::Array(mask)] if mask.dtype() == Dtype::Bool && mask.ndim() == self.ndim())
+    }
+
+    fn pick_now(&self, keys: &[Key<'_>]) -> Option<Self> {
+        let slices = self.slices(keys)?;
+        let layout = Layout::row_major(&slices.shape);
+        let mut picked = Mutable::zeros(layout.len(), self.dtype()).ok()?;
+        let mut state = self.base.state.try_lock().filter(|_| !self.is_on_gpu())?;
+        let memory = state.rest()?;
+        if slices.slice.shape().is_empty() {
+            picked.gather(memory, &slices.offsets);
+        } else {
+            slices.for_each(&layout, |own, among| {
+                picked.window_mut(among)?.copy_from(&memory.window(own)?);
+                Some(())
+            })?;
+        }
+        Some(Self::new(Base::of_memory(picked, Sharing::Owned), Some(layout)))
+    }
+
+    fn put_now(&self, runner: &impl Runner, keys: &[Key<'_>], values: Argument<'_>) -> Option<()> {
+        let (slices, mut holder) = (self.slices(keys).filter(|_| !self.is_on_gpu())?, None);
+        let layout = Layout::row_major(&slices.shape);
+        let values = match self.fitted(runner, values, &slices.shape, &mut holder).ok()? {
+            Argument::Scalar(scalar) => {
+                Mutable::copy_of(&Window::of_word(&scalar.bits(), self.dtype()), layout.place())
+            }
+            values => Mutable::copy_of(
+                &Locked::at_rest(values.array().into_iter())?.window(values.array()?)?,
+                layout.place(),
+            ),
+        };
+        let (values, mut state) = (values.ok()?, self.base.state.try_lock()?);
+        let memory = state.for_writing()?;
+        memory.window_mut(self.known_layout()?.place())?;
+        slices.for_each(&layout, |own, among| {
+            memory.window_mut(own)?.copy_from(&values.window(among)?);
+            Some(())
+        })
+    }
+
+    /// `None` unless the work is small, its indices are at rest, and nothing is wrong with them.
+    fn slices(&self, keys: &[Key<'_>]) -> Option<Slices> {
+        thread_local!(static ANY_INTEGER: Index<'static> = Tensor::scalar(0_i64).into());
+        let (mut entries, mut shape) = (SmallVec::<[Index<'static>; 2]>::new(), Dims::new());
+        // The indices along each axis that an array picks from, with their shape.
+        let mut lists = SmallVec::<[(Dims, SmallVec<[i64; 32]>, Option<usize>); 2]>::new();
+        for key in keys {
+            match key {
+                Key::Index(Index::Array(_)) => return None,
+                Key::Index(index) => entries.push(index.clone()),
+                Key::Array(array) => {
+                    let before = lists.len();
+                    array.push_indices(&mut lists)?;
+                    entries.extend((before..lists.len()).map(|_| ANY_INTEGER.with(Index::clone)));
+                    shape = broadcast(&shape, &lists[before].0)?;
+                }
+            }
+        }
+        let picked = Picked::new(self.known_layout()?, &entries).ok()?;
+        let others: Dims = (0..picked.layout.shape().len())
+            .filter(|axis| picked.arrays.iter().all(|(its, _)| its != axis))
+            .collect();
+        let (slice, count) = (picked.layout.permuted(&others), Layout::checked(&shape).ok()?.len());
+        // Each slice costs about as much as that many elements do.
+        let weight = if others.is_empty() { 1 } else { slice.len().max(32) };
+        is_small(count.checked_mul(weight)?, Dtype::U64).then_some(())?;
+
+        let mut offsets = SmallVec::from_elem(slice.offset(), count);
+        for ((axis, _), (own, indices, masked)) in picked.arrays.iter().zip(&lists) {
+            let (len, stride) = (picked.layout.shape()[*axis], picked.layout.strides()[*axis]);
+            masked.is_none_or(|masked| masked == len).then_some(())?;
+            let spread =
+                (*own != shape).then(|| Layout::row_major(own).broadcast_to(&shape)).flatten();
+            for (position, offset) in offsets.iter_mut().enumerate() {
+                let position =
+                    spread.as_ref().map_or(position, |spread| spread.offset_at(position) as usize);
+                *offset += place_along(indices[position], len).ok()? as isize * stride;
+            }
+        }
+        let (before, after) = slice.shape().split_at(picked.place);
+        let shape = before.iter().chain(&shape).chain(after).copied().collect();
+        Some(Slices { slice, offsets, shape, place: picked.place })
+    }
+
+    /// Adds its indices along each axis that it picks from. A mask also gives the length that this must have.
+    fn push_indices(
+        &self,
+        lists: &mut SmallVec<[(Dims, SmallVec<[i64; 32]>, Option<usize>); 2]>,
+    ) -> Option<()> {
+        let shape = self.known_layout().filter(|_| self.is_small())?.shape();
+        let locked = Locked::at_rest([self].into_iter())?;
+        let (window, mut indices) = (locked.window(self)?, SmallVec::new());
+        match self.dtype() {
+            Dtype::Bool if !shape.is_empty() => {
+                let mut position = 0;
+                window.for_each_word(|word| {
+                    indices.extend((word != 0).then_some(position));
+                    position += 1;
+                });
+                for (len, stride) in Layout::row_major(shape).axes() {
+                    let along = |position: &i64| position / stride as i64 % len as i64;
+                    let along = if shape.len() == 1 {
+                        indices.clone()
+                    } else {
+                        indices.iter().map(along).collect()
+                    };
+                    lists.push((Dims::from_slice(&[indices.len()]), along, Some(len)));
+                }
+            }
+            dtype if dtype.is_float() || dtype == Dtype::Bool => return None,
+            dtype => {
+                let spare = if dtype.is_signed() { 64 - 8 * dtype.size() } else { 0 };
+                let most = if dtype.is_signed() { u64::MAX } else { i64::MAX as u64 };
+                window
+                    .for_each_word(|word| indices.push((word.min(most) as i64) << spare >> spare));
+                lists.push((shape.into(), indices, None));
+            }
+        }
+        Some(())
+    }
+}
+
+impl Slices {
+    /// Calls `visit` with the place of each slice in the array, and in a `result` of this shape.
+    fn for_each(
+        &self,
+        result: &Layout,
+        mut visit: impl FnMut(Strided<'_>, Strided<'_>) -> Option<()>,
+    ) -> Option<()> {
+        let indexed = self.place..self.place + self.shape.len() - self.slice.shape().len();
+        let among = result
+            .permuted(&(0..indexed.start).chain(indexed.end..self.shape.len()).collect::<Dims>());
+        let step = self.shape[indexed.end..].iter().product::<usize>() as isize;
+        (0..).zip(&self.offsets).try_for_each(|(number, &offset)| {
+            visit(
+                Strided { offset, ..self.slice.place() },
+                Strided { offset: number * step, ..among.place() },
+            )
+        })
+    }
+}
