@@ -1,0 +1,94 @@
+"""Where and when work runs."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from . import _core, _fallback
+from ._core import Array
+
+__all__ = ["Plan", "evaluate", "explain", "on", "strict", "wait"]
+
+
+@contextlib.contextmanager
+def on(placement: str) -> Iterator[None]:
+    """Runs what this thread evaluates meanwhile on "auto", "cpu", "gpu" or "both".
+
+    It never changes a result. Work is placed when it is evaluated, not when it is written.
+    """
+    outer = _core.swap_placement(placement)
+    try:
+        yield
+    finally:
+        _core.swap_placement(outer)
+
+
+@contextlib.contextmanager
+def strict() -> Iterator[None]:
+    """Has whatever would run on NumPy raise `FallbackError` instead, in this thread."""
+    outer, _fallback.THREAD.is_strict = _fallback.THREAD.is_strict, True
+    try:
+        yield
+    finally:
+        _fallback.THREAD.is_strict = outer
+
+
+def _arrays_in(values: Any) -> Iterator[Array]:
+    if type(values) is Array:
+        yield values
+    elif isinstance(values, list | tuple | dict):
+        for value in values.values() if isinstance(values, dict) else values:
+            yield from _arrays_in(value)
+
+
+def evaluate(*arrays: Any) -> None:
+    """Starts computing arrays, in lists, tuples and dicts too, and leaves each where it falls."""
+    _core.evaluate(list(_arrays_in(arrays)), 0)
+
+
+def wait() -> None:
+    """Waits for the work that is queued on the GPU."""
+    _core.wait()
+
+
+class Plan:
+    """Where each stage of a program would run, and what that would cost. It prints as a table."""
+
+    __module__ = "breakeven"
+
+    #: Each has `name`, `len`, `placement`, `seconds`, `uploaded_bytes` and `downloaded_bytes`.
+    stages: list[dict[str, Any]]
+    seconds: float
+    first_use_seconds: float
+    pcie_bytes: int
+    all_cpu_seconds: float
+    all_gpu_seconds: float | None
+    machine: str
+
+    def __init__(self, text: str, fields: dict[str, Any]) -> None:
+        vars(self).update(fields, _text=text)
+
+    def __repr__(self) -> str:
+        return vars(self)["_text"].rstrip()
+
+
+def explain(*arrays: Any, gpu: str | os.PathLike[str] | None = None) -> Plan:
+    """Predicts how arrays would be computed and brought to the host, without computing them.
+
+    With `gpu`, it predicts for this machine's CPU with that card: "h100", or the card of a
+    machine profile that `breakeven devices --json` wrote.
+    """
+    ours = list(_arrays_in(arrays))
+    if not ours:
+        raise TypeError("`explain` takes Breakeven's arrays; `asarray` makes one")
+    try:
+        text, fields = _core.explain(ours, None if gpu is None else os.fspath(gpu))
+    except _core.Invalid as error:
+        raise ValueError(*error.args) from None
+    return Plan(text, json.loads(fields))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_core.before_fork, after_in_child=_core.after_fork)

@@ -1,0 +1,135 @@
+"""Products of vectors, matrices and tensors."""
+
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._core import FUNCTIONS, Array, Lacking, along, operand
+from ._fallback import native
+from ._shaping import moveaxis, ravel, stack
+
+__all__ = [
+    "cross",
+    "dot",
+    "einsum",
+    "inner",
+    "matmul",
+    "outer",
+    "tensordot",
+    "trace",
+    "vdot",
+    "vecdot",
+]
+
+
+def _total(x: Array, axis: Any) -> Array:
+    """The sum in the elements' own type."""
+    total = along("sum", x, axis)
+    return total if total.dtype == x.dtype else _core.as_result(_core.copy(total, x.dtype))
+
+
+@native(np.matmul, np.linalg.matmul)
+def matmul(x1: Any, x2: Any, /) -> Array:
+    """The matrix product of the last two axes, with the others broadcast."""
+    return _core.matmul(x1, x2)
+
+
+@native(np.dot)
+def dot(a: Any, b: Any) -> Array:
+    """The sums of products over the last axis of `a` and the last but one of `b`."""
+    a, b = operand(a), operand(b)
+    if a.ndim == 0 or b.ndim == 0:
+        return a * b
+    return _core.matmul(a, b) if b.ndim <= 2 else _core.tensordot(a, b, [-1], [-2])
+
+
+@native(np.vdot)
+def vdot(a: Any, b: Any, /) -> Array:
+    """The sum of the products of all elements."""
+    return _core.matmul(ravel(operand(a)), ravel(operand(b)))
+
+
+@native(np.inner)
+def inner(a: Any, b: Any, /) -> Array:
+    """The sums of products over the last axes."""
+    a, b = operand(a), operand(b)
+    return a * b if a.ndim == 0 or b.ndim == 0 else _core.tensordot(a, b, [-1], [-1])
+
+
+@native(np.outer)
+def outer(a: Any, b: Any) -> Array:
+    """The product of each element of `a` with each of `b`."""
+    a, b = operand(a), operand(b)
+    return (a if a.ndim == 1 else ravel(a))[:, None] * (b if b.ndim == 1 else ravel(b))
+
+
+@native(np.tensordot, np.linalg.tensordot)
+def tensordot(x1: Any, x2: Any, /, axes: Any = 2) -> Array:
+    """The sums of products over the last `axes` of `x1` and the first of `x2`, or over two lists."""
+    if isinstance(axes, int | np.integer):
+        axes = range(-int(axes), 0), range(axes)
+    first, second = ([own] if isinstance(own, int | np.integer) else list(own) for own in axes)
+    return _core.tensordot(x1, x2, first, second)
+
+
+@native(np.vecdot, np.linalg.vecdot)
+def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Array:
+    """The dot products of the vectors along an axis."""
+    first, second = moveaxis(operand(x1), axis, -1), moveaxis(operand(x2), axis, -1)
+    if first.shape[-1] != second.shape[-1]:
+        raise ValueError("the vectors differ in length")
+    return _total(first * second, -1)
+
+
+@native(np.trace)
+def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+    """The sum of a diagonal."""
+    return along("sum", _core.diagonal(a, offset, axis1, axis2), -1)
+
+
+@native(np.cross)
+def cross(a: Any, b: Any) -> Array:
+    """The cross products of vectors of three elements along the last axis."""
+    a, b = operand(a), operand(b)
+    if a.shape[-1:] != (3,) or b.shape[-1:] != (3,):
+        raise Lacking
+    return stack(
+        [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))], -1
+    )
+
+
+@native(np.einsum)
+def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> Array:
+    """The sums of products that Einstein's notation names, with each letter once in an operand."""
+    if not isinstance(subscripts, str):
+        raise Lacking
+    given, arrow, kept = subscripts.replace(" ", "").partition("->")
+    terms, arrays = given.split(","), [operand(array) for array in operands]
+    letters = "".join(terms)
+    kept = kept if arrow else "".join(sorted(x for x in letters if letters.count(x) == 1))
+    if not letters.isalpha() or any(len(set(term)) < len(term) for term in (*terms, kept)):
+        raise Lacking
+    if [array.ndim for array in arrays] != list(map(len, terms)) or not set(kept) <= set(letters):
+        raise ValueError("the letters do not fit the operands")
+    summed = [letter for letter in dict.fromkeys(letters) if letter not in kept]
+
+    if len(terms) == 2 and summed and set(summed) == set(terms[0]) & set(terms[1]):
+        axes = ([term.index(letter) for letter in summed] for term in terms)
+        left = [letter for letter in letters if letter in kept]
+        product = _core.tensordot(arrays[0], arrays[1], *axes)
+        return (
+            _core.transpose(product, [left.index(letter) for letter in kept]) if kept else product
+        )
+
+    # A product of broadcasts is fused with its sum, and so is never stored.
+    every, factors = [*kept, *summed], []
+    for array, term in zip(arrays, terms, strict=True):
+        ordered = _core.transpose(array, [term.index(letter) for letter in every if letter in term])
+        factors.append(
+            ordered[(*(slice(None) if letter in term else None for letter in every), ...)]
+        )
+    product = factors[0]
+    for factor in factors[1:]:
+        product = FUNCTIONS["multiply"](product, factor)
+    return _total(product, tuple(range(len(kept), len(every)))) if summed else product
