@@ -36,7 +36,7 @@ pub fn pack() -> Result<()> {
     for file in ["README.md", "ARCHITECTURE.md", "LICENSE-APACHE", "LICENSE-MIT"] {
         fs::copy(root().join(file), folder.join(file))?;
     }
-    fs::write(folder.join("LICENSE-THIRD-PARTY"), notices::third_party()?)?;
+    fs::write(folder.join("LICENSE-THIRD-PARTY"), notices::third_party("host")?)?;
     for page in fs::read_dir(root().join("docs"))? {
         let page = page?;
         fs::copy(page.path(), folder.join("docs").join(page.file_name()))?;

@@ -4,7 +4,9 @@ mod bundle;
 mod dist;
 mod notices;
 mod ptx;
+mod python;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
@@ -13,6 +15,16 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Chore {
+    /// Run the Rust tests, and then those of the Python package
+    Test,
+    /// Build the Python package and run its tests, installing what they need in target/python
+    TestPython {
+        /// Arguments for pytest
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Run ruff and mypy
+    LintPython,
     /// Rebuild the committed PTX from the kernel crate
     BuildPtx,
     /// Run clippy on the kernel crate for the GPU target
@@ -21,6 +33,8 @@ enum Chore {
     CheckPtx,
     /// Make an archive with the binary, shell completions and licences
     Dist,
+    /// Make the Python package's wheel, with the licences of the crates in it
+    Wheel,
     /// Gather the binary and the tests into a folder that runs on a GPU machine without Rust
     Bundle {
         /// The folder to fill
@@ -31,12 +45,22 @@ enum Chore {
 
 fn main() -> anyhow::Result<()> {
     match Chore::parse() {
+        Chore::Test => test(),
+        Chore::TestPython { arguments } => python::test(&arguments),
+        Chore::LintPython => python::lint(),
         Chore::BuildPtx => ptx::build(),
         Chore::LintKernels => ptx::lint(),
         Chore::CheckPtx => ptx::check(),
         Chore::Dist => dist::pack(),
+        Chore::Wheel => python::pack(),
         Chore::Bundle { folder } => bundle::gather(&folder),
     }
+}
+
+fn test() -> anyhow::Result<()> {
+    let status = cargo().args(["test", "--workspace"]).status()?;
+    anyhow::ensure!(status.success(), "a Rust test failed");
+    python::test(&[])
 }
 
 /// The root of the checkout.

@@ -1,4 +1,4 @@
-//! The licences of the crates that are linked into the binary, which must travel with it.
+//! The licences of the crates that are linked into the binary or the wheel, which must travel with it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
@@ -10,15 +10,17 @@ use serde_json::Value;
 
 use crate::cargo;
 
-/// Each such crate with its licence's name, and then each distinct licence text with its crates.
-pub fn third_party() -> Result<String> {
-    let tree = output("tree --locked --package host --edges normal,no-proc-macro --prefix none")?;
+/// Each crate in `package` with its licence's name, and then each distinct text with its crates.
+pub fn third_party(package: &str) -> Result<String> {
+    let tree = output(&format!(
+        "tree --locked --package {package} --edges normal,no-proc-macro --prefix none"
+    ))?;
     let linked: BTreeSet<&str> = tree.lines().map(|line| line.trim_end_matches(" (*)")).collect();
     let metadata: Value = serde_json::from_str(&output(
         "metadata --locked --format-version 1 --filter-platform host-tuple",
     )?)?;
 
-    let mut notices = String::from("The breakeven binary contains these crates:\n\n");
+    let mut notices = String::from("This build of Breakeven contains these crates:\n\n");
     let mut texts = BTreeMap::<String, Vec<String>>::new();
     for package in metadata["packages"].as_array().context("cargo lists no packages")? {
         let field = |name: &str| package[name].as_str().unwrap_or_default();
@@ -59,8 +61,11 @@ fn output(arguments: &str) -> Result<String> {
 
 #[test]
 fn linked_crates_are_credited_and_no_others() {
-    let notices = third_party().unwrap();
-    let lists = |name: &str| notices.lines().any(|line| line.starts_with(&format!("{name} v")));
-    assert_eq!(["rayon", "clap", "proptest", "kernels"].map(lists), [true, true, false, false]);
-    assert!(notices.contains("Permission is hereby granted"));
+    for (package, expected) in [("host", ["rayon", "clap"]), ("python", ["rayon", "pyo3"])] {
+        let notices = third_party(package).unwrap();
+        let mut names = vec!["rayon", "clap", "pyo3", "proptest", "kernels"];
+        names.retain(|name| notices.lines().any(|line| line.starts_with(&format!("{name} v"))));
+        assert_eq!(names, expected);
+        assert!(notices.contains("Permission is hereby granted"));
+    }
 }
