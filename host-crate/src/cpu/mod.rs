@@ -3,13 +3,18 @@
 mod arithmetic;
 pub(crate) mod direct;
 mod evaluator;
+mod extremes;
 mod loops;
+pub(crate) mod quicksort;
+mod shortcuts;
 mod steps;
 mod threads;
 mod vectors;
 pub(crate) mod wavefront;
 
 pub(crate) use evaluator::{BLOCK, Block, Evaluator};
+pub(crate) use extremes::extreme;
 pub(crate) use loops::{apply_to_words, block_fn};
+pub(crate) use steps::Folded;
 pub(crate) use threads::ThreadBudget;
 pub(crate) use vectors::{has_wide_vectors, vectorized};

@@ -1,11 +1,17 @@
-//! A program's steps as the CPU runs them: two cheap ones share a loop, and a choice by padding has none.
+//! A program's steps as the CPU runs them: two cheap ones share a loop, a choice by padding only copies,
+//! and a fold takes its elements as they are.
 
 use kernels::ops::Op;
+use kernels::ops::fold::FoldKind;
+use kernels::ops::monoid::MonoidKind;
 use smallvec::{SmallVec, smallvec};
 
 use super::arithmetic;
 use crate::Dtype;
-use crate::program::{Callee, Program, Source, Step, Value};
+use crate::program::{Callee, Combiner, Pass, Source, Step, Value};
+
+/// Padding in lines shorter than this is quicker to mask than to copy.
+const SHORT_LINE: usize = 16;
 
 /// A step that applies a function, with what has been merged into it.
 #[derive(Clone)]
@@ -18,10 +24,32 @@ pub struct Merged {
     pub patch: Option<(u16, Value)>,
 }
 
+/// What a fold absorbs.
+#[derive(Clone, Copy)]
+pub struct Folded {
+    pub fold: FoldKind,
+    /// What it applies to the operands itself, to get its words.
+    pub callee: Option<Callee>,
+    /// If it takes only one, that is both.
+    pub operands: [Value; 2],
+    pub dtype: Dtype,
+}
+
+/// What is done in place of a step.
+enum Replacement {
+    Merged(Merged),
+    Choice(u16, [Value; 2]),
+    Dot([Value; 2]),
+}
+
 #[derive(Clone, Copy)]
 pub enum Planned<'s> {
     Given(&'s Step),
     Merged(&'s Merged),
+    /// The first value, but the second where this view has padding.
+    Choice(u16, &'s [Value; 2]),
+    /// Each line's sum of the products of two `f64` values.
+    Dot(&'s [Value; 2]),
 }
 
 impl<'s> Planned<'s> {
@@ -29,6 +57,7 @@ impl<'s> Planned<'s> {
         let (operands, patch) = match self {
             Self::Given(step) => (step.operands(), None),
             Self::Merged(merged) => (&merged.operands[..], merged.patch),
+            Self::Choice(_, operands) | Self::Dot(operands) => (&operands[..], None),
         };
         operands.iter().copied().chain(patch.map(|(_, value)| value))
     }
@@ -39,29 +68,48 @@ pub struct Steps<'p> {
     /// For each step, how many users it has, as far as a byte counts. It has none once it is merged away.
     users: SmallVec<[u8; 16]>,
     /// Each with the number of the step that it replaces, in order.
-    merged: SmallVec<[(usize, Merged); 1]>,
+    replaced: SmallVec<[(usize, Replacement); 1]>,
+    results: &'p [(Value, Dtype)],
+    pub folds: SmallVec<[Folded; 2]>,
 }
 
 impl<'p> Steps<'p> {
-    pub fn new(program: &'p Program) -> Self {
-        let given = &program.steps[..];
-        let mut steps = Self { given, users: smallvec![0; given.len()], merged: SmallVec::new() };
+    pub fn new(pass: &'p Pass<'_>) -> Self {
+        let (program, given) = (&pass.program, &pass.program.steps[..]);
+        let mut steps = Self {
+            given,
+            users: smallvec![0; given.len()],
+            replaced: SmallVec::new(),
+            results: &program.results,
+            folds: SmallVec::new(),
+        };
         for value in given.iter().flat_map(Step::operands).copied().chain(program.kept()) {
             steps.users[value.step()] = steps.users[value.step()].saturating_add(1);
         }
+        steps.folds = program.folds.iter().map(|&(words, fold)| steps.fold(words, fold)).collect();
         for (number, step) in given.iter().enumerate() {
-            let &Step::Apply(Callee::Builtin(op, dtype), ref operands) = step else { continue };
-            let merged = match op {
-                Op::Select => steps.patch(program, operands),
-                Op::Sub => steps.pair((op, dtype), operands[0], operands[1]),
-                Op::Add | Op::Mul => steps
-                    .pair((op, dtype), operands[0], operands[1])
-                    .or_else(|| steps.pair((op, dtype), operands[1], operands[0])),
+            let replacement = match *step {
+                _ if steps.users[number] == 0 => None,
+                Step::Apply(Callee::Builtin(op, dtype), ref operands) => match op {
+                    Op::Select => steps.choice(pass, operands),
+                    Op::Sub => steps.pair((op, dtype), operands[0], operands[1]),
+                    Op::Add | Op::Mul => steps
+                        .pair((op, dtype), operands[0], operands[1])
+                        .or_else(|| steps.pair((op, dtype), operands[1], operands[0])),
+                    _ => None,
+                },
+                Step::Reduce(Combiner { kind: MonoidKind::Sum, .. }, items) => steps.dot(items),
                 _ => None,
             };
-            steps.merged.extend(merged.map(|merged| (number, merged)));
+            steps.replaced.extend(replacement.map(|replacement| (number, replacement)));
         }
         steps
+    }
+
+    /// The values that are still needed after the last step.
+    pub fn kept(&self) -> impl Iterator<Item = Value> {
+        let results = self.results.iter().map(|result| result.0);
+        results.chain(self.folds.iter().flat_map(|fold| fold.operands))
     }
 
     /// Each that is left, with its number.
@@ -72,20 +120,59 @@ impl<'p> Steps<'p> {
     }
 
     fn get(&self, number: usize) -> Planned<'_> {
-        let merged = self.merged.binary_search_by_key(&number, |(replaced, _)| *replaced);
-        merged.map_or(Planned::Given(&self.given[number]), |place| {
-            Planned::Merged(&self.merged[place].1)
-        })
+        let place = self.replaced.binary_search_by_key(&number, |(replaced, _)| *replaced);
+        match place.map(|place| &self.replaced[place].1) {
+            Ok(Replacement::Merged(merged)) => Planned::Merged(merged),
+            Ok(Replacement::Choice(view, sides)) => Planned::Choice(*view, sides),
+            Ok(Replacement::Dot(factors)) => Planned::Dot(factors),
+            Err(_) => Planned::Given(&self.given[number]),
+        }
+    }
+
+    /// The function and the operands of a value that has one user, and nothing merged into it.
+    fn mergeable(&self, value: Value) -> Option<(Callee, &'p [Value])> {
+        match (self.get(value.step()), &self.given[value.step()], self.users[value.step()]) {
+            (Planned::Given(_), Step::Apply(callee, operands), 1) => Some((*callee, operands)),
+            _ => None,
+        }
+    }
+
+    /// A fold, with the step before it if that only widens its elements or multiplies them.
+    fn fold(&mut self, words: Value, fold: FoldKind) -> Folded {
+        use FoldKind::{FirstGreatest, FloatSum, Greatest, IntegerSum};
+        let is_float = matches!(fold, FloatSum | FoldKind::Moments);
+        let dtype = if is_float { Dtype::F64 } else { Dtype::U64 };
+        let plain = Folded { fold, callee: None, operands: [words; 2], dtype };
+        let Some((callee, operands)) = self.mergeable(words) else { return plain };
+        let dtype = match (fold, callee) {
+            (FloatSum, Callee::Cast { from: Dtype::F32, to: Dtype::F64 }) => Dtype::F32,
+            (FloatSum, Callee::Builtin(Op::Mul, Dtype::F64)) => Dtype::F64,
+            (IntegerSum, Callee::Cast { from, to }) if !from.is_float() && !to.is_float() => from,
+            (Greatest | FirstGreatest, Callee::Builtin(Op::MinKey | Op::MaxKey, dtype)) => dtype,
+            _ => return plain,
+        };
+        self.users[words.step()] = 0;
+        let operands = [operands[0], operands[operands.len() - 1]];
+        Folded { fold, callee: Some(callee), operands, dtype }
+    }
+
+    fn dot(&mut self, items: Value) -> Option<Replacement> {
+        let (Callee::Builtin(Op::Mul, Dtype::F64), &[a, b]) = self.mergeable(items)? else {
+            return None;
+        };
+        self.users[items.step()] = 0;
+        Some(Replacement::Dot([a, b]))
     }
 
     /// `then` of a value and another, in the loop of the first if it has no other user. A scalar factor
     /// comes first.
-    fn pair(&mut self, (then, dtype): (Op, Dtype), first: Value, other: Value) -> Option<Merged> {
-        let (Planned::Given(&Step::Apply(callee, ref terms)), 1) =
-            (self.get(first.step()), self.users[first.step()])
-        else {
-            return None;
-        };
+    fn pair(
+        &mut self,
+        (then, dtype): (Op, Dtype),
+        first: Value,
+        other: Value,
+    ) -> Option<Replacement> {
+        let (callee, terms) = self.mergeable(first)?;
         arithmetic::find(callee, Some(then))
             .filter(|_| matches!(callee, Callee::Builtin(_, own) if own == dtype))?;
         let is_scaled = matches!(
@@ -98,26 +185,30 @@ impl<'p> Steps<'p> {
             other,
         ]);
         self.users[first.step()] = 0;
-        Some(Merged { callee, then: Some(then), operands, patch: None })
+        Some(Replacement::Merged(Merged { callee, then: Some(then), operands, patch: None }))
     }
 
-    /// A choice between computed values and what fills their padding.
-    fn patch(&mut self, program: &Program, operands: &[Value]) -> Option<Merged> {
+    /// A choice between some values and what fills their padding. If they are computed for it alone,
+    /// that is done in its place.
+    fn choice(&mut self, pass: &Pass<'_>, operands: &[Value]) -> Option<Replacement> {
         let &[mask, inside, outside] = operands else { return None };
-        let (&Step::View(view, _), [1, 1]) =
-            (&self.given[mask.step()], [mask, inside].map(|value| self.users[value.step()]))
-        else {
+        let Step::View(view, _) = self.given[mask.step()] else { return None };
+        if pass.program.views[usize::from(view)].source != Source::Valid
+            || pass.mappings[usize::from(view)].fastest().len < SHORT_LINE
+        {
             return None;
-        };
-        let merged = match self.get(inside.step()) {
-            _ if program.views[usize::from(view)].source != Source::Valid => return None,
-            Planned::Merged(merged) if merged.patch.is_none() => merged.clone(),
-            Planned::Given(step @ Step::Apply(callee, operands)) if step.results().1 == 1 => {
+        }
+        if self.users[mask.step()] < u8::MAX {
+            self.users[mask.step()] -= 1;
+        }
+        let merged = match (self.get(inside.step()), self.users[inside.step()]) {
+            (Planned::Merged(merged), 1) if merged.patch.is_none() => merged.clone(),
+            (Planned::Given(step @ Step::Apply(callee, operands)), 1) if step.results().1 == 1 => {
                 Merged { callee: *callee, then: None, operands: operands.clone(), patch: None }
             }
-            _ => return None,
+            _ => return Some(Replacement::Choice(view, [inside, outside])),
         };
-        (self.users[mask.step()], self.users[inside.step()]) = (0, 0);
-        Some(Merged { patch: Some((view, outside)), ..merged })
+        self.users[inside.step()] = 0;
+        Some(Replacement::Merged(Merged { patch: Some((view, outside)), ..merged }))
     }
 }

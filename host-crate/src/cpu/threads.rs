@@ -35,9 +35,11 @@ impl ThreadBudget<'_> {
             }
             Some(taken.fetch_add(1, Ordering::Relaxed)).filter(|&unit| unit < units)
         };
-        Self { count: self.count.min(units), ..self }
-            .run(&|_| work(&mut std::iter::from_fn(next)))
-            .and(interrupt::outcome())
+        parallel::with_helpers(self.count.min(units), || {
+            self.timed(|| work(&mut std::iter::from_fn(next)));
+            Ok(())
+        })
+        .and(interrupt::outcome())
     }
 
     /// Runs `work` on each thread, which it gives that thread's number.

@@ -176,7 +176,7 @@ impl Cpu for OnCpu<'_> {
             chunk.inspect(|_| self.progress.begin_writing())
         };
         let count = threads.count.min(most_threads).min(self.task.len().div_ceil(most.max(1)));
-        parallel::workers(count, |_| {
+        parallel::with_helpers(count, || {
             let Some(first) = next() else { return Ok(()) };
             let mut mine = std::iter::once(first).chain(std::iter::from_fn(&next));
             self.progress

@@ -2,6 +2,7 @@
 
 mod carry;
 mod chunks;
+mod helpers;
 pub mod interrupt;
 mod pool;
 
@@ -12,6 +13,7 @@ use parking_lot::Mutex;
 
 pub use self::carry::{Carry, CarryChain};
 pub use self::chunks::Chunks;
+pub use self::helpers::with_helpers;
 pub use self::pool::{in_pool, threads};
 use crate::Result;
 
@@ -49,10 +51,8 @@ struct Workers<'a> {
 }
 
 impl<'a> Workers<'a> {
-    /// Each worker starts a few more, since waking a thread costs the waker microseconds.
     fn run(&'a self, scope: &rayon::Scope<'a>, worker: usize) {
-        const RECRUITS: usize = 4;
-        for recruit in (RECRUITS * worker + 1..self.count).take(RECRUITS) {
+        for recruit in recruits(worker, self.count) {
             scope.spawn(move |scope| self.run(scope, recruit));
         }
         if let Err(error) = (self.work)(worker) {
@@ -61,6 +61,12 @@ impl<'a> Workers<'a> {
         }
         self.finished.fetch_add(1, Ordering::Relaxed);
     }
+}
+
+/// Each worker starts a few more, since waking a thread costs the waker microseconds.
+fn recruits(worker: usize, count: usize) -> impl Iterator<Item = usize> {
+    const RECRUITS: usize = 4;
+    (RECRUITS * worker + 1..count).take(RECRUITS)
 }
 
 /// The largest power of two that is at most `count`, or 1.

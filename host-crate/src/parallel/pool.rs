@@ -39,6 +39,13 @@ pub(super) fn in_place_scope<'s>(work: impl FnOnce(&Scope<'s>)) {
     }
 }
 
+pub(super) fn spawn(work: impl FnOnce() + Send + 'static) {
+    match own() {
+        Some(pool) => pool.spawn(work),
+        None => rayon::spawn(work),
+    }
+}
+
 /// Threads that can compute at once.
 pub fn threads() -> usize {
     own().map_or_else(rayon::current_num_threads, ThreadPool::current_num_threads)

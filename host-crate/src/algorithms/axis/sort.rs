@@ -10,7 +10,7 @@ use crate::algorithms::{
     Access, Algorithm, Cost, Cpu, Gpu, Inputs, Kernels, Operands, Outputs, fill,
 };
 use crate::codegen::Library;
-use crate::cpu::Evaluator;
+use crate::cpu::{Evaluator, extreme, quicksort, vectorized};
 use crate::gpu::{Chunk, Compiled, KernelId, Launch};
 use crate::memory::Extent;
 use crate::program::Program;
@@ -41,45 +41,32 @@ impl SortRows {
         }
     }
 
-    /// Sorts words that each hold a rank above an index.
+    /// Gives each row of these keys the indices that would sort it. The keys become ranks.
     ///
-    /// # Safety
-    /// As for [`Algorithm::cpu`].
-    unsafe fn sort_as<W: Copy + Ord>(
-        self,
-        cx: &dyn Cpu,
-        operands: &Operands<'_>,
-        pack: impl Fn(u64, u16) -> W + Sync,
-        index: impl Fn(W) -> u16 + Sync,
-    ) -> Result<()> {
-        let (pass, chunk, direction) =
-            (&operands.pass, SLOTS.next_multiple_of(self.len), self.direction());
-        cx.threads().share(pass.len.div_ceil(chunk), &|chunks| {
-            let (mut evaluator, mut words) = (Evaluator::new(pass), Vec::new());
-            for range in chunks.map(|number| number * chunk..pass.len.min((number + 1) * chunk)) {
-                words.clear();
-                // Indices count through the chunk, which has fewer than 2^16 elements.
-                evaluator.for_each_block(range.clone(), |block| {
-                    let keys = block
-                        .result::<u64>(0)
-                        .iter()
-                        .zip((block.range.start - range.start) as u16..);
-                    words.extend(keys.map(|(&key, place)| pack(direction.rank(key), place)));
-                });
-                let write = |indices: &mut [u64]| {
-                    for (number, (row, indices)) in
-                        words.chunks_mut(self.len).zip(indices.chunks_mut(self.len)).enumerate()
-                    {
-                        row.sort_unstable();
-                        indices.iter_mut().zip(row).for_each(|(to, word)| {
-                            *to = u64::from(index(*word)) - (number * self.len) as u64
-                        });
-                    }
-                };
-                // SAFETY: the caller's contract, and each chunk is one thread's.
-                unsafe { fill(&operands.outputs[0], range, write) };
+    /// What is sorted is a word for each element, with the leading bits of its rank above its index.
+    #[inline(always)]
+    fn sort(self, keys: &mut [u64], indices: &mut [u64]) {
+        const INDEX_BITS: u32 = SLOTS.ilog2();
+        const INDEX: u64 = (1 << INDEX_BITS) - 1;
+        let (direction, words) = (self.direction(), indices);
+        keys.iter_mut().for_each(|key| *key = direction.rank(*key));
+        let (ranks, least) = (&*keys, extreme::<u64, false>(keys));
+        let dropped =
+            INDEX_BITS.saturating_sub((extreme::<u64, true>(ranks) - least).leading_zeros());
+        for (words, ranks) in words.chunks_mut(self.len).zip(ranks.chunks(self.len)) {
+            for (index, (word, rank)) in words.iter_mut().zip(ranks).enumerate() {
+                *word = (rank - least) >> dropped << INDEX_BITS | index as u64;
             }
-        })
+            quicksort::sort(words);
+            let are_tied = |a: &u64, b: &u64| a ^ b <= INDEX;
+            let neighbours = words.iter().zip(&words[1..]);
+            if dropped > 0 && neighbours.fold(false, |any, (a, b)| any | are_tied(a, b)) {
+                for tied in words.chunk_by_mut(are_tied) {
+                    tied.sort_by_key(|word| ranks[(word & INDEX) as usize]);
+                }
+            }
+        }
+        words.iter_mut().for_each(|word| *word &= INDEX);
     }
 }
 
@@ -116,23 +103,23 @@ impl Algorithm for SortRows {
     }
 
     unsafe fn cpu(&self, cx: &dyn Cpu, operands: &Operands<'_>) -> Result<()> {
-        // SAFETY: the caller's contract.
-        unsafe {
-            match self.dtype.size() {
-                8 => self.sort_as(
-                    cx,
-                    operands,
-                    |rank, index| u128::from(rank) << 16 | u128::from(index),
-                    |word| word as u16,
-                ),
-                _ => self.sort_as(
-                    cx,
-                    operands,
-                    |rank, index| rank << 16 | u64::from(index),
-                    |word| word as u16,
-                ),
+        let (pass, chunk) = (&operands.pass, SLOTS.next_multiple_of(self.len));
+        cx.threads().share(pass.len.div_ceil(chunk), &|chunks| {
+            let (mut evaluator, mut keys) = (Evaluator::new(pass), Vec::new());
+            for range in chunks.map(|number| number * chunk..pass.len.min((number + 1) * chunk)) {
+                keys.clear();
+                evaluator
+                    .for_each_block(range.clone(), |block| keys.extend(block.result::<u64>(0)));
+                let sort = |indices: &mut [u64]| {
+                    vectorized(
+                        #[inline(always)]
+                        || self.sort(&mut keys, indices),
+                    );
+                };
+                // SAFETY: the caller's contract, and each chunk is one thread's.
+                unsafe { fill(&operands.outputs[0], range, sort) };
             }
-        }
+        })
     }
 
     unsafe fn gpu(&self, cx: &dyn Gpu, operands: &Operands<'_>) -> Result<()> {

@@ -14,15 +14,13 @@ use crate::program::Pass;
 pub unsafe fn run(cx: &dyn Cpu, pass: &Pass<'_>, outputs: &[Array<'_>]) -> Result<()> {
     cx.sweep(usize::MAX, &|chunks| {
         let mut evaluator = Evaluator::storing(pass, outputs, 1);
-        let mut reducers: Vec<_> =
-            pass.program.folds.iter().map(|&(_, fold)| Reducer::new(fold)).collect();
+        let folds = evaluator.folds().iter().enumerate();
+        let mut reducers: Vec<_> = folds.map(|(number, fold)| Reducer::new(number, fold)).collect();
         for chunk in chunks {
             // SAFETY: the caller's contract, and the chunk is this worker's alone.
             unsafe {
                 evaluator.run(chunk.clone(), |block| {
-                    for (number, reducer) in reducers.iter_mut().enumerate() {
-                        reducer.absorb(block.range.start, block.words(number));
-                    }
+                    reducers.iter_mut().for_each(|reducer| reducer.absorb(block));
                 });
             }
             if !reducers.is_empty() {

@@ -1,11 +1,13 @@
-//! A reduction on one thread, with a tile's lanes side by side in vectors.
+//! A reduction on one thread. Floats keep their order, with a tile's lanes side by side in vectors.
 
 use kernels::block::merge_pairwise;
-use kernels::ops::fold::{Fold, FoldKind, LANES, Partial, TILE};
-use kernels::with_fold;
+use kernels::ops::fold::{FirstGreatest, FloatSum, Fold, FoldKind, LANES, Moments, Partial, TILE};
+use kernels::ops::{Op, cast};
 
 use super::tree::Tree;
-use crate::cpu::vectorized;
+use crate::cpu::{Block, Folded, extreme, vectorized};
+use crate::program::Callee;
+use crate::{Dtype, Element, with_dtype};
 
 type Lanes = [[u64; LANES]; 3];
 
@@ -14,47 +16,124 @@ type Lanes = [[u64; LANES]; 3];
 pub struct Reducer {
     /// Each word of the state, for all lanes of the current tile. It comes first to be aligned.
     lanes: Lanes,
+    /// Which of the pass's folds it is.
+    number: usize,
     fold: FoldKind,
+    absorb: fn(&mut Self, &Block<'_>),
     /// The index after the last element absorbed.
     next: usize,
     tiles: Tree,
+    /// The state of a fold in which the order makes no difference, and which needs no lanes.
+    total: Partial,
 }
 
 impl Reducer {
-    pub fn new(fold: FoldKind) -> Self {
-        Self { fold, lanes: [[0; LANES]; 3], next: 0, tiles: Tree::new(fold) }
+    pub fn new(number: usize, folded: &Folded) -> Self {
+        let (fold, dtype) = (folded.fold, folded.dtype);
+        let absorb: fn(&mut Self, &Block<'_>) = match (fold, folded.callee) {
+            (FoldKind::FloatSum, Some(Callee::Builtin(Op::Mul, _))) => Self::add_products,
+            (FoldKind::FloatSum, Some(_)) => Self::absorb_floats::<FloatSum, f32>,
+            (FoldKind::FloatSum, None) => Self::absorb_floats::<FloatSum, f64>,
+            (FoldKind::Moments, _) => Self::absorb_floats::<Moments, f64>,
+            (FoldKind::IntegerSum, _) => with_dtype!(dtype, T => Self::add_integers::<T>),
+            (_, Some(Callee::Builtin(Op::MinKey, _))) => {
+                with_dtype!(dtype, T => Self::compare::<T, false>)
+            }
+            _ => with_dtype!(dtype, T => Self::compare::<T, true>),
+        };
+        let (lanes, tiles) = ([[0; LANES]; 3], Tree::new(fold));
+        Self { lanes, number, fold, absorb, next: 0, tiles, total: [0; 3] }
     }
 
-    /// Absorbs `words`, the first of which has the index `start`.
-    pub fn absorb(&mut self, start: usize, words: &[u64]) {
-        self.next = start;
-        with_fold!(self.fold, F => vectorized(#[inline(always)] || self.absorb_as::<F>(words)));
+    pub fn absorb(&mut self, block: &Block<'_>) {
+        (self.absorb)(self, block);
     }
 
     /// The total of the run, after which another may begin.
     pub fn take(&mut self) -> Partial {
-        if !self.next.is_multiple_of(TILE) {
-            with_fold!(self.fold, F => vectorized(#[inline(always)] || self.close_tile::<F>()));
+        match self.fold {
+            FoldKind::FloatSum | FoldKind::Moments if self.next.is_multiple_of(TILE) => {}
+            FoldKind::FloatSum => self.close_tile::<FloatSum>(),
+            FoldKind::Moments => self.close_tile::<Moments>(),
+            _ => return std::mem::take(&mut self.total),
         }
         self.tiles.take()
     }
 
+    fn add_integers<T: Element>(&mut self, block: &Block<'_>) {
+        let [items, _] = block.folded::<T>(self.number);
+        let sum = vectorized(
+            #[inline(always)]
+            || match T::DTYPE {
+                Dtype::Bool | Dtype::U8 => sum_in_parts::<T, u16>(items, 1 << 8, u16::wrapping_add),
+                Dtype::I8 | Dtype::U16 | Dtype::I16 => {
+                    sum_in_parts(items, 1 << 15, i32::wrapping_add)
+                }
+                _ => sum_in_parts(items, usize::MAX, u64::wrapping_add),
+            },
+        );
+        self.total[0] = self.total[0].wrapping_add(sum);
+    }
+
+    /// Only the block's extreme becomes a key, and its place is sought only if it is the best so far.
+    fn compare<T: Element, const IS_GREATEST: bool>(&mut self, block: &Block<'_>) {
+        let [items, _] = block.folded::<T>(self.number);
+        vectorized(
+            #[inline(always)]
+            || {
+                let best = extreme::<T, IS_GREATEST>(items);
+                let key = match IS_GREATEST {
+                    true => best.to_key(),
+                    false if best.is_nan() => u64::MAX,
+                    false => !best.to_key(),
+                };
+                if self.fold == FoldKind::Greatest {
+                    self.total[0] = self.total[0].max(key);
+                } else if key > self.total[0] || self.total == [0; 3] {
+                    let place = block.range.start + place_of(best, items);
+                    self.total = FirstGreatest::absorb(self.total, key, place as u64);
+                }
+            },
+        );
+    }
+
+    fn absorb_floats<F: Fold, T: Element>(&mut self, block: &Block<'_>) {
+        self.absorb_terms::<F, T>(block, |item, _| cast(item));
+    }
+
+    fn add_products(&mut self, block: &Block<'_>) {
+        self.absorb_terms::<FloatSum, f64>(block, |a, b| a * b);
+    }
+
     #[inline(always)]
-    fn absorb_as<F: Fold>(&mut self, mut words: &[u64]) {
-        while !words.is_empty() {
-            let first_lane = self.next % LANES;
-            let (row, rest) = words.split_at(words.len().min(LANES - first_lane));
-            // A row of known length needs no loop for its remainder.
-            match <&[u64; LANES]>::try_from(row) {
-                Ok(whole) => absorb_row::<F>(&mut self.lanes, 0, whole, self.next),
-                Err(_) => absorb_row::<F>(&mut self.lanes, first_lane, row, self.next),
-            }
-            self.next += row.len();
-            if self.next.is_multiple_of(TILE) {
-                self.close_tile::<F>();
-            }
-            words = rest;
-        }
+    fn absorb_terms<F: Fold, T: Element>(
+        &mut self,
+        block: &Block<'_>,
+        term: impl Fn(T, T) -> f64 + Copy,
+    ) {
+        let mut operands = block.folded::<T>(self.number);
+        self.next = block.range.start;
+        vectorized(
+            #[inline(always)]
+            move || {
+                while !operands[0].is_empty() {
+                    let first = self.next % LANES;
+                    let len = operands[0].len().min(LANES - first);
+                    let [(a, a_rest), (b, b_rest)] = operands.map(|items| items.split_at(len));
+                    // A row of known length needs no loop for its remainder.
+                    match len {
+                        LANES => {
+                            absorb_row::<F, T>(&mut self.lanes, 0, &a[..LANES], &b[..LANES], term)
+                        }
+                        _ => absorb_row::<F, T>(&mut self.lanes, first, a, b, term),
+                    }
+                    (self.next, operands) = (self.next + len, [a_rest, b_rest]);
+                    if self.next.is_multiple_of(TILE) {
+                        self.close_tile::<F>();
+                    }
+                }
+            },
+        );
     }
 
     #[inline(always)]
@@ -70,11 +149,42 @@ impl Reducer {
     }
 }
 
+/// The wrapping sum in 64 bits, of parts whose own sums fit an `S`.
 #[inline(always)]
-fn absorb_row<F: Fold>(lanes: &mut Lanes, first_lane: usize, row: &[u64], start: usize) {
-    for (offset, &word) in row.iter().enumerate() {
-        let state = F::absorb(lane::<F>(lanes, first_lane + offset), word, (start + offset) as u64);
-        set_lane::<F>(lanes, first_lane + offset, state);
+fn sum_in_parts<T: Element, S: Element>(items: &[T], part: usize, add: impl Fn(S, S) -> S) -> u64 {
+    let mut total = 0_u64;
+    for part in items.chunks(part) {
+        let sum = part.iter().fold(S::default(), |sum, &item| add(sum, cast(item)));
+        total = total.wrapping_add(cast(sum));
+    }
+    total
+}
+
+/// The index of the first item that has the key of `wanted`, which one has.
+#[inline(always)]
+fn place_of<T: Element>(wanted: T, items: &[T]) -> usize {
+    const GLANCE: usize = 128;
+    let is_it = |item: &T| (item.to_word() == wanted.to_word()) | item.is_nan();
+    let mut first = 0;
+    for glance in items.chunks(GLANCE) {
+        if glance.iter().fold(false, |any, item| any | is_it(item)) {
+            break;
+        }
+        first += GLANCE;
+    }
+    first + items[first..].iter().take_while(|item| !is_it(item)).count()
+}
+
+#[inline(always)]
+fn absorb_row<F: Fold, T: Element>(
+    lanes: &mut Lanes,
+    first: usize,
+    a: &[T],
+    b: &[T],
+    term: impl Fn(T, T) -> f64,
+) {
+    for (number, (&a, &b)) in (first..LANES).zip(a.iter().zip(b)) {
+        set_lane::<F>(lanes, number, F::absorb(lane::<F>(lanes, number), term(a, b).to_bits(), 0));
     }
 }
 

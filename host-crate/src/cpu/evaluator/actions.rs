@@ -9,8 +9,9 @@ use super::lines::{self, LinesFn};
 use super::{BLOCK, Cursor, Distant, Evaluator, bytes};
 use crate::cpu::steps::{Planned, Steps};
 use crate::cpu::vectors::is_intel;
-use crate::cpu::{arithmetic, loops};
+use crate::cpu::{arithmetic, loops, shortcuts};
 use crate::memory::{Array, host};
+use crate::parallel::floor_power_of_two;
 use crate::program::{BlockFn, Callee, Source, Step, Value, Width};
 
 /// Inputs this large are [`Distant`].
@@ -18,6 +19,9 @@ const DISTANT_BYTES: usize = 4 << 20;
 
 /// A batch whose arrays are shorter than this on average is copied into whole blocks.
 const SHORT_PIECE: usize = 48;
+
+/// A block may grow until its values take this much of the first cache.
+const BLOCK_BYTES: usize = 16 << 10;
 
 /// What a step does for each block.
 pub(super) enum Action<'p> {
@@ -37,23 +41,24 @@ pub(super) enum Action<'p> {
         step: u16,
         per_line: bool,
     },
-    /// Overwrites a value with another, of elements of this size, where a view has padding.
-    Patch {
+    /// Takes the first value, of elements of this size, but the second where a view has padding.
+    Choose {
         view: u16,
-        from: Value,
+        from: [Value; 2],
         to: Value,
         size: usize,
     },
     /// Reduces each line, or spreads a value along it.
     AlongLines {
         run: LinesFn,
-        from: Value,
+        from: [Value; 2],
         to: Value,
     },
 }
 
 impl<'p> Evaluator<'p> {
-    pub(super) fn plan(&mut self, inputs_are_cached: bool) {
+    /// If it `may_grow`, blocks of few or narrow values get more elements.
+    pub(super) fn plan(&mut self, inputs_are_cached: bool, may_grow: bool) {
         let pass = self.pass;
         let per_line = if self.line > 1 { pass.program.per_line() } else { Vec::new() };
         let is_per_line = |value: Value| per_line.get(value.step()) == Some(&true);
@@ -62,11 +67,13 @@ impl<'p> Evaluator<'p> {
         }
         let direct = self.choose_direct_outputs(is_per_line);
 
-        let steps = Steps::new(&pass.program);
+        let steps = Steps::new(pass);
+        let mut widest = 1;
         let (mut buffered, mut in_registers) = (SmallVec::<[Value; 16]>::new(), 0);
         for (number, planned) in steps.iter() {
             let (value, (dtype, results)) =
                 (Value::new(number, 0), pass.program.steps[number].results());
+            widest = widest.max(dtype.size());
             let mut apply = |this: &Self, callee, then, given: &[Value]| {
                 let (action, is_scaled) =
                     this.apply(callee, then, given, value, is_per_line(value));
@@ -94,10 +101,19 @@ impl<'p> Evaluator<'p> {
                     Some(Action::View { value, number, buffer: ptr::null_mut() })
                 }
                 Planned::Given(&Step::Reduce(combiner, from)) => {
-                    Some(Action::AlongLines { run: lines::reduce(combiner), from, to: value })
+                    let run = lines::reduce(combiner, self.line);
+                    Some(Action::AlongLines { run, from: [from; 2], to: value })
                 }
-                Planned::Given(&Step::Spread(from, _)) => {
-                    Some(Action::AlongLines { run: lines::spread(dtype), from, to: value })
+                Planned::Given(&Step::Spread(from, _)) => Some(Action::AlongLines {
+                    run: lines::spread(dtype),
+                    from: [from; 2],
+                    to: value,
+                }),
+                Planned::Dot(&from) => {
+                    Some(Action::AlongLines { run: lines::dot, from, to: value })
+                }
+                Planned::Choice(view, &from) => {
+                    Some(Action::Choose { view, from, to: value, size: dtype.size() })
                 }
                 Planned::Given(Step::Apply(callee, operands)) => {
                     Some(apply(self, *callee, None, operands))
@@ -105,9 +121,9 @@ impl<'p> Evaluator<'p> {
                 Planned::Merged(merged) => {
                     let action = apply(self, merged.callee, merged.then, &merged.operands);
                     self.actions.push(action);
-                    merged.patch.map(|(view, from)| Action::Patch {
+                    merged.patch.map(|(view, outside)| Action::Choose {
                         view,
-                        from,
+                        from: [value, outside],
                         to: value,
                         size: dtype.size(),
                     })
@@ -124,17 +140,24 @@ impl<'p> Evaluator<'p> {
             }
         }
 
+        if may_grow {
+            // What is fetched ahead arrives best a few cache lines at a time.
+            let most = if self.distant.is_empty() { usize::MAX } else { size_of::<f32>() / widest };
+            let fitting = BLOCK_BYTES / (BLOCK * widest * buffered.len().max(1));
+            self.longest *= floor_power_of_two(fitting.min(most));
+        }
         let loops = self.actions.len() + self.copies.len();
         self.share = self.longest.div_ceil(loops.max(1));
-        self.assign_buffers(&steps, &buffered);
+        self.assign_buffers(&steps, &buffered, widest);
         // One loop from cached inputs to an output, which reads no buffer, needs no short blocks.
         let is_unbuffered = loops == 1 && buffered.len() == in_registers && !direct.is_empty();
         if is_unbuffered
             && self.distant.is_empty()
-            && pass.program.kept().all(|value| direct.contains(&value))
+            && steps.kept().all(|value| direct.contains(&value))
         {
             self.longest = usize::MAX;
         }
+        self.folds = steps.folds;
     }
 
     /// The action of a step that applies a function, and whether it keeps a scalar in a register.
@@ -155,7 +178,7 @@ impl<'p> Evaluator<'p> {
         operands[..given.len()].copy_from_slice(given);
         let is_narrow = light.is_some() && self.pass.len > BLOCK && self.straddles(given);
         let width = if is_narrow { Width::Half } else { Width::Widest };
-        let run = light.unwrap_or_else(|| loops::find(callee));
+        let run = light.or_else(|| shortcuts::find(callee)).unwrap_or_else(|| loops::find(callee));
         (
             Action::Apply { run, width, operands, step: result.step() as u16, per_line },
             scaled.is_some(),
@@ -219,7 +242,7 @@ impl<'p> Evaluator<'p> {
         array: &Array<'_>,
         direct: usize,
     ) -> bool {
-        if !self.has_long_runs(array) || self.pass.program.kept().any(|value| value == old) {
+        if !self.has_long_runs(array) || steps.kept().any(|value| value == old) {
             return false;
         }
         let is_it = |cursor: &&Cursor<'_>| cursor.array.identity() == array.identity();
@@ -231,6 +254,8 @@ impl<'p> Evaluator<'p> {
         readers.all(|(number, step)| match step {
             _ if number != new => number < new,
             Planned::Merged(merged) => merged.patch.is_none(),
+            Planned::Choice(..) => true,
+            Planned::Dot(_) => false,
             Planned::Given(step) => {
                 matches!(step, Step::Apply(callee, _) if arithmetic::find(*callee, None).is_some())
             }

@@ -12,7 +12,8 @@ use crate::memory::host;
 use crate::program::{Step, Value};
 use crate::{Dtype, Element, with_dtype};
 
-/// Room for [`BLOCK`] elements of any type. The extra line spreads the buffers over the cache's sets.
+/// Room for [`BLOCK`] elements of any type. The extra line spreads the buffers over the cache's sets,
+/// and lets a loop end with a whole vector.
 #[derive(Clone)]
 #[repr(C, align(64))]
 struct Buffer([u64; BLOCK + host::LINE / 8]);
@@ -40,14 +41,15 @@ impl Drop for Buffers {
 }
 
 impl Evaluator<'_> {
-    /// Gives room to each of `values`, which are in order, and fills the scalars'.
-    pub(super) fn assign_buffers(&mut self, steps: &Steps<'_>, values: &[Value]) {
+    /// Gives room to each of `values`, which are in order, and fills the scalars'. None has elements
+    /// of more than `widest` bytes.
+    pub(super) fn assign_buffers(&mut self, steps: &Steps<'_>, values: &[Value], widest: usize) {
         let (pass, program) = (self.pass, &self.pass.program);
         let mut last_use: SmallVec<[usize; 16]> = smallvec![0; self.places.len()];
         for (number, step) in steps.iter() {
             step.reads().for_each(|operand| last_use[operand.index()] = number);
         }
-        program.kept().for_each(|value| last_use[value.index()] = usize::MAX);
+        steps.kept().for_each(|value| last_use[value.index()] = usize::MAX);
 
         // For each buffer, the last step that uses it.
         let mut busy_until = SmallVec::<[usize; 16]>::new();
@@ -77,8 +79,8 @@ impl Evaluator<'_> {
             }
         }
 
-        // A long line takes several buffers.
-        let (buffers, each) = (&mut self.buffers.0, self.longest.div_ceil(BLOCK));
+        // A long block takes several buffers.
+        let (buffers, each) = (&mut self.buffers.0, (self.longest * widest).div_ceil(8 * BLOCK));
         if buffers.len() < busy_until.len() * each {
             buffers.resize(busy_until.len() * each, Buffer([0; _]));
         }
@@ -93,7 +95,7 @@ impl Evaluator<'_> {
         }
         for &((word, dtype), buffer) in &scalars {
             let (place, len) = (first.wrapping_add(buffer * each), pass.len.min(self.longest));
-            // SAFETY: the buffers exist, and have room for a block of any type.
+            // SAFETY: the buffers exist, and have room for a block.
             with_dtype!(dtype, T => fill(unsafe { slice::from_raw_parts_mut(place.cast(), len) }, T::from_word(word)));
         }
     }

@@ -2,6 +2,7 @@
 
 mod actions;
 mod buffers;
+mod gather;
 mod lines;
 mod views;
 
@@ -12,7 +13,7 @@ use smallvec::{SmallVec, smallvec};
 
 use self::actions::Action;
 use self::buffers::Buffers;
-use super::vectorized;
+use super::{Folded, vectorized};
 use crate::memory::{Array, host};
 use crate::program::{Pass, Program, Value};
 use crate::{Dtype, Element};
@@ -54,6 +55,7 @@ pub struct Evaluator<'p> {
     places: SmallVec<[*mut u8; 12]>,
     /// The outputs that no step writes straight into, and whether each has one element for each line.
     copies: Vec<(Value, &'p Array<'p>, bool)>,
+    folds: SmallVec<[Folded; 2]>,
     streaming: bool,
     distant: Vec<Distant<'p>>,
     /// The most elements in a block.
@@ -70,6 +72,7 @@ pub struct Block<'e> {
     /// Their indices.
     pub range: Range<usize>,
     program: &'e Program,
+    folds: &'e [Folded],
     places: &'e [*mut u8],
 }
 
@@ -82,18 +85,23 @@ impl Block<'_> {
         unsafe { slice::from_raw_parts(self.places[value.index()].cast(), self.range.len()) }
     }
 
-    /// The words of the pass's fold `number`.
-    pub fn words(&self, number: usize) -> &[u64] {
-        let (value, _) = self.program.folds[number];
-        // SAFETY: the value has been computed, and a fold's has 64 bits.
-        unsafe { slice::from_raw_parts(self.places[value.index()].cast(), self.range.len()) }
+    /// The operands of the pass's fold `number`.
+    pub fn folded<T: Element>(&self, number: usize) -> [&[T]; 2] {
+        let Folded { operands, dtype, .. } = self.folds[number];
+        assert!(dtype == T::DTYPE);
+        // SAFETY: the values have been computed, and their bits are elements of `T`.
+        operands.map(|value| unsafe {
+            slice::from_raw_parts(self.places[value.index()].cast(), self.range.len())
+        })
     }
 }
 
 impl<'p> Evaluator<'p> {
-    /// None of the pass's inputs is on the device.
+    /// None of the pass's inputs is on the device. A block has at most [`BLOCK`] elements.
     pub fn new(pass: &'p Pass<'p>) -> Self {
-        Self::storing(pass, &[], 1)
+        let mut this = Self::unplanned(pass, &[], 1, false);
+        this.plan(false, false);
+        this
     }
 
     /// An evaluator whose [`run`](Self::run) stores the first results in `outputs`, on the host. If
@@ -103,7 +111,7 @@ impl<'p> Evaluator<'p> {
         // An update has just read the lines that it writes.
         let streaming = bytes(outputs) >= host::STREAMING_BYTES && pass.updated.is_empty();
         let mut this = Self::unplanned(pass, outputs, line, streaming);
-        this.plan(false);
+        this.plan(false, line == 1);
         this
     }
 
@@ -112,7 +120,7 @@ impl<'p> Evaluator<'p> {
         let mut this = Self::unplanned(pass, outputs, 1, false);
         // Its loops are so quick that finding each block's views would take a third of the time.
         this.longest = 2 * BLOCK;
-        this.plan(inputs_are_cached);
+        this.plan(inputs_are_cached, false);
         this
     }
 
@@ -133,6 +141,7 @@ impl<'p> Evaluator<'p> {
             actions: SmallVec::new(),
             places: smallvec![ptr::null_mut(); 2 * pass.program.steps.len()],
             copies: Vec::new(),
+            folds: SmallVec::new(),
             streaming,
             distant: Vec::new(),
             longest: if line == 1 { BLOCK } else { (BLOCK / line).max(1) * line },
@@ -140,6 +149,11 @@ impl<'p> Evaluator<'p> {
             buffers: Buffers::spare(),
             scratch: Vec::new(),
         }
+    }
+
+    /// What each of the pass's folds absorbs.
+    pub fn folds(&self) -> &[Folded] {
+        &self.folds
     }
 
     /// Blocks begin where the first output's cache lines do, so that stores fill whole lines.
@@ -178,7 +192,8 @@ impl<'p> Evaluator<'p> {
             }
             // SAFETY: the caller's contract, and the block lies inside the arrays.
             unsafe { self.compute(start..end) };
-            visit(&Block { range: start..end, program: &self.pass.program, places: &self.places });
+            let (program, folds, places) = (&self.pass.program, &self.folds, &self.places);
+            visit(&Block { range: start..end, program, folds, places });
             start = end;
         }
         if self.streaming {
@@ -202,6 +217,9 @@ impl<'p> Evaluator<'p> {
                 *next = next.wrapping_add(bytes);
             }
         };
+        if self.actions.is_empty() && self.copies.is_empty() {
+            fetch_ahead();
+        }
         // SAFETY: the caller's contract. Each step's operands come before it, and its results have
         // places that no living value shares.
         unsafe {
@@ -225,18 +243,18 @@ impl<'p> Evaluator<'p> {
                         let operands = operands.map(|operand| places[operand.index()].cast_const());
                         run(operands, results, if per_line { lines.len() } else { len }, width);
                     }
-                    Action::Patch { view, from, to, size } => {
-                        views::patch(
+                    Action::Choose { view, from, to, size } => {
+                        views::choose(
                             &self.pass.mappings[usize::from(view)],
                             block.clone(),
-                            places[from.index()],
+                            from.map(|value| places[value.index()]),
                             places[to.index()],
                             size,
                         );
                     }
                     Action::AlongLines { run, from, to } => {
                         run(
-                            places[from.index()],
+                            from.map(|value| places[value.index()]),
                             places[to.index()],
                             [lines.len(), line],
                             &mut self.scratch,

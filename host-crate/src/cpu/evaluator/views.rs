@@ -1,10 +1,11 @@
-//! Reads a block of a view, a line at a time.
+//! Reads a block of a view, several lines at a time.
 
 use std::ops::Range;
 use std::slice;
 
 use smallvec::{SmallVec, smallvec};
 
+use super::gather::{Tile, repeat};
 use crate::Element;
 use crate::cpu::vectorized;
 use crate::memory::Array;
@@ -13,7 +14,7 @@ use crate::program::{Mapping, Pass, Source};
 /// Where `range` of a pass's view is: in its array if it lies there side by side, or else in `buffer`.
 ///
 /// # Safety
-/// `buffer` has room for that many elements of any type, and the viewed arrays are on the host.
+/// `buffer` has room for that many of its elements and a cache line more, and the viewed arrays are on the host.
 #[inline(always)]
 pub(super) unsafe fn read(
     pass: &Pass<'_>,
@@ -38,26 +39,22 @@ pub(super) unsafe fn read(
 /// # Safety
 /// As for [`read`].
 unsafe fn fill(pass: &Pass<'_>, source: Source, walk: Walk<'_>, buffer: *mut u8, len: usize) {
-    let stride = walk.mapping.fastest().stride;
     // SAFETY: the caller's contract, and each array is read as a type of its size.
     unsafe {
         match source {
-            Source::Valid => walk.fill(
-                slice::from_raw_parts_mut(buffer.cast::<u8>(), len),
-                #[inline(always)]
-                |walk, truths| {
-                    truths.fill(0);
-                    let valid = walk.valid(truths.len());
-                    truths[valid].fill(1);
-                },
-            ),
+            Source::Valid => mask(walk, slice::from_raw_parts_mut(buffer, len)),
             Source::Offsets => walk.fill(
-                slice::from_raw_parts_mut(buffer.cast(), len),
+                buffer.cast::<isize>(),
+                len,
                 #[inline(always)]
-                |walk, offsets: &mut [isize]| {
-                    let mut next = walk.offset();
-                    for offset in offsets {
-                        (*offset, next) = (next, next.wrapping_add(stride));
+                |tile, offsets| {
+                    for line in 0..tile.lines {
+                        let mut next = tile.offset(line, 0);
+                        for offset in
+                            slice::from_raw_parts_mut(offsets.add(line * tile.len), tile.len)
+                        {
+                            (*offset, next) = (next, next.wrapping_add(tile.stride));
+                        }
                     }
                 },
             ),
@@ -70,62 +67,70 @@ unsafe fn fill(pass: &Pass<'_>, source: Source, walk: Walk<'_>, buffer: *mut u8,
     }
 }
 
-/// Copies those elements of `range` that are padding in a mapping.
-///
-/// # Safety
-/// `from` and `to` are apart, and each has that many elements of `size` bytes.
-pub(super) unsafe fn patch(
-    mapping: &Mapping,
-    range: Range<usize>,
-    from: *const u8,
-    to: *mut u8,
-    size: usize,
-) {
-    let (mut walk, mut done) = (Walk::new(mapping, range.start), 0);
-    while done < range.len() {
-        let len = walk.left_in_line().min(range.len() - done);
-        let valid = walk.valid(len);
-        for part in [0..valid.start, valid.end..len].into_iter().filter(|part| !part.is_empty()) {
-            let first = (done + part.start) * size;
-            // SAFETY: the caller's contract.
-            unsafe { to.add(first).copy_from_nonoverlapping(from.add(first), part.len() * size) };
+/// Notes which elements are no padding.
+fn mask(mut walk: Walk<'_>, mut truths: &mut [u8]) {
+    truths.fill(0);
+    while !truths.is_empty() {
+        let tile = walk.tile(truths.len());
+        let (own, rest) = truths.split_at_mut(tile.lines * tile.len);
+        let (lines, columns) = walk.valid(tile);
+        if !lines.is_empty() {
+            let valid = &mut own[lines.start * tile.len..lines.end * tile.len];
+            valid[columns].fill(1);
+            repeat(valid, tile.len);
         }
-        done += len;
-        walk.next_line();
+        truths = rest;
+        walk.pass(tile);
     }
 }
 
-/// It reads through pointers, since other threads may be writing other parts of the array.
+/// Copies the elements of `range` from `inside`, but from `outside` those that are padding in a mapping.
 ///
 /// # Safety
-/// The array is in one piece on the host, its elements have the size of `T`, and `to` has room for `len`.
+/// Each has that many elements of `size` bytes, and is either `to` or apart from it.
+pub(super) unsafe fn choose(
+    mapping: &Mapping,
+    range: Range<usize>,
+    [inside, outside]: [*mut u8; 2],
+    to: *mut u8,
+    size: usize,
+) {
+    let copy = |from: *mut u8, part: Range<usize>| {
+        if from != to && !part.is_empty() {
+            let first = part.start * size;
+            // SAFETY: the caller's contract.
+            unsafe { to.add(first).copy_from_nonoverlapping(from.add(first), part.len() * size) };
+        }
+    };
+    let (mut walk, mut done, mut copied) = (Walk::new(mapping, range.start), 0, 0);
+    while done < range.len() {
+        let tile = walk.tile(range.len() - done);
+        let (lines, columns) = walk.valid(tile);
+        for start in lines.map(|line| done + line * tile.len) {
+            copy(outside, copied..start + columns.start);
+            copied = start + columns.end;
+            copy(inside, start + columns.start..copied);
+        }
+        done += tile.lines * tile.len;
+        walk.pass(tile);
+    }
+    copy(outside, copied..done);
+}
+
+/// # Safety
+/// The array is in one piece on the host, its elements have the size of `T`, and `to` has room for `len`
+/// and a cache line more.
 unsafe fn gather<T: Element>(walk: Walk<'_>, array: &Array<'_>, to: *mut u8, len: usize) {
     let (from, room) = (array.run_at(0, &mut 0).0.cast::<T>(), array.len);
-    let stride = walk.mapping.fastest().stride;
-    walk.fill(
-        // SAFETY: the caller's contract.
-        unsafe { slice::from_raw_parts_mut(to.cast(), len) },
-        #[inline(always)]
-        |walk, run| {
-            let first = walk.offset() as usize;
-            let at =
-                |step: usize| match first.wrapping_add_signed(stride.wrapping_mul(step as isize)) {
-                    // SAFETY: it lies in the array.
-                    index if index < room => unsafe { from.add(index).read() },
-                    _ => T::default(),
-                };
-            match stride {
-                0 => run.fill(at(0)),
-                1 if (16..=room.saturating_sub(first)).contains(&run.len()) => {
-                    // SAFETY: they lie in the array.
-                    run.copy_from_slice(unsafe {
-                        slice::from_raw_parts(from.add(first), run.len())
-                    })
-                }
-                _ => run.iter_mut().enumerate().for_each(|(step, element)| *element = at(step)),
-            }
-        },
-    );
+    // SAFETY: the caller's contract.
+    unsafe {
+        walk.fill(
+            to.cast(),
+            len,
+            #[inline(always)]
+            move |tile, to| tile.gather(from, room, to),
+        );
+    }
 }
 
 /// A place in a view.
@@ -166,18 +171,42 @@ impl<'m> Walk<'m> {
         self.mapping.fastest().len - self.column
     }
 
-    /// Which of the next `len` elements of its line are no padding.
+    /// The next elements, of which there are at most `most`: some whole lines, or a part of one.
     #[inline(always)]
-    fn valid(&self, len: usize) -> Range<usize> {
-        let mut slower = self.line.iter().zip(self.mapping.axes());
-        let valid = if slower.all(|(coordinate, axis)| axis.valid.contains(coordinate)) {
-            &self.mapping.fastest().valid
-        } else {
-            &(0..0)
+    fn tile(&self, most: usize) -> Tile {
+        let (len, stride) = (self.left_in_line().min(most), self.mapping.fastest().stride);
+        let (lines, step) = match (self.line.last(), self.mapping.axes()) {
+            (Some(row), [.., rows, _]) if self.column == 0 && most >= 2 * len => {
+                ((most / len).min(rows.len - row), rows.stride)
+            }
+            _ => (1, 0),
         };
-        let [start, end] =
-            [valid.start, valid.end].map(|bound| bound.saturating_sub(self.column).min(len));
-        start..end
+        Tile { first: self.offset(), lines, step, len, stride }
+    }
+
+    /// Which lines and columns of the next tile are no padding.
+    #[inline(always)]
+    fn valid(&self, tile: Tile) -> (Range<usize>, Range<usize>) {
+        let within = |valid: &Range<usize>, first: usize, len: usize| {
+            valid.start.saturating_sub(first).min(len)..valid.end.saturating_sub(first).min(len)
+        };
+        let mut slower = self.line.iter().zip(self.mapping.axes());
+        let lines =
+            slower.next_back().map_or(0..1, |(&row, rows)| within(&rows.valid, row, tile.lines));
+        let is_valid = slower.all(|(coordinate, axis)| axis.valid.contains(coordinate));
+        let columns = within(&self.mapping.fastest().valid, self.column, tile.len);
+        (if is_valid { lines } else { 0..0 }, columns)
+    }
+
+    /// Moves to the line after the next tile.
+    #[inline(always)]
+    fn pass(&mut self, tile: Tile) {
+        if let Some(row) = self.line.last_mut() {
+            *row += tile.lines - 1;
+            let down = tile.step.wrapping_mul(tile.lines as isize - 1);
+            self.line_offset = self.line_offset.wrapping_add(down);
+        }
+        self.next_line();
     }
 
     #[inline(always)]
@@ -194,19 +223,25 @@ impl<'m> Walk<'m> {
         }
     }
 
-    /// Has `fill` fill each part of `elements` that lies in one line, from this place on.
+    /// Has `fill` fill `len` elements from this place on, a tile at a time. Of equal lines it fills one.
+    ///
+    /// # Safety
+    /// `to` has room for them.
     #[inline(always)]
-    fn fill<T>(mut self, elements: &mut [T], fill: impl Fn(&Self, &mut [T])) {
+    unsafe fn fill<T: Copy>(mut self, mut to: *mut T, mut len: usize, fill: impl Fn(Tile, *mut T)) {
         vectorized(
             #[inline(always)]
             || {
-                let mut elements = elements;
-                while !elements.is_empty() {
-                    let (run, rest) =
-                        elements.split_at_mut(elements.len().min(self.left_in_line()));
-                    fill(&self, run);
-                    elements = rest;
-                    self.next_line();
+                while len > 0 {
+                    let tile = self.tile(len);
+                    let (count, repeats) = (tile.lines * tile.len, tile.step == 0);
+                    fill(if repeats { Tile { lines: 1, ..tile } } else { tile }, to);
+                    if repeats {
+                        // SAFETY: the caller's contract.
+                        repeat(unsafe { slice::from_raw_parts_mut(to, count) }, tile.len);
+                    }
+                    (to, len) = (to.wrapping_add(count), len - count);
+                    self.pass(tile);
                 }
             },
         );

@@ -1,4 +1,4 @@
-//! Stable radix sort on all cores.
+//! Stable sorts on all cores.
 //!
 //! One pass over memory deals the rows into buckets that fit in a core's cache, and each is then
 //! sorted there. A bucket that comes out too large is dealt again.
@@ -6,12 +6,16 @@
 mod partition;
 mod radix;
 mod rows;
+mod words;
 
 use std::marker::PhantomData;
 
-use kernels::sort::{Code, Coding};
+use bytemuck::Pod;
+use kernels::sort::Coding;
 use rayon::prelude::*;
 
+use crate::cpu::has_wide_vectors;
+use crate::cpu::quicksort::Word;
 use crate::memory::host::zeros;
 use crate::{Result, parallel};
 use partition::{Bins, SMALL_BUCKET};
@@ -37,13 +41,20 @@ pub fn sort(coding: Coding, from: Option<Rows<&[u8]>>, to: Rows<&mut [u8]>) -> R
 
 struct Sorter<'a, C> {
     keys: Keys<'a>,
-    /// The most rows that one core sorts alone.
+    /// The most rows that are sorted without being dealt.
     leaf: usize,
+    /// Whether those are sorted as [`words`], and not by their digits.
+    are_words: bool,
     code: PhantomData<C>,
 }
 
-impl<'a, C: Code + Into<u64>> Sorter<'a, C> {
+impl<'a, C: Word + Pod + Into<u64>> Sorter<'a, C> {
     fn new(keys: Keys<'a>, rows: &Rows<&mut [u8]>) -> Self {
+        if rows.values.is_empty() && keys.width == size_of::<C>() && has_wide_vectors() {
+            // The first levels of a quicksort have work for only a few cores.
+            let leaf = if parallel::threads() <= 4 { usize::MAX } else { 1 << 20 };
+            return Self { keys, leaf, are_words: true, code: PhantomData };
+        }
         // Between them, the cores' work spaces may take 6 MiB and a twentieth of the data.
         let allowed = (6 << 20) + (rows.keys.len() + rows.values.len()) / 20;
         let for_each_row = match rows.value_width() {
@@ -56,11 +67,15 @@ impl<'a, C: Code + Into<u64>> Sorter<'a, C> {
             let cores = parallel::threads();
             (allowed / for_each_row).min(rows.len.max(cores * SERIAL)) / cores
         };
-        Self { keys, leaf: leaf.clamp(SMALL_BUCKET, 1 << 19), code: PhantomData }
+        Self { keys, leaf: leaf.clamp(SMALL_BUCKET, 1 << 19), are_words: false, code: PhantomData }
     }
 
     fn sort(&self, from: Option<Rows<&[u8]>>, mut to: Rows<&mut [u8]>) -> Result<()> {
         let Some(from) = from else { return self.sort_in_place(to, None) };
+        if self.are_words && to.len <= self.leaf {
+            words::sort::<C>(self.keys.coding, Some(from.keys), to.keys);
+            return Ok(());
+        }
         if let Some(bins) =
             (to.len > self.leaf).then(|| Bins::<C>::covering(self.keys, from)).flatten()
         {
@@ -118,7 +133,9 @@ impl<'a, C: Code + Into<u64>> Sorter<'a, C> {
 
     fn sort_leaf(&self, rows: Rows<&mut [u8]>) {
         let (coding, value_width) = (self.keys.coding, rows.value_width());
-        if value_width == 0 {
+        if self.are_words {
+            return words::sort::<C>(coding, None, rows.keys);
+        } else if value_width == 0 {
             let mut codes = Vec::new();
             self.keys.read(rows.all(), &mut codes, |code: C, _| code);
             let mut spare = codes.clone();
