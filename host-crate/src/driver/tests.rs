@@ -60,3 +60,37 @@ fn any_call_around_an_interpreted_kernel_can_fail() {
     assert!(outcomes.iter().any(Result::is_err));
     assert!(outcomes.iter().all(|outcome| outcome.is_err() || *outcome == expected));
 }
+
+#[test]
+fn the_callers_current_context_is_left_as_it_was() {
+    let values: Vec<u32> = (0..5000).collect();
+    let calls_made = |callers: usize, failure| {
+        let fake = Fake::install(Settings::interpreted());
+        fake.state().failure = failure;
+        let (callers, mut current) =
+            (std::ptr::without_provenance_mut(callers), std::ptr::null_mut());
+        let mut assert_is_current = || {
+            // SAFETY: the pointer is to a local.
+            unsafe { cust::sys::cuCtxGetCurrent(&mut current) };
+            assert_eq!(current, callers, "{failure:?}");
+        };
+        // SAFETY: the fake only remembers the handle.
+        unsafe { cust::sys::cuCtxSetCurrent(callers) };
+
+        let engine = gpu();
+        let resident = engine.upload(&values);
+        assert_is_current();
+        let sum = engine.sum(input(&values) * 2);
+        assert!(failure.is_some() || sum == Ok(4999 * 5000));
+        assert_is_current();
+        drop((resident, engine));
+        assert_is_current();
+        fake.state().calls.len()
+    };
+    // No context, and another library's.
+    for callers in [0, 0xca11] {
+        for call in 0..calls_made(callers, None) {
+            calls_made(callers, Some((call, 999)));
+        }
+    }
+}

@@ -1,11 +1,15 @@
 //! The engine on the fake driver: what it asks of a driver, and how it copes with refusals.
 
+mod arrays;
 mod axes;
 mod background;
 mod cuts;
 mod faults;
+#[cfg(unix)]
+mod forks;
 mod large_sorts;
 mod loops;
+mod machines;
 mod ordering;
 mod own;
 mod placement;

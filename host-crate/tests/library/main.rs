@@ -3,6 +3,7 @@
 #[macro_use]
 mod support;
 
+mod arrays;
 mod axes;
 mod elementwise;
 mod files;
@@ -10,7 +11,9 @@ mod functions;
 mod harness;
 mod histogram;
 mod interpreted;
+mod interrupts;
 mod keyed;
+mod marks;
 mod own;
 mod pipelines;
 mod programs;

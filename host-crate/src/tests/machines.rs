@@ -1,0 +1,33 @@
+//! Machines that are named, or put together from two.
+
+use crate::Error;
+use crate::plan::Machine;
+
+#[test]
+fn a_machine_is_named_by_its_card_or_its_file() {
+    let (folder, machine) = (tempfile::tempdir().unwrap(), Machine::assumed(3));
+    let path = folder.path().join("machine.json");
+    let named = || Machine::named(path.to_str().unwrap());
+    assert!(matches!(named(), Err(Error::Invalid(reason)) if reason.contains("machine.json")));
+    std::fs::write(&path, serde_json::to_string(&machine).unwrap()).unwrap();
+    assert_eq!(named(), Ok(machine));
+    assert_eq!(Machine::named("H100"), Ok(Machine::h100()));
+}
+
+#[test]
+fn anothers_gpu_is_fed_no_faster_than_this_processor_copies() {
+    let other = Machine::h100();
+    for (speed, share) in [(0.25, 0.25), (4.0, 1.0)] {
+        let mut own = Machine::assumed(2);
+        (own.cpu.copy_bandwidth, own.gpu) = (speed * other.cpu.copy_bandwidth, None);
+        let mut expected = other.gpu.clone().unwrap();
+        expected.staged_upload_bandwidth *= share;
+        expected.staged_download_bandwidth *= share;
+        expected.staged_duplex_bandwidth *= share;
+        expected.shared_bandwidth *= share;
+
+        let joined = own.with_gpu_of(&other);
+        assert_eq!((&joined.cpu, joined.gpu), (&own.cpu, Some(expected)));
+        assert_eq!(other.with_gpu_of(&own).gpu, None);
+    }
+}
