@@ -39,6 +39,7 @@ mod expr;
 mod fork;
 mod gpu;
 mod graph;
+mod key;
 mod memory;
 mod parallel;
 mod phase;

@@ -9,7 +9,7 @@
 use core::array::from_fn;
 
 use crate::element::Element;
-use crate::simt::memory::{self, GROUP, group_alignment};
+use crate::simt::memory::{self, GROUP};
 use crate::simt::placeholder::{give, take, take_group};
 
 /// A divisor, as the product and the shift that divide by it any number whose top bit is clear.
@@ -137,22 +137,39 @@ unsafe fn load_same<T: Element, I: Element>() {
     give::<0, T>([reach.read(reach.offsets[0]); GROUP]);
 }
 
-/// Loads neighbours, at once if they happen to be aligned.
+/// Loads neighbours at once. With no branch in it, a thread can have many such loads in flight.
+#[inline(always)]
+unsafe fn load_aligned<T: Element, I: Element>() {
+    // SAFETY: the linker passes the operands. The array and the offset are aligned to a whole group, so
+    // a group whose first element exists lies within one page.
+    give::<0, T>(unsafe {
+        let Reach { array, len, offsets: [first, ..] } = Reach::<T, I>::take();
+        if first < len {
+            memory::load_group(array.add(first.to_word() as usize))
+        } else {
+            [T::default(); GROUP]
+        }
+    });
+}
+
+/// Loads neighbours one by one, from one address. It has no branch either.
 #[inline(always)]
 unsafe fn load_run<T: Element, I: Element>() {
     // SAFETY: the linker passes the operands.
-    let reach = unsafe { Reach::<T, I>::take() };
-    let offset = |lane: usize| I::from_word(reach.offsets[0].to_word().wrapping_add(lane as u64));
-    let first = reach.array.wrapping_add(offset(0).to_word() as usize);
-    let is_inside = (offset(0) < reach.len) & (offset(GROUP - 1) < reach.len);
-    // SAFETY: the first and the last exist, and a wide load is aligned.
-    give::<0, T>(unsafe {
-        match (is_inside, first.addr().is_multiple_of(group_alignment(size_of::<T>()))) {
-            (true, true) => memory::load_group(first),
-            (true, false) => from_fn(|lane| first.add(lane).read()),
-            (false, _) => from_fn(|lane| reach.read(offset(lane))),
+    let Reach { array, len, offsets: [start, ..] } = unsafe { Reach::<T, I>::take() };
+    // A run may start just before its array.
+    let signed = if size_of::<I>() == 4 {
+        start.to_word() as i32 as isize
+    } else {
+        start.to_word() as isize
+    };
+    give::<0, T>(from_fn(|lane| {
+        match I::from_word(start.to_word().wrapping_add(lane as u64)) < len {
+            // SAFETY: the element exists.
+            true => unsafe { array.wrapping_offset(signed).wrapping_add(lane).read() },
+            false => T::default(),
         }
-    });
+    }));
 }
 
 #[cfg(ptx_module = "ops")]
@@ -161,6 +178,7 @@ const _: () = {
         ($index:ident: $($size:literal $type:ty),*) => {$(
             crate::inlined_function!(concat!("load_each_", $size, "_", stringify!($index)), load_each::<$type, $index>);
             crate::inlined_function!(concat!("load_same_", $size, "_", stringify!($index)), load_same::<$type, $index>);
+            crate::inlined_function!(concat!("load_aligned_", $size, "_", stringify!($index)), load_aligned::<$type, $index>);
             crate::inlined_function!(concat!("load_run_", $size, "_", stringify!($index)), load_run::<$type, $index>);
         )*};
     }

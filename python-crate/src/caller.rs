@@ -36,6 +36,10 @@ impl Runner for Caller<'_> {
         PLACEMENT.get()
     }
 
+    fn is_watching(&self) -> bool {
+        RECORDING.with_borrow(Option::is_some)
+    }
+
     fn run<R: Send>(&self, work: impl FnOnce(&Engine) -> R + Send) -> R {
         let engine = self.engine();
         self.0.detach(|| engine.interruptible(is_interrupted, work))

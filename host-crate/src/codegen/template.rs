@@ -15,16 +15,37 @@ pub enum Placeholder {
     /// Loads every input.
     Load(Span),
     /// Starts bringing every input's group at `index + ahead` into the cache.
-    Prefetch { row: usize, index: Register, ahead: Register },
+    Prefetch {
+        row: usize,
+        index: Register,
+        ahead: Register,
+    },
     /// Gives the indices and the views' elements of a row whose first element is at `position` in the
     /// whole array.
-    Locate { row: usize, position: Register },
+    Locate {
+        row: usize,
+        position: Register,
+    },
     /// Runs every other step on a row.
-    Compute { row: usize },
+    Compute {
+        row: usize,
+    },
     /// The same on all rows, a step at a time, where a line has `2^threads_log2` threads.
-    ComputeLines { threads_log2: Register },
+    ComputeLines {
+        threads_log2: Register,
+    },
+    /// The same in three parts, of which the second is in a loop over row 0.
+    BeginLines,
+    AbsorbLines,
+    EndLines {
+        threads_log2: Register,
+    },
     /// Hands one of the program's results to the template.
-    Values { row: usize, result: usize, into: [Register; GROUP] },
+    Values {
+        row: usize,
+        result: usize,
+        into: [Register; GROUP],
+    },
     /// Stores every result that has an output.
     Store(Span),
     /// The same for the results that have one element for each line.
@@ -32,7 +53,10 @@ pub enum Placeholder {
     /// Adds a row to this thread's state of every fold.
     Absorb(Span),
     /// Merges every fold's states across the launch.
-    Finish { trees: Register, results: Register },
+    Finish {
+        trees: Register,
+        results: Register,
+    },
 }
 
 /// The elements of a row.
@@ -74,6 +98,9 @@ impl Placeholder {
             }
             "compute" => Self::Compute { row: arguments.number()? },
             "compute_lines" => Self::ComputeLines { threads_log2: arguments.register(B32)? },
+            "begin_lines" => Self::BeginLines,
+            "absorb_lines" => Self::AbsorbLines,
+            "end_lines" => Self::EndLines { threads_log2: arguments.register(B32)? },
             "store_line" => Self::StoreLine(Span::partial(arguments)?),
             "values" => Self::Values {
                 row: arguments.number()?,
@@ -96,7 +123,7 @@ impl Placeholder {
             | Self::Locate { row, .. }
             | Self::Compute { row }
             | Self::Values { row, .. } => Some(row),
-            Self::ComputeLines { .. } | Self::Finish { .. } => None,
+            _ => None,
         }
     }
 }

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use cust::error::CudaResult;
 use cust::sys::{
     CUDA_KERNEL_NODE_PARAMS, CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUgraph,
-    CUgraphExec, CUgraphNode, CUmodule, CUresult, CUstream,
+    CUgraphExec, CUgraphNode, CUlinkState, CUmodule, CUresult, CUstream,
 };
 use libloading::Library;
 
@@ -98,6 +98,13 @@ driver_functions! {
         module: *mut CUmodule, image: *const c_void, count: u32, options: *mut u32,
         values: *mut *mut c_void
     );
+    fn cuLinkCreate_v2(count: u32, options: *mut u32, values: *mut *mut c_void, link: *mut CUlinkState);
+    fn cuLinkAddData_v2(
+        link: CUlinkState, kind: u32, data: *mut c_void, bytes: usize, name: *const c_char, count: u32,
+        options: *mut u32, values: *mut *mut c_void
+    );
+    fn cuLinkComplete(link: CUlinkState, image: *mut *mut c_void, bytes: *mut usize);
+    fn cuLinkDestroy(link: CUlinkState);
     fn cuModuleUnload(module: CUmodule);
     fn cuModuleGetFunction(function: *mut CUfunction, module: CUmodule, name: *const c_char);
     fn cuFuncSetAttribute(function: CUfunction, attribute: u32, value: i32);

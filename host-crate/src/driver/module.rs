@@ -52,9 +52,54 @@ unsafe impl Send for Module {}
 // SAFETY: and several at once.
 unsafe impl Sync for Module {}
 
+/// Machine code, which lives as long as the linker that made it.
+struct Linked<'c> {
+    context: &'c Context,
+    raw: sys::CUlinkState,
+    image: *mut c_void,
+}
+
+impl<'c> Linked<'c> {
+    fn new(context: &'c Context, ptx: &CStr) -> Result<Self> {
+        let (mut raw, mut bytes, ptx) = (ptr::null_mut(), 0, ptx.to_bytes_with_nul());
+        // SAFETY: the pointer is to a local, and there are no options.
+        context.call(|| unsafe {
+            sys::cuLinkCreate_v2(0, ptr::null_mut(), ptr::null_mut(), &mut raw)
+        })?;
+        let mut linked = Self { context, raw, image: ptr::null_mut() };
+        let (kind, text) = (sys::CUjitInputType::CU_JIT_INPUT_PTX, ptx.as_ptr().cast_mut().cast());
+        // SAFETY: the linker is alive, and only reads the text, which ends in a NUL.
+        context.call(|| unsafe {
+            sys::cuLinkAddData_v2(
+                raw,
+                kind,
+                text,
+                ptx.len(),
+                ptr::null(),
+                0,
+                ptr::null_mut(),
+                ptr::null_mut(),
+            )
+        })?;
+        // SAFETY: the linker is alive, and both places may be written.
+        context.call(|| unsafe { sys::cuLinkComplete(raw, &mut linked.image, &mut bytes) })?;
+        Ok(linked)
+    }
+}
+
+impl Drop for Linked<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the last use.
+        self.context.clean_up(|| unsafe { sys::cuLinkDestroy(self.raw) });
+    }
+}
+
 impl Module {
     /// Compiles `ptx` and finds its kernel `name`.
-    pub fn compile(context: &Arc<Context>, ptx: &str, name: &str) -> Result<Kernel> {
+    ///
+    /// Loading PTX holds the driver's lock throughout, which stops other threads' compiles and launches.
+    /// Its linker holds none, so a kernel that is compiled `aside` goes through that first.
+    pub fn compile(context: &Arc<Context>, ptx: &str, name: &str, aside: bool) -> Result<Kernel> {
         let refused = |cause: String| Error::Kernel { name: name.to_owned(), cause };
         let text = |text| CString::new(text).map_err(|_| refused("its text holds a NUL".into()));
         let (ptx, symbol) = (text(ptx)?, text(name)?);
@@ -66,11 +111,13 @@ impl Module {
         ];
         let mut values = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
         let mut raw = ptr::null_mut();
-        // SAFETY: the text ends in a NUL, and each option has its value.
+        // What the linker refuses is refused again below, with a log.
+        let linked = aside.then(|| Linked::new(context, &ptx).ok()).flatten();
+        // SAFETY: the image is the linker's or a text that ends in a NUL, and each option has its value.
         let loaded = context.call(|| unsafe {
             sys::cuModuleLoadDataEx(
                 &mut raw,
-                ptx.as_ptr().cast(),
+                linked.as_ref().map_or(ptx.as_ptr().cast(), |linked| linked.image),
                 2,
                 options.as_mut_ptr(),
                 values.as_mut_ptr(),

@@ -54,6 +54,7 @@ impl EngineBuilder {
     /// waits until they have been missed for as long as they take, since a process cannot exit meanwhile.
     pub fn long_lived(mut self, is_long_lived: bool) -> Self {
         self.options.is_long_lived = is_long_lived;
+        self.options.device.compiles_aside = is_long_lived;
         self
     }
 

@@ -1,4 +1,4 @@
-//! Starts the GPU and compiles kernels on another thread, so that the CPU can work meanwhile.
+//! Starts the GPU and compiles kernels on other threads, so that the CPU can work meanwhile.
 
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
@@ -45,13 +45,21 @@ impl Drop for Job {
     }
 }
 
-/// The job at the front is being worked on. The thread lives only while there are any.
-type Jobs = Mutex<VecDeque<Arc<Job>>>;
+/// Kernels that a long-lived process compiles at once. Any other has one thread for that.
+const MOST_THREADS: usize = 4;
+
+/// A thread lives only while there are jobs for it.
+#[derive(Default)]
+struct Jobs {
+    begun: Vec<Arc<Job>>,
+    waiting: VecDeque<Arc<Job>>,
+}
 
 #[derive(Default)]
 pub(super) struct Background {
-    jobs: Arc<Jobs>,
-    thread: Mutex<Option<JoinHandle<()>>>,
+    jobs: Arc<Mutex<Jobs>>,
+    /// The latest thread is always among them.
+    threads: Mutex<Vec<JoinHandle<()>>>,
 }
 
 impl Executor {
@@ -61,31 +69,34 @@ impl Executor {
         let keys: Vec<_> = kernels.iter().map(|kernel| kernel.key(program)).collect();
         let key = FxBuildHasher.hash_one(&keys);
         drop(keys);
-        let (mut thread, mut jobs) = (background.thread.lock(), background.jobs.lock());
-        if let Some(job) = jobs.iter().find(|job| job.key == key) {
+        let (mut threads, mut jobs) = (background.threads.lock(), background.jobs.lock());
+        if let Some(job) = jobs.begun.iter().chain(&jobs.waiting).find(|job| job.key == key) {
             return job.ticket.clone();
         }
         let (ticket, program) = (Ticket::default(), program.clone());
         let recorder = self.recording.as_ref().map(|recording| recording.recorder.clone());
-        jobs.push_back(Arc::new(Job { key, kernels, program, recorder, ticket: ticket.clone() }));
-        if jobs.len() == 1 {
-            wait_at_exit();
-            let (gpu, queued, earlier) =
-                (self.shared.gpu.clone(), background.jobs.clone(), thread.take());
+        let job = Arc::new(Job { key, kernels, program, recorder, ticket: ticket.clone() });
+        if jobs.begun.len() >= if self.shared.options.is_long_lived { MOST_THREADS } else { 1 } {
+            jobs.waiting.push_back(job);
+            return ticket;
+        }
+        wait_at_exit();
+        let (gpu, all, first) = (self.shared.gpu.clone(), background.jobs.clone(), job.clone());
+        #[cfg(test)]
+        let fake = crate::driver::fake::current();
+        let spawned = thread::Builder::new().name("breakeven-compile".into()).spawn(move || {
             #[cfg(test)]
-            let fake = crate::driver::fake::current();
-            let spawned =
-                thread::Builder::new().name("breakeven-compile".into()).spawn(move || {
-                    #[cfg(test)]
-                    crate::driver::fake::install(fake);
-                    let _ = earlier.map(JoinHandle::join);
-                    work(&gpu, &queued);
-                    // The engine may be gone, and then this gives the GPU back.
-                    let _in_driver = IN_DRIVER.read();
-                    drop((queued, gpu));
-                });
-            // With no thread to be had, the tickets are done at once, and their holders do the work.
-            *thread = spawned.inspect_err(|_| jobs.clear()).ok();
+            crate::driver::fake::install(fake);
+            work(&gpu, &all, first);
+            // The engine may be gone, and then this gives the GPU back.
+            let _in_driver = IN_DRIVER.read();
+            drop((all, gpu));
+        });
+        // With no thread to be had, the ticket is done at once, and its holders do the work.
+        if let Ok(thread) = spawned {
+            threads.retain(|thread| !thread.is_finished());
+            threads.push(thread);
+            jobs.begun.push(job);
         }
         ticket
     }
@@ -93,25 +104,25 @@ impl Executor {
     /// Waits until all that it has been asked to prepare is ready.
     #[cfg(test)]
     pub fn wait_for_background(&self) {
-        let working = &self.shared.background.thread;
-        while working.lock().as_ref().is_some_and(|thread| !thread.is_finished()) {
+        while !self.shared.background.threads.lock().iter().all(JoinHandle::is_finished) {
             thread::yield_now();
         }
     }
 
     /// Whether it has ever been asked to.
     pub(super) fn has_prepared_in_background(&self) -> bool {
-        self.shared.background.thread.lock().is_some()
+        !self.shared.background.threads.lock().is_empty()
     }
 }
 
-fn work(gpu: &LazyGpu, jobs: &Jobs) {
-    let mut next = jobs.lock().front().cloned();
+fn work(gpu: &LazyGpu, jobs: &Mutex<Jobs>, first: Arc<Job>) {
+    let mut next = Some(first);
     while let Some(job) = next {
         let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job.run(gpu)));
         let mut jobs = jobs.lock();
-        jobs.pop_front();
-        next = jobs.front().cloned();
+        jobs.begun.retain(|other| !Arc::ptr_eq(other, &job));
+        next = jobs.waiting.pop_front();
+        jobs.begun.extend(next.clone());
     }
 }
 
@@ -128,9 +139,9 @@ impl Job {
 }
 
 impl Drop for Background {
-    /// The thread finishes the job that it has begun, and nobody waits for that.
+    /// The threads finish the jobs that they have begun, and nobody waits for that.
     fn drop(&mut self) {
-        self.jobs.lock().truncate(1);
+        self.jobs.lock().waiting.clear();
     }
 }
 

@@ -6,12 +6,13 @@ use kernels::ops::fold::TILE;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::machine::ASSUMED;
+use super::placing::TRIVIAL_SECONDS;
 use super::task::Home;
 use super::{Executor, Task};
 use crate::algorithms::{Access, Algorithm, Inputs, Outputs};
 use crate::graph::{Kind, Length, Schedule, Variable};
 use crate::memory::{Detached, Extent, Residence};
-use crate::plan::{self, Goal, Memory, Operand, Problem, Step, Work};
+use crate::plan::{self, Choice, Goal, Memory, Operand, Placement, Problem, Step, Work};
 use crate::program::Program;
 use crate::{Dtype, parallel};
 
@@ -25,6 +26,50 @@ impl Executor {
             1 => 1,
             several => several.min(parallel::threads()),
         }
+    }
+
+    /// The choice for every stage, if the planner could make no other: all the arrays lie where the user has
+    /// said that the work runs, or it is so little that it runs on the CPU.
+    pub(super) fn foregone_choice(
+        &self,
+        schedule: &Schedule<'_>,
+        goals: &[Home<'_>],
+    ) -> Option<Choice> {
+        let all_lie = |on_device: bool| {
+            schedule.variables.iter().all(|variable| match variable.source.map(|leaf| &leaf.kind) {
+                Some(Kind::Buffer(buffer)) => {
+                    buffer.has_copies() == [!on_device, on_device]
+                        || on_device && buffer.has_copies()[1]
+                }
+                Some(Kind::Array(array)) => array.is_on_device() == on_device,
+                _ => true,
+            })
+        };
+        let is_trivial = || {
+            let seconds = schedule.stages().map(|(_, stage)| {
+                let (mut work, _) =
+                    work(&*stage.algorithm, &schedule.expected_inputs(stage), &stage.program);
+                let arrays = stage.arrays().into_iter().chain(stage.outputs.iter().copied());
+                let bytes = |array: usize| {
+                    sized(schedule.variables[array].len.most(), schedule.variables[array].dtype)
+                        .bytes
+                };
+                work.reads.pageable = arrays.map(bytes).sum();
+                work.serial_seconds(&ASSUMED.cpu)
+            });
+            seconds.sum::<f64>() < TRIVIAL_SECONDS
+        };
+        let is_wanted_on_host = |home: &Home<'_>| self.goal(home) != Some(Goal::In(Memory::Device));
+        let is_on_cpu = match self.placement {
+            _ if self.recorder().is_some() || self.shared.options.device_budget.is_some() => false,
+            Placement::Gpu if goals.is_empty() && all_lie(true) => {
+                return Some(Choice { outputs_on_device: true, ..Choice::on(Placement::Gpu) });
+            }
+            Placement::Auto => self.is_without_gpu() || is_trivial(),
+            placement => placement == Placement::Cpu,
+        };
+        (is_on_cpu && all_lie(false) && goals.iter().all(is_wanted_on_host))
+            .then_some(Choice::on(Placement::Cpu))
     }
 
     /// A task as a program of one stage.

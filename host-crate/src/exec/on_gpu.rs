@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use kernels::simt::memory::GROUP;
 use smallvec::SmallVec;
 
 use super::progress::Progress;
@@ -132,6 +133,15 @@ impl<'c> OnGpu<'c> {
             if let (Extent::Table, Some(table)) = (extent, &given.table) {
                 // SAFETY: it is the task's output, or new.
                 unsafe { executor.copy(output, table) }?;
+            }
+        }
+        // A view's wide loads count on an array that starts where a group would, as ours do.
+        for (number, array) in
+            given.pass.viewed.iter().enumerate().filter(|(_, array)| array.is_on_device())
+        {
+            if !self.queue.claim(array, false)?.is_multiple_of((GROUP * array.dtype.size()) as u64)
+            {
+                self.operands.to_mut().pass.viewed[number] = executor.device_copy(array)?;
             }
         }
         let is_resident =

@@ -12,14 +12,14 @@ use super::running::{Allotment, Site};
 use super::{Executor, Outcome, Task};
 use crate::plan::{
     self, Conditions, Explanation, Machine, ObservedTimes, Placement, Plan, Problem, Readiness,
-    Route, Work,
+    Route, Venture, Work,
 };
 use crate::record::Recorder;
-use crate::{Error, Result};
+use crate::{Error, NoGpu, Result};
 
 /// A program that one thread finishes in this time goes to the CPU without a thought. So does one
 /// whose every stage takes less than a launch.
-const TRIVIAL_SECONDS: f64 = 100e-6;
+pub(super) const TRIVIAL_SECONDS: f64 = 100e-6;
 const LAUNCH_SECONDS: f64 = 10e-6;
 
 /// No work on so few elements keeps a GPU busy, so it need not even be estimated.
@@ -54,6 +54,8 @@ impl Planner {
 pub(super) struct Decision {
     /// `None` if every stage runs on the CPU.
     pub route: Option<Route>,
+    /// One that is not taken now, but whose kernels should be ready for the next time.
+    pub worth_preparing: Option<Route>,
     kind: u64,
     /// When it began, if its time will be a fair test of the route's.
     began: Option<Instant>,
@@ -171,7 +173,7 @@ impl Executor {
             placement => placement == Placement::Cpu,
         };
         if self.recorder().is_none() && is_plain() {
-            return Decision { route: None, kind, began: None };
+            return Decision { route: None, worth_preparing: None, kind, began: None };
         }
         let (machine, basis) = self.machine();
         // Where the user insists on the GPU, its absence is an error and no reason for another plan.
@@ -183,20 +185,49 @@ impl Executor {
         if conditions.readiness == Readiness::Unusable {
             if is_demanded {
                 conditions.readiness = Readiness::Started;
-            } else if let (true, Err(error)) = (self.has_prepared_in_background(), self.queue()) {
-                self.warn_of_fallback(&error);
+            } else {
+                self.warn_of_failed_start();
             }
         }
         let routes = conditions.search(problem);
+        let (is_long_lived, mut worth_preparing) = (self.shared.options.is_long_lived, None);
         let chosen = (conditions.placement == Placement::Auto).then(|| {
             let (observed, spent) = &mut *self.shared.planner.observed.lock();
             let mut predictions = Route::predictions(&routes);
             observed.correct(kind, &mut predictions);
             *spent += predictions[0].seconds;
-            if predictions[0].seconds >= LONG_SECONDS && *spent >= MEASURE_AFTER_SECONDS {
+            if predictions[0].seconds >= LONG_SECONDS
+                && *spent >= MEASURE_AFTER_SECONDS
+                && !is_long_lived
+            {
                 self.measuring_is_due();
             }
-            observed.decide(kind, &predictions, conditions.readiness == Readiness::Started)
+            let is_started = conditions.readiness == Readiness::Started;
+            let chosen = observed.decide(kind, &predictions, is_started);
+            let is_compiled = |route: &Route| {
+                let mut stages = route.stages.iter().zip(&problem.steps);
+                is_started
+                    && stages.all(|(price, step)| {
+                        price.choice.placement == Placement::Cpu || step.work.compiles == 0
+                    })
+            };
+            let mut venture = || {
+                observed.venture(
+                    kind,
+                    &predictions,
+                    basis,
+                    [is_started, routes.get(1).is_some_and(is_compiled)],
+                )
+            };
+            match (is_long_lived && chosen == Placement::Cpu).then(&mut venture) {
+                Some(Venture::Try(placement)) => return placement,
+                Some(Venture::Prepare(placement)) => {
+                    worth_preparing =
+                        routes.iter().find(|route| route.placement == placement).cloned();
+                }
+                _ => {}
+            }
+            chosen
         });
         let route = Route::take(routes, chosen);
         if let Some(recorder) = self.recorder().filter(|_| !problem.steps.is_empty()) {
@@ -204,7 +235,7 @@ impl Executor {
         }
         let is_fair =
             chosen.is_some() && route.first_use_seconds == 0.0 && self.recorder().is_none();
-        Decision { route: Some(route), kind, began: is_fair.then(Instant::now) }
+        Decision { route: Some(route), worth_preparing, kind, began: is_fair.then(Instant::now) }
     }
 
     /// Notes how a program went. Its time counts only if its work `has_finished`.
@@ -309,8 +340,28 @@ impl Executor {
         }
     }
 
+    /// Whether it has turned out that there is no GPU to use.
+    pub(super) fn is_without_gpu(&self) -> bool {
+        let is_without = self.readiness() == Readiness::Unusable;
+        if is_without {
+            self.warn_of_failed_start();
+        }
+        is_without
+    }
+
+    fn warn_of_failed_start(&self) {
+        if let (true, Err(error)) = (self.has_prepared_in_background(), self.queue()) {
+            self.warn_of_fallback(&error);
+        }
+    }
+
     pub(super) fn warn_of_fallback(&self, error: &Error) {
-        if !self.shared.planner.has_warned.swap(true, Relaxed) {
+        // A long-lived process looks for a GPU unasked, so it is no news that there is none.
+        let is_absent =
+            matches!(error, Error::NoGpu(NoGpu::NoDriver(_) | NoGpu::NoDevice | NoGpu::Forked));
+        if !(is_absent && self.shared.options.is_long_lived)
+            && !self.shared.planner.has_warned.swap(true, Relaxed)
+        {
             (self.shared.planner.warn)(&format!("running on the CPU instead: {error}"));
         }
     }

@@ -5,13 +5,22 @@ use kernels::axis::lines::LONGEST;
 use kernels::ops::Op;
 use kernels::ops::monoid::MonoidKind;
 
-use super::AnyExpr;
+use super::gaps::Gaps;
+use super::{AnyExpr, Kind, Length, Node};
 use crate::Result;
 use crate::algorithms::axis::Columns;
 use crate::program::{Axis, Combiner, Mapping};
 
 /// An axis up to this long is reduced by arithmetic on its slices, which fuses with anything.
 const UNROLLED: usize = 4;
+
+/// So is a line up to this long, of which there are many, if it is made of broadcasts.
+const UNROLLED_PAIRS: usize = 16;
+const MANY: usize = 1 << 14;
+
+/// Each of up to [`UNROLLED`] columns is a line of its own, if it has at least so many rows. Its views then
+/// have a long fastest axis, and what the columns have in common is computed once.
+const LONG_COLUMN: usize = 64;
 
 /// Columns are cut into pieces until there are this many totals, which keeps a GPU busy, but a piece
 /// keeps at least so many rows.
@@ -33,11 +42,36 @@ pub(crate) struct Along {
     pub inner: usize,
 }
 
+enum Method {
+    InTurn,
+    Lines,
+    Columns,
+}
+
 impl Along {
+    fn method(self) -> Method {
+        match (self.len, self.inner) {
+            (..=UNROLLED, _) => Method::InTurn,
+            (..=LONGEST, 1) | (LONG_COLUMN..=LONGEST, ..=UNROLLED) => Method::Lines,
+            _ => Method::Columns,
+        }
+    }
+
+    /// Whether a reduction has to read its elements again for each total that depends on another.
+    pub fn is_read_again(self) -> bool {
+        matches!(self.method(), Method::Columns)
+    }
+
     /// How it is cut up if `abreast` rows are taken as one.
     fn pieces(self, abreast: usize) -> Pieces {
         let (rows, width) = (self.len.div_ceil(abreast), self.inner * abreast);
-        let each = rows.div_ceil((TOTALS / self.outer / width).min(rows / LEAST_ROWS).max(1));
+        let each = rows.div_ceil(
+            (std::env::var("BE_TOTALS").map_or(TOTALS, |v| v.parse().unwrap())
+                / self.outer
+                / width)
+                .min(rows / LEAST_ROWS)
+                .max(1),
+        );
         Pieces {
             slab: self.len * self.inner,
             piece: each * width,
@@ -54,31 +88,63 @@ impl AnyExpr<'_> {
         let (items, identity) =
             (self.cast(combiner.item), Self::word(combiner.identity(), combiner.total()));
         if outer * len * inner == 0 {
-            Ok(identity.fill(outer * inner))
-        } else if len <= UNROLLED {
-            let op = match kind {
-                MonoidKind::Sum => Op::Add,
-                MonoidKind::Product => Op::Mul,
-                MonoidKind::Least => Op::Min,
-                MonoidKind::Greatest => Op::Max,
-            };
+            return Ok(identity.fill(outer * inner));
+        }
+        let merge = |a, b| Self::apply(op(kind), &[a, b]);
+        let slice = |number: usize| {
             let axes = [Axis::new(outer, (len * inner) as isize), Axis::new(inner, 1)];
-            let slice =
-                |number: usize| self.view(Mapping::new((number * inner) as isize, axes.clone()));
-            let total = |number| slice(number).cast(combiner.item).cast(combiner.total());
-            (1..len).try_fold(total(0), |sum, number| Self::apply(op, &[sum, total(number)]))
-        } else if inner == 1 && len <= LONGEST {
-            Ok(items.lines(combiner, len))
-        } else {
-            let width = WIDTH.min(1 << (MOST_TOTALS / outer).max(1).ilog2());
-            let abreast = Some(width / inner.next_power_of_two())
-                .filter(|&rows| rows >= 4 && len >= 16 * rows)
-                .unwrap_or(1);
-            let pieces = along.pieces(abreast);
-            let totals =
-                Self::run(Columns { combiner, pieces, is_running: false }, &[items], None, &[])?
-                    .swap_remove(0);
-            totals.fold_along(kind, Along { len: pieces.count * abreast, ..along })
+            let slice = self.view(Mapping::new((number * inner) as isize, axes));
+            slice.cast(combiner.item).cast(combiner.total())
+        };
+        match along.method() {
+            Method::InTurn => (1..len).map(slice).try_fold(slice(0), merge),
+            // The same order as a line's, but it fuses with what follows, and each thread has whole totals.
+            Method::Lines
+                if inner == 1
+                    && len <= UNROLLED_PAIRS
+                    && outer >= MANY
+                    && is_broadcast(self.node(), 8) =>
+            {
+                let mut totals: Vec<_> = (0..len).map(slice).collect();
+                while totals.len() > 1 {
+                    let pairs = totals
+                        .chunks(2)
+                        .map(|pair| pair[1..].iter().cloned().try_fold(pair[0].clone(), merge));
+                    totals = pairs.collect::<Result<_>>()?;
+                }
+                merge(totals.swap_remove(0), identity)
+            }
+            Method::Lines => {
+                let totals = |column: usize| {
+                    items
+                        .view(Mapping::new(
+                            column as isize,
+                            [Axis::new(outer * len, inner as isize)],
+                        ))
+                        .lines(combiner, len)
+                };
+                let place = |column| {
+                    [Axis::new(outer, 1), Axis { len: inner, stride: 0, valid: column..column + 1 }]
+                };
+                let spread = Mapping::new(0, [Axis::new(outer, 1), Axis::new(inner, 0)]);
+                (1..inner).try_fold(totals(0).view(spread.clone()), |others, column| {
+                    let is_its = Self::valid(&Mapping::new(0, place(column)));
+                    Self::apply(Op::Select, &[is_its, totals(column).view(spread.clone()), others])
+                })
+            }
+            Method::Columns => {
+                let width = WIDTH.min(1 << (MOST_TOTALS / outer).max(1).ilog2());
+                let abreast = Some(width / inner.next_power_of_two())
+                    .filter(|&rows| rows >= 4 && len >= 16 * rows)
+                    .unwrap_or(1);
+                let pieces = along.pieces(abreast);
+                let totals =
+                    match (abreast == 1).then(|| Gaps::behind(self.node(), inner)).flatten() {
+                        Some(gaps) => gaps.totals(&items, combiner, pieces),
+                        None => items.columns(Columns { combiner, pieces, is_running: false }),
+                    };
+                totals.fold_along(kind, Along { len: pieces.count * abreast, ..along })
+            }
         }
     }
 
@@ -93,10 +159,9 @@ impl AnyExpr<'_> {
         let is_enough = along.outer * along.inner >= TOTALS / 16;
         let pieces =
             Along { outer: if is_enough { TOTALS } else { along.outer }, ..along }.pieces(1);
-        let totals =
-            || Self::run(Columns { combiner, pieces, is_running: false }, &items, None, &[]);
+        let totals = || items[0].columns(Columns { combiner, pieces, is_running: false });
         let earlier = (pieces.count > 1)
-            .then(|| totals()?[0].scan_along(kind, Along { len: pieces.count, ..along }));
+            .then(|| totals().scan_along(kind, Along { len: pieces.count, ..along }));
         let earlier = earlier.transpose()?;
         Ok(Self::run(
             Columns { combiner, pieces, is_running: true },
@@ -105,5 +170,26 @@ impl AnyExpr<'_> {
             &[],
         )?
         .swap_remove(0))
+    }
+}
+
+fn op(kind: MonoidKind) -> Op {
+    match kind {
+        MonoidKind::Sum => Op::Add,
+        MonoidKind::Product => Op::Mul,
+        MonoidKind::Least => Op::Min,
+        MonoidKind::Greatest => Op::Max,
+    }
+}
+
+/// Whether a node is at most `depth` steps of arithmetic on views that each repeat their elements many times.
+fn is_broadcast(node: &Node, depth: u32) -> bool {
+    match &node.kind {
+        _ if node.len == Length::Single => true,
+        Kind::View(mapping) => mapping.len() / 8 >= node.operands()[0].len.most(),
+        Kind::Apply(_) if depth > 0 => {
+            node.operands().iter().all(|operand| is_broadcast(operand, depth - 1))
+        }
+        _ => false,
     }
 }

@@ -30,7 +30,9 @@ pub(super) fn segments(graph: &Pending<'_>, is_storable: impl Fn(&Node) -> bool)
             Kind::Apply(_) if node.len == Length::Single => 0,
             Kind::Apply(_) if !is_storable(node) => 1,
             Kind::Apply(callee) => PLAIN * (1 + callee.cost().min(200) as usize / 4),
-            Kind::Reduce(_) | Kind::Call(_) | Kind::Fill | Kind::Lines(..) => PLAIN,
+            Kind::Reduce(_) | Kind::Call(_) | Kind::Columns(_) | Kind::Fill | Kind::Lines(..) => {
+                PLAIN
+            }
             Kind::View(_) if !is_storable(node) => 1,
             Kind::View(ref mapping) => PLAIN * (1 + mapping.axes().len()),
             _ => 0,

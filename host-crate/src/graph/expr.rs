@@ -1,9 +1,11 @@
 //! The only maker of nodes, which keeps the lifetime of their inputs with them.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
 use kernels::axis::lines::LONGEST;
 use kernels::ops::Op;
@@ -11,6 +13,7 @@ use smallvec::SmallVec;
 
 use super::node::{Cache, Call};
 use super::{Kind, Length, Node, Peek, Statistic};
+use crate::algorithms::axis::Columns;
 use crate::algorithms::{Algorithm, Inputs};
 use crate::memory::{Amount, Array, Buffer, Extent};
 use crate::program::{Callee, Combiner, Mapping};
@@ -136,6 +139,30 @@ impl<'a> AnyExpr<'a> {
         )
     }
 
+    /// The totals of the columns of these items, which are whole slabs. A mean and a variance both ask for
+    /// the same, so the second gets the first's node if that is still about.
+    pub(super) fn columns(&self, columns: Columns) -> Self {
+        const MOST_RECENT: usize = 8;
+        thread_local!(static RECENT: RefCell<VecDeque<Weak<Node>>> = const { RefCell::new(VecDeque::new()) });
+        assert!(self.dtype == columns.combiner.item && !columns.is_running);
+        let (dtype, len) =
+            (columns.combiner.total(), Length::Known(columns.totals(self.len().most())));
+        let is_same = |node: &Arc<Node>| {
+            matches!(&node.kind, Kind::Columns(its) if **its == columns)
+                && Arc::ptr_eq(&node.operands()[0], &self.node)
+        };
+        let known =
+            RECENT.with_borrow(|recent| recent.iter().filter_map(Weak::upgrade).find(is_same));
+        known.map(|node| Self { node, dtype, inputs: PhantomData }).unwrap_or_else(|| {
+            let totals = self.then(Kind::Columns(columns.into()), dtype, len);
+            RECENT.with_borrow_mut(|recent| {
+                recent.truncate(MOST_RECENT - 1);
+                recent.push_front(Arc::downgrade(&totals.node));
+            });
+            totals
+        })
+    }
+
     /// A statistic of all its elements.
     pub(crate) fn reduce(&self, statistic: Statistic) -> Self {
         let dtype = statistic.dtype(self.dtype);
@@ -231,7 +258,9 @@ impl<'a> AnyExpr<'a> {
             return false;
         }
         let eighths = (len / (own / 8)) as u32;
-        self.backlog() > 2 && node.shown.fetch_add(eighths, Relaxed).saturating_add(eighths) > 12
+        // A load and a cast are repeated rather than stored.
+        let is_light = node.operands().iter().all(|operand| operand.operands().is_empty());
+        !is_light && node.shown.fetch_add(eighths, Relaxed).saturating_add(eighths) > 12
     }
 
     /// Whether it is a few steps of arithmetic on constants and indices.
@@ -246,7 +275,7 @@ impl<'a> AnyExpr<'a> {
 
     /// How long the chain of work behind it has grown.
     pub(crate) fn backlog(&self) -> u32 {
-        self.node.backlog.load(Relaxed)
+        self.node.backlog()
     }
 
     /// Each element's bits, with zeros above them, as `dtype`: its own type, or `u64`.

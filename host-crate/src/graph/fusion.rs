@@ -118,6 +118,23 @@ impl<'g, 'b> Fusion<'g, 'b> {
         Ok(())
     }
 
+    /// The same with elements of type `from` converted `to` another.
+    pub(super) fn converted_result(
+        &mut self,
+        node: &'g Node,
+        from: Dtype,
+        to: Dtype,
+    ) -> Result<()> {
+        let value = self.lower(node)?;
+        let value = if from == to {
+            value
+        } else {
+            self.apply(Callee::Cast { from, to }, smallvec![value])?
+        };
+        self.fused.program.results.push((value, to));
+        Ok(())
+    }
+
     /// Has the next fold absorb `words`.
     pub fn fold(&mut self, words: &'g Node, fold: FoldKind) -> Result<()> {
         let value = self.lower(words)?;

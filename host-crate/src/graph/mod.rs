@@ -7,11 +7,16 @@ mod calls;
 mod cut;
 mod expr;
 mod fusion;
+mod gaps;
 mod handle;
 mod lines;
 mod node;
+mod outline;
+mod packing;
 mod pending;
 mod schedule;
+mod stage;
+mod staging;
 mod statistic;
 mod storing;
 #[cfg(test)]
@@ -27,6 +32,7 @@ pub(crate) use handle::Handle;
 #[cfg(test)]
 pub(crate) use node::LIVE_NODES;
 pub(crate) use node::{Kind, Length, Node, Peek, tick};
-pub(crate) use schedule::{Instruction, Schedule, Stage, Variable};
+pub(crate) use schedule::Schedule;
+pub(crate) use stage::{Instruction, Stage, Variable, Wiring};
 pub(crate) use statistic::Statistic;
 pub(crate) use storing::Policy;

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::Statistic;
 use crate::Dtype;
+use crate::algorithms::axis::Columns;
 use crate::algorithms::{Algorithm, Inputs};
 use crate::memory::{Buffer, Detached};
 use crate::program::{Callee, Combiner, Mapping};
@@ -73,6 +74,8 @@ pub(crate) enum Kind {
     Valid,
     /// The total of each line of this many of its operand's elements.
     Lines(Combiner, usize),
+    /// The totals of its operand's columns, within each piece.
+    Columns(Box<Columns>),
     /// A statistic of its operand, which is that statistic's [`words`](Statistic::words).
     Reduce(Statistic),
     Peek(Peek),
@@ -197,6 +200,10 @@ impl Node {
     /// A leaf to remember a value by.
     pub fn leaf(kind: Kind, dtype: Dtype, len: Length) -> Arc<Self> {
         Self::new(kind, dtype, len, SmallVec::new())
+    }
+
+    pub(super) fn backlog(&self) -> u32 {
+        self.backlog.load(Relaxed)
     }
 
     pub(super) fn operands(&self) -> &[Arc<Node>] {

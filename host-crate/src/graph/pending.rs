@@ -2,7 +2,7 @@
 
 use std::collections::hash_map::Entry;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::{Kind, Length, Node};
@@ -15,19 +15,24 @@ use crate::{Error, Result};
 pub(super) struct Pending<'g> {
     pub nodes: Vec<&'g Node>,
     pub operands: Vec<SmallVec<[usize; 3]>>,
-    pub roots: Vec<usize>,
-    /// A node that has been evaluated is at the place of its value.
-    places: FxHashMap<*const Node, usize>,
+    pub roots: SmallVec<[usize; 2]>,
+    /// The turn at which each node was found, and the place for each turn. A node that has been
+    /// evaluated is at the place of its value.
+    turns: FxHashMap<*const Node, usize>,
+    places: Vec<usize>,
 }
 
 impl<'g> Pending<'g> {
     pub fn behind(roots: &[&'g Node]) -> Self {
+        let expected = 8 + 3 * roots.iter().map(|root| root.backlog()).max().unwrap_or(0) as usize;
+        let mut turns = FxHashMap::with_capacity_and_hasher(expected, FxBuildHasher);
+        let (mut found, mut arrays) = (Vec::<&Node>::with_capacity(expected), FxHashMap::default());
         // Another thread may be evaluating the same nodes, so each cache is looked at once.
-        let mut substitutes = FxHashMap::<*const Node, &Node>::default();
-        let mut arrays = FxHashMap::default();
-        let (mut unseen, mut nodes) = (roots.to_vec(), Vec::new());
-        while let Some(node) = unseen.pop() {
-            let Entry::Vacant(entry) = substitutes.entry(node) else { continue };
+        let mut find = |found: &mut Vec<&'g Node>, node: &'g Node| {
+            let entry = match turns.entry(std::ptr::from_ref(node)) {
+                Entry::Occupied(known) => return *known.get(),
+                Entry::Vacant(entry) => entry,
+            };
             let substitute: &Node = match (node.cache().get(), &node.kind) {
                 (Some(value), _) => value,
                 (_, Kind::Array(array)) => {
@@ -35,31 +40,35 @@ impl<'g> Pending<'g> {
                 }
                 _ => node,
             };
-            if std::ptr::eq(*entry.insert(substitute), node) {
-                nodes.push(node);
-                unseen.extend(node.operands().iter().map(|operand| &**operand));
-            } else {
-                unseen.push(substitute);
+            let mut add = || (found.len(), found.push(substitute)).0;
+            if std::ptr::eq(substitute, node) {
+                return *entry.insert(add());
             }
+            let turn = *turns.entry(substitute).or_insert_with(add);
+            turns.insert(node, turn);
+            turn
+        };
+        let mut roots: SmallVec<_> = roots.iter().map(|root| find(&mut found, root)).collect();
+        let mut operands = Vec::<SmallVec<[usize; 3]>>::with_capacity(expected);
+        while let Some(&node) = found.get(operands.len()) {
+            let mut own = SmallVec::new();
+            node.operands().iter().for_each(|operand| own.push(find(&mut found, operand)));
+            operands.push(own);
         }
-        // A value may have been made long after the nodes that use it.
-        nodes.sort_by_key(|node| (!node.operands().is_empty(), node.serial));
 
-        let mut places: FxHashMap<*const Node, usize> = nodes
-            .iter()
-            .enumerate()
-            .map(|(place, &node)| (std::ptr::from_ref(node), place))
-            .collect();
-        for (node, substitute) in substitutes {
-            places.insert(node, places[&std::ptr::from_ref(substitute)]);
-        }
-        let place = |node: &Node| places[&std::ptr::from_ref(node)];
-        let operands =
-            nodes.iter().map(|node| node.operands().iter().map(|of| place(of)).collect());
+        // A value may have been made long after the nodes that use it, so leaves come first, as they were found.
+        let time = |node: &Node| if node.operands().is_empty() { 0 } else { node.serial };
+        let mut order: Vec<_> =
+            found.iter().zip(0..).map(|(node, turn)| (time(node), turn)).collect();
+        order.sort_unstable();
+        let mut places = vec![0; found.len()];
+        order.iter().enumerate().for_each(|(place, &(_, turn))| places[turn] = place);
+        operands.iter_mut().flatten().chain(&mut roots).for_each(|turn| *turn = places[*turn]);
         Self {
-            operands: operands.collect(),
-            roots: roots.iter().map(|root| place(root)).collect(),
-            nodes,
+            nodes: order.iter().map(|&(_, turn)| found[turn]).collect(),
+            operands: order.iter().map(|&(_, turn)| std::mem::take(&mut operands[turn])).collect(),
+            roots,
+            turns,
             places,
         }
     }
@@ -86,7 +95,7 @@ impl<'g> Pending<'g> {
     }
 
     pub fn place(&self, node: &Node) -> usize {
-        self.places[&std::ptr::from_ref(node)]
+        self.places[self.turns[&std::ptr::from_ref(node)]]
     }
 
     /// The operands of a node that it needs as whole arrays.

@@ -14,7 +14,7 @@ use super::{Kind, Length, Node, cut, views};
 const COST_OF_A_BYTE: usize = 16;
 
 /// What an evaluation is for.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub(crate) struct Policy {
     /// Whether the roots are remembered, or only handed to the caller.
     pub keeps_roots: bool,
@@ -128,7 +128,10 @@ impl Fates {
         let mut stages: Vec<Option<(Turn, usize)>> = vec![None; graph.nodes.len()];
         let mut forks = vec![false; graph.nodes.len()];
         for (place, node) in graph.nodes.iter().enumerate().rev() {
-            let own = (self.turns[place], if let Kind::Call(_) = node.kind { place } else { 0 });
+            let own = (
+                self.turns[place],
+                if let Kind::Call(_) | Kind::Columns(_) = node.kind { place } else { 0 },
+            );
             let stage = stages[place].filter(|_| !self.stored[place]).unwrap_or(own);
             for &operand in &graph.operands[place] {
                 let first = stages[operand].get_or_insert(stage);

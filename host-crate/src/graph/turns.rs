@@ -43,7 +43,7 @@ pub(super) fn turns(graph: &Pending<'_>, segments: &[usize], fates: &Fates) -> V
         let round = in_segment.clone().map(ready_for).max().unwrap_or(0);
         let (part, own) = match node.kind {
             Kind::Reduce(_) => (Part::Elementwise, [round + 1; 2]),
-            Kind::Call(_) | Kind::Peek(_) => (Part::Algorithms, [round + 1; 2]),
+            Kind::Call(_) | Kind::Columns(_) | Kind::Peek(_) => (Part::Algorithms, [round + 1; 2]),
             _ if !node.is_fusable() => (Part::Scalars, [round; 2]),
             _ if fates.stored[place] => (
                 Part::Elementwise,

@@ -92,6 +92,12 @@ impl Buffer {
         [copies.host.clone(), copies.device.as_ref().map(|(array, _)| array.clone())]
     }
 
+    /// Whether it has each of those.
+    pub fn has_copies(&self) -> [bool; 2] {
+        let copies = self.copies.lock();
+        [copies.host.is_some(), copies.device.is_some()]
+    }
+
     /// The GPU on which it holds memory of its own, and how many bytes.
     pub fn owned_on_device(&self) -> Option<(u32, usize)> {
         let copies = self.copies.lock();

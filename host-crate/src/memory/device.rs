@@ -1,16 +1,16 @@
 //! A started GPU, with the pools and caches that all of its streams share.
 
-use std::hash::{Hash, Hasher};
+use std::hash::Hash;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::host;
 use super::staging::Staging;
 use crate::Result;
 use crate::driver::{Context, DevicePool, Kernel, PinnedPool};
+use crate::key::Key;
 
 /// Compiled kernels that are kept. A program that makes more starts afresh.
 const MOST_KERNELS: usize = 4096;
@@ -20,6 +20,8 @@ pub(crate) struct DeviceOptions {
     pub ordinal: u32,
     /// No pools and no staging.
     pub naive: bool,
+    /// Whether several threads compile at once.
+    pub compiles_aside: bool,
 }
 
 pub(crate) struct Device {
@@ -65,27 +67,5 @@ impl Device {
         // Unloading a kernel waits for the GPU, which must not hold up other threads' look-ups.
         drop(kernels);
         drop((forgotten, twin));
-    }
-}
-
-/// All the bytes that a value would hash, so that unequal values have unequal keys.
-#[derive(Default, PartialEq, Eq, Hash)]
-struct Key(SmallVec<[u8; 512]>);
-
-impl Key {
-    fn of(value: impl Hash) -> Self {
-        let mut key = Self::default();
-        value.hash(&mut key);
-        key
-    }
-}
-
-impl Hasher for Key {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
-    }
-
-    fn finish(&self) -> u64 {
-        self.0.len() as u64
     }
 }

@@ -182,7 +182,9 @@ impl Queue {
         if let Some(kernel) = self.device.kernel(&key) {
             return Ok(kernel);
         }
-        let compile = || Module::compile(&self.device.context, &ptx()?, name);
+        let compile = || {
+            Module::compile(&self.device.context, &ptx()?, name, self.device.options.compiles_aside)
+        };
         let kernel = Arc::new(record::timed(self.recorder(), Phase::Compile, name, 0, compile)?);
         self.device.keep_kernel(key, kernel.clone());
         Ok(kernel)

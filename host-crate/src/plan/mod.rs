@@ -26,7 +26,7 @@ mod tests;
 pub use explanation::{Basis, Explanation, Prediction};
 pub use machine::{CpuProfile, GpuProfile, Machine};
 pub(crate) use model::{Memory, Readiness, Traffic, Work, predict, threads_for};
-pub(crate) use observed::ObservedTimes;
+pub(crate) use observed::{ObservedTimes, Venture};
 pub(crate) use placement::Placement;
 pub(crate) use price::Price;
 pub(crate) use problem::{Choice, Goal, Operand, Problem, Step};

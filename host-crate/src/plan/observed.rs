@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Placement, Prediction};
+use super::{Basis, Placement, Prediction};
 
 /// Kinds of program that are remembered. An engine that meets more starts afresh.
 const MOST_KINDS: usize = 4096;
@@ -21,6 +21,23 @@ const MARGIN: f64 = 0.97;
 const SHORT_SECONDS: f64 = 1e-3;
 const UNPLANNED_CALLS: u32 = 15;
 
+/// Typical figures can be this far from a machine's own, so a placement within it is worth one try.
+const UNMEASURED: f64 = 3.0;
+
+/// The time on the CPU, of programs that the GPU might do better, after which a long-lived process starts
+/// that; and once it has, after which it compiles the kernels of one kind of program.
+const WORTH_STARTING_SECONDS: f64 = 20e-3;
+const WORTH_COMPILING_SECONDS: f64 = 2e-3;
+
+/// What a long-lived process does about a program that would go to the CPU.
+pub(crate) enum Venture {
+    Nothing,
+    /// Gets this placement ready in the background.
+    Prepare(Placement),
+    /// Runs it there this once, to see how long that takes.
+    Try(Placement),
+}
+
 #[derive(Default)]
 struct History {
     /// The placement that leads, and for how many calls it has.
@@ -32,6 +49,9 @@ struct History {
     regret: f64,
     /// The calls that are still to go to the CPU without a plan, and what each of them loses there.
     unplanned: (u32, f64),
+    /// The time that it has taken on the CPU while the GPU might have been quicker, and whether that has been tried.
+    doubtful_seconds: f64,
+    has_ventured: bool,
 }
 
 /// What an engine has learnt from its programs, by their [kinds](super::Problem::kind).
@@ -40,6 +60,8 @@ pub(crate) struct ObservedTimes {
     kinds: FxHashMap<u64, History>,
     /// What a started GPU would have saved so far, over all kinds.
     regret: f64,
+    /// The doubtful seconds of all kinds.
+    doubtful_seconds: f64,
 }
 
 fn slot(placement: Placement) -> usize {
@@ -110,6 +132,40 @@ impl ObservedTimes {
             return rivals[(history.calls.ilog2() - 1) as usize % rivals.len()].placement;
         }
         chosen
+    }
+
+    /// What to do about a job that has been [decided](Self::decide) for the CPU, where nobody minds work in the
+    /// background and programs come again. It is told whether the GPU has started, and whether its rival's
+    /// kernels are compiled.
+    pub fn venture(
+        &mut self,
+        kind: u64,
+        predictions: &[Prediction],
+        basis: Basis,
+        [started, is_compiled]: [bool; 2],
+    ) -> Venture {
+        let (history, [on_cpu, rivals @ ..]) = (self.kinds.entry(kind).or_default(), predictions)
+        else {
+            return Venture::Nothing;
+        };
+        let doubt = if basis == Basis::Assumed { UNMEASURED } else { WORTH_A_TRY };
+        let rival = rivals
+            .first()
+            .filter(|rival| rival.seconds < doubt * on_cpu.seconds && !history.has_ventured);
+        let Some(rival) = rival else { return Venture::Nothing };
+        let seconds = on_cpu.seconds * f64::from(1 + history.unplanned.0);
+        (history.doubtful_seconds, self.doubtful_seconds) =
+            (history.doubtful_seconds + seconds, self.doubtful_seconds + seconds);
+        if history.doubtful_seconds < WORTH_COMPILING_SECONDS
+            || !started && self.doubtful_seconds < WORTH_STARTING_SECONDS
+        {
+            Venture::Nothing
+        } else if !is_compiled {
+            Venture::Prepare(rival.placement)
+        } else {
+            (history.has_ventured, history.unplanned.0) = (true, 0);
+            Venture::Try(rival.placement)
+        }
     }
 
     /// Whether a job goes to the CPU as the last of its kind did, with no need to [`decide`](Self::decide).

@@ -19,6 +19,15 @@ pub(crate) struct Price {
     pub needed_bytes: usize,
 }
 
+impl Price {
+    /// That of a choice which nothing was weighed against.
+    pub fn unplanned(choice: Choice) -> Self {
+        let (seconds, one_off_seconds, uploaded, downloaded, held_bytes, needed_bytes) =
+            Default::default();
+        Self { choice, seconds, one_off_seconds, uploaded, downloaded, held_bytes, needed_bytes }
+    }
+}
+
 /// The copies of the operands that have been made or moved, and are still needed: for each, its
 /// number, and whether it is on the host and on the device.
 pub(super) type Copies = SmallVec<[(usize, [bool; 2]); 4]>;

@@ -35,14 +35,13 @@ pub(crate) struct Mapping {
 
 impl Mapping {
     pub fn new(offset: isize, given: impl IntoIterator<Item = Axis>) -> Self {
-        let given: SmallVec<[Axis; 4]> = given.into_iter().collect();
-        if given.iter().any(|axis| axis.valid.is_empty()) {
-            let len = given.iter().map(|axis| axis.len).product();
-            return Self { offset: 0, axes: smallvec![Axis { len, stride: 0, valid: 0..0 }] };
-        }
-        let mut axes = SmallVec::<[Axis; 2]>::new();
-        for axis in given.into_iter().filter(|axis| axis.len != 1) {
+        let (mut axes, mut len, mut is_all_padding) =
+            (SmallVec::<[Axis; 2]>::new(), 1_usize, false);
+        for axis in given {
+            (len, is_all_padding) =
+                (len.wrapping_mul(axis.len), is_all_padding || axis.valid.is_empty());
             match axes.last_mut() {
+                _ if axis.len == 1 || is_all_padding => {}
                 Some(outer)
                     if !axis.is_padded()
                         && outer.stride == axis.stride.wrapping_mul(axis.len as isize) =>
@@ -53,10 +52,17 @@ impl Mapping {
                 _ => axes.push(axis),
             }
         }
-        if axes.is_empty() {
+        if is_all_padding {
+            return Self { offset: 0, axes: smallvec![Axis { len, stride: 0, valid: 0..0 }] };
+        } else if axes.is_empty() {
             axes.push(Axis::new(1, 1));
         }
         Self { offset, axes }
+    }
+
+    /// The same axes, none of which is merged with another, with other strides and another offset.
+    pub fn with_axes(&self, offset: isize, change: impl FnMut(&Axis) -> Axis) -> Self {
+        Self { offset, axes: self.axes.iter().map(change).collect() }
     }
 
     /// `len` neighbours from `start` on.
@@ -89,7 +95,9 @@ impl Mapping {
     /// Its elements, if they are neighbours in order with no padding.
     pub fn as_run(&self) -> Option<Range<usize>> {
         let start = usize::try_from(self.offset).ok()?;
-        (*self == Self::run(start, self.len())).then(|| start..start + self.len())
+        let [axis] = &self.axes[..] else { return None };
+        let is_run = if axis.len == 0 { start == 0 } else { axis.stride == 1 && !axis.is_padded() };
+        is_run.then(|| start..start + axis.len)
     }
 
     /// The length of a line, if it repeats each of an array's elements along one, in order.

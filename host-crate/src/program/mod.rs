@@ -4,6 +4,9 @@ mod callee;
 mod mapping;
 mod view;
 
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, OnceLock};
+
 use kernels::ops::fold::FoldKind;
 use kernels::ops::monoid::{Monoid, MonoidKind};
 use kernels::with_monoid;
@@ -12,6 +15,7 @@ use smallvec::SmallVec;
 pub(crate) use self::callee::{BlockFn, Callee, Custom, Signature, Width};
 pub(crate) use self::mapping::{Axis, Mapping};
 pub(crate) use self::view::{Source, Spacing, View, ViewWord};
+use crate::key::Key;
 use crate::memory::Array;
 use crate::{Dtype, Element};
 
@@ -115,7 +119,7 @@ impl Step {
 }
 
 /// What to compute for each element, without the data: equal programs share a kernel.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Program {
     /// Each comes after its operands.
     pub steps: Vec<Step>,
@@ -128,9 +132,34 @@ pub(crate) struct Program {
     pub views: Vec<View>,
     /// Whether its views need 64 bits for a position or an offset.
     pub has_wide_offsets: bool,
+    /// All of the above as bytes. They are found when it is first hashed, after which it does not change.
+    pub bytes: Bytes,
+}
+
+/// See [`Program::bytes`]. Clones share them, and they make no difference to a comparison.
+#[derive(Clone, Debug, Default, Eq)]
+pub(crate) struct Bytes(OnceLock<Arc<[u8]>>);
+
+impl PartialEq for Bytes {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Hash for Program {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.remember_bytes().hash(hasher);
+    }
 }
 
 impl Program {
+    /// Its [bytes](Self::bytes), which its later clones then need not find again.
+    pub fn remember_bytes(&self) -> &[u8] {
+        let Self { steps, results, stored, folds, shifted, views, has_wide_offsets, bytes } = self;
+        let all = (steps, results, stored, folds, shifted, views, has_wide_offsets);
+        bytes.0.get_or_init(|| Key::of(all).bytes().into())
+    }
+
     /// The values that are still needed after the last step.
     pub fn kept(&self) -> impl Iterator<Item = Value> {
         self.results.iter().map(|result| result.0).chain(self.folds.iter().map(|fold| fold.0))
@@ -166,6 +195,25 @@ impl Program {
     pub fn words(&self) -> usize {
         let is_word = |step: &&Step| matches!(step, Step::Input(..) | Step::Scalar(..));
         self.steps.iter().filter(is_word).count() + self.stored + self.view_words().len()
+    }
+
+    /// The most 32-bit words that the values of one element take at once. Scalars take none.
+    pub fn most_live_words(&self) -> usize {
+        let words = |step: &Step| {
+            if let Step::Scalar(..) = step { 0 } else { step.results().0.size().div_ceil(4) }
+        };
+        let mut last_use = vec![0; self.steps.len()];
+        for (number, step) in self.steps.iter().enumerate() {
+            step.operands().iter().for_each(|operand| last_use[operand.step()] = number);
+        }
+        self.kept().for_each(|value| last_use[value.step()] = self.steps.len());
+        let (mut freed, mut live, mut most) = (vec![0; self.steps.len() + 1], 0, 0);
+        for (number, step) in self.steps.iter().enumerate() {
+            freed[last_use[number].max(number)] += words(step);
+            live = live + words(step) - freed[number];
+            most = most.max(live);
+        }
+        most
     }
 
     /// Roughly its work on one element, in additions of `f32`.

@@ -4,6 +4,7 @@ use std::fmt;
 
 use kernels::simt::memory::GROUP;
 use kernels::view::Divisor;
+use smallvec::SmallVec;
 
 use super::{Mapping, Pass, Program};
 use crate::Dtype;
@@ -32,6 +33,8 @@ impl Source {
 /// How the elements of a group lie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Spacing {
+    /// Side by side, from a multiple of their number.
+    Aligned,
     /// Side by side.
     Run,
     /// All at one place.
@@ -50,6 +53,8 @@ pub(crate) struct View {
     /// The first view of the same shape, whose coordinates it shares.
     pub like: u16,
     pub spacing: Spacing,
+    /// A bit for each axis along which it repeats, from the slowest on.
+    pub repeating: u8,
 }
 
 impl View {
@@ -66,15 +71,33 @@ impl View {
         let like =
             earlier.iter().position(|other| lens(other) == lens(mapping)).unwrap_or(earlier.len());
         let (axes, fastest) = (mapping.axes().len(), mapping.fastest());
+        let slower = mapping.axes()[..axes - 1].iter().map(|axis| axis.stride);
         let spacing = match fastest.stride {
             _ if axes > 1 && !(groups_are_aligned && fastest.len.is_multiple_of(GROUP)) => {
                 Spacing::Anywhere
+            }
+            1 if groups_are_aligned
+                && slower.chain([mapping.offset]).all(|by| by % GROUP as isize == 0) =>
+            {
+                Spacing::Aligned
             }
             1 => Spacing::Run,
             0 => Spacing::Same,
             _ => Spacing::Strided,
         };
-        Self { source, axes: axes as u8, like: like as u16, spacing }
+        let bits = mapping
+            .axes()
+            .iter()
+            .zip(0..u8::BITS)
+            .map(|(axis, bit)| u8::from(axis.stride == 0) << bit);
+        Self { source, axes: axes as u8, like: like as u16, spacing, repeating: bits.sum() }
+    }
+
+    /// The stride of an axis, if the kernel is compiled for it.
+    pub fn known_stride(self, axis: u8) -> Option<usize> {
+        let is_run =
+            axis + 1 == self.axes && matches!(self.spacing, Spacing::Aligned | Spacing::Run);
+        (is_run || self.repeating.unbounded_shr(axis.into()) & 1 == 1).then_some(is_run.into())
     }
 }
 
@@ -105,11 +128,13 @@ impl fmt::Display for ViewWord {
 impl Program {
     /// What a kernel takes after its inputs, outputs and scalars, in order.
     pub fn view_words(&self) -> Vec<ViewWord> {
-        let mut words = Vec::new();
+        let (mut words, mut arrays) =
+            (Vec::with_capacity(8 * self.views.len()), SmallVec::<[u16; 8]>::new());
         for (number, view) in (0..).zip(&self.views) {
             if let Source::Array(array, _) = view.source
-                && !words.contains(&ViewWord::Address(array))
+                && !arrays.contains(&array)
             {
+                arrays.push(array);
                 words.extend([ViewWord::Address(array), ViewWord::Room(array)]);
             }
             let mut for_each_axis = |first, kinds: &[fn(u16, u8) -> ViewWord]| {

@@ -107,6 +107,11 @@ impl<'a> Valid<'a> {
             Shape::Counted if own.len() != 1 => array_of(elements, own),
             _ if elements.len() == Length::Single => elements,
             Shape::Known(wanted)
+                if own == wanted && own.len() > 1 && elements.len() == Length::Known(own.len()) =>
+            {
+                elements
+            }
+            Shape::Known(wanted)
                 if own.len() != 1 || wanted.len() == 1 && !own.shape().is_empty() =>
             {
                 if elements.is_due_after_view(own.len()) {

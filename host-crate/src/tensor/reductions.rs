@@ -140,8 +140,33 @@ impl<'a> Tensor<'a> {
             Some(_) => self.size(),
             None => Self::scalar(self.lines(axes)?.along.len as i64),
         };
-        let deviations = self.cast(Dtype::F64) - self.wide_mean(&keepdims(axes))?;
-        Ok(deviations.square().total(axes)? / (count - ddof).maximum(0))
+        let squares = match self.squares_in_one_pass(axes)? {
+            Some(squares) => squares,
+            None => {
+                (self.cast(Dtype::F64) - self.wide_mean(&keepdims(axes))?).square().total(axes)?
+            }
+        };
+        Ok(squares / (count - ddof).maximum(0))
+    }
+
+    /// The sum of the squared deviations down columns of `f32`, by way of those from each column's first element.
+    /// That is at most `√len` standard deviations from the mean, so of the 53 bits at least 29 are left.
+    fn squares_in_one_pass(&self, axes: &Axes) -> Result<Option<Self>> {
+        if self.dtype()? != Dtype::F32 || self.whole(axes)?.is_some() {
+            return Ok(None);
+        }
+        let (along, laid) = (self.lines(axes)?.along, self.laid()?);
+        if !along.is_read_again() || along.len > 1 << 24 {
+            return Ok(None);
+        }
+        let reduced = axes.resolve(laid.axes())?;
+        let first =
+            reduced.iter().fold(laid.layout.clone(), |first, &axis| first.sliced(axis, 0, 1, 1));
+        let (first, kept) = (laid.seen_as(first), keepdims(axes));
+        let distance = self.wide_mean(&kept)? - &first;
+        let squares = (self.cast(Dtype::F64) - &first).square().total(&kept)?;
+        let squares = (squares - distance.square() * along.len as f64).maximum(0);
+        Ok(Some(if axes.are_kept { squares } else { squares.squeeze(&reduced[..]) }))
     }
 
     fn extreme(&self, statistic: Statistic, kind: MonoidKind, axes: &Axes) -> Result<Self> {

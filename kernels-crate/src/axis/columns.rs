@@ -3,15 +3,18 @@
 //! A thread has a group of neighbouring columns, so a warp's loads are coalesced.
 
 use crate::element::Element;
-use crate::fused::{Extent, Rows};
+use crate::fused::{Extent, Rows, for_each_row};
 use crate::ops::cast;
 use crate::ops::monoid::Monoid;
 use crate::simt::memory::{self, GROUP};
 use crate::simt::thread::{index_1d, keep_loop_rolled};
 
+/// The most sums that [`reduce`] takes in one pass.
+pub const MOST_SUMS: usize = 3;
+
 /// How elements are cut up: into slabs, those into pieces, and those into rows. A slab's last piece
 /// may have fewer rows, and its last row fewer elements.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(C)]
 pub struct Pieces {
     /// Elements in a slab.
@@ -61,8 +64,8 @@ pub struct Columns {
     pub extent: Extent,
     /// How they are cut up.
     pub pieces: Pieces,
-    /// A row of totals for each piece. [`scan`] starts a piece from those of the piece before it.
-    pub totals: *mut u8,
+    /// For each value, a row of totals for each piece. [`scan`] starts a piece from those of the piece before it.
+    pub totals: [*mut u8; MOST_SUMS],
     /// For [`scan`], an item for each element, aligned as the extent says.
     pub output: *mut u8,
 }
@@ -102,25 +105,43 @@ impl Walk {
     /// # Safety
     /// The inputs hold the extent, and the expression gives items.
     #[inline(always)]
-    unsafe fn step<M: Monoid>(
+    unsafe fn step<M: Monoid, const VALUES: usize>(
         &mut self,
-        totals: &mut [M::Total; GROUP],
-    ) -> ([M::Total; GROUP], usize) {
+        totals: &mut [[M::Total; GROUP]; VALUES],
+    ) -> ([[M::Total; GROUP]; VALUES], usize) {
         // SAFETY: the caller's contract.
-        let [items] =
-            unsafe { Rows::<1>::evaluate(&self.extent, self.first, GROUP).values::<M::Item, 0>() };
+        let items = unsafe {
+            values::<M::Item, 1, VALUES>(&Rows::evaluate(&self.extent, self.first, GROUP))
+        };
         let (is_alone, left) = (self.width == 1, self.extent.len - self.first);
         let count = if is_alone { left } else { left.min(self.columns) };
-        let mut running = *totals;
-        for lane in 0..GROUP {
-            let before =
-                if is_alone & (lane > 0) { running[lane.saturating_sub(1)] } else { totals[lane] };
-            running[lane] = if lane < count { M::absorb(before, items[lane]) } else { before };
-        }
-        *totals = if is_alone { [running[GROUP - 1]; GROUP] } else { running };
+        let mut all = *totals;
+        // Over a constant, unlike over an iterator, the totals stay in registers.
+        for_each_row!(VALUE < VALUES => {
+            let (running, [items]) = (&mut all[VALUE % VALUES], items[VALUE % VALUES]);
+            for lane in 0..GROUP {
+                let before = if is_alone { running[lane.saturating_sub(1)] } else { running[lane] };
+                running[lane] = if lane < count { M::absorb(before, items[lane]) } else { before };
+            }
+            totals[VALUE % VALUES] = if is_alone { [running[GROUP - 1]; GROUP] } else { *running };
+        });
         self.first += if is_alone { GROUP } else { self.width };
-        (running, count)
+        (all, count)
     }
+}
+
+/// The rows of each of the expression's results.
+///
+/// # Safety
+/// It has so many, of this type.
+#[inline(always)]
+unsafe fn values<T: Element, const ROWS: usize, const VALUES: usize>(
+    rows: &Rows<ROWS>,
+) -> [[[T; GROUP]; ROWS]; VALUES] {
+    let mut all = [[[T::default(); GROUP]; ROWS]; VALUES];
+    // SAFETY: the caller's contract.
+    for_each_row!(VALUE < VALUES => all[VALUE % VALUES] = unsafe { rows.values::<T, VALUE>() });
+    all
 }
 
 /// Writes the first `count` elements of a group.
@@ -137,35 +158,36 @@ unsafe fn store_some<T: Element>(first: *mut T, group: [T; GROUP], count: usize)
     }
 }
 
-/// Writes the total of each column of each piece. With `ROWS` above 1 it keeps that many loads in
+/// Writes the total of each column of each piece, for each of `VALUES` results. With `ROWS` above 1 it keeps that many loads in
 /// flight, for another copy of the expression each.
 ///
 /// # Safety
 /// The inputs hold the extent, the expression gives items, the rest is as [`Columns`] says, and there
 /// is a thread for each group of columns of each piece.
 #[inline(always)]
-pub unsafe fn reduce<M: Monoid, const ROWS: usize>(arguments: &Columns) {
+pub unsafe fn reduce<M: Monoid, const ROWS: usize, const VALUES: usize>(arguments: &Columns) {
     let Some(mut walk) = Walk::new(arguments) else { return };
-    let mut totals = [M::IDENTITY; GROUP];
+    let mut totals = [[M::IDENTITY; GROUP]; VALUES];
     // SAFETY: the caller's contract; rows that end within the aligned length are whole.
     unsafe {
         while ROWS > 1 && walk.first + (ROWS - 1) * walk.width < walk.extent.aligned_len {
             keep_loop_rolled();
             let rows = Rows::<ROWS>::evaluate_as(true, &walk.extent, walk.first, walk.width);
-            for items in rows.values::<M::Item, 0>() {
-                totals = core::array::from_fn(|lane| M::absorb(totals[lane], items[lane]));
-            }
+            let items = values::<M::Item, ROWS, VALUES>(&rows);
+            for_each_row!(VALUE < VALUES => for_each_row!(ROW < ROWS => {
+                let (totals, items) = (&mut totals[VALUE % VALUES], items[VALUE % VALUES][ROW % ROWS]);
+                *totals = core::array::from_fn(|lane| M::absorb(totals[lane], items[lane]));
+            }));
             walk.first += ROWS * walk.width;
         }
         while walk.first < walk.extent.len {
             keep_loop_rolled();
-            walk.step::<M>(&mut totals);
+            walk.step::<M, VALUES>(&mut totals);
         }
-        store_some(
-            memory::global(arguments.totals).cast::<M::Total>().add(walk.place),
-            totals,
-            walk.columns,
-        );
+        for_each_row!(VALUE < VALUES => {
+            let array = memory::global(arguments.totals[VALUE % VALUES]).cast::<M::Total>();
+            store_some(array.add(walk.place), totals[VALUE % VALUES], walk.columns);
+        });
     }
 }
 
@@ -181,13 +203,13 @@ pub unsafe fn scan<M: Monoid>(arguments: &Columns) {
     unsafe {
         if !arguments.pieces.is_first(walk.number) {
             let before =
-                memory::global(arguments.totals).cast::<M::Total>().add(walk.place - walk.width);
+                memory::global(arguments.totals[0]).cast::<M::Total>().add(walk.place - walk.width);
             totals = core::array::from_fn(|lane| before.add(lane.min(walk.columns - 1)).read());
         }
         while walk.first < walk.extent.len {
             keep_loop_rolled();
             let first = memory::global(arguments.output).cast::<M::Item>().add(walk.first);
-            let (running, count) = walk.step::<M>(&mut totals);
+            let ([running], count) = walk.step::<M, 1>(core::array::from_mut(&mut totals));
             match walk.extent.aligned_len {
                 0 => store_some(first, running.map(cast), count),
                 _ => memory::store_group(first, running.map(cast)),
@@ -202,10 +224,14 @@ const _: () = {
 
     macro_rules! entry_points {
         ($($kind:ident $dtype:ident $item:ident $total:ident = $identity:expr, $merge:expr;)*) => {$(
-            entry_point!("axis", concat!("columns_1_", stringify!($kind), "_", stringify!($item)), Columns, reduce::<$kind<$item>, 1>);
-            entry_point!("axis", concat!("columns_4_", stringify!($kind), "_", stringify!($item)), Columns, reduce::<$kind<$item>, 4>);
+            entry_point!("axis", concat!("columns_1_", stringify!($kind), "_", stringify!($item)), Columns, reduce::<$kind<$item>, 1, 1>);
+            entry_point!("axis", concat!("columns_4_", stringify!($kind), "_", stringify!($item)), Columns, reduce::<$kind<$item>, 4, 1>);
             entry_point!("axis", concat!("running_", stringify!($kind), "_", stringify!($item)), Columns, scan::<$kind<$item>>);
         )*};
     }
     crate::for_each_monoid!([entry_points]);
+    entry_point!("axis", "two_sums_1", Columns, reduce::<Sum<f64>, 1, 2>);
+    entry_point!("axis", "two_sums_4", Columns, reduce::<Sum<f64>, 4, 2>);
+    entry_point!("axis", "three_sums_1", Columns, reduce::<Sum<f64>, 1, 3>);
+    entry_point!("axis", "three_sums_4", Columns, reduce::<Sum<f64>, 4, 3>);
 };

@@ -9,7 +9,7 @@ use crate::fused::{Extent, for_each_row};
 use crate::ops::monoid::Monoid;
 use crate::simt::memory::GROUP;
 use crate::simt::placeholder;
-use crate::simt::thread::{index_1d, sync_threads};
+use crate::simt::thread::{index_1d, keep_loop_rolled, sync_threads};
 use crate::simt::warp::{WARP_SIZE, lane_id, warp_shuffle_xor};
 use crate::{block, shared_array};
 
@@ -64,6 +64,35 @@ pub unsafe fn map<const ROWS: usize>(&Lines { extent, len, threads_log2 }: &Line
     }
 }
 
+/// As [`map`], for expressions that use no total but at their end. A thread then takes its groups in a loop,
+/// so the kernel has one copy of a long expression, and compiles in a fraction of the time.
+///
+/// # Safety
+/// As for that, with any number of groups.
+#[inline(always)]
+pub unsafe fn reduce(&Lines { extent, len, threads_log2 }: &Lines) {
+    let (line, step) = (index_1d() >> threads_log2, (GROUP as u32) << threads_log2);
+    let place = index_1d() as u32 & ((1 << threads_log2) - 1);
+    let (start, mut done) = (line * len as usize, 0);
+    let own_len = if start < extent.len { len } else { 0 };
+    placeholder::begin_lines();
+    // SAFETY: the caller's contract; threads have different groups, and an aligned line has whole ones.
+    unsafe {
+        while done < len {
+            keep_loop_rolled();
+            let first = done + place * GROUP as u32;
+            let (index, count) = (start + first as usize, own_len.saturating_sub(first));
+            placeholder::load_partial::<0>(index, count);
+            placeholder::locate::<0>(index);
+            placeholder::absorb_lines();
+            placeholder::store_partial::<0>(index, count);
+            done += step;
+        }
+        placeholder::end_lines(threads_log2);
+        placeholder::store_line::<0>(line, u32::from((place == 0) & (own_len > 0)));
+    }
+}
+
 /// The total of a line, from the lanes of the `2^threads_log2` threads that share it.
 ///
 /// Every thread of the block calls it, and holds its own line's total. If a line has more than a warp,
@@ -100,6 +129,7 @@ pub unsafe fn total<M: Monoid>(lanes: [M::Total; GROUP], threads_log2: u32) -> M
     }
 }
 
+entry_point!("axis", "lines_in_loop", Lines, reduce);
 entry_point!("axis", "lines_1", Lines, map::<1>);
 entry_point!("axis", "lines_2", Lines, map::<2>);
 entry_point!("axis", "lines_4", Lines, map::<4>);

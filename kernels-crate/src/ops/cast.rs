@@ -25,6 +25,15 @@ pub fn cast<A: Element, B: Element>(value: A) -> B {
     }
     let word = value.to_word();
     match const { A::DTYPE } {
+        // A GPU converts narrow integers at an eighth of the rate at which it adds. Among the last bits
+        // of a float whose unit is 1, they need only a subtraction.
+        Dtype::I8 | Dtype::I16 | Dtype::U8 | Dtype::U16
+            if cfg!(target_arch = "nvptx64") && matches!(B::DTYPE, Dtype::F32) =>
+        {
+            let sign = if A::DTYPE.is_signed() { 1 << (8 * size_of::<A>() - 1) } else { 0 };
+            let zero = ((1 << 23) + sign) as f32;
+            B::from_word((f32::from_bits(zero.to_bits() ^ word as u32) - zero).to_word())
+        }
         Dtype::F32 => convert!(f32::from_word(word)),
         Dtype::F64 => convert!(f64::from_word(word)),
         Dtype::I8 => convert!(i8::from_word(word)),

@@ -148,6 +148,33 @@ pub(crate) unsafe fn compute_lines(threads_log2: u32) {
     unsafe { ptx!("// placeholder compute_lines {}", in(reg32) threads_log2, options(nostack)) }
 }
 
+/// [`compute_lines`] in three parts, for expressions that use no total but at their end. This one comes first.
+#[inline(always)]
+pub(crate) fn begin_lines() {
+    // SAFETY: it only sets registers of the linker's.
+    unsafe { ptx!("// placeholder begin_lines", options(nostack)) }
+}
+
+/// Computes row 0, and adds it to the thread's totals.
+///
+/// # Safety
+/// It has been loaded and located.
+#[inline(always)]
+pub(crate) unsafe fn absorb_lines() {
+    // SAFETY: the caller's contract.
+    unsafe { ptx!("// placeholder absorb_lines", options(nostack)) }
+}
+
+/// Merges the totals of a line's threads, and computes what follows from them.
+///
+/// # Safety
+/// Every thread of the block calls it, after at least one [`absorb_lines`].
+#[inline(always)]
+pub(crate) unsafe fn end_lines(threads_log2: u32) {
+    // SAFETY: the caller's contract.
+    unsafe { ptx!("// placeholder end_lines {}", in(reg32) threads_log2, options(nostack)) }
+}
+
 /// Row `ROW` of the result `RESULT` of the expression.
 ///
 /// # Safety

@@ -1,7 +1,8 @@
 //! The totals of columns, or their running totals, within each piece.
 
 use kernels::axis::THREADS;
-use kernels::axis::columns::{self, Pieces};
+use kernels::axis::columns::{self, MOST_SUMS, Pieces};
+use kernels::ops::monoid::MonoidKind;
 use kernels::simt::memory::GROUP;
 use kernels::with_monoid;
 use smallvec::smallvec;
@@ -12,13 +13,13 @@ use crate::codegen::Library;
 use crate::gpu::{Chunk, Compiled, KernelId, Launch};
 use crate::memory::Extent;
 use crate::program::{Combiner, Program};
-use crate::{DeviceInfo, Error, Result};
+use crate::{DeviceInfo, Dtype, Error, Result};
 
 /// The [cost](Program::cost) up to which a program mostly waits for memory.
-const LIGHT: usize = 16;
+const LIGHT: usize = 32;
 
-/// Its value is the items, in whole slabs.
-#[derive(Clone, Copy)]
+/// Its value is the items, in whole slabs. A sum of `f64`s may have up to [`MOST_SUMS`] such values.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Columns {
     pub combiner: Combiner,
     pub pieces: Pieces,
@@ -32,13 +33,27 @@ impl Columns {
         len / self.pieces.slab * self.pieces.count
     }
 
+    /// How many totals they have.
+    pub fn totals(&self, len: usize) -> usize {
+        self.count(len) * self.pieces.width
+    }
+
     fn kernel(&self, program: &Program) -> KernelId {
-        let template = match (self.is_running, program.cost()) {
-            (true, _) => "running",
-            (false, ..=LIGHT) => "columns_4",
-            (false, _) => "columns_1",
+        let rows = if program.cost()
+            <= std::env::var("BE_LIGHT").map_or(LIGHT, |v| v.parse().unwrap())
+                * program.results.len()
+        {
+            4
+        } else {
+            1
         };
-        KernelId::fused(Library::Axis, format!("{template}_{}", self.combiner.name()), THREADS)
+        let entry = match program.results.len() {
+            _ if self.is_running => format!("running_{}", self.combiner.name()),
+            1 => format!("columns_{rows}_{}", self.combiner.name()),
+            2 => format!("two_sums_{rows}"),
+            _ => format!("three_sums_{rows}"),
+        };
+        KernelId::fused(Library::Axis, entry, THREADS)
     }
 }
 
@@ -52,18 +67,20 @@ impl Algorithm for Columns {
     }
 
     fn outputs(&self, inputs: &Inputs) -> Result<Outputs> {
-        inputs.expect(&[self.combiner.item])?;
-        let totals = (self.combiner.total(), self.count(inputs.len) * self.pieces.width);
+        let is_sum =
+            !self.is_running && self.combiner == Combiner::new(MonoidKind::Sum, Dtype::F64);
+        let values = if is_sum { inputs.values.len().clamp(1, MOST_SUMS) } else { 1 };
+        inputs.expect(&[self.combiner.item; MOST_SUMS][..values])?;
+        let totals = (self.combiner.total(), self.totals(inputs.len));
         if !inputs.len.is_multiple_of(self.pieces.slab)
             || inputs.table != (self.is_running && self.pieces.count > 1).then_some(totals)
         {
             return Err(Error::Invalid(format!("{inputs:?} do not fit {:?}", self.pieces)));
         }
-        Ok(smallvec![if self.is_running {
-            (self.combiner.item, Extent::PerElement)
-        } else {
-            (totals.0, Extent::Fixed(totals.1))
-        }])
+        Ok(match self.is_running {
+            true => smallvec![(self.combiner.item, Extent::PerElement)],
+            false => smallvec![(totals.0, Extent::Fixed(totals.1)); values],
+        })
     }
 
     fn cost(&self, _: &Inputs) -> Cost {
@@ -104,13 +121,11 @@ impl Launch for Launcher {
     unsafe fn launch(&self, chunk: &Chunk<'_>) -> Result<()> {
         let (Columns { pieces, is_running, .. }, extent, (output, _)) =
             (self.columns, chunk.extent(), chunk.outputs[0]);
-        let totals = if is_running { self.earlier } else { output };
-        let arguments = columns::Columns {
-            extent,
-            pieces,
-            totals: totals as *mut u8,
-            output: output as *mut u8,
-        };
+        let totals = std::array::from_fn(|value| match chunk.outputs.get(value) {
+            Some(&(totals, _)) if !is_running => totals as *mut u8,
+            _ => self.earlier as *mut u8,
+        });
+        let arguments = columns::Columns { extent, pieces, totals, output: output as *mut u8 };
         let threads = self.columns.count(extent.len) * pieces.width.div_ceil(GROUP);
         // SAFETY: the caller's contract; the chunk is the whole pass, and `outputs` has checked the lengths.
         unsafe { self.kernel.launch_on(chunk, threads.div_ceil(THREADS), &arguments) }

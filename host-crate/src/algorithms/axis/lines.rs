@@ -9,11 +9,14 @@ use crate::codegen::Library;
 use crate::cpu::Evaluator;
 use crate::gpu::{Chunk, Compiled, KernelId, Launch};
 use crate::memory::Extent;
-use crate::program::Program;
+use crate::program::{Program, Step};
 use crate::{DeviceInfo, Result};
 
 /// The most elements that a thread of the CPU takes at once.
 const CHUNK: usize = 1 << 17;
+
+/// The [cost](Program::cost) past which a program hides the wait for its loads.
+const HEAVY: usize = 32;
 
 pub struct Lines {
     /// Elements in a line, up to [`lines::LONGEST`].
@@ -23,8 +26,12 @@ pub struct Lines {
 }
 
 impl Lines {
-    fn kernel(&self) -> KernelId {
+    fn kernel(&self, program: &Program) -> KernelId {
         let rows = self.line.div_ceil(GROUP * lines::threads(self.line)).next_power_of_two();
+        let spreads = program.steps.iter().any(|step| matches!(step, Step::Spread(..)));
+        if rows > 1 && !spreads && program.cost() > HEAVY {
+            return KernelId::fused(Library::Axis, "lines_in_loop", THREADS);
+        }
         KernelId::fused(Library::Axis, format!("lines_{rows}"), THREADS)
     }
 }
@@ -49,8 +56,8 @@ impl Algorithm for Lines {
         Cost { variant: self.line.ilog2().into(), ..Cost::default() }
     }
 
-    fn kernels(&self, _: &Inputs, _: &Program, _: Option<&DeviceInfo>) -> Kernels {
-        smallvec![self.kernel()]
+    fn kernels(&self, _: &Inputs, program: &Program, _: Option<&DeviceInfo>) -> Kernels {
+        smallvec![self.kernel(program)]
     }
 
     fn stores_values(&self) -> bool {
@@ -74,7 +81,8 @@ impl Algorithm for Lines {
     }
 
     unsafe fn gpu(&self, cx: &dyn Gpu, operands: &Operands<'_>) -> Result<()> {
-        let kernel = self.kernel().compile(cx.queue(), &operands.pass.program)?;
+        let program = &operands.pass.program;
+        let kernel = self.kernel(program).compile(cx.queue(), program)?;
         // SAFETY: the kernel is made for this pass.
         unsafe { cx.sweep(&Launcher { kernel, line: self.line }) }
     }

@@ -28,31 +28,39 @@ pub(super) unsafe fn run<M: Monoid>(
     let (pieces, count) = (columns.pieces, columns.count(operands.pass.len));
     let (bands, together) = (pieces.width.div_ceil(BAND), CHUNK.div_ceil(pieces.piece));
     cx.threads().share(count.div_ceil(together) * bands, &|units| {
-        let (mut evaluator, mut totals) = (Evaluator::new(&operands.pass), Vec::new());
+        let (mut evaluator, mut totals) =
+            (Evaluator::new(&operands.pass), vec![Vec::new(); operands.outputs.len()]);
         for unit in units {
             let (first, left) = (unit / bands * together, unit % bands * BAND);
             let (numbers, band) =
                 (first..count.min(first + together), left..pieces.width.min(left + BAND));
-            totals.resize(band.len(), M::IDENTITY);
+            totals.iter_mut().for_each(|totals| totals.resize(band.len(), M::IDENTITY));
             let (start, end) = (pieces.bounds(first).0, pieces.bounds(numbers.end - 1).1);
             let within = first % pieces.count;
-            let mut walk = Walk::<M> {
-                pieces,
-                band: band.clone(),
-                totals: &mut totals,
-                // SAFETY: the caller's contract.
-                earlier: operands.table.as_ref().map_or(&[], |table| unsafe { &*table.elements() }),
-                output: operands.outputs[0].host_address().expect("the output is in one piece"),
-                is_running: columns.is_running,
-                number: first,
-                within,
-                left: 0,
-                column: 0,
-            };
+            let walks =
+                totals.iter_mut().zip(&operands.outputs).map(|(totals, output)| Walk::<M> {
+                    pieces,
+                    band: band.clone(),
+                    totals,
+                    // SAFETY: the caller's contract.
+                    earlier: operands
+                        .table
+                        .as_ref()
+                        .map_or(&[], |table| unsafe { &*table.elements() }),
+                    output: output.host_address().expect("the output is in one piece"),
+                    is_running: columns.is_running,
+                    number: first,
+                    within,
+                    left: 0,
+                    column: 0,
+                });
+            let mut walks: smallvec::SmallVec<[_; 1]> = walks.collect();
             let mut absorb = |range: Range<usize>| {
-                // SAFETY: the caller's contract, and these columns of these pieces are this thread's.
-                evaluator.for_each_block(range, |block| unsafe {
-                    walk.absorb(block.range.start, block.result(0))
+                evaluator.for_each_block(range, |block| {
+                    for (value, walk) in walks.iter_mut().enumerate() {
+                        // SAFETY: the caller's contract, and these columns of these pieces are this thread's.
+                        unsafe { walk.absorb(block.range.start, block.result(value)) }
+                    }
                 });
             };
             if bands == 1 {

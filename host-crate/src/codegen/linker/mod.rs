@@ -24,6 +24,10 @@ use crate::Result;
 /// Steps past which a program may take all the registers that one block can have.
 const LONG_PROGRAM: usize = 32;
 
+/// So many threads of a multiprocessor have 80 registers each, which is enough for values that take these.
+const RESIDENT_THREADS: usize = 768;
+const MOST_LIVE_REGISTERS: usize = 64;
+
 /// Words in a thread's state of a fold, which has a [`Partial`] for each element of a group.
 const STATE_WORDS: usize = GROUP * size_of::<Partial>() / size_of::<u64>();
 
@@ -123,9 +127,15 @@ impl<'l> Linker<'l> {
         let bytes = 8 * (self.arrays() + self.scalars + self.program.view_words().len()).max(1);
         emit!(self, "{},\n\t.param .align 8 .b8 operands[{bytes}]\n)", self.template.head);
         emit!(self, ".maxntid {threads}, 1, 1");
-        if self.program.steps.len() > LONG_PROGRAM {
-            // The assembler would rather spill a long expression's values than fit fewer blocks.
-            emit!(self, ".minnctapersm 1");
+        if self.program.steps.len() > LONG_PROGRAM
+            || !self.program.views.is_empty() && std::env::var("BE_VIEWS").is_ok()
+        {
+            // Left to itself, the assembler would rather spill a long expression's values than fit fewer
+            // blocks. Allowed a single block, it takes twice the registers that the values need.
+            let copies = if self.program.views.is_empty() { self.template.rows } else { 1 };
+            let has_room = self.program.most_live_words() * GROUP * copies <= MOST_LIVE_REGISTERS;
+            let resident = std::env::var("BE_CTA").map_or(RESIDENT_THREADS, |v| v.parse().unwrap());
+            emit!(self, ".minnctapersm {}", if has_room { (resident / threads).max(1) } else { 1 });
         }
     }
 
@@ -189,6 +199,9 @@ impl<'l> Linker<'l> {
                 (0..self.program.steps.len()).try_for_each(|step| self.apply(step, row))
             }
             Placeholder::ComputeLines { threads_log2 } => self.compute_lines(threads_log2),
+            Placeholder::BeginLines => self.begin_lines(),
+            Placeholder::AbsorbLines => self.absorb_lines(),
+            Placeholder::EndLines { threads_log2 } => self.end_lines(threads_log2),
             Placeholder::Values { row, result, into } => self.values(row, result, into),
             Placeholder::Store(span) => self.store(span, false),
             Placeholder::StoreLine(span) => self.store(span, true),

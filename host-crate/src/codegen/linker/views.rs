@@ -56,7 +56,8 @@ impl Linker<'_> {
 
     /// Puts in `to` what a view shows of the group at `position`. Views come in the order of their numbers.
     pub(super) fn view(&mut self, number: u16, position: Register, to: Group) -> Result<()> {
-        let View { source, axes, like, spacing } = self.program.views[usize::from(number)];
+        let view @ View { source, axes, like, spacing, .. } =
+            self.program.views[usize::from(number)];
         let (index, width) = self.index();
         if like == number {
             self.find_coordinates(number, axes, spacing, position)?;
@@ -73,7 +74,10 @@ impl Linker<'_> {
             _ => ("advance", &[ViewWord::Stride], self.word(ViewWord::Offset(number)), offsets),
         };
         for axis in 0..axes {
-            let words = kinds.iter().map(|kind| self.word(kind(number, axis)));
+            let known = view.known_stride(axis).filter(|_| source != Source::Valid);
+            let known = known.map(|stride| Operand::Immediate(stride, width));
+            let words =
+                kinds.iter().map(|kind| known.unwrap_or_else(|| self.word(kind(number, axis))));
             let so_far = if axis == 0 { [first; GROUP] } else { each };
             let operands: Vec<_> =
                 words.chain(self.coordinates(like, axis)).chain(so_far).collect();
@@ -88,6 +92,7 @@ impl Linker<'_> {
             ),
             Source::Array(array, dtype) => {
                 let load = match spacing {
+                    Spacing::Aligned => "aligned",
                     Spacing::Run => "run",
                     Spacing::Same => "same",
                     Spacing::Strided | Spacing::Anywhere => "each",

@@ -115,6 +115,13 @@ functions! { state;
         let context = state.contexts.pop().unwrap_or_default();
         state.close(context)
     }
+    // Its machine code is the PTX itself.
+    cuLinkCreate_v2(count: u32, options: usize, values: usize, link: *mut *mut Vec<u8>) { *link = Box::into_raw(Box::default()) }
+    cuLinkAddData_v2(link: *mut Vec<u8>, kind: u32, data: *const u8, bytes: usize, name: usize, count: u32, options: usize, values: usize) {
+        (*link).extend_from_slice(std::slice::from_raw_parts(data, bytes))
+    }
+    cuLinkComplete(link: *mut Vec<u8>, image: *mut *const u8, bytes: *mut usize) { (*image, *bytes) = ((*link).as_ptr(), (*link).len()) }
+    cuLinkDestroy(link: *mut Vec<u8>) { drop(Box::from_raw(link)) }
     cuCtxSynchronize() {
         for stream in state.streams.keys().copied().collect::<Vec<_>>() {
             state.run(stream, usize::MAX);

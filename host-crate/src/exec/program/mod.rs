@@ -34,9 +34,8 @@ struct Run<'r, 'a> {
     schedule: &'r Schedule<'r>,
     /// Those of the roots that are handed to the caller.
     homes: &'r [Home<'a>],
-    problem: &'r Problem,
-    /// The problem's operand for each array.
-    operands: &'r FxHashMap<usize, usize>,
+    /// What the planner was told, and its operand for each array, unless there was nothing to decide.
+    described: Option<&'r (Problem, FxHashMap<usize, usize>)>,
     values: Vec<Option<Value>>,
     course: Course,
     /// The roots borrow their inputs for this long.
@@ -106,18 +105,17 @@ impl Executor {
         all_held: bool,
     ) -> Result<Vec<Array<'a>>> {
         let schedule = self.schedule(roots, homes.is_empty(), all_held)?;
-        let (problem, operands) = self.describe_schedule(&schedule, goals);
-        let decision = self.decide(&problem);
-        let mut run = Run {
-            executor: self,
-            schedule: &schedule,
-            homes: &homes,
-            problem: &problem,
-            operands: &operands,
-            values: Vec::new(),
-            course: Course::AsPlanned,
-            inputs: PhantomData,
-        };
+        if let Some(choice) = self.foregone_choice(&schedule, goals) {
+            let prices = vec![Price::unplanned(choice); schedule.instructions.len()];
+            let mut run = Run::new(self, &schedule, &homes, None);
+            return run.all(&prices, roots).inspect(|_| run.remember());
+        }
+        let described = self.describe_schedule(&schedule, goals);
+        let decision = self.decide(&described.0);
+        if let Some(route) = &decision.worth_preparing {
+            self.prepare_stages(&schedule, &described.0, &route.stages);
+        }
+        let mut run = Run::new(self, &schedule, &homes, Some(&described));
         let stages = decision.route.as_ref().map_or(&[][..], |route| &route.stages);
         let uses_gpu = stages.iter().any(|price| price.choice.placement != Placement::Cpu);
         let arrays = match run.all(stages, roots) {
@@ -135,9 +133,42 @@ impl Executor {
         run.remember();
         Ok(arrays)
     }
+
+    /// Has the GPU started, and the kernels compiled of the stages that run there, in the background.
+    fn prepare_stages(&self, schedule: &Schedule<'_>, problem: &Problem, prices: &[Price]) {
+        let device = self.started_device().map(|device| device.context.info());
+        for (((_, stage), step), price) in schedule.stages().zip(&problem.steps).zip(prices) {
+            if price.choice.placement != Placement::Cpu && step.work.compiles > 0 {
+                self.recorder().inspect(|recorder| recorder.set_mark(stage.mark));
+                let kernels = stage.algorithm.kernels(
+                    &schedule.expected_inputs(stage),
+                    &stage.program,
+                    device,
+                );
+                self.prepare_in_background(kernels, &stage.program);
+            }
+        }
+    }
 }
 
-impl<'a> Run<'_, 'a> {
+impl<'r, 'a> Run<'r, 'a> {
+    fn new(
+        executor: &'r Executor,
+        schedule: &'r Schedule<'r>,
+        homes: &'r [Home<'a>],
+        described: Option<&'r (Problem, FxHashMap<usize, usize>)>,
+    ) -> Self {
+        Self {
+            executor,
+            schedule,
+            homes,
+            described,
+            values: Vec::new(),
+            course: Course::AsPlanned,
+            inputs: PhantomData,
+        }
+    }
+
     /// Runs every instruction, and gives the roots that are handed to the caller. Stages that have
     /// no price run on the CPU.
     fn all(&mut self, prices: &[Price], roots: &[AnyExpr<'a>]) -> Result<Vec<Array<'a>>> {
@@ -148,12 +179,14 @@ impl<'a> Run<'_, 'a> {
             .map(|variable| variable.source.map(|leaf| self.open(leaf)).transpose())
             .collect::<Result<_>>()?;
         // A copy that only this program wants goes when it has been read for the last time.
-        for (&variable, &operand) in self.operands {
-            if let Some(Value::Buffer(source)) = &mut self.values[variable]
-                && !self.problem.operands[operand].recurs
-                && source.owned_on_device().is_none()
-            {
-                *source = source.fork().into();
+        if let Some((problem, operands)) = self.described {
+            for (&variable, &operand) in operands {
+                if let Some(Value::Buffer(source)) = &mut self.values[variable]
+                    && !problem.operands[operand].recurs
+                    && source.owned_on_device().is_none()
+                {
+                    *source = source.fork().into();
+                }
             }
         }
         self.refuse_unstorable(prices)?;
@@ -265,21 +298,8 @@ impl<'a> Run<'_, 'a> {
         if let Some((budget, needed)) = executor.shared.options.device_budget.zip(needed) {
             executor.shared.residents.shrink_to(budget.saturating_sub(needed))?;
         }
-        let device = executor.started_device().map(|device| device.context.info());
-        for (((_, stage), step), price) in
-            self.schedule.stages().zip(&self.problem.steps).zip(prices)
-        {
-            if executor.placement == Placement::Auto
-                && price.choice.placement != Placement::Cpu
-                && step.work.compiles > 0
-            {
-                let kernels = stage.algorithm.kernels(
-                    &self.schedule.expected_inputs(stage),
-                    &stage.program,
-                    device,
-                );
-                executor.prepare_in_background(kernels, &stage.program);
-            }
+        if let (Placement::Auto, Some((problem, _))) = (executor.placement, self.described) {
+            executor.prepare_stages(self.schedule, problem, prices);
         }
         Ok(())
     }
@@ -327,9 +347,9 @@ impl<'a> Run<'_, 'a> {
     }
 
     /// Has the nodes that are kept remember their values.
-    fn remember(self) {
+    fn remember(&mut self) {
         self.schedule.mark_computed();
-        for (variable, value) in self.schedule.variables.iter().zip(self.values) {
+        for (variable, value) in self.schedule.variables.iter().zip(self.values.drain(..)) {
             if let Some(Kind::Buffer(source)) = variable.source.map(|leaf| &leaf.kind) {
                 source.serve();
             }

@@ -26,17 +26,23 @@ impl<'a> Run<'_, 'a> {
         let executor = self.executor;
         let choice = price.map_or(Choice::on(Placement::Cpu), |price| price.choice);
         let mut task = self.bind(stage, choice.placement == Placement::Gpu)?;
+        let mut bound = Some(choice.placement == Placement::Gpu);
         // What was planned to be on the host may have stayed on the device, or the other way round.
         let planned = if choice.placement == Placement::Both && task.has_device_data() {
             Placement::Gpu
         } else {
             choice.placement
         };
-        let (is_tied, mut course) = (self.problem.is_tied_to_gpu(step), self.course);
+        let is_tied = self.described.is_some_and(|(problem, _)| problem.is_tied_to_gpu(step));
+        let mut course = self.course;
         let outcome = executor.place(&mut task, planned, is_tied, &mut course, |task, site| {
             let mut attempt = |keeps_inputs, allotment| {
-                self.move_inputs(stage, step, site, keeps_inputs)?;
-                *task = self.bind(stage, matches!(site, Site::Gpu(_)))?;
+                let has_moved = self.move_inputs(stage, step, site, keeps_inputs)?;
+                let for_gpu = matches!(site, Site::Gpu(_));
+                // After a failure, arrays may have been evicted.
+                if bound.take() != Some(for_gpu) || has_moved {
+                    *task = self.bind(stage, for_gpu)?;
+                }
                 executor.attempt(task, site, allotment)
             };
             let held_bytes = price.map_or(0, |price| price.held_bytes);
@@ -77,17 +83,18 @@ impl<'a> Run<'_, 'a> {
         Ok(())
     }
 
-    /// Makes the copies of a stage's inputs that later stages will use too.
+    /// Makes the copies of a stage's inputs that later stages will use too, and tells whether it has.
     fn move_inputs(
         &self,
         stage: &Stage,
         step: usize,
         site: Site<'_>,
         keeps_inputs: bool,
-    ) -> Result<()> {
-        let executor = self.executor;
+    ) -> Result<bool> {
+        let (executor, mut has_moved) = (self.executor, false);
+        let Some((problem, operands)) = self.described else { return Ok(false) };
         for variable in stage.arrays() {
-            if !self.problem.is_read_again(self.operands[&variable], step) {
+            if !problem.is_read_again(operands[&variable], step) {
                 continue;
             }
             let buffer = self.buffer(variable);
@@ -102,10 +109,11 @@ impl<'a> Run<'_, 'a> {
                 (Site::Cpu, [None, _]) => {
                     buffer.keep(executor.host_copy(&self.array(variable, true)?)?.detach(), None)
                 }
-                _ => {}
+                _ => continue,
             }
+            has_moved = true;
         }
-        Ok(())
+        Ok(has_moved)
     }
 
     /// A stage with its arrays: of each, the copy on the device if there is one and it is for the GPU.
@@ -137,6 +145,9 @@ impl<'a> Run<'_, 'a> {
         };
         inputs.iter().try_for_each(|input| agree(len, input.len))?;
         let scalars = stage.scalars.iter().map(|&scalar| self.word(scalar)).collect();
+        if for_gpu {
+            stage.program.remember_bytes();
+        }
         let (program, mappings) = (stage.program.clone(), stage.mappings.clone());
         let pass =
             Pass { program, len, inputs, scalars, updated: SmallVec::new(), viewed, mappings };

@@ -44,6 +44,11 @@ impl NdArray {
         {
             return Ok(result);
         }
+        if let Some(result) =
+            (!runner.is_watching()).then(|| Self::chain(function, operands)).flatten()
+        {
+            return Ok(result);
+        }
         let arrays: SmallVec<[_; OPERANDS]> = operands.iter().filter_map(Argument::array).collect();
         // Two lengths that depend on the data may differ, or broadcast.
         if arrays.iter().filter(|array| array.ndim() > 0).any(|array| !array.is_view_of(arrays[0]))

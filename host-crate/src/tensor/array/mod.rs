@@ -10,6 +10,7 @@
 //! | [`sharing`] | Memory that other libraries have too |
 
 mod base;
+mod chaining;
 mod eager;
 mod lazy;
 mod making;
@@ -66,6 +67,11 @@ pub struct NdArray {
 pub trait Runner {
     /// That of its engine.
     fn placement(&self) -> Placement;
+
+    /// Whether it wants to [`run`](Self::run) even the building of a lazy step, as a profile by line does.
+    fn is_watching(&self) -> bool {
+        false
+    }
 
     /// Runs `work`, which may take long.
     fn run<R: Send>(&self, work: impl FnOnce(&Engine) -> R + Send) -> R;
