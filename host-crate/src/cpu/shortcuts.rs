@@ -52,14 +52,21 @@ unsafe fn divide<T: Element, const IS_MODULO: bool>(
     width: Width,
 ) {
     let callee = Callee::Builtin(if IS_MODULO { Op::Modulo } else { Op::FloorDiv }, T::DTYPE);
+    let [dividends, divisors, ..] = operands.map(<*const u8>::cast::<T>);
     // SAFETY: the caller's contract.
     unsafe {
-        attempt(callee, (operands, results, len, width), |index| {
-            let [a, b] = [0, 1].map(|at| cast::<T, f64>(*operands[at].cast::<T>().add(index)));
-            let quotient = (a / b).floor();
-            let is_right = (a.abs() < MODERATE) & (b.abs() < MODERATE) & (b != 0.0);
-            (integer::<T>(if IS_MODULO { a - quotient * b } else { quotient }), is_right)
-        });
+        attempt(
+            callee,
+            (operands, results, len, width),
+            #[inline(always)]
+            move |index| {
+                let (a, b) =
+                    (cast::<T, f64>(*dividends.add(index)), cast::<T, f64>(*divisors.add(index)));
+                let quotient = (a / b).floor();
+                let is_right = (a.abs() < MODERATE) & (b.abs() < MODERATE) & (b != 0.0);
+                (integer::<T>(if IS_MODULO { a - quotient * b } else { quotient }), is_right)
+            },
+        );
     }
 }
 
@@ -75,10 +82,15 @@ unsafe fn truncate<F: Element, T: Element>(
     let [least, most] = [-MODERATE, MODERATE].map(|bound| cast::<T, f64>(cast(bound)));
     // SAFETY: the caller's contract.
     unsafe {
-        attempt(callee, (operands, results, len, width), |index| {
-            let whole = cast::<F, f64>(*operands[0].cast::<F>().add(index)).trunc();
-            (integer::<T>(whole), (least <= whole) & (whole <= most))
-        });
+        attempt(
+            callee,
+            (operands, results, len, width),
+            #[inline(always)]
+            move |index| {
+                let whole = cast::<F, f64>(*operands[0].cast::<F>().add(index)).trunc();
+                (integer::<T>(whole), (least <= whole) & (whole <= most))
+            },
+        );
     }
 }
 

@@ -23,11 +23,28 @@ pub trait Sums: Sized + Send {
     fn finish(self, sums: &mut [Self::Weight]);
 }
 
-/// A block that is read where it lies is followed by the next. Scattering leaves memory idle, so
-/// that is the time to fetch it.
+/// Terms whose bins, or whose weights, fill a cache line.
+const RUN: usize = host::LINE / size_of::<u64>();
+
+/// Calls `add` with the number of each of a block's terms and its bin.
+///
+/// A block that is read where it lies is followed by the next. Scattering leaves memory idle, so that is
+/// the time to fetch it.
 #[inline(always)]
-fn fetch_next_block<T>(element: &T) {
-    host::prefetch(host::Cache::First, std::ptr::from_ref(element).wrapping_add(BLOCK).cast(), 1);
+fn for_each_term<W>(bins: &[u64], weights: &[W], mut add: impl FnMut(usize, usize)) {
+    assert!(bins.len() <= BLOCK);
+    let (runs, rest) = bins.as_chunks::<RUN>();
+    for (number, run) in runs.iter().enumerate() {
+        let next = number * RUN + BLOCK;
+        host::prefetch(host::Cache::First, bins.as_ptr().wrapping_add(next).cast(), 1);
+        host::prefetch(host::Cache::First, weights.as_ptr().wrapping_add(next).cast(), 1);
+        for (at, &bin) in run.iter().enumerate() {
+            add(number * RUN + at, bin as usize);
+        }
+    }
+    for (at, &bin) in rest.iter().enumerate() {
+        add(runs.len() * RUN + at, bin as usize);
+    }
 }
 
 impl Sums for Vec<u64> {
@@ -38,11 +55,13 @@ impl Sums for Vec<u64> {
     }
 
     fn add(&mut self, bins: &[u64], weights: &[u64]) {
-        let sums = &mut self[..];
-        for (bin, weight) in bins.iter().zip(weights) {
-            fetch_next_block(bin);
-            sums[*bin as usize] = sums[*bin as usize].wrapping_add(*weight);
-        }
+        let (sums, weights) = (&mut self[..], &weights[..bins.len()]);
+        for_each_term(
+            bins,
+            weights,
+            #[inline(always)]
+            |term, bin| sums[bin] = sums[bin].wrapping_add(weights[term]),
+        );
     }
 
     fn merge(&mut self, other: Self) {
@@ -58,12 +77,19 @@ impl Sums for Vec<u64> {
 /// those that it would have had all along.
 pub struct Windows {
     levels: Vec<u8>,
+    /// See [`aligned`].
     words: Vec<i64>,
     /// Those of a block's terms: a zero and the three digits of each, and a last zero.
     digits: Vec<i64>,
 }
 
 type Window = [i64; WINDOW];
+
+/// So many windows among the words, none of which straddles two cache lines. The words have one to spare.
+fn aligned(words: &mut [i64], count: usize) -> &mut [Window] {
+    let first = words.as_ptr().addr().wrapping_neg() % size_of::<Window>() / size_of::<i64>();
+    &mut words[first..].as_chunks_mut().0[..count]
+}
 
 /// What is left of a window whose level rises by `rise`.
 fn raised(window: &Window, rise: u8) -> Window {
@@ -72,6 +98,7 @@ fn raised(window: &Window, rise: u8) -> Window {
 
 /// Adds a window of any level to another.
 #[cold]
+#[inline(never)]
 fn merge((level, window): (&mut u8, &mut Window), (its_level, its): (u8, &Window)) {
     let top = its_level.max(*level);
     let (own, more) = (raised(window, top - *level), raised(its, top - its_level));
@@ -84,55 +111,62 @@ impl Sums for Windows {
     fn new(bins: usize) -> Result<Self> {
         Ok(Self {
             levels: host::zeros(bins)?,
-            words: host::zeros(bins.saturating_mul(WINDOW))?,
-            digits: vec![0; (BLOCK + 1) * WINDOW],
+            words: host::zeros(bins.saturating_add(1).saturating_mul(WINDOW))?,
+            digits: vec![0; (BLOCK + 2) * WINDOW],
         })
     }
 
     fn add(&mut self, bins: &[u64], weights: &[f64]) {
-        let (levels, windows, digits) =
-            (&mut self.levels[..], self.words.as_chunks_mut().0, &mut self.digits[..]);
-        let mut own_levels = [0; BLOCK];
         vectorized(
             #[inline(always)]
             || {
+                let (levels, mut own_levels) = (&mut self.levels[..], [0; BLOCK]);
+                let windows = aligned(&mut self.words, levels.len());
+                let digits = aligned(&mut self.digits, BLOCK + 1);
                 for ((&weight, level), window) in
-                    weights.iter().zip(&mut own_levels).zip(digits.as_chunks_mut().0)
+                    weights.iter().zip(&mut own_levels).zip(&mut *digits)
                 {
                     let Term { level: own, digits: [low, middle, high] } = Term::new(weight);
                     (*level, *window) = (own as u8, [0, low, middle, high]);
                 }
-                let terms = bins.iter().zip(weights).zip(&own_levels);
-                for (number, ((bin, weight), &own)) in terms.enumerate() {
-                    fetch_next_block(bin);
-                    fetch_next_block(weight);
-                    let (level, window) = (&mut levels[*bin as usize], &mut windows[*bin as usize]);
-                    let from = |word: usize| {
-                        digits[number * WINDOW + word..]
-                            .first_chunk()
-                            .expect("a window follows each term")
-                    };
-                    // Nearly every term is at its bin's level or just below, and is then one vector's addition.
-                    match level.wrapping_sub(own) {
-                        below @ (0 | 1) => {
-                            let more: Window = *from(below.into());
-                            *window = from_fn(|word| window[word] + more[word]);
+                let words = digits.as_flattened();
+                for_each_term(
+                    bins,
+                    weights,
+                    #[inline(always)]
+                    |term, bin| {
+                        let (level, window, own) =
+                            (&mut levels[bin], &mut windows[bin], own_levels[term]);
+                        // Nearly every term is at its bin's level or just below, and is then one vector's addition.
+                        match usize::from(*level).wrapping_sub(own.into()) {
+                            below @ (0 | 1) => {
+                                // SAFETY: the term has a level, so it is in the block, and a window follows it.
+                                let more = unsafe {
+                                    words
+                                        .as_ptr()
+                                        .add(term * WINDOW + below)
+                                        .cast::<Window>()
+                                        .read()
+                                };
+                                *window = from_fn(|word| window[word] + more[word]);
+                            }
+                            _ => merge((level, window), (own, &digits[term])),
                         }
-                        _ => merge((level, window), (own, from(0))),
-                    }
-                }
+                    },
+                );
             },
         );
     }
 
-    fn merge(&mut self, other: Self) {
-        let own = self.levels.iter_mut().zip(self.words.as_chunks_mut().0);
-        own.zip(other.levels.into_iter().zip(other.words.as_chunks().0))
+    fn merge(&mut self, mut other: Self) {
+        let bins = self.levels.len();
+        let own = self.levels.iter_mut().zip(aligned(&mut self.words, bins));
+        own.zip(other.levels.into_iter().zip(&*aligned(&mut other.words, bins)))
             .for_each(|(own, its)| merge(own, its));
     }
 
-    fn finish(self, sums: &mut [f64]) {
-        let windows = self.levels.into_iter().zip(self.words.as_chunks().0);
+    fn finish(mut self, sums: &mut [f64]) {
+        let windows = self.levels.into_iter().zip(aligned(&mut self.words, sums.len()));
         sums.iter_mut()
             .zip(windows)
             .for_each(|(sum, (level, window))| *sum = fixed::round(level.into(), *window));
@@ -156,9 +190,12 @@ impl Accumulate {
                     sums.add(bounds.check(block, self.bins).unwrap_or_default(), block.result(1))
                 });
             }
-            match &mut *all.lock() {
-                Some(all) => all.merge(sums),
-                first => *first = Some(sums),
+            // Threads that finish together merge in pairs, outside the lock.
+            loop {
+                let mut all = all.lock();
+                let Some(other) = all.take() else { break *all = Some(sums) };
+                drop(all);
+                sums.merge(other);
             }
             Ok(())
         })?;

@@ -183,8 +183,10 @@ fn absorb_row<F: Fold, T: Element>(
     b: &[T],
     term: impl Fn(T, T) -> f64,
 ) {
-    for (number, (&a, &b)) in (first..LANES).zip(a.iter().zip(b)) {
-        set_lane::<F>(lanes, number, F::absorb(lane::<F>(lanes, number), term(a, b).to_bits(), 0));
+    assert!(a.len() == b.len() && first <= LANES && a.len() <= LANES - first);
+    for at in 0..a.len() {
+        let state = F::absorb(lane::<F>(lanes, first + at), term(a[at], b[at]).to_bits(), 0);
+        set_lane::<F>(lanes, first + at, state);
     }
 }
 

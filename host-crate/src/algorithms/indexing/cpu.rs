@@ -21,6 +21,9 @@ const ROUND: usize = 1 << 15;
 /// Elements of a scatter's target that belong to one thread before the next has its turn.
 const STRIPE: usize = 1 << 10;
 
+/// A target of this size stays in the caches.
+const CACHED_BYTES: usize = 8 << 20;
+
 /// # Safety
 /// As for [`Algorithm::cpu`](super::Algorithm::cpu).
 pub unsafe fn run(
@@ -97,7 +100,8 @@ fn search<T: Element>(sorted: &[T], values: &[T], side: Side, output: &mut [u64]
 /// owner makes its writes in the order of the threads.
 fn scatter<T: Element>(threads: ThreadBudget<'_>, pass: &Pass<'_>, target: &mut [T]) -> Result<()> {
     let owners = parallel::floor_power_of_two(threads.count);
-    if owners == 1 {
+    // Sorting the writes costs more than making them in a cache.
+    if owners == 1 || owners == 2 && size_of_val(target) <= CACHED_BYTES {
         threads.timed(|| for_each_write(pass, 0..pass.len, |index, value| target[index] = value));
         return Ok(());
     }

@@ -11,7 +11,6 @@ use crate::cpu::steps::{Planned, Steps};
 use crate::cpu::vectors::is_intel;
 use crate::cpu::{arithmetic, loops, shortcuts};
 use crate::memory::{Array, host};
-use crate::parallel::floor_power_of_two;
 use crate::program::{BlockFn, Callee, Source, Step, Value, Width};
 
 /// Inputs this large are [`Distant`].
@@ -19,9 +18,6 @@ const DISTANT_BYTES: usize = 4 << 20;
 
 /// A batch whose arrays are shorter than this on average is copied into whole blocks.
 const SHORT_PIECE: usize = 48;
-
-/// A block may grow until its values take this much of the first cache.
-const BLOCK_BYTES: usize = 16 << 10;
 
 /// What a step does for each block.
 pub(super) enum Action<'p> {
@@ -47,6 +43,8 @@ pub(super) enum Action<'p> {
         from: [Value; 2],
         to: Value,
         size: usize,
+        /// Its own room, if it may point at either value instead where that lies in an array.
+        buffer: Option<*mut u8>,
     },
     /// Reduces each line, or spreads a value along it.
     AlongLines {
@@ -113,7 +111,9 @@ impl<'p> Evaluator<'p> {
                     Some(Action::AlongLines { run: lines::dot, from, to: value })
                 }
                 Planned::Choice(view, &from) => {
-                    Some(Action::Choose { view, from, to: value, size: dtype.size() })
+                    let may_point = pass.updated.is_empty() && !direct.contains(&value);
+                    let buffer = may_point.then(ptr::null_mut);
+                    Some(Action::Choose { view, from, to: value, size: dtype.size(), buffer })
                 }
                 Planned::Given(Step::Apply(callee, operands)) => {
                     Some(apply(self, *callee, None, operands))
@@ -126,6 +126,7 @@ impl<'p> Evaluator<'p> {
                         from: [value, outside],
                         to: value,
                         size: dtype.size(),
+                        buffer: None,
                     })
                 }
             };
@@ -140,15 +141,9 @@ impl<'p> Evaluator<'p> {
             }
         }
 
-        if may_grow {
-            // What is fetched ahead arrives best a few cache lines at a time.
-            let most = if self.distant.is_empty() { usize::MAX } else { size_of::<f32>() / widest };
-            let fitting = BLOCK_BYTES / (BLOCK * widest * buffered.len().max(1));
-            self.longest *= floor_power_of_two(fitting.min(most));
-        }
+        self.assign_buffers(&steps, &buffered, widest, may_grow);
         let loops = self.actions.len() + self.copies.len();
         self.share = self.longest.div_ceil(loops.max(1));
-        self.assign_buffers(&steps, &buffered, widest);
         // One loop from cached inputs to an output, which reads no buffer, needs no short blocks.
         let is_unbuffered = loops == 1 && buffered.len() == in_registers && !direct.is_empty();
         if is_unbuffered

@@ -9,8 +9,12 @@ use super::{Action, BLOCK, Evaluator};
 use crate::cpu::steps::Steps;
 use crate::cpu::vectorized;
 use crate::memory::host;
+use crate::parallel::floor_power_of_two;
 use crate::program::{Step, Value};
 use crate::{Dtype, Element, with_dtype};
+
+/// A block may grow until its values take this much of the first cache.
+const BLOCK_BYTES: usize = 16 << 10;
 
 /// Room for [`BLOCK`] elements of any type. The extra line spreads the buffers over the cache's sets,
 /// and lets a loop end with a whole vector.
@@ -29,6 +33,10 @@ impl Buffers {
     pub fn spare() -> Self {
         Self(SPARE.take())
     }
+
+    pub fn contain(&self, place: *const u8) -> bool {
+        self.0.as_ptr_range().contains(&place.cast())
+    }
 }
 
 impl Drop for Buffers {
@@ -43,7 +51,13 @@ impl Drop for Buffers {
 impl Evaluator<'_> {
     /// Gives room to each of `values`, which are in order, and fills the scalars'. None has elements
     /// of more than `widest` bytes.
-    pub(super) fn assign_buffers(&mut self, steps: &Steps<'_>, values: &[Value], widest: usize) {
+    pub(super) fn assign_buffers(
+        &mut self,
+        steps: &Steps<'_>,
+        values: &[Value],
+        widest: usize,
+        may_grow: bool,
+    ) {
         let (pass, program) = (self.pass, &self.pass.program);
         let mut last_use: SmallVec<[usize; 16]> = smallvec![0; self.places.len()];
         for (number, step) in steps.iter() {
@@ -79,6 +93,13 @@ impl Evaluator<'_> {
             }
         }
 
+        if may_grow {
+            // What is fetched ahead arrives best a few cache lines at a time.
+            let most = if self.distant.is_empty() { usize::MAX } else { size_of::<f32>() / widest };
+            let fitting = BLOCK_BYTES / (BLOCK * widest * busy_until.len().max(1));
+            self.longest *= floor_power_of_two(fitting.min(most));
+        }
+
         // A long block takes several buffers.
         let (buffers, each) = (&mut self.buffers.0, (self.longest * widest).div_ceil(8 * BLOCK));
         if buffers.len() < busy_until.len() * each {
@@ -89,7 +110,9 @@ impl Evaluator<'_> {
             self.places[value.index()] = first.wrapping_add(buffer * each).cast();
         }
         for action in &mut self.actions {
-            if let Action::View { value, buffer, .. } = action {
+            if let Action::View { value, buffer, .. }
+            | Action::Choose { to: value, buffer: Some(buffer), .. } = action
+            {
                 *buffer = self.places[value.index()];
             }
         }

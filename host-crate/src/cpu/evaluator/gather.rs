@@ -9,8 +9,8 @@ use std::mem::MaybeUninit;
 use crate::Element;
 use crate::memory::host::LINE;
 
-/// Lines longer than this are worth a call to `memcpy`.
-const SHORT_BYTES: usize = 512;
+/// A cache line's worth of any elements, wherever they start.
+type Vector = MaybeUninit<[u8; LINE]>;
 
 /// Evenly spaced lines of evenly spaced elements.
 #[derive(Clone, Copy)]
@@ -61,17 +61,11 @@ impl Tile {
             match stride {
                 0 if step == 1 => spread(from, to, [lines, len]),
                 0 => each_line.for_each(|(from, to)| splat(*from, to, len)),
-                1 if len * size_of::<T>() > SHORT_BYTES || greatest + lanes as i128 > room => {
-                    each_line.for_each(|(from, to)| to.copy_from_nonoverlapping(from, len));
-                }
                 1 => {
+                    let bytes = len * size_of::<T>();
+                    let is_spare = bytes < LINE && greatest + lanes as i128 <= room;
                     for (from, to) in each_line {
-                        for first in (0..len).step_by(lanes) {
-                            // Otherwise the compiler calls `memcpy`.
-                            black_box(());
-                            let vector = from.add(first).cast::<MaybeUninit<[u8; LINE]>>().read();
-                            to.add(first).cast::<MaybeUninit<[u8; LINE]>>().write(vector);
-                        }
+                        copy(from.cast(), to.cast(), if is_spare { LINE } else { bytes });
                     }
                 }
                 // A known stride becomes loads of whole vectors, and shuffles.
@@ -117,6 +111,27 @@ impl Tile {
                 }
             }
         }
+    }
+}
+
+/// As `memcpy`, whose call and string instructions are slow for a part of a block.
+///
+/// # Safety
+/// Both have that many bytes, and are apart.
+#[inline(always)]
+pub(super) unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        let Some(last) = bytes.checked_sub(LINE) else {
+            return to.copy_from_nonoverlapping(from, bytes);
+        };
+        let copy = |at| to.add(at).cast::<Vector>().write(from.add(at).cast::<Vector>().read());
+        for at in (0..last).step_by(LINE) {
+            // Otherwise the compiler calls `memcpy`.
+            black_box(());
+            copy(at);
+        }
+        copy(last);
     }
 }
 

@@ -243,14 +243,19 @@ impl<'p> Evaluator<'p> {
                         let operands = operands.map(|operand| places[operand.index()].cast_const());
                         run(operands, results, if per_line { lines.len() } else { len }, width);
                     }
-                    Action::Choose { view, from, to, size } => {
-                        views::choose(
-                            &self.pass.mappings[usize::from(view)],
-                            block.clone(),
-                            from.map(|value| places[value.index()]),
-                            places[to.index()],
-                            size,
-                        );
+                    Action::Choose { view, from, to, size, buffer } => {
+                        let mapping = &self.pass.mappings[usize::from(view)];
+                        let from = from.map(|value| places[value.index()]);
+                        if let Some(buffer) = buffer {
+                            let whole = views::are_padding(mapping, block.clone())
+                                .map(|are| from[usize::from(are)]);
+                            // Another value's buffer may be reused while this one lives.
+                            let lasting = whole.filter(|&place| !self.buffers.contain(place));
+                            places[to.index()] = lasting.unwrap_or(buffer);
+                        }
+                        if !from.contains(&places[to.index()]) || buffer.is_none() {
+                            views::choose(mapping, block.clone(), from, places[to.index()], size);
+                        }
                     }
                     Action::AlongLines { run, from, to } => {
                         run(

@@ -5,13 +5,18 @@ use std::slice;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::gather::{Tile, repeat};
+use super::BLOCK;
+use super::gather::{Tile, copy, repeat};
 use crate::Element;
 use crate::cpu::vectorized;
 use crate::memory::Array;
 use crate::program::{Mapping, Pass, Source};
 
-/// Where `range` of a pass's view is: in its array if it lies there side by side, or else in `buffer`.
+/// What a view shows outside its array, as each part of a concatenation does beside the others.
+static ZEROS: [u64; 4 * BLOCK] = [0; _];
+
+/// Where `range` of a pass's view is, to be read: in its array if it lies there side by side, and most often
+/// in `buffer` if not.
 ///
 /// # Safety
 /// `buffer` has room for that many of its elements and a cache line more, and the viewed arrays are on the host.
@@ -29,6 +34,10 @@ pub(super) unsafe fn read(
         let is_run = mapping.fastest().stride == 1 && range.len() <= walk.left_in_line();
         if is_run && first < array.len && range.len() <= array.len - first {
             return array.run_at(first, &mut 0).0;
+        }
+        let is_outside = first >= array.len && first.checked_add(range.len()).is_some();
+        if is_run && is_outside && range.len() * array.dtype.size() <= size_of_val(&ZEROS) {
+            return ZEROS.as_ptr().cast_mut().cast();
         }
     }
     // SAFETY: the caller's contract.
@@ -84,6 +93,15 @@ fn mask(mut walk: Walk<'_>, mut truths: &mut [u8]) {
     }
 }
 
+/// Whether the elements of `range` are padding in a mapping, if they lie in one line and are all alike.
+pub(super) fn are_padding(mapping: &Mapping, range: Range<usize>) -> Option<bool> {
+    let walk = Walk::new(mapping, range.start);
+    let tile = (range.len() <= walk.left_in_line()).then(|| walk.tile(range.len()))?;
+    let (lines, columns) = walk.valid(tile);
+    let valid = lines.len() * columns.len();
+    (valid == 0 || valid == range.len()).then_some(valid == 0)
+}
+
 /// Copies the elements of `range` from `inside`, but from `outside` those that are padding in a mapping.
 ///
 /// # Safety
@@ -95,11 +113,14 @@ pub(super) unsafe fn choose(
     to: *mut u8,
     size: usize,
 ) {
-    let copy = |from: *mut u8, part: Range<usize>| {
+    let take = |from: *mut u8, part: Range<usize>| {
         if from != to && !part.is_empty() {
             let first = part.start * size;
-            // SAFETY: the caller's contract.
-            unsafe { to.add(first).copy_from_nonoverlapping(from.add(first), part.len() * size) };
+            vectorized(
+                #[inline(always)]
+                // SAFETY: the caller's contract.
+                move || unsafe { copy(from.add(first), to.add(first), part.len() * size) },
+            );
         }
     };
     let (mut walk, mut done, mut copied) = (Walk::new(mapping, range.start), 0, 0);
@@ -107,14 +128,14 @@ pub(super) unsafe fn choose(
         let tile = walk.tile(range.len() - done);
         let (lines, columns) = walk.valid(tile);
         for start in lines.map(|line| done + line * tile.len) {
-            copy(outside, copied..start + columns.start);
+            take(outside, copied..start + columns.start);
             copied = start + columns.end;
-            copy(inside, start + columns.start..copied);
+            take(inside, start + columns.start..copied);
         }
         done += tile.lines * tile.len;
         walk.pass(tile);
     }
-    copy(outside, copied..done);
+    take(outside, copied..done);
 }
 
 /// # Safety
