@@ -23,6 +23,7 @@ mod profile_cache;
 mod program;
 mod progress;
 mod residents;
+mod routes;
 mod running;
 mod streamed;
 mod sweep;

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::describing::rough_work;
 use super::machine::ASSUMED;
+use super::routes::Searches;
 use super::running::{Allotment, Site};
 use super::{Executor, Outcome, Task};
 use crate::plan::{
@@ -36,13 +37,19 @@ pub(crate) type Warn = Box<dyn Fn(&str) + Send + Sync>;
 pub(super) struct Planner {
     /// What has been learnt, and the time that placed programs have been expected to take.
     observed: Mutex<(ObservedTimes, f64)>,
+    searches: Searches,
     warn: Warn,
     has_warned: AtomicBool,
 }
 
 impl Planner {
     pub fn new(warn: Warn) -> Self {
-        Self { observed: Mutex::default(), warn, has_warned: AtomicBool::new(false) }
+        Self {
+            observed: Mutex::default(),
+            searches: Searches::default(),
+            warn,
+            has_warned: AtomicBool::new(false),
+        }
     }
 
     pub fn forget(&self) {
@@ -147,7 +154,7 @@ impl Executor {
     pub(super) fn plan_of(&self, problem: &Problem) -> Plan {
         let (machine, basis) = self.machine();
         let conditions = self.conditions(&machine, problem);
-        let routes = conditions.search(problem);
+        let routes = self.shared.planner.searches.routes(problem, &machine, conditions);
         let (observed, _) = &*self.shared.planner.observed.lock();
         let mut predictions = Route::predictions(&routes);
         observed.correct(problem.kind(), &mut predictions);
@@ -178,10 +185,8 @@ impl Executor {
         let (machine, basis) = self.machine();
         // Where the user insists on the GPU, its absence is an error and no reason for another plan.
         let is_demanded = matches!(self.placement, Placement::Gpu | Placement::Both);
-        let mut conditions = self.conditions(
-            if is_demanded && machine.gpu.is_none() { &ASSUMED } else { &machine },
-            problem,
-        );
+        let machine = if is_demanded && machine.gpu.is_none() { ASSUMED.clone() } else { machine };
+        let mut conditions = self.conditions(&machine, problem);
         if conditions.readiness == Readiness::Unusable {
             if is_demanded {
                 conditions.readiness = Readiness::Started;
@@ -189,7 +194,7 @@ impl Executor {
                 self.warn_of_failed_start();
             }
         }
-        let routes = conditions.search(problem);
+        let routes = self.shared.planner.searches.routes(problem, &machine, conditions);
         let (is_long_lived, mut worth_preparing) = (self.shared.options.is_long_lived, None);
         let chosen = (conditions.placement == Placement::Auto).then(|| {
             let (observed, spent) = &mut *self.shared.planner.observed.lock();

@@ -65,13 +65,7 @@ impl Along {
     /// How it is cut up if `abreast` rows are taken as one.
     fn pieces(self, abreast: usize) -> Pieces {
         let (rows, width) = (self.len.div_ceil(abreast), self.inner * abreast);
-        let each = rows.div_ceil(
-            (std::env::var("BE_TOTALS").map_or(TOTALS, |v| v.parse().unwrap())
-                / self.outer
-                / width)
-                .min(rows / LEAST_ROWS)
-                .max(1),
-        );
+        let each = rows.div_ceil((TOTALS / self.outer / width).min(rows / LEAST_ROWS).max(1));
         Pieces {
             slab: self.len * self.inner,
             piece: each * width,

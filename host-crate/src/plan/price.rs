@@ -5,6 +5,9 @@ use smallvec::SmallVec;
 use super::model::{on_both, on_cpu, on_gpu};
 use super::{Choice, Goal, Machine, Memory, Placement, Problem, Traffic, Work};
 
+/// The share of a launch that is spent waiting for it.
+const WAITING: f64 = 0.7;
+
 /// What a choice costs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Price {
@@ -84,9 +87,19 @@ impl Problem {
                 ]
             });
         let is_on_cpu = choice.placement == Placement::Cpu;
+        // Most of a launch's time is the wait for it, and nobody waits for one that only feeds the next.
+        let is_queued = !is_on_cpu
+            && choice.outputs_on_device
+            && work.reads.on_host() + work.writes.on_host() == 0.0
+            && number + 1 < self.steps.len();
+        let unwaited = machine
+            .gpu
+            .as_ref()
+            .filter(|_| is_queued)
+            .map_or(0.0, |gpu| WAITING * gpu.launch_seconds);
         Some(Price {
             choice,
-            seconds: before_seconds + prediction.seconds + after_seconds,
+            seconds: before_seconds + prediction.seconds + after_seconds - unwaited,
             one_off_seconds,
             uploaded: before.total() + one_off.total() + uploaded,
             downloaded: downloaded + after.total(),

@@ -197,25 +197,6 @@ impl Program {
         self.steps.iter().filter(is_word).count() + self.stored + self.view_words().len()
     }
 
-    /// The most 32-bit words that the values of one element take at once. Scalars take none.
-    pub fn most_live_words(&self) -> usize {
-        let words = |step: &Step| {
-            if let Step::Scalar(..) = step { 0 } else { step.results().0.size().div_ceil(4) }
-        };
-        let mut last_use = vec![0; self.steps.len()];
-        for (number, step) in self.steps.iter().enumerate() {
-            step.operands().iter().for_each(|operand| last_use[operand.step()] = number);
-        }
-        self.kept().for_each(|value| last_use[value.step()] = self.steps.len());
-        let (mut freed, mut live, mut most) = (vec![0; self.steps.len() + 1], 0, 0);
-        for (number, step) in self.steps.iter().enumerate() {
-            freed[last_use[number].max(number)] += words(step);
-            live = live + words(step) - freed[number];
-            most = most.max(live);
-        }
-        most
-    }
-
     /// Roughly its work on one element, in additions of `f32`.
     pub fn cost(&self) -> usize {
         let steps = self.steps.iter().map(|step| match step {

@@ -39,14 +39,7 @@ impl Columns {
     }
 
     fn kernel(&self, program: &Program) -> KernelId {
-        let rows = if program.cost()
-            <= std::env::var("BE_LIGHT").map_or(LIGHT, |v| v.parse().unwrap())
-                * program.results.len()
-        {
-            4
-        } else {
-            1
-        };
+        let rows = if program.cost() <= LIGHT * program.results.len() { 4 } else { 1 };
         let entry = match program.results.len() {
             _ if self.is_running => format!("running_{}", self.combiner.name()),
             1 => format!("columns_{rows}_{}", self.combiner.name()),

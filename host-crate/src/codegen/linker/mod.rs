@@ -4,6 +4,7 @@
 //! inlined functions, and ptxas removes the moves.
 
 mod lines;
+mod occupancy;
 mod views;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,6 +13,7 @@ use std::fmt::{Display, Write};
 use kernels::ops::fold::Partial;
 use kernels::simt::memory::GROUP;
 
+use self::occupancy::resident_threads;
 use super::element::ElementType;
 use super::function::{self, END, Function};
 use super::library::Module;
@@ -20,13 +22,6 @@ use super::register::{Operand, Register, Width};
 use super::template::{Placeholder, Span, Template};
 use super::{Callee, Program, Step, Value, error};
 use crate::Result;
-
-/// Steps past which a program may take all the registers that one block can have.
-const LONG_PROGRAM: usize = 32;
-
-/// So many threads of a multiprocessor have 80 registers each, which is enough for values that take these.
-const RESIDENT_THREADS: usize = 768;
-const MOST_LIVE_REGISTERS: usize = 64;
 
 /// Words in a thread's state of a fold, which has a [`Partial`] for each element of a group.
 const STATE_WORDS: usize = GROUP * size_of::<Partial>() / size_of::<u64>();
@@ -127,15 +122,8 @@ impl<'l> Linker<'l> {
         let bytes = 8 * (self.arrays() + self.scalars + self.program.view_words().len()).max(1);
         emit!(self, "{},\n\t.param .align 8 .b8 operands[{bytes}]\n)", self.template.head);
         emit!(self, ".maxntid {threads}, 1, 1");
-        if self.program.steps.len() > LONG_PROGRAM
-            || !self.program.views.is_empty() && std::env::var("BE_VIEWS").is_ok()
-        {
-            // Left to itself, the assembler would rather spill a long expression's values than fit fewer
-            // blocks. Allowed a single block, it takes twice the registers that the values need.
-            let copies = if self.program.views.is_empty() { self.template.rows } else { 1 };
-            let has_room = self.program.most_live_words() * GROUP * copies <= MOST_LIVE_REGISTERS;
-            let resident = std::env::var("BE_CTA").map_or(RESIDENT_THREADS, |v| v.parse().unwrap());
-            emit!(self, ".minnctapersm {}", if has_room { (resident / threads).max(1) } else { 1 });
+        if let Some(resident) = resident_threads(self.program, self.template.rows) {
+            emit!(self, ".minnctapersm {}", (resident / threads).max(1));
         }
     }
 
