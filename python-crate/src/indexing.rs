@@ -52,6 +52,23 @@ fn integer(object: &Object<'_>) -> Result<Option<i64>> {
     is_integer.then(|| object.extract().map_err(too_large)).transpose()
 }
 
+#[inline]
+fn slice_of(slice: &Bound<'_, PySlice>) -> PyResult<Slice> {
+    let (mut start, mut stop, mut step) = (0, 0, 0);
+    // SAFETY: it is a slice, and the pointers are to locals.
+    match unsafe { ffi::PySlice_Unpack(slice.as_ptr(), &mut start, &mut stop, &mut step) } {
+        0 => Ok(Slice { start: Some(start as i64), stop: Some(stop as i64), step: step as i64 }),
+        _ => Err(PyErr::fetch(slice.py())),
+    }
+}
+
+/// The key if it is an array of ours, and no lazy integer.
+#[inline]
+fn only_array<'k>(key: &'k Object<'_>) -> Option<[Key<'k>; 1]> {
+    let array = key.cast_exact::<Array>().ok()?.get();
+    (!array.is_scalar).then_some([Key::Array(&array.inner)])
+}
+
 /// The index of one element of an array with so many axes, if the key is that.
 #[inline]
 fn element(key: &Object<'_>, axes: usize) -> Result<Option<SmallVec<[i64; 4]>>> {
@@ -73,19 +90,8 @@ impl<'a> Subscript<'a> {
     #[inline]
     fn read(&mut self, parts: &'a [Object<'_>]) -> Result<()> {
         for part in parts {
-            let entry = if part.is_exact_instance_of::<PySlice>() {
-                let (mut start, mut stop, mut step) = (0, 0, 0);
-                // SAFETY: it is a slice, and the pointers are to locals.
-                if unsafe { ffi::PySlice_Unpack(part.as_ptr(), &mut start, &mut stop, &mut step) }
-                    < 0
-                {
-                    return Err(PyErr::fetch(part.py()).into());
-                }
-                Index::Slice(Slice {
-                    start: Some(start as i64),
-                    stop: Some(stop as i64),
-                    step: step as i64,
-                })
+            let entry = if let Ok(slice) = part.cast_exact::<PySlice>() {
+                Index::Slice(slice_of(slice)?)
             } else if part.is_none() {
                 Index::NewAxis
             } else if part.is(pyo3::types::PyEllipsis::get(part.py())) {
@@ -120,7 +126,13 @@ impl<'a> Subscript<'a> {
 #[inline]
 fn get<'py>(array: &NdArray, key: &Object<'py>) -> Result<Object<'py>> {
     let (py, caller) = (key.py(), &Caller(key.py()));
-    if let Some(index) = element(key, array.ndim())? {
+    if let Ok(slice) = key.cast_exact::<PySlice>() {
+        return Ok(
+            Array::from(array.view(caller, &[slice_of(slice)?.into()])?).into_bound_py_any(py)?
+        );
+    } else if let Some(keys) = only_array(key) {
+        return Ok(Array::result(array.pick(caller, &keys)?).into_bound_py_any(py)?);
+    } else if let Some(index) = element(key, array.ndim())? {
         return Ok(numpy_api::new_scalar(py, array.get(caller, &index)?)?);
     }
     let parts = parts(key);
@@ -141,14 +153,12 @@ fn set(array: &NdArray, key: &Object<'_>, values: &Object<'_>) -> Result<()> {
     {
         // NumPy reads each number of a list as the target's type.
         let dtype = numpy_api::descriptor(key.py(), array.dtype());
-        return set(
-            array,
-            key,
-            &key.py().import("numpy")?.call_method1("asarray", (values, dtype))?,
-        );
+        return set(array, key, &numpy_api::asarray(key.py())?.call1((values, dtype))?);
     }
     let values = operand.stored_as(array.dtype())?;
-    if let Some(index) = element(key, array.ndim())? {
+    if let Some(keys) = only_array(key) {
+        return Ok(array.put(caller, &keys, values)?);
+    } else if let Some(index) = element(key, array.ndim())? {
         return match values {
             breakeven::tensor::Argument::Array(values) if values.ndim() > 0 => {
                 Err(Failure::invalid("an element is no sequence"))

@@ -9,6 +9,7 @@ mod dlpack;
 mod failure;
 mod functions;
 mod indexing;
+mod methods;
 mod numpy_api;
 mod operand;
 mod operators;

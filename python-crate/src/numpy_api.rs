@@ -12,6 +12,7 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
 
 /// For each [`Dtype`], NumPy's, and the type of its scalars.
+#[inline]
 fn types(py: Python<'_>) -> &[(Py<PyArrayDescr>, Py<PyType>)] {
     static TYPES: PyOnceLock<Vec<(Py<PyArrayDescr>, Py<PyType>)>> = PyOnceLock::new();
     TYPES.get_or_init(py, || {
@@ -23,6 +24,13 @@ fn types(py: Python<'_>) -> &[(Py<PyArrayDescr>, Py<PyType>)] {
     })
 }
 
+/// `numpy.asarray`.
+pub fn asarray(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
+    static ASARRAY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    ASARRAY.import(py, "numpy", "asarray")
+}
+
+#[inline]
 pub fn descriptor(py: Python<'_>, dtype: Dtype) -> &Bound<'_, PyArrayDescr> {
     types(py)[dtype as usize].0.bind(py)
 }

@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use breakeven::tensor::{AnyNumber, Argument, Axes, NdArray, Scalar, Sharing, Ufunc};
 use breakeven::{Dtype, tensor};
 use numpy::{PyArrayDescr, PyUntypedArray};
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyList, PyRange, PyTuple};
 
@@ -49,10 +48,7 @@ impl<'a> Operand<'a> {
         let array = match object.cast_exact::<PyUntypedArray>() {
             Ok(array) => sharing::import(array, Sharing::Volatile)?,
             Err(_) if is_sequence => {
-                let array = object
-                    .py()
-                    .import(intern!(object.py(), "numpy"))?
-                    .call_method1("asarray", (object,))?;
+                let array = numpy_api::asarray(object.py())?.call1((object,))?;
                 sharing::import(array.cast().map_err(PyErr::from)?, Sharing::Owned)?
             }
             Err(_) => return Err(Failure::Lacking),
@@ -106,6 +102,9 @@ pub fn array_of<'a>(object: &'a Bound<'_, PyAny>) -> Result<Cow<'a, NdArray>> {
 
 /// Anything that NumPy takes for a type.
 pub fn dtype_of(object: &Bound<'_, PyAny>) -> Result<Dtype> {
+    if object.is_none() {
+        return Ok(Dtype::F64);
+    }
     let descriptor = object
         .cast::<PyArrayDescr>()
         .cloned()

@@ -2,14 +2,14 @@
 
 #![allow(unsafe_op_in_unsafe_fn, reason = "PyO3's slots for operators that a macro names")]
 
-use breakeven::Op;
 use breakeven::tensor::Ufunc::{self, Compare, Divide, Identity, Plain};
+use breakeven::{Dtype, Op};
 use pyo3::basic::CompareOp;
 use pyo3::prelude::*;
 use pyo3::{IntoPyObjectExt, ffi};
 
 use crate::array::Array;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::operand::Operand;
 use crate::ufunc;
 
@@ -114,7 +114,10 @@ impl Array {
     }
 
     fn __pos__<'py>(array: &Bound<'py, Self>) -> PyResult<Object<'py>> {
-        unary(array, "__pos__", Identity)
+        match array.get().inner.dtype() {
+            Dtype::Bool => Failure::invalid("bools have no sign").hand_over(array, "__pos__", ()),
+            _ => unary(array, "__pos__", Identity),
+        }
     }
 
     fn __abs__<'py>(array: &Bound<'py, Self>) -> PyResult<Object<'py>> {

@@ -105,7 +105,7 @@ fn from_cuda(
 #[pymethods]
 impl Array {
     /// NumPy's array on the same memory, or on a copy if that is on the GPU.
-    fn _view<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+    pub fn _view<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
         let copy = (self.inner.is_on_gpu() || self.is_scalar)
             .then(|| self.inner.to_device(&Caller(py), false));
         let (raw, export) =

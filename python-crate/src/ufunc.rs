@@ -13,6 +13,7 @@ use crate::caller::Caller;
 use crate::failure::{Failure, Result};
 use crate::numpy_api;
 use crate::operand::{Operand, array_of};
+use crate::sharing::target_of;
 
 macro_rules! table {
     ($($kind:ident { $($name:ident $op:ident),* })*; $($other:ident $function:ident),*) => {
@@ -75,7 +76,7 @@ pub fn store(py: Python<'_>, target: &NdArray, result: &NdArray) -> Result<()> {
     Ok(target.assign(&Caller(py), result.into())?)
 }
 
-/// One of NumPy's functions on elements, with no options.
+/// One of NumPy's functions on elements. It takes no options, and raises what it refuses.
 #[pyclass(frozen, module = "breakeven._core")]
 struct Function(Ufunc);
 
@@ -83,19 +84,70 @@ struct Function(Ufunc);
 impl Function {
     #[pyo3(signature = (*operands))]
     fn __call__<'py>(&self, operands: &Bound<'py, PyTuple>) -> Result<Bound<'py, PyAny>> {
-        let (py, objects) = (operands.py(), operands.iter().collect::<SmallVec<[_; 3]>>());
-        let operands = objects.iter().map(Operand::of).collect::<Result<SmallVec<[_; 3]>>>()?;
-        let result = apply(
-            py,
-            self.0,
-            &operands.iter().map(Operand::argument).collect::<SmallVec<[_; 3]>>(),
-        )?;
-        // Plain numbers give a true scalar, as in NumPy.
-        if result.ndim() == 0 && !operands.iter().any(|operand| matches!(operand, Operand::Ours(_)))
-        {
-            return Ok(numpy_api::new_scalar(py, result.get(&Caller(py), &[])?)?);
+        call(self.0, operands, None)
+    }
+}
+
+/// Calls a function, with no option but perhaps `out`.
+#[inline]
+fn call<'py>(
+    function: Ufunc,
+    operands: &Bound<'py, PyTuple>,
+    options: Option<&Bound<'py, PyDict>>,
+) -> Result<Bound<'py, PyAny>> {
+    let (py, objects) = (operands.py(), operands.iter_borrowed().collect::<SmallVec<[_; 3]>>());
+    let out = options.filter(|options| !options.is_empty()).map(only_out).transpose()?;
+    let (mut operands, mut arguments) = (SmallVec::<[_; 3]>::new(), SmallVec::<[_; 3]>::new());
+    for object in &objects {
+        operands.push(Operand::of(object)?);
+    }
+    arguments.extend(operands.iter().map(Operand::argument));
+    let result = apply(py, function, &arguments)?;
+    if let Some(out) = out {
+        store(py, &*target_of(&out)?, &result)?;
+        return Ok(out);
+    }
+    // Plain numbers give a true scalar, as in NumPy.
+    if result.ndim() == 0 && !operands.iter().any(|operand| matches!(operand, Operand::Ours(_))) {
+        return Ok(numpy_api::new_scalar(py, result.get(&Caller(py), &[])?)?);
+    }
+    Ok(Array::result(result).into_bound_py_any(py)?)
+}
+
+fn only_out<'py>(options: &Bound<'py, PyDict>) -> Result<Bound<'py, PyAny>> {
+    let out = options.get_item(intern!(options.py(), "out"))?.filter(|_| options.len() == 1);
+    match out.ok_or(Failure::Lacking)?.cast_into_exact::<PyTuple>() {
+        Ok(all) if all.len() == 1 => Ok(all.get_item(0)?),
+        Ok(_) => Err(Failure::Lacking),
+        Err(other) => Ok(other.into_inner()),
+    }
+}
+
+/// The base of the package's ufuncs. It takes the plain calls itself, and leaves the rest to `_call`.
+#[pyclass(frozen, subclass, module = "breakeven._core")]
+struct Plain(Option<(Ufunc, usize)>);
+
+#[pymethods]
+impl Plain {
+    #[new]
+    fn new(original: &Bound<'_, PyAny>, function: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let function = function.cast_exact::<Function>().ok().map(|function| function.get().0);
+        Ok(Self(function.zip(Some(original.getattr("nin")?.extract()?))))
+    }
+
+    #[pyo3(signature = (*operands, **options))]
+    fn __call__<'py>(
+        own: &Bound<'py, Self>,
+        operands: &Bound<'py, PyTuple>,
+        options: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let function = own.get().0.filter(|&(_, count)| count == operands.len());
+        match function.map(|(function, _)| call(function, operands, options)) {
+            None | Some(Err(Failure::Lacking | Failure::Invalid(_))) => {
+                own.call_method(intern!(own.py(), "_call"), operands, options)
+            }
+            Some(outcome) => Ok(outcome?),
         }
-        Ok(Array::result(result).into_bound_py_any(py)?)
     }
 }
 
@@ -126,10 +178,8 @@ impl Array {
         options: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = ufunc.py();
-        if let Some(function) =
-            by_ufunc(py)?.get_item(ufunc)?.filter(|_| options.is_none() && method == "__call__")
-        {
-            match function.cast_exact::<Function>()?.get().__call__(operands) {
+        if let Some(function) = by_ufunc(py)?.get_item(ufunc)?.filter(|_| method == "__call__") {
+            match call(function.cast_exact::<Function>()?.get().0, operands, options) {
                 Err(Failure::Lacking | Failure::Invalid(_)) => {}
                 outcome => return Ok(outcome?),
             }
@@ -142,7 +192,7 @@ impl Array {
 /// Writes a result to an array of ours or of NumPy's, as `out=` does.
 #[pyfunction(name = "store")]
 fn store_in(target: &Bound<'_, PyAny>, result: &Bound<'_, PyAny>) -> Result<()> {
-    store(target.py(), &*crate::sharing::target_of(target)?, &*array_of(result)?)
+    store(target.py(), &*target_of(target)?, &*array_of(result)?)
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -150,6 +200,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     FUNCTIONS
         .iter()
         .try_for_each(|&(name, function)| functions.set_item(name, Function(function)))?;
+    module.add_class::<Plain>()?;
     module.add("FUNCTIONS", functions)?;
     crate::add_functions!(module: store_in)
 }

@@ -6,6 +6,8 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from . import _core, _fallback
 from ._core import Array
 
@@ -80,7 +82,7 @@ def explain(*arrays: Any, gpu: str | os.PathLike[str] | None = None) -> Plan:
     With `gpu`, it predicts for this machine's CPU with that card: "h100", or the card of a
     machine profile that `breakeven devices --json` wrote.
     """
-    ours = list(_arrays_in(arrays))
+    ours = list(_arrays_in([_core.operand(x) if isinstance(x, np.generic) else x for x in arrays]))
     if not ours:
         raise TypeError("`explain` takes Breakeven's arrays; `asarray` makes one")
     try:

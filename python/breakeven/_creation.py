@@ -68,12 +68,16 @@ def _zeros_like(x: Any, dtype: Any, order: str, shape: Any, device: Any) -> Arra
 @native(np.zeros)
 def zeros(shape: Any, dtype: Any = None, order: str = "C", *, device: Any = None) -> Array:
     """Zeros, which take no memory until some are written."""
+    if order == "C" and device is None:
+        return _core.zeros(shape, dtype)
     return _placed(_zeros(shape, dtype, order), device)
 
 
 @native(np.empty)
 def empty(shape: Any, dtype: Any = None, order: str = "C", *, device: Any = None) -> Array:
     """An array to be filled."""
+    if order == "C" and device is None:
+        return _core.zeros(shape, dtype)
     return _placed(_zeros(shape, dtype, order), device)
 
 
@@ -160,12 +164,14 @@ def arange(
     """The numbers from `start` in steps of `step`, short of `stop`."""
     if stop is None:
         start, stop = 0, start
-    made = _core.arange(_number(start), _number(stop), 1 if step is None else _number(step))
+    if not (type(start) is type(stop) is type(step) is int):
+        start, stop, step = _number(start), _number(stop), 1 if step is None else _number(step)
+    made = _core.arange(start, stop, step)
     if dtype is not None and made.dtype != dtype:
         # NumPy steps in the narrower type, from a first step that it has rounded.
         if made.dtype.kind == "f" or np.dtype(dtype).kind == "b":
             raise Lacking
-        np.array([_number(start)][: made.size], dtype)
+        np.array([start][: made.size], dtype)
         made = _core.copy(made, dtype)
     return _placed(made, device)
 

@@ -37,6 +37,8 @@ def where(condition: Any, x1: Any = None, x2: Any = None, /) -> Any:
     """`x1` where the condition holds, and `x2` elsewhere. With neither, `nonzero`."""
     if x1 is None and x2 is None:
         return operand(condition).nonzero()
+    if x1 is None or x2 is None:
+        raise ValueError("it takes both choices or neither")
     return _where(condition, x1, x2)
 
 
@@ -62,7 +64,7 @@ def clip(
         return FUNCTIONS["clip"](x, low, high)
     x = operand(x)
     if low is None and high is None:
-        return +x
+        return FUNCTIONS["positive"](x)
     limits: Any = np.iinfo(x.dtype) if x.dtype.kind in "iu" else None
     if limits and type(low) is int and low <= limits.min:
         return +x

@@ -117,14 +117,15 @@ def run(
     is_wrong: bool = False,
     name: str | None = None,
 ) -> Any:
-    """Calls NumPy's `function`. If the arguments seem wrong, its exception comes before strict's."""
+    """Calls NumPy's `function`. For arguments that seem wrong, it raises before `strict` does."""
     name = name or getattr(function, "__name__", repr(function))
-    began, crossing = time.perf_counter(), _Crossing()
+    crossing = _Crossing()
     args = [crossing.to_numpy(value) for value in args]
     kwargs = {key: crossing.to_numpy(value) for key, value in kwargs.items()}
     has_arrays = bool(crossing.ours or crossing.theirs)
     if has_arrays and THREAD.is_strict and not is_wrong:
         _note(name, 0)
+    began = time.perf_counter()
     result = function(*args, **kwargs)
     crossing.write_back()
     result = crossing.from_numpy(result)
@@ -141,6 +142,7 @@ def defers_to(other: Any) -> bool:
 
 def method(array: Array, name: str, args: tuple[Any, ...], is_wrong: bool) -> Any:
     """Has NumPy's array do a method of ours."""
+    is_wrong = is_wrong or any(value is None or isinstance(value, str) for value in args)
     if args and name not in ("__getitem__", "__setitem__") and defers_to(args[0]):
         return NotImplemented
     return run(lambda own, *rest: getattr(own, name)(*rest), (array, *args), {}, is_wrong, name)
@@ -159,6 +161,8 @@ def native(
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
             try:
+                if not kwargs:
+                    return function(*args)
                 if "out" not in kwargs:
                     return function(*args, **kwargs)
                 options = dict(kwargs)

@@ -34,11 +34,13 @@ def asarray(
     is borrowed, on the promise that nobody else writes it while a lazy result is pending.
     `device="cpu"` or `"gpu"` puts it there now. Types that Breakeven lacks give NumPy's array.
     """
+    if type(obj) is Array and dtype is order is device is copy is None and not obj._is_scalar:
+        return obj
     on_gpu = is_gpu(device)
     is_private = False
     if type(obj) is Array:
         source = obj
-    elif type(obj) is not np.ndarray and _is_on_gpu(obj):
+    elif type(obj) not in (np.ndarray, list) and _is_on_gpu(obj):
         source = _from_gpu(obj, "borrowed" if copy is False else "volatile")
     else:
         theirs = np.asarray(obj, dtype, order, copy=False if copy is False else None)
@@ -113,6 +115,12 @@ def array(
     like: Any = None,
 ) -> Any:
     """A new array of anything that NumPy can make one of."""
+    if type(object) is list and copy and order == "K" and not ndmin:
+        elements = np.array(object, dtype)
+        try:
+            return _core.from_numpy([elements], "owned")[0]
+        except Lacking:
+            return elements
     if subok and isinstance(object, np.ndarray) and type(object) is not np.ndarray:
         return np.array(object, dtype, copy=copy, order=order, subok=True, ndmin=ndmin)
     made = asarray(object, dtype, None if order == "K" else order, copy=copy)

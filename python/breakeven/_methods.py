@@ -27,7 +27,7 @@ _FUNCTIONS = """all any argmax argmin argsort astype clip cumprod cumsum diagona
 nonzero prod put ravel repeat round searchsorted squeeze std sum swapaxes take trace var"""
 
 #: Ways to look at the elements from Python, which are no fall-backs.
-_CONVERSIONS = """__complex__ __format__ __repr__ __round__ __str__ as_integer_ratio dump dumps
+_CONVERSIONS = """__format__ __repr__ __round__ __str__ as_integer_ratio dump dumps
 is_integer item tobytes tofile tolist"""
 
 _IN_PLACE = "add sub mul truediv floordiv mod pow and or xor lshift rshift"
@@ -48,7 +48,9 @@ class _Methods:
         return sys.modules["breakeven"]
 
     def __matmul__(self: Any, other: Any, /) -> Any:
-        return NotImplemented if _defers(other) else _products.matmul(self, other)
+        if type(other) is not Array and _defers(other):
+            return NotImplemented
+        return _products.matmul(self, other)
 
     def __rmatmul__(self: Any, other: Any, /) -> Any:
         return _products.matmul(other, self)
@@ -64,6 +66,9 @@ class _Methods:
 
     def __contains__(self: Any, value: Any) -> bool:
         return bool((self == value).any())
+
+    def __complex__(self: Any) -> complex:
+        return complex(float(self))
 
     def __hash__(self: Any) -> int:
         if not self._is_scalar:
@@ -81,6 +86,8 @@ class _Methods:
 
     def reshape(self: Any, *shape: Any, **options: Any) -> Any:
         """The same elements in another shape: a view, if strides can describe that."""
+        if not shape:
+            raise TypeError("reshape() takes exactly 1 argument (0 given)")
         return _shaping.reshape(self, shape[0] if len(shape) == 1 else shape, **options)
 
     def transpose(self: Any, *axes: Any) -> Any:
@@ -121,7 +128,6 @@ class _Methods:
     __dlpack_device__ = _interchange.dlpack_device
     __cuda_array_interface__ = property(_interchange.cuda_array_interface)
     to_device = _interchange.to_device
-    T = property(_core.transpose, doc="A view with the axes reversed.")
     mT = property(_shaping.matrix_transpose)
     real = property(_elementwise.real)
     imag = property(_elementwise.imag)
@@ -172,13 +178,15 @@ def _on_numpy(name: str) -> Any:
 
 def attach() -> None:
     """Completes the class."""
-    methods = {name: NATIVE[getattr(np, name)] for name in _FUNCTIONS.split()}
+    methods: dict[str, Any] = {name: NATIVE[getattr(np, name)] for name in _FUNCTIONS.split()}
     methods |= {name: _conversion(name) for name in _CONVERSIONS.split()}
     methods |= {f"__i{name}__": getattr(Array, f"_i{name}") for name in _IN_PLACE.split()}
     own = vars(_Methods).items()
     methods |= {name: it for name, it in own if inspect.isfunction(it) or isinstance(it, property)}
     for name, method in methods.items():
-        setattr(Array, name, method)
+        # The native class takes the usual calls of some itself, and passes on the rest.
+        is_native = not name.startswith("_") and hasattr(Array, name)
+        setattr(Array, f"_{name}" if is_native else name, method)
     for name in dir(np.ndarray):
         if not name.startswith("_") and not hasattr(Array, name):
             setattr(Array, name, _on_numpy(name))

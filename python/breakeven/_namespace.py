@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from . import _fallback
+from ._core import Array
 
 
 class Generator(np.random.Generator):
@@ -81,7 +82,7 @@ class Submodules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
 class _AnyArray(type):
     def __instancecheck__(cls, instance: Any) -> bool:
-        is_ours = type(instance) is _fallback.Array and not instance._is_scalar
+        is_ours = type(instance) is Array and not instance._is_scalar
         return is_ours or isinstance(instance, np.ndarray)
 
     def __getattr__(cls, name: str) -> Any:

@@ -66,10 +66,10 @@ def outer(a: Any, b: Any) -> Array:
 
 @native(np.tensordot, np.linalg.tensordot)
 def tensordot(x1: Any, x2: Any, /, axes: Any = 2) -> Array:
-    """The sums of products over the last `axes` of `x1` and the first of `x2`, or over two lists."""
+    """The sums of products over the last `axes` of `x1` and the first of `x2`, or two lists."""
     if isinstance(axes, int | np.integer):
         axes = range(-int(axes), 0), range(axes)
-    first, second = ([own] if isinstance(own, int | np.integer) else list(own) for own in axes)
+    first, second = ([int(own)] if np.ndim(own) == 0 else list(own) for own in axes)
     return _core.tensordot(x1, x2, first, second)
 
 

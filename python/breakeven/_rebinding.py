@@ -31,7 +31,7 @@ THREAD = _Thread()
 
 
 def _keeping_aliases(original: Callable[..., Any]) -> Callable[..., Any]:
-    """A conversion that leaves NumPy's array as it is, since the result has to be the same array."""
+    """A conversion that leaves NumPy's array as it is, since the result has to be that array."""
     ours = _fallback.NATIVE[original]
 
     def convert(a: Any, *args: Any, **kwargs: Any) -> Any:

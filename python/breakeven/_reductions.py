@@ -173,6 +173,8 @@ def _quantiles(a: Any, q: Any, scale: int, axis: Any, method: str, keepdims: boo
     a, fractions = operand(a), np.asarray(q) / scale
     if method != "linear" or fractions.ndim > 1 or a.dtype == bool:
         raise Lacking
+    if not ((fractions >= 0) & (fractions <= 1)).all():
+        raise ValueError("a fraction is from 0 to 1")
     # Whole fractions pick elements, in their own type.
     if scale == 1 and np.asarray(q).dtype.kind != "f":
         raise Lacking
@@ -199,7 +201,7 @@ def percentile(
 
 
 def _scan(name: str, x: Any, axis: Any, dtype: Any) -> Array:
-    if isinstance(axis, tuple):
+    if type(axis) is tuple:
         raise TypeError("it takes one axis")
     return _in_type(name, x, axis, dtype, False)
 

@@ -75,7 +75,7 @@ def argsort(
 
 
 def top_k(x: Any, k: int, /, *, axis: int = -1, largest: bool = True) -> tuple[Array, Array]:
-    """The `k` greatest elements along an axis in descending order, or the least, and their indices."""
+    """The `k` greatest elements along an axis in order, or the least, and their indices."""
     try:
         x = operand(x)
     except Lacking:
@@ -229,7 +229,7 @@ def histogram(
     needs_extremes = range is None and np.ndim(bins) == 0 and a.size
     extremes = [extreme.item() for extreme in _core.extremes(a)] if needs_extremes else []
     bins = np.asarray(bins) if np.ndim(bins) else operator.index(bins)
-    limits = None if range is None else [_item(end) for end in range]
+    limits: Any = None if range is None else [_item(end) for end in range]
     edges = np.histogram_bin_edges(np.array(extremes, a.dtype), bins, limits)
     counts = _core.histogram(a, edges.tolist(), weights)
     if density:

@@ -56,7 +56,7 @@ def _integers(value: Any) -> Any:
     """A list or a tuple of one integer or of several."""
     if type(value) in (tuple, list):
         return value
-    return [value] if np.ndim(value) == 0 else list(value)
+    return [value] if type(value) is int or np.ndim(value) == 0 else list(value)
 
 
 def _axes(axis: Any) -> Any:
@@ -294,7 +294,7 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Array
         if (count := operator.index(indices_or_sections)) <= 0:
             raise ValueError("there are no parts")
         each, extra = divmod(length, count)
-        ends = [part * each + min(part, extra) for part in range(count + 1)]
+        ends = [0, *itertools.accumulate([each + 1] * extra + [each] * (count - extra))]
     return [ary[(*[slice(None)] * axis, slice(*pair))] for pair in itertools.pairwise(ends)]
 
 

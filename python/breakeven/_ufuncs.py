@@ -22,11 +22,11 @@ _ALONG = {
 }
 
 
-class ufunc:
+class ufunc(_core.Plain):
     """One of NumPy's functions on elements. It takes `out`, `where` and `dtype`."""
 
-    def __init__(self, name: str, function: Callable[..., Any]) -> None:
-        self._function, self._original = function, getattr(np, name)
+    def __init__(self, original: np.ufunc, function: Callable[..., Any]) -> None:
+        self._function, self._original, name = function, original, original.__name__
         self.__name__, self.__doc__, self.nin = name, self._original.__doc__, self._original.nin
         kind = inspect.Parameter
         names = ["x"] if self.nin == 1 else ["x1", "x2"]
@@ -43,7 +43,7 @@ class ufunc:
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_original"), name)
 
-    def __call__(self, *args: Any, **options: Any) -> Any:
+    def _call(self, *args: Any, **options: Any) -> Any:
         try:
             if not options and len(args) == self.nin:
                 return self._function(*args)
@@ -152,7 +152,7 @@ def dispatch(original: Any, method: str, operands: tuple[Any, ...], options: Any
     ours = NATIVE.get(original)
     if ours is None or (method != "__call__" and not isinstance(ours, ufunc)):
         return _fallback.run(getattr(original, method), operands, options, name=original.__name__)
-    return getattr(ours, method)(*operands, **options)
+    return (ours if method == "__call__" else getattr(ours, method))(*operands, **options)
 
 
 def _scaled(factor: float) -> Callable[[Any], Any]:
@@ -179,7 +179,7 @@ def _unless_bool(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return checked
 
 
-_COMPOSED = {
+_COMPOSED: dict[str, Callable[..., Any]] = {
     "conjugate": _unless_bool(FUNCTIONS["positive"]),
     "positive": _unless_bool(FUNCTIONS["positive"]),
     "deg2rad": _scaled(math.pi / 180),
@@ -193,7 +193,7 @@ _COMPOSED = {
 
 #: Each by the name that NumPy's has for itself.
 UFUNCS = {
-    name: ufunc(name, function)
+    name: ufunc(getattr(np, name), function)
     for name, function in (FUNCTIONS | _COMPOSED).items()
     if isinstance(getattr(np, name, None), np.ufunc)
 }

@@ -62,6 +62,8 @@ class Writer:
         def indices(axis):
             return f"(np.arange({count}) * 7 % {2 * shape[axis]} - {shape[axis]})"
 
+        if 0 in shape:
+            return f"{name} > 3"
         return self.random.choice(
             [
                 f"{name} > 3",
@@ -92,7 +94,7 @@ class Writer:
                 str(self.random.randint(0, 5)),
                 f"{name}.max()",
                 f"({first} + {second})",
-                f"({first} * 2 - {second})",
+                f"abs({first} * 2 - {second})",
                 f"np.maximum({first}, {second})",
                 f"np.where({first} > 2, {second}, 1)",
             ]
@@ -128,10 +130,13 @@ class Writer:
                 *[f"{x}[{key}] = {self.values(part)}"] * 4,
                 *[f"{x}[{key}] {choice('+-*')}= {self.values(part)}"] * 3,
                 f"{x} {choice('+-')}= {self.values(shape)}",
-                f"{x}[{picks}] = {self.values(picked)}",
+                # NumPy does not look for an overlap under a mask.
+                f"{x}[{picks}] = np.copy({self.values(picked)})",
                 f"{x}[{picks}] += {self.values(picked)}",
                 f"np.add({self.values(shape)}, {x}, out={x})",
-                f"np.add.at({x}, ({picks}), 1)" if "..." not in picks else f"{x}.fill(2)",
+                f"np.add.at({x}, ({picks}), 1)"
+                if "..." not in picks and array.dtype != bool
+                else f"{x}.fill(2)",
                 f"{x}.sort({axis})",
                 f"{rows}: {x}[i] = {x}[i - 1] + 1",
                 f"{rows}: {x}[i, ...] += {x}[:i].max()",

@@ -11,7 +11,7 @@ use super::host_block::HostBlock;
 use super::window::{Strided, Window, WindowMut};
 use super::{Array, Buffer, host};
 use crate::driver::DeviceBlock;
-use crate::{Dtype, Error, Result, with_dtype};
+use crate::{Dtype, Element, Error, Result, with_dtype};
 
 /// Keeps another library's memory alive.
 pub type Owner = Box<dyn Any + Send + Sync>;
@@ -119,14 +119,27 @@ impl Mutable {
         self.leases.iter().filter(overlaps)
     }
 
-    /// Gives it another's elements at `offsets`. Both are on the host.
-    pub fn gather(&mut self, from: &Self, offsets: &[isize]) {
-        assert!(self.leases.is_empty());
+    /// A copy of the elements at `offsets`. It is on the host.
+    pub fn gather(&self, offsets: &[isize]) -> Self {
         with_dtype!(self.array.dtype, T => {
-            // SAFETY: both are borrowed, and nobody else has this one.
-            let (to, from) = unsafe { (&mut *self.array.elements::<T>(), &*from.array.elements::<T>()) };
-            to.iter_mut().zip(offsets).for_each(|(to, &offset)| *to = from[offset as usize]);
+            // SAFETY: it is borrowed, so nothing of ours writes it.
+            let from = unsafe { &*self.array.elements::<T>() };
+            Self::of(Array::from_vec(offsets.iter().map(|&offset| from[offset as usize]).collect()))
         })
+    }
+
+    /// Gives the elements at `offsets`, which are among those of `place`, these bits, unless a lease stands
+    /// in the way.
+    pub fn scatter(&mut self, place: Strided<'_>, offsets: &[isize], words: &[u64]) -> Option<()> {
+        let (reach, _) = (place.reach(), self.window_mut(place)?);
+        with_dtype!(self.array.dtype, T => {
+            // SAFETY: it is borrowed mutably, and no buffer looks at these elements.
+            let to = unsafe { &mut *self.array.part(reach.clone()).elements::<T>() };
+            for (&offset, &word) in offsets.iter().zip(words) {
+                to[offset as usize - reach.start] = T::from_word(word);
+            }
+        });
+        Some(())
     }
 
     /// Some of its elements, if it is on the host.

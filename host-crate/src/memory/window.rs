@@ -6,7 +6,7 @@ use std::ops::{Deref, Range};
 use smallvec::SmallVec;
 
 use super::Array;
-use crate::{Dtype, parallel};
+use crate::{Dtype, Element, parallel};
 
 /// Where some elements lie in an array.
 #[derive(Clone, Copy)]
@@ -73,6 +73,7 @@ impl<'w> Window<'w> {
         self.first
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.shape.iter().product()
     }
@@ -102,6 +103,35 @@ impl<'w> Window<'w> {
         });
     }
 
+    /// Adds what `convert` makes of each element to `list`, in row-major order.
+    #[inline]
+    pub fn read<T: Element, R: Copy>(
+        &self,
+        list: &mut SmallVec<[R; 32]>,
+        convert: impl Fn(T) -> R,
+    ) {
+        assert_eq!(self.dtype, T::DTYPE);
+        let at = |first| {
+            convert(T::from_word(Self { first, dtype: T::DTYPE, shape: &[], ..*self }.word()))
+        };
+        match self.line() {
+            Some((len, step)) => list.extend(
+                (0..len as isize).map(|index| at(self.first.wrapping_offset(index * step))),
+            ),
+            None => self.for_each_word(|word| list.push(convert(T::from_word(word)))),
+        }
+    }
+
+    /// The number of its elements and the bytes from each to the next in row-major order, if that is constant.
+    #[inline]
+    fn line(&self) -> Option<(usize, isize)> {
+        let (stride, mut len) = (self.strides.last().copied().unwrap_or(0), 1);
+        for (&own_len, &own) in self.shape.iter().zip(self.strides).rev() {
+            len *= (own == stride * len as isize).then_some(own_len)?;
+        }
+        Some((len, stride * self.dtype.size() as isize))
+    }
+
     /// Its stride in bytes along an axis of `len`, counted from the last, of a shape that it broadcasts to.
     #[inline]
     fn step(&self, back: usize, len: usize) -> isize {
@@ -114,15 +144,32 @@ impl<'w> Window<'w> {
         }
     }
 
+    /// The axis of windows that are vectors of one length or single elements, as most are.
+    #[inline]
+    pub fn one_axis<const N: usize>(windows: [&Window<'_>; N]) -> Option<Axis<N>> {
+        let (&[len], mut steps) = (windows[0].shape, [0; N]) else { return None };
+        for (step, window) in steps.iter_mut().zip(windows) {
+            *step = match (window.shape, window.strides) {
+                ([], _) => 0,
+                (&[own], &[stride]) if own == len => stride * window.dtype.size() as isize,
+                _ => return None,
+            };
+        }
+        Some((len, steps))
+    }
+
     /// The fewest axes that cover windows which broadcast to the first, the fastest in that one first.
     /// There is at least one.
     #[inline]
     pub fn axes<const N: usize>(windows: [&Window<'_>; N]) -> SmallVec<[Axis<N>; 4]> {
-        let shape = windows[0].shape;
+        let (shape, mut axes) = (windows[0].shape, SmallVec::<[Axis<N>; 4]>::new());
+        if let Some(axis) = Self::one_axis(windows).filter(|&(len, _)| len > 1) {
+            axes.push(axis);
+            return axes;
+        }
         let extra =
             |window: &&Window<'_>| window.shape.iter().rev().skip(shape.len()).all(|&len| len == 1);
         assert!(windows.iter().all(extra));
-        let mut axes = SmallVec::<[Axis<N>; 4]>::new();
         for (back, &len) in shape.iter().rev().enumerate() {
             let steps = windows.map(|window| window.step(back, len));
             if len != 1 {
@@ -202,8 +249,12 @@ impl<'w> WindowMut<'w> {
         const PIECE: usize = 1 << 20;
         assert_eq!(self.dtype, from.dtype);
         let (to, size) = (&self.0, self.dtype.size());
-        let axes = Window::axes([to, from]);
         let copy = [copy::<u8>, copy::<u16>, copy::<u32>, copy::<u64>][size.ilog2() as usize];
+        if let Some(line) = Window::one_axis([to, from]).filter(|(len, _)| len * size <= PIECE) {
+            // SAFETY: both windows hold this axis, and the borrows keep them apart.
+            return unsafe { copy(&[line], [to.first, from.first]) };
+        }
+        let axes = Window::axes([to, from]);
         let (slowest, steps) = axes[axes.len() - 1];
         let pieces = (to.len() * size / PIECE).min(slowest);
         // Elements that repeat, as another library's may, would be written by several threads at once.

@@ -56,7 +56,15 @@ macro_rules! s {
 
 impl Slice {
     /// Its first place along an axis of `len`, and how many it has. The step is not zero.
+    #[inline]
     pub(super) fn places(self, len: usize) -> (usize, usize) {
+        if self.step == 1 {
+            let place = |end: i64| {
+                (end + if end < 0 { len as i64 } else { 0 }).clamp(0, len as i64) as usize
+            };
+            let start = self.start.map_or(0, place);
+            return (start, self.stop.map_or(len, place).saturating_sub(start));
+        }
         let (len, step) = (len as i128, i128::from(self.step));
         let (least, most) = if step > 0 { (0, len) } else { (-1, len - 1) };
         let place = |end: i64| (i128::from(end) + if end < 0 { len } else { 0 }).clamp(least, most);

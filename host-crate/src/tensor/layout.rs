@@ -83,8 +83,19 @@ pub(super) fn broadcast(left: &[usize], right: &[usize]) -> Option<Dims> {
 
 impl Layout {
     /// The last axis is the fastest. The shape is that of some tensor.
+    #[inline]
     pub fn row_major(shape: &[usize]) -> Self {
-        Self::dense(shape, 0..shape.len())
+        match *shape {
+            [len] => Self::vector(0, len, 1),
+            _ => Self::dense(shape, 0..shape.len()),
+        }
+    }
+
+    /// One axis.
+    #[inline]
+    pub fn vector(offset: isize, len: usize, stride: isize) -> Self {
+        let shape = SmallVec::from_buf_and_len([len, 0, 0, 0], 1);
+        Self { shape, strides: SmallVec::from_buf_and_len([stride, 0, 0, 0], 1), offset }
     }
 
     /// The same with the axes in this `order`, from the slowest to the fastest.
@@ -98,7 +109,13 @@ impl Layout {
     }
 
     /// A row-major layout of a shape that may be too large.
+    #[inline]
     pub fn checked(shape: &[usize]) -> Result<Self> {
+        Self::checked_len(shape).map(|_| Self::row_major(shape))
+    }
+
+    /// The number of elements in such a shape.
+    pub fn checked_len(shape: &[usize]) -> Result<usize> {
         if shape.len() > MOST_AXES {
             return Err(Error::Invalid(format!(
                 "a tensor has at most {MOST_AXES} axes, not {}",
@@ -110,31 +127,50 @@ impl Layout {
         if bytes.is_none_or(|bytes| isize::try_from(bytes).is_err()) {
             return Err(Error::Invalid(format!("the shape {shape:?} has too many elements")));
         }
-        Ok(Self::row_major(shape))
+        Ok(shape.iter().product())
     }
 
     /// Each axis's length and stride, from the element at `offset` on.
     pub fn strided(offset: isize, axes: impl IntoIterator<Item = (usize, isize)>) -> Self {
-        let (shape, strides) = axes.into_iter().unzip();
-        Self { shape, strides, offset }
+        let mut layout = Self { offset, ..Self::default() };
+        axes.into_iter().for_each(|(len, stride)| layout.push(len, stride));
+        layout
     }
 
+    /// Adds an axis after the others.
+    #[inline]
+    pub fn push(&mut self, len: usize, stride: isize) {
+        self.shape.push(len);
+        self.strides.push(stride);
+    }
+
+    /// Starts so many elements further on.
+    #[inline]
+    pub fn shift(&mut self, by: isize) {
+        self.offset += by;
+    }
+
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
 
+    #[inline]
     pub fn strides(&self) -> &[isize] {
         &self.strides
     }
 
+    #[inline]
     pub fn offset(&self) -> isize {
         self.offset
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.shape.iter().product()
     }
 
+    #[inline]
     pub fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> + Clone {
         self.shape.iter().copied().zip(self.strides.iter().copied())
     }
@@ -159,6 +195,16 @@ impl Layout {
         strides.all(|((len, own), packed)| len <= 1 || own.abs() == packed)
     }
 
+    /// Whether they lie side by side in row-major order.
+    #[inline]
+    pub fn is_contiguous(&self) -> bool {
+        let next = |expected: isize, (len, stride): (usize, isize)| {
+            (len == 1 || stride == expected).then(|| expected * len as isize)
+        };
+        self.axes().rev().try_fold(1, next).is_some()
+    }
+
+    #[inline]
     pub fn is_broadcast(&self) -> bool {
         self.axes().any(|(len, stride)| len > 1 && stride == 0)
     }
@@ -181,6 +227,7 @@ impl Layout {
     }
 
     /// A layout of its shape and order with no gaps.
+    #[inline]
     pub fn packed(&self) -> Self {
         if self.strides.is_sorted_by(|slower, faster| slower.abs() >= faster.abs()) {
             return Self::row_major(&self.shape);
@@ -239,6 +286,9 @@ impl Layout {
     /// The same elements in row-major order, in a shape of as many, if strides can say that.
     pub fn reshaped(&self, shape: &[usize]) -> Option<Self> {
         let mut reshaped = Self { offset: self.offset, ..Self::row_major(shape) };
+        if self.is_contiguous() {
+            return Some(reshaped);
+        }
         let mapping = self.mapping();
         let (mut slower, mut rest) = (mapping.axes().iter().rev(), Axis::new(1, 1));
         for axis in (0..shape.len()).rev().filter(|&axis| shape[axis] > 1 && mapping.len() > 0) {

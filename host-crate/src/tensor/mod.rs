@@ -30,7 +30,9 @@ mod views;
 
 use std::fmt;
 
-pub use self::array::{Argument, Export, Key, NdArray, RawArray, Runner, Scalar, Sharing};
+pub use self::array::{
+    Argument, Computed, Export, Key, LineOp, NdArray, RawArray, Runner, Scalar, Sharing,
+};
 pub use self::axes::{Axes, keepdims};
 pub use self::index::{Index, Slice};
 pub use self::joining::Pad;

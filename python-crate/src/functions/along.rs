@@ -1,25 +1,61 @@
 //! Reductions, scans, sorts and products.
 
 use breakeven::Order;
-use breakeven::tensor::Axes;
+use breakeven::tensor::{Axes, Computed, LineOp};
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use super::{Lazy, Object, of_one, of_two, pair};
 use crate::array::Array;
 use crate::caller::Caller;
 use crate::failure::{Failure, Result};
+use crate::numpy_api;
 use crate::operand::{array_of, axes_of};
+
+/// Python's object for a result. One with no axes is NumPy's scalar.
+#[inline]
+pub fn object_of(py: Python<'_>, result: Computed) -> Result<Object<'_>> {
+    Ok(match result {
+        Computed::Scalar(scalar) => numpy_api::new_scalar(py, scalar),
+        Computed::Array(array) => Array::from(array).into_bound_py_any(py),
+    }?)
+}
+
+fn line_op(name: &str) -> Option<LineOp> {
+    Some(match name {
+        "sum" => LineOp::Sum,
+        "prod" => LineOp::Prod,
+        "mean" => LineOp::Mean,
+        "min" => LineOp::Min,
+        "max" => LineOp::Max,
+        "argmin" => LineOp::ArgMin,
+        "argmax" => LineOp::ArgMax,
+        "any" => LineOp::Any,
+        "all" => LineOp::All,
+        "count_nonzero" => LineOp::CountNonzero,
+        "cumsum" => LineOp::CumSum,
+        "sort" => LineOp::Sort,
+        "argsort" => LineOp::ArgSort,
+        _ => return None,
+    })
+}
 
 /// The reduction, scan or sort of this name.
 #[pyfunction]
 #[pyo3(signature = (name, x, axis, keepdims = false, ddof = 0.0))]
-fn along(
+fn along<'py>(
     name: &str,
-    x: &Object<'_>,
+    x: &Object<'py>,
     axis: &Object<'_>,
     keepdims: bool,
     ddof: f64,
-) -> Result<Array> {
+) -> Result<Object<'py>> {
+    let (py, axes) = (x.py(), axes_of(axis, keepdims)?);
+    if let Some(op) = line_op(name)
+        && let Some(result) = array_of(x)?.along_now(&Caller(py), op, &axes)
+    {
+        return object_of(py, result);
+    }
     macro_rules! by_name {
         ($($plain:ident)*; $($name:literal => $other:expr,)*) => {{
             let function: fn(&Lazy, Axes, f64) -> Lazy = match name {
@@ -44,8 +80,7 @@ fn along(
     if name.ends_with("min") || name.ends_with("max") || name == "median" {
         array_of(x)?.shape(&Caller(x.py()))?;
     }
-    let axes = axes_of(axis, keepdims)?;
-    of_one(x, |x| function(x, axes, ddof))
+    Ok(of_one(x, |x| function(x, axes, ddof))?.into_bound_py_any(py)?)
 }
 
 /// The quantiles as `float64`, along a new first axis.
@@ -73,8 +108,14 @@ fn diff(x: &Object<'_>, order: usize, axis: i64) -> Result<Array> {
 }
 
 #[pyfunction]
-fn matmul(x: &Object<'_>, y: &Object<'_>) -> Result<Array> {
-    of_two(x, y, |x, y| if x.ndim() == 1 && y.ndim() == 1 { x.dot(y) } else { x.matmul(y) })
+pub fn matmul<'py>(x: &Object<'py>, y: &Object<'_>) -> Result<Object<'py>> {
+    let py = x.py();
+    if let Some(product) = array_of(x)?.matmul_now(&Caller(py), &*array_of(y)?) {
+        return object_of(py, product);
+    }
+    let product =
+        of_two(x, y, |x, y| if x.ndim() == 1 && y.ndim() == 1 { x.dot(y) } else { x.matmul(y) });
+    Ok(product?.into_bound_py_any(py)?)
 }
 
 #[pyfunction]

@@ -20,6 +20,9 @@ pub fn shape_of(object: &Object<'_>) -> Result<SmallVec<[usize; 4]>> {
     if object.is_exact_instance_of::<pyo3::types::PyInt>() {
         return Ok([length(object)?].into_iter().collect());
     }
+    if let Ok(lengths) = object.cast_exact::<pyo3::types::PyTuple>() {
+        return lengths.iter_borrowed().map(|len| length(&len)).collect();
+    }
     match object.try_iter() {
         Ok(lengths) => lengths.map(|len| length(&len?)).collect(),
         Err(_) => Ok([length(object)?].into_iter().collect()),
@@ -44,6 +47,13 @@ fn zeros(shape: &Object<'_>, dtype: &Object<'_>, like: Option<&Array>) -> Result
 
 #[pyfunction]
 fn arange(start: &Object<'_>, stop: &Object<'_>, step: &Object<'_>) -> Result<Array> {
+    let whole =
+        |object: &Object<'_>| object.cast_exact::<pyo3::types::PyInt>().ok()?.extract().ok();
+    let now =
+        || NdArray::arange_now(&Caller(start.py()), whole(start)?, whole(stop)?, whole(step)?);
+    if let Some(range) = now() {
+        return Ok(range.into());
+    }
     let number = |object| match Operand::of(object)?.argument() {
         Argument::Number(number) => Ok(number),
         _ => Err(Failure::Lacking),
@@ -85,8 +95,8 @@ fn contiguous(x: &Object<'_>) -> Result<Array> {
 
 /// An array with no axes as the scalar that it holds now.
 #[pyfunction]
-fn as_result(x: &Array) -> Array {
-    Array::result(x.inner.clone())
+fn as_result(x: &Object<'_>) -> Result<Array> {
+    Ok(Array::result(array_of(x)?.into_owned()))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

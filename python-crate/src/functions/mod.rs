@@ -1,9 +1,9 @@
 //! The operations on whole arrays, from which the package's Python source builds NumPy's functions.
 
-mod along;
+pub mod along;
 mod creating;
 mod searching;
-mod shaping;
+pub mod shaping;
 
 use breakeven::Tensor;
 use breakeven::tensor::NdArray;

@@ -12,14 +12,17 @@ use crate::operand::array_of;
 
 #[pyfunction]
 fn flatnonzero(x: &Object<'_>) -> Result<Array> {
-    of_one(x, |x| x.flatnonzero())
+    let now = array_of(x)?.flatnonzero_now(&Caller(x.py()));
+    now.map_or_else(|| of_one(x, |x| x.flatnonzero()), |found| Ok(found.into()))
 }
 
 #[pyfunction]
 fn searchsorted(sorted: &Object<'_>, values: &Object<'_>, is_right: bool) -> Result<Array> {
-    of_two(sorted, values, |sorted, values| {
-        sorted.searchsorted(values, if is_right { Side::Right } else { Side::Left })
-    })
+    let side = if is_right { Side::Right } else { Side::Left };
+    match array_of(sorted)?.searchsorted_now(&Caller(sorted.py()), &*array_of(values)?, side) {
+        Some(places) => Ok(places.into()),
+        None => of_two(sorted, values, |sorted, values| sorted.searchsorted(values, side)),
+    }
 }
 
 #[pyfunction]
@@ -36,7 +39,10 @@ fn unique(x: &Object<'_>) -> Result<Array> {
 fn bincount(x: &Object<'_>, weights: Option<&Object<'_>>, least_len: usize) -> Result<Array> {
     match weights {
         Some(weights) => of_two(x, weights, |x, weights| x.bincount_weighted(weights, least_len)),
-        None => of_one(x, |x| x.bincount(least_len)),
+        None => match array_of(x)?.bincount_now(&Caller(x.py()), least_len) {
+            Some(counts) => Ok(counts.into()),
+            None => of_one(x, |x| x.bincount(least_len)),
+        },
     }
 }
 

@@ -1,7 +1,10 @@
 //! Views, and arrays with their elements joined, repeated or moved.
 
+use std::borrow::Cow;
+
 use breakeven::tensor::{Argument, NdArray, Pad};
 use pyo3::prelude::*;
+use smallvec::SmallVec;
 
 use super::creating::shape_of;
 use super::{Lazy, Object, of_one, of_two};
@@ -10,39 +13,48 @@ use crate::caller::Caller;
 use crate::failure::{Failure, Result};
 use crate::operand::{Operand, array_of, axes_of};
 
+/// The array of which a view is made. A scalar cannot be written, but an array that is made of it can.
+fn viewed<'a>(x: &'a Object<'_>) -> Result<Cow<'a, NdArray>> {
+    match x.cast_exact::<Array>().map(Bound::get) {
+        Ok(array) if array.is_scalar => Ok(Cow::Owned(array.inner.contiguous(&Caller(x.py()))?)),
+        _ => array_of(x),
+    }
+}
+
 /// A view. That of NumPy's array stays volatile.
 fn view(x: &Object<'_>, change: impl FnOnce(&Lazy) -> Lazy) -> Result<Array> {
-    let (caller, array) = (&Caller(x.py()), array_of(x)?);
-    // A scalar cannot be written, but an array that is made of it can.
-    let is_scalar = x.cast_exact::<Array>().is_ok_and(|array| array.get().is_scalar);
-    let copy = is_scalar.then(|| array.contiguous(caller)).transpose()?;
-    Ok(copy.as_ref().unwrap_or(&array).view_with(caller, change)?.ok_or(Failure::Lacking)?.into())
+    Ok(viewed(x)?.view_with(&Caller(x.py()), change)?.ok_or(Failure::Lacking)?.into())
+}
+
+/// `shape` for `len` elements, with the one length that may be negative worked out.
+pub fn completed(shape: &[isize], len: usize) -> Result<SmallVec<[usize; 4]>> {
+    let given = shape.iter().filter_map(|&len| usize::try_from(len).ok());
+    let rest = || {
+        let rest = len.checked_div(given.clone().fold(1, usize::saturating_mul));
+        rest.filter(|_| given.clone().count() + 1 == shape.len())
+    };
+    let shape = shape.iter().map(|&len| usize::try_from(len).ok().or_else(rest));
+    shape
+        .collect::<Option<_>>()
+        .ok_or_else(|| Failure::invalid("the length that is left out cannot be found"))
 }
 
 /// A view in another shape, in which one length may be -1. Where only a copy can be that, `None`.
 #[pyfunction]
 fn reshape(x: &Object<'_>, shape: Vec<isize>) -> Result<Option<Array>> {
-    let len: usize = array_of(x)?.shape(&Caller(x.py()))?.iter().product();
-    let given = shape
-        .iter()
-        .filter(|&&len| len >= 0)
-        .fold(1, |all: usize, &len| all.saturating_mul(len as usize));
-    let rest = len.checked_div(given).filter(|_| shape.iter().filter(|&&len| len < 0).count() == 1);
-    let shape: Option<smallvec::SmallVec<[_; 4]>> =
-        shape.iter().map(|&len| usize::try_from(len).ok().or(rest)).collect();
-    let shape =
-        shape.ok_or_else(|| Failure::invalid("the length that is left out cannot be found"))?;
-    match view(x, |x| x.reshape(shape)) {
-        Err(Failure::Lacking) => Ok(None),
-        view => view.map(Some),
-    }
+    let (caller, array) = (&Caller(x.py()), viewed(x)?);
+    let shape = completed(&shape, array.shape(caller)?.iter().product())?;
+    Ok(array.reshape(caller, &shape)?.map(Array::from))
 }
 
 /// With its axes in this order, or reversed.
 #[pyfunction]
 #[pyo3(signature = (x, order = None))]
 fn transpose(x: &Object<'_>, order: Option<Vec<i64>>) -> Result<Array> {
-    view(x, |x| order.map_or_else(|| x.t(), |order| x.transpose(&order[..])))
+    match order {
+        Some(order) => view(x, |x| x.transpose(&order[..])),
+        None => Ok(viewed(x)?.t(&Caller(x.py()))?.into()),
+    }
 }
 
 #[pyfunction]

@@ -49,6 +49,7 @@ pub(super) struct Memory {
 }
 
 impl Memory {
+    #[inline]
     fn new(elements: Mutable, sharing: Sharing) -> Self {
         Self { elements, is_current: true, sharing, exports: Weak::new() }
     }
@@ -59,6 +60,7 @@ impl Memory {
 }
 
 impl Base {
+    #[inline]
     fn new(
         dtype: Dtype,
         on_gpu: bool,
@@ -212,7 +214,7 @@ impl State {
 
     /// Gives it new elements lazily. Nobody else can see its memory meanwhile.
     pub fn replace(&mut self, value: Handle<'static>) {
-        self.memory.take_if(|memory| memory.sharing == Sharing::Owned);
+        self.memory.take_if(|memory| memory.sharing() == Sharing::Owned);
         self.memory.iter_mut().for_each(|memory| memory.is_current = false);
         (self.value, self.version) = (Some(value), self.version + 1);
     }

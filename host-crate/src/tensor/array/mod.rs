@@ -4,6 +4,7 @@
 //! |---|---|
 //! | [`base`] | The elements that views share: a lazy value, memory, or both |
 //! | [`eager`] | Functions on small arrays, computed at once |
+//! | [`few`], [`lines`] | Picks, searches, reductions and sorts of a few elements, by plain loops |
 //! | [`making`] | Zeros, copies and joins |
 //! | [`lazy`] | Everything else, as tensors |
 //! | [`views`], [`picking`], [`writing`] | Slices; masks and arrays of indices; assignment |
@@ -12,7 +13,9 @@
 mod base;
 mod chaining;
 mod eager;
+mod few;
 mod lazy;
+mod lines;
 mod making;
 mod picking;
 mod scalar;
@@ -24,6 +27,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use self::base::Base;
+pub use self::lines::{Computed, LineOp};
 pub use self::picking::Key;
 pub use self::scalar::{Argument, Scalar};
 pub use self::sharing::{Export, RawArray, Sharing};
@@ -88,6 +92,7 @@ impl Runner for Engine {
 }
 
 /// Whether small work may be done at once, on the CPU.
+#[inline]
 fn is_eager(runner: &impl Runner) -> bool {
     matches!(runner.placement(), Placement::Auto | Placement::Cpu)
 }
@@ -108,11 +113,13 @@ fn slowly<R: Send>(
 }
 
 impl NdArray {
+    #[inline]
     fn new(base: Base, layout: Option<Layout>) -> Self {
         Self { base: Arc::new(base), layout, is_writable: true }
     }
 
     /// Another view of its base.
+    #[inline]
     fn seen_as(&self, layout: Layout) -> Self {
         Self { base: self.base.clone(), layout: Some(layout), is_writable: self.is_writable }
     }
@@ -131,21 +138,25 @@ impl NdArray {
         }
     }
 
+    #[inline]
     fn is_small(&self) -> bool {
         self.known_layout().is_some_and(|layout| is_small(layout.len(), self.dtype()))
     }
 
     /// The type of its elements.
+    #[inline]
     pub fn dtype(&self) -> Dtype {
         self.base.dtype
     }
 
     /// The number of axes.
+    #[inline]
     pub fn ndim(&self) -> usize {
         self.layout.as_ref().map_or(1, |layout| layout.shape().len())
     }
 
     /// The length of each axis. If that depends on the data, the array is evaluated.
+    #[inline]
     pub fn shape(&self, runner: &impl Runner) -> Result<&[usize]> {
         self.layout(runner).map(Layout::shape)
     }
@@ -157,6 +168,7 @@ impl NdArray {
 
     /// Whether it has been put [on the GPU](Self::to_device), or comes from one that has. Any other
     /// counts as being on the host, wherever the planner has left its elements.
+    #[inline]
     pub fn is_on_gpu(&self) -> bool {
         self.base.on_gpu
     }
@@ -178,8 +190,9 @@ impl NdArray {
     }
 }
 
+#[inline]
 fn is_small(len: usize, dtype: Dtype) -> bool {
-    len <= SMALL_BYTES / dtype.size()
+    len.saturating_mul(dtype.size()) <= SMALL_BYTES
 }
 
 /// A new array with a tensor's values, which is as lazy as that.

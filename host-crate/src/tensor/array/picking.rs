@@ -37,6 +37,9 @@ fn entries(keys: &[Key<'_>], tensors: &[Tensor<'static>]) -> Vec<Index<'static>>
     keys.iter().map(entry).collect()
 }
 
+/// For each axis that an array picks from: the indices' shape, the indices, and the length of a mask.
+type Lists = SmallVec<[(Dims, SmallVec<[i64; 32]>, Option<usize>); 2]>;
+
 /// Slices of an array that an index picks, and where each goes among the picked elements.
 struct Slices {
     /// The slice at offset 0, and the offset of each.
@@ -50,7 +53,11 @@ struct Slices {
 impl NdArray {
     /// NumPy's `x[...]` with arrays among the entries: a new array.
     pub fn pick(&self, runner: &impl Runner, keys: &[Key<'_>]) -> Result<Self> {
-        if let Some(picked) = is_eager(runner).then(|| self.pick_now(keys)).flatten() {
+        if let [Key::Array(key)] = keys
+            && let Some(picked) = self.pick_few(runner, key)
+        {
+            return Ok(picked);
+        } else if let Some(picked) = is_eager(runner).then(|| self.pick_now(keys)).flatten() {
             return Ok(picked);
         }
         let operands: Vec<_> =
@@ -70,7 +77,9 @@ impl NdArray {
     /// NumPy's `x[...] = values` with arrays among the entries. Where indices repeat, the last value stays.
     pub fn put(&self, runner: &impl Runner, keys: &[Key<'_>], values: Argument<'_>) -> Result<()> {
         self.check_writable()?;
-        if is_eager(runner) && self.put_now(runner, keys, values).is_some() {
+        if matches!(keys, [Key::Array(key)] if self.put_few(runner, key, values).is_some())
+            || is_eager(runner) && self.put_now(runner, keys, values).is_some()
+        {
             return Ok(());
         }
         let is_choice =
@@ -126,17 +135,18 @@ impl NdArray {
     fn pick_now(&self, keys: &[Key<'_>]) -> Option<Self> {
         let slices = self.slices(keys)?;
         let layout = Layout::row_major(&slices.shape);
-        let mut picked = Mutable::zeros(layout.len(), self.dtype()).ok()?;
         let mut state = self.base.state.try_lock().filter(|_| !self.is_on_gpu())?;
         let memory = state.rest()?;
-        if slices.slice.shape().is_empty() {
-            picked.gather(memory, &slices.offsets);
+        let picked = if slices.slice.shape().is_empty() {
+            memory.gather(&slices.offsets)
         } else {
+            let mut picked = Mutable::zeros(layout.len(), self.dtype()).ok()?;
             slices.for_each(&layout, |own, among| {
                 picked.window_mut(among)?.copy_from(&memory.window(own)?);
                 Some(())
             })?;
-        }
+            picked
+        };
         Some(Self::new(Base::of_memory(picked, Sharing::Owned), Some(layout)))
     }
 
@@ -165,8 +175,7 @@ impl NdArray {
     fn slices(&self, keys: &[Key<'_>]) -> Option<Slices> {
         thread_local!(static ANY_INTEGER: Index<'static> = Tensor::scalar(0_i64).into());
         let (mut entries, mut shape) = (SmallVec::<[Index<'static>; 2]>::new(), Dims::new());
-        // The indices along each axis that an array picks from, with their shape.
-        let mut lists = SmallVec::<[(Dims, SmallVec<[i64; 32]>, Option<usize>); 2]>::new();
+        let mut lists = Lists::new();
         for key in keys {
             match key {
                 Key::Index(Index::Array(_)) => return None,
@@ -206,10 +215,7 @@ impl NdArray {
     }
 
     /// Adds its indices along each axis that it picks from. A mask also gives the length that this must have.
-    fn push_indices(
-        &self,
-        lists: &mut SmallVec<[(Dims, SmallVec<[i64; 32]>, Option<usize>); 2]>,
-    ) -> Option<()> {
+    fn push_indices(&self, lists: &mut Lists) -> Option<()> {
         let shape = self.known_layout().filter(|_| self.is_small())?.shape();
         let locked = Locked::at_rest([self].into_iter())?;
         let (window, mut indices) = (locked.window(self)?, SmallVec::new());

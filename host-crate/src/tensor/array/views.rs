@@ -16,13 +16,41 @@ thread_local! {
 
 impl NdArray {
     /// NumPy's `x[...]` with no tensor among the entries.
+    #[inline]
     pub fn view(&self, runner: &impl Runner, entries: &[Index<'static>]) -> Result<Self> {
-        match Picked::new(self.layout(runner)?, entries)? {
+        let (layout, mut view) = (self.layout(runner)?, self.seen_as(Layout::default()));
+        if view.layout.as_mut().and_then(|view| slice(layout, entries, view)).is_some() {
+            return Ok(view);
+        }
+        match Picked::new(layout, entries)? {
             picked if picked.arrays.is_empty() => Ok(self.seen_as(picked.layout)),
             _ => Err(Error::Invalid(
                 "a view has no array among its indices; `pick` takes those".into(),
             )),
         }
+    }
+
+    /// A view with the axes reversed.
+    #[inline]
+    pub fn t(&self, runner: &impl Runner) -> Result<Self> {
+        let layout = self.layout(runner)?;
+        Ok(self.seen_as(Layout::strided(layout.offset(), layout.axes().rev())))
+    }
+
+    /// A view of the same elements in row-major order in another shape, unless strides cannot describe that.
+    #[inline]
+    pub fn reshape(&self, runner: &impl Runner, shape: &[usize]) -> Result<Option<Self>> {
+        let layout = self.layout(runner)?;
+        if Layout::checked_len(shape)? != layout.len() {
+            return Err(Error::Invalid(format!("{:?} cannot become {shape:?}", layout.shape())));
+        }
+        Ok(layout.reshaped(shape).map(|layout| self.seen_as(layout)))
+    }
+
+    /// Whether its elements lie side by side in row-major order.
+    #[inline]
+    pub fn is_contiguous(&self) -> bool {
+        self.layout.as_ref().is_none_or(Layout::is_contiguous)
     }
 
     /// The view that `change` makes with a [`Tensor`]'s methods, unless strides cannot describe that, as
@@ -96,4 +124,25 @@ impl NdArray {
             Ok(offset + place_along(place, len)? as isize * stride)
         })
     }
+}
+
+/// Gives the empty `view` what `entries` pick of a layout, if they are integers and slices and none is wrong.
+#[inline]
+fn slice(layout: &Layout, entries: &[Index<'_>], view: &mut Layout) -> Option<()> {
+    let mut axes = layout.axes();
+    view.shift(layout.offset());
+    for entry in entries {
+        let (len, stride) = axes.next()?;
+        match *entry {
+            Index::At(place) => view.shift(place_along(place, len).ok()? as isize * stride),
+            Index::Slice(slice) if slice.step != 0 => {
+                let (start, len) = slice.places(len);
+                view.shift(if len > 0 { start as isize * stride } else { 0 });
+                view.push(len, if len > 1 { stride * slice.step as isize } else { stride });
+            }
+            _ => return None,
+        }
+    }
+    axes.for_each(|(len, stride)| view.push(len, stride));
+    Some(())
 }

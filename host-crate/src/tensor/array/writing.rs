@@ -283,7 +283,7 @@ impl NdArray {
 
 /// The bits of a number or an element as `dtype`, if they are quick to find.
 #[inline]
-fn word_as(value: Argument<'_>, dtype: Dtype) -> Option<u64> {
+pub(super) fn word_as(value: Argument<'_>, dtype: Dtype) -> Option<u64> {
     match value {
         Argument::Scalar(scalar) if scalar.dtype() == dtype => Some(scalar.bits()),
         Argument::Scalar(scalar) if scalar.dtype().is_float() || dtype != Dtype::F32 => {

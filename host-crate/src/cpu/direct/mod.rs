@@ -1,10 +1,12 @@
 //! Runs one function on small strided arrays at once, with none of a pass's set-up.
 
+mod arithmetic;
+
 use std::cell::RefCell;
 
 use smallvec::SmallVec;
 
-use super::{BLOCK, arithmetic, loops, vectorized};
+use super::{BLOCK, loops, vectorized};
 use crate::memory::Mutable;
 use crate::memory::window::{Strided, Window, for_each_place};
 use crate::program::{BlockFn, Program, Step, Width};
@@ -30,6 +32,8 @@ pub struct Recipe {
     constants: Vec<(usize, u64, Dtype)>,
     /// Each with its operands, and where its two results go.
     loops: Vec<(BlockFn, [usize; 4], [usize; 2])>,
+    /// The whole of it, and the two operands that this takes, if it is plain arithmetic.
+    lines: Option<(arithmetic::Lines, [usize; 2])>,
     result: usize,
     /// Whether it computes anything but its result.
     has_intermediates: bool,
@@ -40,7 +44,7 @@ impl Recipe {
     /// `inputs` says which operand each of the program's inputs is. It has one result, and no views.
     pub fn new(program: &Program, operands: &[Dtype], inputs: &[usize], scalars: &[u64]) -> Self {
         let (mut constants, mut loops, mut next) = (Vec::new(), Vec::new(), OPERANDS);
-        let mut values = Vec::<usize>::new();
+        let (mut values, mut lines) = (Vec::<usize>::new(), None);
         for step in &program.steps {
             let own = [next, next + 1];
             values.extend(match step {
@@ -50,9 +54,11 @@ impl Recipe {
                     own
                 }
                 Step::Apply(callee, given) => {
-                    let run =
-                        arithmetic::find(*callee, None).unwrap_or_else(|| loops::find(*callee));
+                    let run = super::arithmetic::find(*callee, None)
+                        .unwrap_or_else(|| loops::find(*callee));
                     let operand = |at: usize| values[given[at.min(given.len() - 1)].index()];
+                    lines =
+                        arithmetic::find(*callee).map(|lines| (lines, [operand(0), operand(1)]));
                     loops.push((run, std::array::from_fn(operand), own));
                     own
                 }
@@ -63,7 +69,16 @@ impl Recipe {
         assert!(next < VALUES);
         let (result, dtype) = program.results[0];
         let (result, has_intermediates) = (values[result.index()], next > OPERANDS + 1);
-        Self { operands: operands.into(), constants, loops, result, has_intermediates, dtype }
+        let lines = lines.filter(|_| !has_intermediates && result == OPERANDS);
+        Self {
+            operands: operands.into(),
+            constants,
+            loops,
+            lines,
+            result,
+            has_intermediates,
+            dtype,
+        }
     }
 
     /// Its results, laid out as `place` says, which has no gaps. The operands broadcast to that.
@@ -76,6 +91,12 @@ impl Recipe {
             return Ok(output);
         }
         let to = output.window_mut(place).expect("it is new");
+        if let Some((lines, [left, right])) = self.lines {
+            let windows = [&*to, &operands[left], &operands[right]];
+            // SAFETY: the windows hold these axes, and the first is new and has no gaps.
+            unsafe { lines(&Window::axes(windows), windows.map(Window::first)) };
+            return Ok(output);
+        }
         let mut windows = [*to; 1 + OPERANDS];
         windows[1..=operands.len()].copy_from_slice(operands);
         let mut axes = Window::axes(windows.each_ref());
