@@ -62,6 +62,26 @@ fn slice_of(slice: &Bound<'_, PySlice>) -> PyResult<Slice> {
     }
 }
 
+/// The view that the key picks, if it is one slice or two.
+#[inline]
+fn sliced(array: &NdArray, key: &Object<'_>) -> Result<Option<NdArray>> {
+    let caller = &Caller(key.py());
+    if let Ok(slice) = key.cast_exact::<PySlice>() {
+        return Ok(Some(array.view(caller, &[slice_of(slice)?.into()])?));
+    }
+    let Some(pair) = key.cast_exact::<PyTuple>().ok().filter(|parts| parts.len() == 2) else {
+        return Ok(None);
+    };
+    if let Ok(rows) = pair.get_borrowed_item(0)?.cast_exact::<PySlice>()
+        && let Ok(columns) = pair.get_borrowed_item(1)?.cast_exact::<PySlice>()
+    {
+        return Ok(Some(
+            array.view(caller, &[slice_of(&rows)?.into(), slice_of(&columns)?.into()])?,
+        ));
+    }
+    Ok(None)
+}
+
 /// The key if it is an array of ours, and no lazy integer.
 #[inline]
 fn only_array<'k>(key: &'k Object<'_>) -> Option<[Key<'k>; 1]> {
@@ -126,10 +146,8 @@ impl<'a> Subscript<'a> {
 #[inline]
 fn get<'py>(array: &NdArray, key: &Object<'py>) -> Result<Object<'py>> {
     let (py, caller) = (key.py(), &Caller(key.py()));
-    if let Ok(slice) = key.cast_exact::<PySlice>() {
-        return Ok(
-            Array::from(array.view(caller, &[slice_of(slice)?.into()])?).into_bound_py_any(py)?
-        );
+    if let Some(view) = sliced(array, key)? {
+        return Ok(Array::from(view).into_bound_py_any(py)?);
     } else if let Some(keys) = only_array(key) {
         return Ok(Array::result(array.pick(caller, &keys)?).into_bound_py_any(py)?);
     } else if let Some(index) = element(key, array.ndim())? {
@@ -156,7 +174,9 @@ fn set(array: &NdArray, key: &Object<'_>, values: &Object<'_>) -> Result<()> {
         return set(array, key, &numpy_api::asarray(key.py())?.call1((values, dtype))?);
     }
     let values = operand.stored_as(array.dtype())?;
-    if let Some(keys) = only_array(key) {
+    if let Some(view) = sliced(array, key)? {
+        return Ok(view.assign(caller, values)?);
+    } else if let Some(keys) = only_array(key) {
         return Ok(array.put(caller, &keys, values)?);
     } else if let Some(index) = element(key, array.ndim())? {
         return match values {

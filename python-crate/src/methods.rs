@@ -2,10 +2,10 @@
 //!
 //! Any other call goes to the method in Python whose name has an underscore before it.
 
-use breakeven::Side;
 use breakeven::tensor::{Key, LineOp, NdArray, Ufunc};
+use breakeven::{Dtype, Element, Side};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyInt, PyString, PyTuple};
+use pyo3::types::{PyDict, PyInt, PyList, PyString, PyTuple};
 use pyo3::{IntoPyObjectExt, intern};
 use smallvec::SmallVec;
 
@@ -84,6 +84,8 @@ methods! {
     astype => Call::astype;
     /// A copy. A large one is not made until either array is written.
     copy => |call| call.result(call.bare()?.array.contiguous(&call.caller)?);
+    /// The elements as nested lists of Python's numbers.
+    tolist => Call::tolist;
     /// Writes one value everywhere.
     fill => Call::fill;
     /// The same elements in another shape: a view, if strides can describe that.
@@ -195,6 +197,20 @@ impl<'py> Call<'_, 'py> {
     fn astype(&self) -> Result<Object<'py>> {
         let cast = Ufunc::Cast(dtype_of(&self.only()?)?);
         self.result(NdArray::apply(&self.caller, cast, &[self.array.into()])?)
+    }
+
+    fn tolist(&self) -> Result<Object<'py>> {
+        match self.bare()?.of_vector()?.array.dtype() {
+            Dtype::Bool => self.list::<bool>(),
+            dtype if dtype.is_float() => self.list::<f64>(),
+            dtype if dtype.is_signed() => self.list::<i64>(),
+            _ => self.list::<u64>(),
+        }
+    }
+
+    fn list<T: Element + IntoPyObject<'py>>(&self) -> Result<Object<'py>> {
+        let elements = self.array.to_vec_now::<T>(&self.caller).ok_or(Lacking)?;
+        Ok(PyList::new(self.caller.0, elements)?.into_any())
     }
 
     fn fill(&self) -> Result<Object<'py>> {

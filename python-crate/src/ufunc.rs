@@ -53,8 +53,11 @@ pub fn apply(py: Python<'_>, function: Ufunc, operands: &[Argument<'_>]) -> Resu
     {
         return Err(Failure::Lacking);
     }
+    if function != Ufunc::Plain(Op::Pow) {
+        return Ok(NdArray::apply(&Caller(py), function, operands)?);
+    }
     let (caller, result) = (Caller(py), NdArray::apply(&Caller(py), function, operands)?);
-    if let (Ufunc::Plain(Op::Pow), [_, Argument::Array(exponents)]) = (function, operands)
+    if let [_, Argument::Array(exponents)] = operands
         && !result.dtype().is_float()
         && exponents.dtype().is_signed()
         && NdArray::compute(&caller, &[exponents], |all| all[0].lt(0).any(..))?

@@ -1,4 +1,4 @@
-"""`on`, `evaluate`, `explain`, `profile` and `strict`, and life among threads, forks and signals."""
+"""`on`, `evaluate`, `explain`, `profile` and `strict`; threads, forks and signals."""
 
 import concurrent.futures
 import inspect
@@ -89,7 +89,8 @@ def test_nothing_is_printed_and_exports_may_outlive_the_interpreter():
         warnings.simplefilter("error")
         x = be.sin(be.arange(1e7))
         kept = [np.asarray(x), np.from_dlpack(x), x.__dlpack__(), memoryview(x), x + 1]
-        kept += [kept, be.asarray(np.ones(10**6), copy=False) + 1, be.accelerate(np.exp)(np.ones(10**6))]
+        ones = np.ones(10**6)
+        kept += [kept, be.asarray(ones, copy=False) + 1, be.accelerate(np.exp)(ones)]
         def forever():
             while True:
                 float((x + 1).sum())

@@ -7,13 +7,15 @@ from comparing import assert_same, cases, copies, operands, ours, outcome, run_p
 import breakeven as be
 
 LACKING = """
-np.linalg.solve(x @ x.T + 99 * np.eye(len(x)), y)  np.fft.rfft(u)  np.interp(u, np.sort(v), v)  np.convolve(u, v)
-np.gcd(i, 6)  np.modf(x)  np.heaviside(x, 0.5, out=y)  np.modf(x, x, y)  np.maximum.at(u, i, 3)  np.add.reduceat(u, [0, 2])
-np.subtract.reduce(x)  np.putmask(x, mask, 0)  np.place(x, mask, [1, 2])  np.put_along_axis(x, i[None], 7, 1)
-u.partition(2); u[2]  x.byteswap(inplace=True).byteswap(inplace=True)  np.nan_to_num(x, copy=False)  x * 1j
-x.astype('float16')  x.astype(str)  np.sin(mask)  x.sum(initial=1)  np.sum(x, 0, out=u.astype('float32'))
-np.unique(x, axis=0)  np.pad(x, 1, 'mean')  x.view('int64')  x[1].view().fill(0)  np.delete(x, 1, 0)  np.cov(x[:3])
-np.apply_along_axis(sum, 0, x)  np.lib.stride_tricks.sliding_window_view(u, 3).sum(1)  np.trim_zeros(u)
+np.linalg.solve(x @ x.T + 99 * np.eye(len(x)), y)  np.fft.rfft(u)  np.interp(u, np.sort(v), v)
+np.convolve(u, v)  np.gcd(i, 6)  np.modf(x)  np.heaviside(x, 0.5, out=y)  np.modf(x, x, y)
+np.maximum.at(u, i, 3)  np.add.reduceat(u, [0, 2])  np.subtract.reduce(x)  np.putmask(x, mask, 0)
+np.place(x, mask, [1, 2])  np.put_along_axis(x, i[None], 7, 1)  u.partition(2); u[2]
+x.byteswap(inplace=True).byteswap(inplace=True)  np.nan_to_num(x, copy=False)  x * 1j
+x.astype('float16')  x.astype(str)  np.sin(mask)  x.sum(initial=1)
+np.sum(x, 0, out=u.astype('float32'))  np.unique(x, axis=0)  np.pad(x, 1, 'mean')  x.view('int64')
+x[1].view().fill(0)  np.delete(x, 1, 0)  np.cov(x[:3])  np.apply_along_axis(sum, 0, x)
+np.lib.stride_tricks.sliding_window_view(u, 3).sum(1)  np.trim_zeros(u)
 """
 
 
@@ -76,13 +78,17 @@ for x, y in np.clip(points + 2, 0, 4).astype(int):
     grid[x, y] += 1
 grid.flat[::6] = -1
 line = np.polyfit(points[:, 0], points[:, 1], 1, w=weights)
-print(grid, np.round(line, 6), f"{{norm(points):.6f}}", np.r_[grid[0], 7], np.c_[line, line].shape)
+print(grid, np.round(line, 6), f"{{norm(points):.6f}}")
+print(np.r_[grid[0], 7], np.c_[line, line].shape)
 print(isinstance(grid, np.ndarray), np.issubdtype(grid.dtype, np.integer), grid.flags.c_contiguous)
-print(json.dumps([grid.tolist(), weights.max()]), {{grid.max(): "most"}}, "ab" * grid.min(), sorted(grid[1]))
-print(np.vectorize(lambda n: n % 3)(grid).sum(), np.ma.masked_less(grid, 0).mean(), np.array(["a", "b"]))
+print(json.dumps([grid.tolist(), weights.max()]), {{grid.max(): "most"}})
+print("ab" * grid.min(), sorted(grid[1]))
+print(np.vectorize(lambda n: n % 3)(grid).sum(), np.ma.masked_less(grid, 0).mean())
+print(np.array(["a", "b"]))
 np.testing.assert_allclose(np.linalg.inv(np.eye(2) * 2), np.eye(2) / 2)
 with np.errstate(all="ignore"), np.printoptions(precision=2):
-    print(points[:2] / np.array([0, 3]), np.pi, np.float32(1.5) * grid[0], np.fromiter(range(3), float))
+    print(points[:2] / np.array([0, 3]), np.pi, np.float32(1.5) * grid[0])
+    print(np.fromiter(range(3), float))
 """
 
 

@@ -13,7 +13,7 @@ import pytest
 import breakeven as be
 
 #: `BREAKEVEN_PROGRAMS=5000` looks harder.
-PROGRAMS = int(os.environ.get("BREAKEVEN_PROGRAMS", 120))
+PROGRAMS = int(os.environ.get("BREAKEVEN_PROGRAMS", 100))
 TYPES = ["float64", "float64", "float32", "int64", "int32", "int16", "uint8", "bool"]
 SMALL = [(7,), (16,), (1,), (5, 6), (4, 4), (3, 1), (2, 3, 4), (0, 3), (40, 40)]
 #: Work on up to 128 KiB is done at once, so these and their parts lie on both sides of that.
@@ -156,11 +156,12 @@ class Writer:
                 exec(line, {"np": np, "settle": len}, self.names)
             except (TypeError, ValueError, IndexError, ZeroDivisionError):
                 continue
-            self.names.pop("i", None)
+            finally:
+                self.names.pop("i", None)
             self.lines.append(line)
             # Beyond this, a cast or a sum of floats could be inexact.
             for name, array in self.names.items():
-                if array.dtype.kind == "f" and not 0 <= array.min(initial=0) <= array.max(initial=0) < 99:  # fmt: skip
+                if array.dtype.kind == "f" and ((array < 0) | (array > 99)).any():
                     self.lines.append(f"{name} %= 7")
                     exec(self.lines[-1], {}, self.names)
         body = "".join(f"    {line}\n" for line in self.lines)

@@ -13,11 +13,12 @@ import breakeven as be
 sizes = pytest.mark.parametrize("size", [12, LAZY], ids=["small", "lazy"])
 
 OVERLAPS = """
-a[1:] += a[:-1]; a  a[:-1] -= a[1:]; a  a[::-1] = a; a  a += a; a  a *= a[::-1]; a  a -= a[3]; a  a -= a[3:4]; a
-np.add(a, a, out=a)  np.subtract(a[1:], a[:-1], out=a[1:])  np.cumsum(a, out=a)  a[a.argsort()[::-1]] = a; a
-m = a.reshape(3, -1)[:, :3]; m += m.T; a  m = a.reshape(3, -1); m[[0, 1]] = m[[1, 0]]; a
-m = a.reshape(3, -1); m[0], m[1] = m[1], m[0]; a  b = a + 1; a[:] = 0; b  b = a.copy(); a[1] = 9; b[2] = 7; b
-b = a[::2]; c = b * 2; a += 1; b, c  s = a.sum(); t = s; s += 1; a[0] = 5; s, t  b = a[a > 3]; a[:] = 0; b
+a[1:] += a[:-1]; a  a[:-1] -= a[1:]; a  a[::-1] = a; a  a += a; a  a *= a[::-1]; a  a -= a[3]; a
+a -= a[3:4]; a  np.add(a, a, out=a)  np.subtract(a[1:], a[:-1], out=a[1:])  np.cumsum(a, out=a)
+a[a.argsort()[::-1]] = a; a  m = a.reshape(3, -1)[:, :3]; m += m.T; a
+m = a.reshape(3, -1); m[[0, 1]] = m[[1, 0]]; a  m = a.reshape(3, -1); m[0], m[1] = m[1], m[0]; a
+b = a + 1; a[:] = 0; b  b = a.copy(); a[1] = 9; b[2] = 7; b  b = a[::2]; c = b * 2; a += 1; b, c
+s = a.sum(); t = s; s += 1; a[0] = 5; s, t  b = a[a > 3]; a[:] = 0; b
 """
 
 
@@ -29,12 +30,14 @@ def test_an_update_whose_sides_overlap(source, size):
         assert_same(outcome(source, be, ours(arrays)), outcome(source, np, copies(arrays)))
 
 
+READS = """
+be.asarray(a)  be.array(a)  be.exp(a / -9)  x + a  a + x  be.sum(a)  be.where(a > 3, a, x)
+be.concatenate([a, x])  be.sort(a)  x[:] = a; x  x += a; x  x[None] * a[:3, None]  a[:1] * x
+"""
+
+
 @sizes
-@pytest.mark.parametrize(
-    "source",
-    cases("""be.asarray(a)  be.array(a)  be.exp(a / -9)  x + a  a + x  be.sum(a)  be.where(a > 3, a, x)
-    be.concatenate([a, x])  be.sort(a)  x[:] = a; x  x += a; x  x[None] * a[:3, None]  a[:1] * x"""),
-)
+@pytest.mark.parametrize("source", cases(READS))
 def test_numpys_array_changes_after_a_lazy_operation_read_it(source, size):
     a, x = np.arange(size, dtype=float), np.ones(size)
     wanted = outcome(source.replace("be.", "np."), np, {"a": a.copy(), "x": x.copy()})[0]

@@ -40,6 +40,7 @@ impl Mutable {
     ///
     /// # Safety
     /// Every element is written before any is read.
+    #[inline]
     pub unsafe fn uninit(len: usize, dtype: Dtype) -> Result<Self> {
         const TINY_BYTES: usize = 512;
         let bytes = len * dtype.size();
@@ -76,6 +77,7 @@ impl Mutable {
     }
 
     /// Takes over an array that has just been made, and that nobody else has.
+    #[inline]
     pub fn of(array: Array<'static>) -> Self {
         Self { array, leases: Vec::new() }
     }

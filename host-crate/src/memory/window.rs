@@ -1,5 +1,6 @@
 //! Strided elements of a host array, checked once against its bounds, and copies between such.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ops::{Deref, Range};
 
@@ -177,7 +178,9 @@ impl<'w> Window<'w> {
             }
         }
         if axes.len() > 1 {
-            axes.sort_unstable_by_key(|(_, steps)| steps[0].abs());
+            if !axes.is_sorted_by_key(|(_, steps)| steps[0].abs()) {
+                axes.sort_unstable_by_key(|(_, steps)| steps[0].abs());
+            }
             axes.dedup_by(|(outer_len, outer), (len, inner)| {
                 let merges = *outer == inner.map(|step| step * *len as isize);
                 *len *= if merges { *outer_len } else { 1 };
@@ -188,6 +191,21 @@ impl<'w> Window<'w> {
         }
         axes
     }
+}
+
+/// On every other call, turns all axes but the first around, and tells so. Work that is a few times the size
+/// of the first cache then starts where the last ended, on what is still there.
+#[inline]
+pub(crate) fn zigzag<const N: usize>(axes: &mut [Axis<N>], first: &mut [*mut u8; N]) -> bool {
+    thread_local!(static IS_BACKWARDS: Cell<bool> = const { Cell::new(false) });
+    let len: usize = axes.iter().map(|(len, _)| len).product();
+    let is_backwards = len > 1024 && IS_BACKWARDS.with(|turn| turn.replace(!turn.get()));
+    for (len, steps) in axes.iter_mut().skip(1).filter(|_| is_backwards) {
+        for (first, step) in first.iter_mut().zip(steps) {
+            (*first, *step) = (first.wrapping_offset((*len as isize - 1) * *step), -*step);
+        }
+    }
+    is_backwards
 }
 
 /// Calls `visit` with the places of each combination of indices along `axes`, of which the first is the fastest.
@@ -254,13 +272,17 @@ impl<'w> WindowMut<'w> {
             // SAFETY: both windows hold this axis, and the borrows keep them apart.
             return unsafe { copy(&[line], [to.first, from.first]) };
         }
-        let axes = Window::axes([to, from]);
+        let mut axes = Window::axes([to, from]);
         let (slowest, steps) = axes[axes.len() - 1];
         let pieces = (to.len() * size / PIECE).min(slowest);
         // Elements that repeat, as another library's may, would be written by several threads at once.
         if pieces <= 1 || axes[0].1[0] == 0 {
+            let mut first = [to.first, from.first];
+            if axes[0].1[0] != 0 {
+                zigzag(&mut axes, &mut first);
+            }
             // SAFETY: both windows hold these axes, and the borrows keep them apart.
-            return unsafe { copy(&axes, [to.first, from.first]) };
+            return unsafe { copy(&axes, first) };
         }
         let pieces = pieces.min(parallel::threads());
         let _ = parallel::workers(pieces, |piece| {

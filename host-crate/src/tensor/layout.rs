@@ -86,16 +86,18 @@ impl Layout {
     #[inline]
     pub fn row_major(shape: &[usize]) -> Self {
         match *shape {
-            [len] => Self::vector(0, len, 1),
+            [len] => Self {
+                shape: SmallVec::from_buf_and_len([len, 0, 0, 0], 1),
+                strides: SmallVec::from_buf_and_len([1, 0, 0, 0], 1),
+                offset: 0,
+            },
+            [rows, len] => Self {
+                shape: SmallVec::from_buf_and_len([rows, len, 0, 0], 2),
+                strides: SmallVec::from_buf_and_len([len.max(1) as isize, 1, 0, 0], 2),
+                offset: 0,
+            },
             _ => Self::dense(shape, 0..shape.len()),
         }
-    }
-
-    /// One axis.
-    #[inline]
-    pub fn vector(offset: isize, len: usize, stride: isize) -> Self {
-        let shape = SmallVec::from_buf_and_len([len, 0, 0, 0], 1);
-        Self { shape, strides: SmallVec::from_buf_and_len([stride, 0, 0, 0], 1), offset }
     }
 
     /// The same with the axes in this `order`, from the slowest to the fastest.

@@ -8,37 +8,43 @@ use kernels::ops::Op;
 
 use crate::Dtype;
 use crate::cpu::vectorized;
-use crate::memory::window::{Axis, for_each_place};
-use crate::program::Callee;
+use crate::memory::Mutable;
+use crate::memory::window::{Axis, Strided, Window, for_each_place, zigzag};
+
+/// `op` of two windows of one type, laid out as `place` says, which has no gaps. They broadcast to that.
+/// `None` if there is no such loop, or no memory.
+#[inline]
+pub fn arithmetic(op: Op, place: Strided<'_>, [left, right]: [&Window<'_>; 2]) -> Option<Mutable> {
+    macro_rules! loops {
+        ($($op:ident $method:ident),*) => {
+            match (op, left.dtype, right.dtype) {
+                $(
+                    // SAFETY: the contract is passed on.
+                    (Op::$op, Dtype::F32, Dtype::F32) => |axes, first| unsafe { lines::<f32, 16>(axes, first, $op::$method) },
+                    // SAFETY: likewise.
+                    (Op::$op, Dtype::F64, Dtype::F64) => |axes, first| unsafe { lines::<f64, 8>(axes, first, $op::$method) },
+                )*
+                _ => return None,
+            }
+        };
+    }
+    let lines: unsafe fn(&mut [Axis<3>], [*mut u8; 3]) = loops!(Add add, Sub sub, Mul mul, Div div);
+    // SAFETY: the windows hold these axes. The first is new, has no gaps, and is filled.
+    unsafe {
+        let mut output = Mutable::uninit(place.shape.iter().product(), left.dtype).ok()?;
+        let to = output.window_mut(place).expect("it is new");
+        let windows = [&*to, left, right];
+        lines(&mut Window::axes(windows), windows.map(Window::first));
+        Some(output)
+    }
+}
 
 /// # Safety
 /// Along the axes, the first places may be written and the others read. The first lie side by side along
 /// the first axis, and are apart from the others.
-pub type Lines = unsafe fn(&[Axis<3>], [*mut u8; 3]);
-
-/// The loop of `callee`, if there is one.
-pub fn find(callee: Callee) -> Option<Lines> {
-    macro_rules! loops {
-        ($($op:ident $method:ident),*) => {
-            match callee {
-                $(
-                    // SAFETY: the contract of `Lines`.
-                    Callee::Builtin(Op::$op, Dtype::F32) => Some(|axes, first| unsafe { lines::<f32, 16>(axes, first, $op::$method) }),
-                    // SAFETY: likewise.
-                    Callee::Builtin(Op::$op, Dtype::F64) => Some(|axes, first| unsafe { lines::<f64, 8>(axes, first, $op::$method) }),
-                )*
-                _ => None,
-            }
-        };
-    }
-    loops!(Add add, Sub sub, Mul mul, Div div)
-}
-
-/// # Safety
-/// As for [`Lines`].
 #[inline(always)]
 unsafe fn lines<T: Copy, const LANES: usize>(
-    axes: &[Axis<3>],
+    axes: &mut [Axis<3>],
     first: [*mut u8; 3],
     op: impl Fn(T, T) -> T + Copy,
 ) {
@@ -64,16 +70,16 @@ unsafe fn lines<T: Copy, const LANES: usize>(
 /// A line's last vector overlaps the one before it, so that no element is left to do alone.
 ///
 /// # Safety
-/// As for [`Lines`], and a line is at least one vector long.
+/// As for [`lines`], and a line is at least one vector long.
 #[inline(always)]
 unsafe fn by_vectors<T: Copy, const LANES: usize>(
-    axes: &[Axis<3>],
-    first: [*mut u8; 3],
+    axes: &mut [Axis<3>],
+    mut first: [*mut u8; 3],
     op: impl Fn(T, T) -> T,
     left: impl Fn(*mut u8, usize) -> [T; LANES],
     right: impl Fn(*mut u8, usize) -> [T; LANES],
 ) {
-    let last = axes[0].0 - LANES;
+    let (last, is_backwards) = (axes[0].0 - LANES, zigzag(axes, &mut first));
     vectorized(
         #[inline(always)]
         move || {
@@ -82,19 +88,25 @@ unsafe fn by_vectors<T: Copy, const LANES: usize>(
                 first,
                 #[inline(always)]
                 |[to, a, b]| {
-                    let mut index = 0;
-                    loop {
+                    let at = |index| {
                         let (mut results, others) = (left(a, index), right(b, index));
                         for lane in 0..LANES {
                             results[lane] = op(results[lane], others[lane]);
                         }
                         // SAFETY: the caller's contract.
                         unsafe { to.cast::<T>().add(index).cast::<[T; LANES]>().write(results) };
-                        if index == last {
-                            break;
-                        }
-                        index = last.min(index + LANES);
+                    };
+                    let (mut index, step, end) = match is_backwards {
+                        true => (last, LANES.wrapping_neg(), 0),
+                        false => (0, LANES, last),
+                    };
+                    for _ in 0..last.div_ceil(LANES) {
+                        // Otherwise the compiler makes vectors across these, with gathers and scatters.
+                        std::hint::black_box(());
+                        at(index);
+                        index = index.wrapping_add(step);
                     }
+                    at(end);
                 },
             );
         },

@@ -6,6 +6,7 @@ use std::cell::RefCell;
 
 use smallvec::SmallVec;
 
+pub use self::arithmetic::arithmetic;
 use super::{BLOCK, loops, vectorized};
 use crate::memory::Mutable;
 use crate::memory::window::{Strided, Window, for_each_place};
@@ -32,8 +33,6 @@ pub struct Recipe {
     constants: Vec<(usize, u64, Dtype)>,
     /// Each with its operands, and where its two results go.
     loops: Vec<(BlockFn, [usize; 4], [usize; 2])>,
-    /// The whole of it, and the two operands that this takes, if it is plain arithmetic.
-    lines: Option<(arithmetic::Lines, [usize; 2])>,
     result: usize,
     /// Whether it computes anything but its result.
     has_intermediates: bool,
@@ -44,7 +43,7 @@ impl Recipe {
     /// `inputs` says which operand each of the program's inputs is. It has one result, and no views.
     pub fn new(program: &Program, operands: &[Dtype], inputs: &[usize], scalars: &[u64]) -> Self {
         let (mut constants, mut loops, mut next) = (Vec::new(), Vec::new(), OPERANDS);
-        let (mut values, mut lines) = (Vec::<usize>::new(), None);
+        let mut values = Vec::<usize>::new();
         for step in &program.steps {
             let own = [next, next + 1];
             values.extend(match step {
@@ -57,8 +56,6 @@ impl Recipe {
                     let run = super::arithmetic::find(*callee, None)
                         .unwrap_or_else(|| loops::find(*callee));
                     let operand = |at: usize| values[given[at.min(given.len() - 1)].index()];
-                    lines =
-                        arithmetic::find(*callee).map(|lines| (lines, [operand(0), operand(1)]));
                     loops.push((run, std::array::from_fn(operand), own));
                     own
                 }
@@ -69,16 +66,7 @@ impl Recipe {
         assert!(next < VALUES);
         let (result, dtype) = program.results[0];
         let (result, has_intermediates) = (values[result.index()], next > OPERANDS + 1);
-        let lines = lines.filter(|_| !has_intermediates && result == OPERANDS);
-        Self {
-            operands: operands.into(),
-            constants,
-            loops,
-            lines,
-            result,
-            has_intermediates,
-            dtype,
-        }
+        Self { operands: operands.into(), constants, loops, result, has_intermediates, dtype }
     }
 
     /// Its results, laid out as `place` says, which has no gaps. The operands broadcast to that.
@@ -91,12 +79,6 @@ impl Recipe {
             return Ok(output);
         }
         let to = output.window_mut(place).expect("it is new");
-        if let Some((lines, [left, right])) = self.lines {
-            let windows = [&*to, &operands[left], &operands[right]];
-            // SAFETY: the windows hold these axes, and the first is new and has no gaps.
-            unsafe { lines(&Window::axes(windows), windows.map(Window::first)) };
-            return Ok(output);
-        }
         let mut windows = [*to; 1 + OPERANDS];
         windows[1..=operands.len()].copy_from_slice(operands);
         let mut axes = Window::axes(windows.each_ref());

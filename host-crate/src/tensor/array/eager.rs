@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::base::{Base, State};
 use super::{Argument, NdArray, Runner, Scalar, Sharing, is_eager, is_small};
-use crate::cpu::direct::{OPERANDS, Recipe};
+use crate::cpu::direct::{OPERANDS, Recipe, arithmetic};
 use crate::graph::{AnyExpr, Fusion, Kind};
 use crate::memory::window::Window;
 use crate::tensor::operand::{Term, meeting_layout};
@@ -70,7 +70,49 @@ impl NdArray {
     }
 
     /// `None` if the work is not small, an array is not at rest, or anything is wrong.
+    #[inline]
     pub(super) fn apply_now(function: Ufunc, operands: &[Argument<'_>]) -> Option<Self> {
+        let op = match function {
+            Ufunc::Plain(op @ (Op::Add | Op::Sub | Op::Mul)) => Some(op),
+            Ufunc::Divide => Some(Op::Div),
+            _ => None,
+        };
+        let plain =
+            op.zip(operands.try_into().ok()).and_then(|(op, pair)| Self::arithmetic_now(op, pair));
+        plain.or_else(|| Self::by_recipe(function, operands))
+    }
+
+    /// The commonest case, which needs no recipe: floats of one type, or one array of them and a number.
+    fn arithmetic_now(op: Op, operands: &[Argument<'_>; 2]) -> Option<Self> {
+        let (left, right) = (operands[0].array(), operands[1].array());
+        let (first, last) = (left.or(right)?, right.or(left)?);
+        let (dtype, layouts) = (first.dtype(), [first.known_layout()?, last.known_layout()?]);
+        (dtype.is_float() && dtype == last.dtype() && !first.is_on_gpu() && !last.is_on_gpu())
+            .then_some(())?;
+        let layout = match layouts[0].shape() == layouts[1].shape() && !layouts[0].is_broadcast() {
+            true => layouts[0].packed(),
+            false => meeting_layout(layouts.into_iter(), false)?.ok()?,
+        };
+        (layout.len() > 0 && is_small(layout.len(), dtype)).then_some(())?;
+        let word = match operands[usize::from(left.is_some())] {
+            Argument::Array(_) => 0,
+            Argument::Scalar(scalar) => (scalar.dtype() == dtype).then(|| scalar.bits())?,
+            Argument::Number(number) => number.bits_as(dtype).ok()?,
+        };
+
+        let mut state = first.base.state.try_lock()?;
+        let mut other =
+            if last.is_view_of(first) { None } else { Some(last.base.state.try_lock()?) };
+        let own = &*state.rest()?;
+        let its = other.as_mut().map_or(Some(own), |state| state.rest().map(|memory| &*memory))?;
+        let number = Some(Window::of_word(&word, dtype));
+        let left = if left.is_some() { own.window(layouts[0].place()) } else { number }?;
+        let right = if right.is_some() { its.window(layouts[1].place()) } else { number }?;
+        let elements = arithmetic(op, layout.place(), [&left, &right])?;
+        Some(Self::new(Base::of_memory(elements, Sharing::Owned), Some(layout)))
+    }
+
+    fn by_recipe(function: Ufunc, operands: &[Argument<'_>]) -> Option<Self> {
         let arrays = || operands.iter().filter_map(Argument::array);
         if operands.len() > OPERANDS || arrays().any(|array| !array.is_small() || array.is_on_gpu())
         {

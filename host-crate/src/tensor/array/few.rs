@@ -51,6 +51,12 @@ impl NdArray {
             .then(|| Self::vector((0..len as i64).map(|index| start + index * step).collect()))
     }
 
+    /// Its elements in row-major order and cast to `T`, if they are few and at rest.
+    pub fn to_vec_now<T: Element>(&self, runner: &impl Runner) -> Option<Vec<T>> {
+        let mut elements = Few::new();
+        self.read_few(runner, &mut elements).map(|()| elements.into_vec())
+    }
+
     /// [`Tensor::flatnonzero`](crate::Tensor::flatnonzero) of a few elements at rest.
     pub fn flatnonzero_now(&self, runner: &impl Runner) -> Option<Self> {
         let mut truths = Few::<bool>::new();

@@ -20,6 +20,7 @@ impl NdArray {
         Ok(Self::zeros_in(self.layout(runner)?.packed(), dtype, self.is_on_gpu()))
     }
 
+    #[inline]
     fn zeros_in(layout: Layout, dtype: Dtype, on_gpu: bool) -> Self {
         Self::new(
             Base::of_value(Handle::new(AnyExpr::word(0, dtype)), layout.len(), on_gpu),
