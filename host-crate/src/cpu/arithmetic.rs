@@ -46,30 +46,53 @@ arithmetic! {
     u32, u64: wrapping_add wrapping_sub wrapping_mul;
 }
 
+/// As a [`BlockFn`] with one result, which also learns which operands are scalars.
+pub type MixedFn = unsafe fn(
+    operands: [*const u8; 4],
+    are_scalars: [bool; 4],
+    result: *mut u8,
+    len: usize,
+    width: Width,
+);
+
+/// The instance of a generic loop for `callee`, and `then` of its result and a third operand, if there is one.
+macro_rules! instance {
+    ($function:ident, $callee:expr, $then:expr) => {{
+        let Callee::Builtin(first, dtype) = $callee else { return None };
+        match dtype {
+            Dtype::F32 => instance!(@floats $function, (first, $then), f32),
+            Dtype::F64 => instance!(@floats $function, (first, $then), f64),
+            Dtype::U32 | Dtype::I32 => instance!(@integers $function, (first, $then), u32),
+            Dtype::U64 | Dtype::I64 => instance!(@integers $function, (first, $then), u64),
+            _ => None,
+        }
+    }};
+    (@floats $function:ident, $ops:expr, $T:ty) => {
+        instance!(@each $function, $ops, $T: None => NOTHING, Some(Op::Add) => ADD,
+            Some(Op::Sub) => SUB, Some(Op::Mul) => MUL)
+    };
+    (@integers $function:ident, $ops:expr, $T:ty) => {
+        instance!(@each $function, $ops, $T: None => NOTHING, Some(Op::Add) => ADD)
+    };
+    (@each $function:ident, $ops:expr, $T:ty: $($then:pat => $THEN:ident),*) => {
+        match $ops {
+            $((Op::Add, $then) => Some($function::<$T, ADD, $THEN>),
+              (Op::Sub, $then) => Some($function::<$T, SUB, $THEN>),
+              (Op::Mul, $then) => Some($function::<$T, MUL, $THEN>),)*
+            _ => None,
+        }
+    };
+}
+
 /// The loop of `callee`, and `then` of its result and a third operand, if there is one.
 pub fn find(callee: Callee, then: Option<Op>) -> Option<BlockFn> {
-    let Callee::Builtin(first, dtype) = callee else { return None };
-    macro_rules! loops {
-        ($T:ty: $($then:pat => $THEN:ident),*) => {
-            match (first, then) {
-                $((Op::Add, $then) => Some(run::<$T, ADD, $THEN>),
-                  (Op::Sub, $then) => Some(run::<$T, SUB, $THEN>),
-                  (Op::Mul, $then) => Some(run::<$T, MUL, $THEN>),)*
-                _ => None,
-            }
-        };
-    }
-    match dtype {
-        Dtype::F32 => {
-            loops!(f32: None => NOTHING, Some(Op::Add) => ADD, Some(Op::Sub) => SUB, Some(Op::Mul) => MUL)
-        }
-        Dtype::F64 => {
-            loops!(f64: None => NOTHING, Some(Op::Add) => ADD, Some(Op::Sub) => SUB, Some(Op::Mul) => MUL)
-        }
-        Dtype::U32 | Dtype::I32 => loops!(u32: None => NOTHING, Some(Op::Add) => ADD),
-        Dtype::U64 | Dtype::I64 => loops!(u64: None => NOTHING, Some(Op::Add) => ADD),
-        _ => None,
-    }
+    instance!(run, callee, then)
+}
+
+/// The same for operands of which some are scalars. It reads only the start of those, so that the
+/// constants of a long formula do not fill the first cache.
+pub fn find_mixed(callee: Callee, then: Option<Op>) -> Option<MixedFn> {
+    instance!(mixed, callee, then)
 }
 
 /// The loop of a product and a sum whose first factor is a scalar, which it keeps in a register.
@@ -92,9 +115,40 @@ unsafe fn run<T: Arithmetic, const FIRST: u8, const THEN: u8>(
     let [a, b, c, _] = operands.map(<*const u8>::cast::<T>);
     // SAFETY: the caller's contract. An operand that is not used is some other one.
     unsafe {
-        let at =
-            move |index| (*a.add(index)).apply::<FIRST>(*b.add(index)).apply::<THEN>(*c.add(index));
+        let at = move |first: usize, lane: usize| {
+            let index = first + lane;
+            (*a.add(index)).apply::<FIRST>(*b.add(index)).apply::<THEN>(*c.add(index))
+        };
         fill(result.cast(), len, width, at, |_| ());
+    }
+}
+
+/// # Safety
+/// As for [`run`].
+unsafe fn mixed<T: Arithmetic, const FIRST: u8, const THEN: u8>(
+    operands: [*const u8; 4],
+    are_scalars: [bool; 4],
+    result: *mut u8,
+    len: usize,
+    width: Width,
+) {
+    let masks = are_scalars.map(|is_scalar| if is_scalar { 0 } else { usize::MAX });
+    // SAFETY: the caller's contract. An operand that is not used is some other one.
+    unsafe {
+        let of = move |operand: usize, first: usize, lane: usize| {
+            *operands[operand].cast::<T>().add(first & masks[operand]).add(lane)
+        };
+        fill(
+            result.cast(),
+            len,
+            width,
+            #[inline(always)]
+            move |first, lane| {
+                let pair = of(0, first, lane).apply::<FIRST>(of(1, first, lane));
+                pair.apply::<THEN>(of(2, first, lane))
+            },
+            |_| (),
+        );
     }
 }
 
@@ -127,12 +181,16 @@ unsafe fn scaled<T: Arithmetic>(
             len,
             width,
             #[inline(always)]
-            move |index| scalar.apply::<MUL>(*x.add(index)).apply::<ADD>(*y.add(index)),
+            move |first, lane| {
+                scalar.apply::<MUL>(*x.add(first + lane)).apply::<ADD>(*y.add(first + lane))
+            },
             fetch_ahead,
         );
     }
 }
 
+/// `at` gives the element that is so many places after the first of a stride.
+///
 /// # Safety
 /// `result` has room for `len` elements.
 #[inline(always)]
@@ -140,7 +198,7 @@ unsafe fn fill<T>(
     result: *mut T,
     len: usize,
     width: Width,
-    at: impl Fn(usize) -> T,
+    at: impl Fn(usize, usize) -> T,
     before_stride: impl Fn(usize),
 ) {
     // SAFETY: the caller's contract.
@@ -155,10 +213,10 @@ unsafe fn fill<T>(
                 std::hint::black_box(());
                 result.add(first).cast::<[T; STRIDE]>().write(std::array::from_fn(
                     #[inline(always)]
-                    |lane| at(first + lane),
+                    |lane| at(first, lane),
                 ));
             }
-            (whole..len).for_each(|index| result.add(index).write(at(index)));
+            (whole..len).for_each(|index| result.add(index).write(at(index, 0)));
         },
     );
 }

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::lines::{self, LinesFn};
 use super::{BLOCK, Cursor, Distant, Evaluator, bytes};
+use crate::cpu::arithmetic::MixedFn;
 use crate::cpu::steps::{Planned, Steps};
 use crate::cpu::vectors::is_intel;
 use crate::cpu::{arithmetic, loops, shortcuts};
@@ -35,6 +36,15 @@ pub(super) enum Action<'p> {
         width: Width,
         operands: [Value; 4],
         step: u16,
+        per_line: bool,
+    },
+    /// Arithmetic with scalars among its operands.
+    Mix {
+        run: MixedFn,
+        width: Width,
+        operands: [Value; 4],
+        are_scalars: [bool; 4],
+        to: Value,
         per_line: bool,
     },
     /// Takes the first value, of elements of this size, but the second where a view has padding.
@@ -173,6 +183,15 @@ impl<'p> Evaluator<'p> {
         operands[..given.len()].copy_from_slice(given);
         let is_narrow = light.is_some() && self.pass.len > BLOCK && self.straddles(given);
         let width = if is_narrow { Width::Half } else { Width::Widest };
+        let are_scalars = operands.each_ref().map(is_scalar);
+        if let (Some(run), None, true) =
+            (arithmetic::find_mixed(callee, then), scaled, are_scalars.contains(&true))
+        {
+            return (
+                Action::Mix { run, width, operands, are_scalars, to: result, per_line },
+                false,
+            );
+        }
         let run = light.or_else(|| shortcuts::find(callee)).unwrap_or_else(|| loops::find(callee));
         (
             Action::Apply { run, width, operands, step: result.step() as u16, per_line },

@@ -14,7 +14,7 @@ use crate::program::{Step, Value};
 use crate::{Dtype, Element, with_dtype};
 
 /// A block may grow until its values take this much of the first cache.
-const BLOCK_BYTES: usize = 16 << 10;
+const BLOCK_BYTES: usize = 8 << 10;
 
 /// Room for [`BLOCK`] elements of any type. The extra line spreads the buffers over the cache's sets,
 /// and lets a loop end with a whole vector.

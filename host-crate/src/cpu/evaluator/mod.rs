@@ -243,6 +243,11 @@ impl<'p> Evaluator<'p> {
                         let operands = operands.map(|operand| places[operand.index()].cast_const());
                         run(operands, results, if per_line { lines.len() } else { len }, width);
                     }
+                    Action::Mix { run, width, operands, are_scalars, to, per_line } => {
+                        let operands = operands.map(|operand| places[operand.index()].cast_const());
+                        let len = if per_line { lines.len() } else { len };
+                        run(operands, are_scalars, places[to.index()], len, width);
+                    }
                     Action::Choose { view, from, to, size, buffer } => {
                         let mapping = &self.pass.mappings[usize::from(view)];
                         let from = from.map(|value| places[value.index()]);

@@ -173,7 +173,9 @@ impl<'m> Walk<'m> {
             let mut rest = position / mapping.fastest().len;
             walk.column -= rest * mapping.fastest().len;
             for (coordinate, axis) in walk.line.iter_mut().zip(mapping.axes()).rev() {
-                (*coordinate, rest) = (rest % axis.len, rest / axis.len);
+                // The slowest axis needs no division.
+                (*coordinate, rest) =
+                    if rest < axis.len { (rest, 0) } else { (rest % axis.len, rest / axis.len) };
                 walk.line_offset =
                     walk.line_offset.wrapping_add(axis.stride.wrapping_mul(*coordinate as isize));
             }
