@@ -31,7 +31,7 @@ pub(crate) use fusion::{Fused, Fusion};
 pub(crate) use handle::Handle;
 #[cfg(test)]
 pub(crate) use node::LIVE_NODES;
-pub(crate) use node::{Kind, Length, Node, Peek, tick};
+pub(crate) use node::{Kind, Length, MOST_BACKLOG, Node, Peek, next_epoch, tick};
 pub(crate) use schedule::Schedule;
 pub(crate) use stage::{Instruction, Stage, Variable, Wiring};
 pub(crate) use statistic::Statistic;

@@ -19,7 +19,22 @@ thread_local! {
     pub(crate) static LIVE_NODES: Cell<isize> = const { Cell::new(0) };
 }
 
-thread_local!(static CLOCK: Cell<u64> = const { Cell::new(0) });
+/// A chain of work that grows past this many steps is evaluated, which frees its nodes.
+pub(crate) const MOST_BACKLOG: u32 = 1 << 14;
+
+/// So is one that has grown through this many [epochs](next_epoch). A solver's answer is never asked for until
+/// the end, and would keep alive the arrays of every turn whose residual has been tested.
+const MOST_EPOCHS: u32 = 4;
+
+thread_local! {
+    static CLOCK: Cell<u64> = const { Cell::new(0) };
+    static EPOCH: Cell<u32> = const { Cell::new(0) };
+}
+
+/// Notes that this thread has been asked for the result of some large work.
+pub(crate) fn next_epoch() {
+    EPOCH.set(EPOCH.get().wrapping_add(1));
+}
 
 /// A number between the serials of the nodes that this thread has made, and those that it will.
 pub(crate) fn tick() -> u64 {
@@ -39,6 +54,8 @@ pub(crate) struct Node {
     pub(super) operands: Operands,
     /// Orders nodes as the program made them, and so each after its operands.
     pub(super) serial: u64,
+    /// That in which it was made.
+    epoch: u32,
     /// The longest chain of work behind it, in which a large array that it keeps alive counts as
     /// several steps. A leaf hands its own to its first user.
     pub(super) backlog: AtomicU32,
@@ -163,11 +180,19 @@ impl Node {
         operands: SmallVec<[Arc<Node>; 3]>,
     ) -> Arc<Self> {
         let (mut serial, mut longest, mut kept) = (CLOCK.get(), 0, 0);
+        let epoch = EPOCH.get();
         for operand in &operands {
+            let is_older = operand.epoch != epoch && !operand.operands().is_empty();
             serial = serial.max(operand.serial);
             match operand.kind {
                 Kind::Buffer(_) => kept += operand.backlog.swap(0, Relaxed),
-                _ => longest = longest.max(operand.backlog.load(Relaxed)),
+                _ => {
+                    longest = longest.max(
+                        operand
+                            .backlog()
+                            .saturating_add(u32::from(is_older) * MOST_BACKLOG / MOST_EPOCHS),
+                    )
+                }
             }
         }
         CLOCK.set(serial + 1);
@@ -184,6 +209,7 @@ impl Node {
         };
         Arc::new(Self {
             reads_device,
+            epoch,
             shown: 0.into(),
             kind,
             dtype,

@@ -71,8 +71,9 @@ fn structure(graph: &Pending<'_>, policy: Policy) -> Vec<u64> {
         let next = classes.len();
         *classes.entry(value).or_insert(next)
     };
-    for (node, operands) in graph.nodes.iter().zip(&graph.operands) {
-        let flags = [node.handles.load(Relaxed) > 0, node.was_computed.load(Relaxed)];
+    for ((node, operands), &is_held) in graph.nodes.iter().zip(&graph.operands).zip(&graph.is_held)
+    {
+        let flags = [is_held, node.was_computed.load(Relaxed)];
         words.0.push(
             u64::from_le_bytes([node.dtype as u8, flags[0].into(), flags[1].into(), 0, 0, 0, 0, 0])
                 | (operands.len() as u64) << 32,

@@ -1,6 +1,8 @@
 //! The nodes that some roots still need, as a list.
 
 use std::collections::hash_map::Entry;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
@@ -16,6 +18,8 @@ pub(super) struct Pending<'g> {
     pub nodes: Vec<&'g Node>,
     pub operands: Vec<SmallVec<[usize; 3]>>,
     pub roots: SmallVec<[usize; 2]>,
+    /// Whether something outside the list still needs each: a user, or a node that the roots do not need.
+    pub is_held: Vec<bool>,
     /// The turn at which each node was found, and the place for each turn. A node that has been
     /// evaluated is at the place of its value.
     turns: FxHashMap<*const Node, usize>,
@@ -24,7 +28,8 @@ pub(super) struct Pending<'g> {
 
 impl<'g> Pending<'g> {
     pub fn behind(roots: &[&'g Node]) -> Self {
-        let expected = 8 + 3 * roots.iter().map(|root| root.backlog()).max().unwrap_or(0) as usize;
+        let expected =
+            8 + 3 * roots.iter().map(|root| root.backlog() % 1024).max().unwrap_or(0) as usize;
         let mut turns = FxHashMap::with_capacity_and_hasher(expected, FxBuildHasher);
         let (mut found, mut arrays) = (Vec::<&Node>::with_capacity(expected), FxHashMap::default());
         // Another thread may be evaluating the same nodes, so each cache is looked at once.
@@ -50,9 +55,16 @@ impl<'g> Pending<'g> {
         };
         let mut roots: SmallVec<_> = roots.iter().map(|root| find(&mut found, root)).collect();
         let mut operands = Vec::<SmallVec<[usize; 3]>>::with_capacity(expected);
+        // For each turn, the references to its node, and how many of those are the list's own.
+        let mut references = Vec::with_capacity(expected);
         while let Some(&node) = found.get(operands.len()) {
             let mut own = SmallVec::new();
-            node.operands().iter().for_each(|operand| own.push(find(&mut found, operand)));
+            for operand in node.operands() {
+                let turn = find(&mut found, operand);
+                references.resize(found.len(), (0, 0));
+                references[turn] = (Arc::strong_count(operand), references[turn].1 + 1);
+                own.push(turn);
+            }
             operands.push(own);
         }
 
@@ -64,7 +76,12 @@ impl<'g> Pending<'g> {
         let mut places = vec![0; found.len()];
         order.iter().enumerate().for_each(|(place, &(_, turn))| places[turn] = place);
         operands.iter_mut().flatten().chain(&mut roots).for_each(|turn| *turn = places[*turn]);
+        let is_held = |&(_, turn): &(_, usize)| {
+            let is_shared = references.get(turn).is_some_and(|(all, own)| all > own);
+            is_shared && !found[turn].operands().is_empty() || found[turn].handles.load(Relaxed) > 0
+        };
         Self {
+            is_held: order.iter().map(is_held).collect(),
             nodes: order.iter().map(|&(_, turn)| found[turn]).collect(),
             operands: order.iter().map(|&(_, turn)| std::mem::take(&mut operands[turn])).collect(),
             roots,

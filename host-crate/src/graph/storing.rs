@@ -50,18 +50,34 @@ impl Fates {
         fates.keep_the_state_of_loops(graph, policy, is_storable);
         let has_axes =
             graph.nodes.iter().any(|node| matches!(node.kind, Kind::View(_) | Kind::Lines(..)));
-        let mut is_viewed = vec![false; len];
-        if has_axes {
-            if !fuses_views {
-                fates.store_every_view(graph, is_storable);
-            }
-            fates.levels = lines::levels(graph, &mut fates.stored);
-            is_viewed = views::push_down(graph, &fates.levels, &mut fates.stored, is_storable);
+        if has_axes && !fuses_views {
+            fates.store_every_view(graph, is_storable);
         }
-        fates.turns = turns(graph, &segments, &fates);
-        fates.store_what_is_dear_to_repeat(graph, |place| {
-            is_storable(graph.nodes[place]) && !is_viewed[place]
-        });
+        let mut given = fates.stored.clone();
+        loop {
+            let mut is_viewed = vec![false; len];
+            if has_axes {
+                fates.levels = lines::levels(graph, &mut fates.stored);
+                is_viewed = views::push_down(graph, &fates.levels, &mut fates.stored, is_storable);
+            }
+            fates.turns = turns(graph, &segments, &fates);
+            // To find a line's total again, a stage would read the whole line. Storing it frees its users.
+            let forks = fates.forks(graph);
+            let is_repeated = |&place: &usize| {
+                forks[place]
+                    && !fates.stored[place]
+                    && matches!(fates.levels[place], Level::Lines(_))
+            };
+            let repeated: Vec<_> = (0..len).filter(is_repeated).collect();
+            if repeated.is_empty() {
+                fates.store_what_is_dear_to_repeat(graph, &forks, |place| {
+                    is_storable(graph.nodes[place]) && !is_viewed[place]
+                });
+                break;
+            }
+            repeated.into_iter().for_each(|place| given[place] = true);
+            fates.stored.clone_from(&given);
+        }
         if has_axes {
             fates.turns = turns(graph, &segments, &fates);
         }
@@ -98,7 +114,7 @@ impl Fates {
         }
     }
 
-    /// A new node that a user holds, and that builds on what an earlier evaluation computed and
+    /// A new node that is held, and that builds on what an earlier evaluation computed and
     /// let go, is the state of a loop. Unless it is kept, each turn repeats all those before.
     fn keep_the_state_of_loops(
         &mut self,
@@ -110,21 +126,18 @@ impl Fates {
         for (place, node) in graph.nodes.iter().enumerate() {
             let is_new = !node.was_computed.load(Relaxed);
             repeats[place] = !is_new || graph.operands[place].iter().any(|&of| repeats[of]);
-            if is_held(node) && is_storable(node) && (policy.keeps_held || is_new && repeats[place])
+            if graph.is_held[place]
+                && is_storable(node)
+                && (policy.keeps_held || is_new && repeats[place])
             {
                 (self.stored[place], self.kept[place]) = (true, true);
             }
         }
     }
 
-    /// A node that several stages use is computed in each, if that is cheap. But repeating what
-    /// itself repeats something would make the work grow with the square of a program's length.
-    fn store_what_is_dear_to_repeat(
-        &mut self,
-        graph: &Pending<'_>,
-        may_store: impl Fn(usize) -> bool,
-    ) {
-        // The first stage that computes each node, and whether its own users are in different ones.
+    /// For each node, whether its users are in different stages.
+    fn forks(&self, graph: &Pending<'_>) -> Vec<bool> {
+        // The first stage that computes each node.
         let mut stages: Vec<Option<(Turn, usize)>> = vec![None; graph.nodes.len()];
         let mut forks = vec![false; graph.nodes.len()];
         for (place, node) in graph.nodes.iter().enumerate().rev() {
@@ -139,7 +152,17 @@ impl Fates {
                 *first = stage.min(*first);
             }
         }
+        forks
+    }
 
+    /// A node that several stages use is computed in each, if that is cheap. But repeating what
+    /// itself repeats something would make the work grow with the square of a program's length.
+    fn store_what_is_dear_to_repeat(
+        &mut self,
+        graph: &Pending<'_>,
+        forks: &[bool],
+        may_store: impl Fn(usize) -> bool,
+    ) {
         #[derive(Clone, Copy, Default)]
         struct Recipe {
             cost: usize,
@@ -173,10 +196,10 @@ impl Fates {
         }
     }
 
-    /// Whatever is stored anyway is kept if a user can still ask for it, or for a fused node that
+    /// Whatever is stored anyway is kept if it is held, or a fused node is that
     /// reads it. A root that is handed to the caller is not asked for again.
     fn keep_what_held_nodes_need(&mut self, graph: &Pending<'_>) {
-        let mut wanted: Vec<bool> = graph.nodes.iter().map(|node| is_held(node)).collect();
+        let mut wanted = graph.is_held.clone();
         graph.roots.iter().for_each(|&root| wanted[root] = false);
         for place in (0..graph.nodes.len()).rev() {
             match (wanted[place], self.stored[place]) {
@@ -186,10 +209,6 @@ impl Fates {
             }
         }
     }
-}
-
-fn is_held(node: &Node) -> bool {
-    node.handles.load(Relaxed) > 0
 }
 
 /// Whether a call has outputs that are not among the `pending` ones, and so may be asked for later.

@@ -44,12 +44,9 @@ pub use self::number::AnyNumber;
 pub use self::operand::Operand;
 pub use self::promotion::promote;
 pub use self::ufunc::Ufunc;
-use crate::graph::{AnyExpr, Handle, Length};
+use crate::graph::{AnyExpr, Handle, Length, MOST_BACKLOG};
 pub use crate::memory::Owner;
 use crate::{Dtype, Engine, Error, Result};
-
-/// A chain of work that grows past this many steps is evaluated, which frees its nodes.
-const MOST_BACKLOG: u32 = 1 << 14;
 
 /// A lazy array whose type and shape are known at run time.
 ///

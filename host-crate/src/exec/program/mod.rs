@@ -16,10 +16,13 @@ use crate::graph::{AnyExpr, Instruction, Kind, Length, Node, Peek, Policy, Sched
 use crate::memory::{Array, Buffer};
 use crate::parallel::interrupt;
 use crate::plan::{Placement, Plan, Price, Problem};
-use crate::{Element, Result, cpu, with_dtype};
+use crate::{Element, Result, cpu, graph, with_dtype};
 
 /// An array larger than this is stored only if it must be, unless the user has set a host budget.
 const MOST_STORED_BYTES: usize = 4 << 30;
+
+/// The arrays of a stage this long are worth not keeping alive.
+const LARGE_LEN: usize = 1 << 14;
 
 /// What a variable holds while a schedule runs.
 #[derive(Clone)]
@@ -105,6 +108,9 @@ impl Executor {
         all_held: bool,
     ) -> Result<Vec<Array<'a>>> {
         let schedule = self.schedule(roots, homes.is_empty(), all_held)?;
+        if !all_held && schedule.stages().any(|(_, stage)| stage.len.most() >= LARGE_LEN) {
+            graph::next_epoch();
+        }
         if let Some(choice) = self.foregone_choice(&schedule, goals) {
             let prices = vec![Price::unplanned(choice); schedule.instructions.len()];
             let mut run = Run::new(self, &schedule, &homes, None);
