@@ -2,7 +2,7 @@
 //!
 //! Any other call goes to the method in Python whose name has an underscore before it.
 
-use breakeven::tensor::{Key, LineOp, NdArray, Ufunc};
+use breakeven::tensor::{AnyNumber, Argument, Computed, Key, LineOp, NdArray, Ufunc};
 use breakeven::{Dtype, Element, Side};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyInt, PyList, PyString, PyTuple};
@@ -68,6 +68,10 @@ methods! {
     all => |call| call.along(LineOp::All);
     /// The running sum along an axis, or of all elements.
     cumsum => |call| call.along(LineOp::CumSum);
+    /// The running product along an axis, or of all elements.
+    cumprod => |call| call.along(LineOp::CumProd);
+    /// Sorts it in place along an axis.
+    sort => Call::sort;
     /// The indices that would sort it along an axis. Equal elements stay in their order.
     argsort => |call| call.of_vector()?.along(LineOp::ArgSort);
     /// The sums of products over its last axis and the other's last but one.
@@ -86,6 +90,8 @@ methods! {
     copy => |call| call.result(call.bare()?.array.contiguous(&call.caller)?);
     /// The elements as nested lists of Python's numbers.
     tolist => Call::tolist;
+    /// One element as Python's number.
+    item => Call::item;
     /// Writes one value everywhere.
     fill => Call::fill;
     /// The same elements in another shape: a view, if strides can describe that.
@@ -94,6 +100,10 @@ methods! {
     ravel => |call| call.bare()?.array.is_contiguous().then(|| call.flat(call.array)).ok_or(Lacking)?;
     /// A copy with one axis.
     flatten => |call| call.flat(&call.bare()?.array.contiguous(&call.caller)?);
+    /// A view with two axes exchanged.
+    swapaxes => Call::swapaxes;
+    /// A view without some axes of length 1, or without all.
+    squeeze => Call::squeeze;
     /// A view with the axes in this order, or reversed.
     transpose => |call| call.result(call.bare()?.array.t(&call.caller)?);
 }
@@ -163,6 +173,42 @@ impl<'py> Call<'_, 'py> {
         object_of(py, self.array.along_now(&self.caller, op, &axes).ok_or(Lacking)?)
     }
 
+    fn sort(&self) -> Result<Object<'py>> {
+        match self.bare()?.array.along_now(&self.caller, LineOp::Sort, &(-1).into()) {
+            Some(Computed::Array(sorted)) => self.assign((&sorted).into()),
+            _ => Err(Lacking),
+        }
+    }
+
+    fn assign(&self, values: Argument<'_>) -> Result<Object<'py>> {
+        self.array.assign(&self.caller, values)?;
+        Ok(self.caller.0.None().into_bound(self.caller.0))
+    }
+
+    fn item(&self) -> Result<Object<'py>> {
+        let (py, index) = (self.caller.0, whole(&self.of_vector()?.only()?)?);
+        let element = self.array.get(&self.caller, &[index as i64])?;
+        Ok(match element.number() {
+            _ if element.dtype() == Dtype::Bool => (element.bits() != 0).into_bound_py_any(py),
+            AnyNumber::Integer(whole) => whole.into_bound_py_any(py),
+            AnyNumber::Float(real) => real.into_bound_py_any(py),
+        }?)
+    }
+
+    fn swapaxes(&self) -> Result<Object<'py>> {
+        let axes = self.args.extract::<(i64, i64)>().ok().filter(|_| self.options.is_none());
+        self.result(self.array.swapaxes(&self.caller, axes.ok_or(Lacking)?.into())?)
+    }
+
+    fn squeeze(&self) -> Result<Object<'py>> {
+        let mut shape = SmallVec::<[_; 4]>::from_slice(self.bare()?.array.shape(&self.caller)?);
+        if !shape.contains(&1) {
+            return Ok(self.object.clone().into_any());
+        }
+        shape.retain(|len| *len != 1);
+        self.result(self.array.reshape(&self.caller, &shape)?.ok_or(Lacking)?)
+    }
+
     fn dot(&self) -> Result<Object<'py>> {
         let other = self.only()?;
         ours(&other).ok().filter(|other| other.ndim() <= 2).ok_or(Lacking)?;
@@ -214,12 +260,11 @@ impl<'py> Call<'_, 'py> {
     }
 
     fn fill(&self) -> Result<Object<'py>> {
-        let (py, value) = (self.caller.0, self.only()?);
+        let value = self.only()?;
         let value @ (Operand::Number(_) | Operand::Scalar(_)) = Operand::of(&value)? else {
             return Err(Lacking);
         };
-        self.array.assign(&self.caller, value.stored_as(self.array.dtype())?)?;
-        Ok(py.None().into_bound(py))
+        self.assign(value.stored_as(self.array.dtype())?)
     }
 
     fn reshape(&self) -> Result<Object<'py>> {

@@ -87,7 +87,10 @@ pub fn raw_of(array: &Bound<'_, PyUntypedArray>) -> Option<RawArray> {
     let axis = |(&len, &stride): (&usize, &isize)| {
         (len <= 1 || stride % size == 0).then_some((len, stride / size))
     };
-    let axes = array.shape().iter().zip(array.strides()).map(axis).collect::<Option<_>>()?;
+    let mut axes = smallvec::SmallVec::new();
+    for pair in array.shape().iter().zip(array.strides()) {
+        axes.push(axis(pair)?);
+    }
     let is_writable = fields.flags & NPY_ARRAY_WRITEABLE != 0;
     address.is_multiple_of(dtype.size()).then_some(RawArray {
         address,

@@ -6,7 +6,6 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyString, PyTuple};
 use pyo3::{IntoPyObjectExt, intern};
-use smallvec::SmallVec;
 
 use crate::array::Array;
 use crate::caller::Caller;
@@ -98,20 +97,29 @@ fn call<'py>(
     operands: &Bound<'py, PyTuple>,
     options: Option<&Bound<'py, PyDict>>,
 ) -> Result<Bound<'py, PyAny>> {
-    let (py, objects) = (operands.py(), operands.iter_borrowed().collect::<SmallVec<[_; 3]>>());
-    let out = options.filter(|options| !options.is_empty()).map(only_out).transpose()?;
-    let (mut operands, mut arguments) = (SmallVec::<[_; 3]>::new(), SmallVec::<[_; 3]>::new());
-    for object in &objects {
-        operands.push(Operand::of(object)?);
-    }
-    arguments.extend(operands.iter().map(Operand::argument));
-    let result = apply(py, function, &arguments)?;
+    let (py, out) = (operands.py(), options.filter(|options| !options.is_empty()).map(only_out));
+    let (out, at) = (out.transpose()?, |place| operands.get_borrowed_item(place));
+    let result = match operands.len() {
+        1 => apply(py, function, &[Operand::of(&*at(0)?)?.argument()]),
+        2 => apply(
+            py,
+            function,
+            &[Operand::of(&*at(0)?)?.argument(), Operand::of(&*at(1)?)?.argument()],
+        ),
+        3 => {
+            let (first, second, third) = (at(0)?, at(1)?, at(2)?);
+            let all = [Operand::of(&first)?, Operand::of(&second)?, Operand::of(&third)?];
+            apply(py, function, &all.each_ref().map(Operand::argument))
+        }
+        _ => Err(Failure::invalid("a function takes one to three operands")),
+    }?;
     if let Some(out) = out {
         store(py, &*target_of(&out)?, &result)?;
         return Ok(out);
     }
     // Plain numbers give a true scalar, as in NumPy.
-    if result.ndim() == 0 && !operands.iter().any(|operand| matches!(operand, Operand::Ours(_))) {
+    if result.ndim() == 0 && !operands.iter().any(|operand| operand.is_exact_instance_of::<Array>())
+    {
         return Ok(numpy_api::new_scalar(py, result.get(&Caller(py), &[])?)?);
     }
     Ok(Array::result(result).into_bound_py_any(py)?)

@@ -159,7 +159,7 @@ def full_like(
 
 @native(np.arange)
 def arange(
-    start: Any, /, stop: Any = None, step: Any = 1, dtype: Any = None, *, device: Any = None
+    start: Any, stop: Any = None, step: Any = 1, dtype: Any = None, *, device: Any = None
 ) -> Array:
     """The numbers from `start` in steps of `step`, short of `stop`."""
     if stop is None:
@@ -180,7 +180,6 @@ def arange(
 def linspace(
     start: Any,
     stop: Any,
-    /,
     num: int = 50,
     endpoint: bool = True,
     retstep: bool = False,
@@ -207,10 +206,10 @@ def linspace(
 
 @native(np.eye)
 def eye(
-    n_rows: int, n_cols: int | None = None, /, k: int = 0, dtype: Any = None, *, device: Any = None
+    N: int, M: int | None = None, k: int = 0, dtype: Any = None, *, device: Any = None
 ) -> Array:
     """Ones on the diagonal that is `k` above the main one, and zeros elsewhere."""
-    return _placed(_core.eye(n_rows, n_rows if n_cols is None else n_cols, k, dtype), device)
+    return _placed(_core.eye(N, N if M is None else M, k, dtype), device)
 
 
 @native(np.identity)
@@ -256,10 +255,10 @@ def indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
 @native(np.copy)
 def copy(a: Any, order: str = "K", subok: bool = False) -> Array:
     """A copy. A large one is not made until either array is written."""
-    return copied(operand(a), None, order)
+    return _core.copy(a) if order == "K" else copied(operand(a), None, order)
 
 
-def _astype_on_numpy(x: Any, dtype: Any, /, *args: Any, device: Any = None, **options: Any) -> Any:
+def _astype_on_numpy(x: Any, /, dtype: Any, *args: Any, device: Any = None, **options: Any) -> Any:
     return np.asarray(x, device=device).astype(dtype, *args, **options)[
         () if np.isscalar(x) else ...
     ]
@@ -268,8 +267,8 @@ def _astype_on_numpy(x: Any, dtype: Any, /, *args: Any, device: Any = None, **op
 @native(np.astype, otherwise=_astype_on_numpy)
 def astype(
     x: Any,
-    dtype: Any,
     /,
+    dtype: Any,
     order: str = "K",
     casting: Any = "unsafe",
     subok: bool = True,

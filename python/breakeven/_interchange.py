@@ -36,6 +36,11 @@ def asarray(
     """
     if type(obj) is Array and dtype is order is device is copy is None and not obj._is_scalar:
         return obj
+    if type(obj) is np.ndarray and dtype is order is device is None and copy is not False:
+        try:
+            return _core.copy(obj)
+        except Lacking:
+            return np.asarray(obj, copy=copy)
     on_gpu = is_gpu(device)
     is_private = False
     if type(obj) is Array:

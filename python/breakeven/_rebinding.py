@@ -51,10 +51,12 @@ def _stand_ins() -> dict[int, Any]:
     others = {"ndarray": _namespace.ndarray, "random": _namespace.adapted(np.random)}
 
     def look_up(name: str) -> Any:
-        return (THREAD.depth and (ours.get(name) or others.get(name))) or getattr(np, name)
+        return (THREAD.depth and others.get(name)) or getattr(np, name)
 
     module = types.ModuleType(np.__name__)
-    vars(module).update({k: v for k, v in vars(np).items() if k not in ours and k not in others})
+    vars(module).update(
+        {k: functions.get(id(v), v) for k, v in vars(np).items() if k not in others}
+    )
     vars(module)["__getattr__"] = look_up
     return functions | {id(np): module}
 

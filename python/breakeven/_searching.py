@@ -155,7 +155,7 @@ def _indices(indices: Any) -> Array:
 
 
 @native(np.take)
-def take(x: Any, indices: Any, /, axis: int | None = None, *, mode: str = "raise") -> Any:
+def take(x: Any, /, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
     """The slices at `indices` along an axis, or the elements at row-major positions."""
     x, indices = ravel(operand(x)) if axis is None else operand(x), _indices(indices)
     axis = range(x.ndim)[axis or 0]
@@ -168,7 +168,7 @@ def take(x: Any, indices: Any, /, axis: int | None = None, *, mode: str = "raise
 
 
 @native(np.take_along_axis)
-def take_along_axis(x: Any, indices: Any, /, axis: int | None = -1) -> Array:
+def take_along_axis(x: Any, /, indices: Any, axis: int | None = -1) -> Array:
     """Of each line along an axis, the elements at that line of `indices`."""
     x, indices = ravel(operand(x)) if axis is None else operand(x), _indices(indices)
     if x.ndim != indices.ndim:

@@ -111,7 +111,7 @@ def matrix_transpose(x: Any, /) -> Array:
 
 
 @native(np.moveaxis)
-def moveaxis(x: Any, source: Any, destination: Any, /) -> Array:
+def moveaxis(x: Any, /, source: Any, destination: Any) -> Array:
     """A view with some axes moved to other places, and the rest in their order."""
     ndim = operand(x).ndim
     moved, places = normalize_axis_tuple(source, ndim), normalize_axis_tuple(destination, ndim)
@@ -320,15 +320,15 @@ def roll(x: Any, /, shift: Any, axis: Any = None) -> Array:
 
 
 @native(np.repeat)
-def repeat(x: Any, repeats: Any, /, axis: int | None = None) -> Array:
+def repeat(x: Any, /, repeats: Any, axis: int | None = None) -> Array:
     """Each slice along an axis so many times."""
     return _core.repeat(x, repeats, axis)
 
 
 @native(np.tile)
-def tile(x: Any, repetitions: Any, /) -> Array:
+def tile(x: Any, /, reps: Any) -> Array:
     """The whole array so many times along each of the last axes."""
-    return _core.tile(x, repetitions)
+    return _core.tile(x, reps)
 
 
 @native(np.pad)

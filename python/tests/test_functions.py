@@ -28,10 +28,11 @@ np.fill_diagonal(x, 1)  np.put(x, i, 1)  x.put([1, 2], u[:2])  np.result_type(x,
 np.can_cast(x.dtype, 'int32')  np.shape(x)  np.ndim(x)  np.size(x, 1)  np.isscalar(x.max())
 np.iscomplexobj(x)  np.isrealobj(x)  np.may_share_memory(x, x[1])  float(np.finfo('float32').eps)
 np.iinfo('int8').min  x.shape  x.size  x.ndim  x.nbytes  x.itemsize  x[::2, ::-1].strides  len(x)
-x[:2, :3].tolist()  x.item(3)  np.where(mask, x, y)  np.where(mask, x, 0.5)  np.where(mask)
-np.select([mask, x > 2], [x, y], 1)  np.clip(x, 1, 3)  x.clip(u, None)  np.real(x)  np.imag(x)
-x.conj()  np.isposinf(x)  np.isneginf(x)  np.nan_to_num(x)  np.isclose(x, y)  np.allclose(x, x)
-np.array_equal(x, y)  np.polyval([2, 0, 1], x)  2 in x  np.sum(x)  x.sum(0)
+x[:2, :3].tolist()  x.item(3)  u.item(-1)  u[:9].tolist()  x.swapaxes(0, -1)  x[:1].squeeze()
+u.sort()  u[:5].cumprod()  x.astype(dtype=int)  np.where(mask, x, y)  np.where(mask, x, 0.5)
+np.where(mask)  np.select([mask, x > 2], [x, y], 1)  np.clip(x, 1, 3)  x.clip(u, None)  np.real(x)
+np.imag(x)  x.conj()  np.isposinf(x)  np.isneginf(x)  np.nan_to_num(x)  np.isclose(x, y)
+np.allclose(x, x)  np.array_equal(x, y)  np.polyval([2, 0, 1], x)  2 in x  np.sum(x)  x.sum(0)
 x.T.sum(axis=0, keepdims=True)  cube.sum((0, 2))  np.sum(x, where=mask)  x.sum(dtype=float)
 np.sum(x, 1, out=x.sum(1))  np.prod(x[:3, :3])  x[:3].prod(axis=0)  np.mean(x)  x.mean(-1)
 cube.mean(axis=1)  np.min(x)  x.min(0)  np.amax(x, 1)  np.amin(u)  np.max(cube, (1, 2))
@@ -187,7 +188,9 @@ def pending(array):
 
 SHAPES = [(1,), (3,), (5,), (16,), (33,), (128,), (200,), (512,), (4, 4), (7, 5), (32, 3), (2, 100)]
 SHAPES += [(1, 9), (9, 1), (3, 6, 2)]
-ALONG = "sum prod mean min max argmin argmax any all count_nonzero cumsum sort argsort"
+ALONG = (
+    "sum prod mean min max argmin argmax any all count_nonzero median cumsum cumprod sort argsort"
+)
 
 
 def awkward(shape, dtype):
@@ -216,10 +219,14 @@ def test_work_done_at_once_has_the_bits_of_lazy_work(shape, dtype):
             function = getattr(be, name)
             print(name, axis)
             assert_same_bits(function(be.asarray(x), axis), function(pending(x), axis))
+            assert_same_bits(function(be.asarray(x).T, axis), function(pending(x).T, axis))
         for y in (
             [x.T.copy(), x.T[:, 0].copy()] if x.ndim == 2 else [x[::-1].copy()] * (x.ndim == 1)
         ):
             assert_same_bits(be.asarray(x) @ be.asarray(y), pending(x) @ pending(y))
+        if x.ndim == 2:
+            other = x.astype("int16" if x.dtype.kind != "f" else "float32")
+            assert_same_bits(be.asarray(x).T @ other, pending(x).T @ other)
         for function in [be.add, be.multiply, be.divide]:
             assert_same_bits(function(be.asarray(x), x[::-1]), function(pending(x), x[::-1]))
         table, values = np.asarray(be.sort(x, None)), x.ravel()

@@ -56,7 +56,7 @@ pub(crate) type Axis<const N: usize> = (usize, [isize; N]);
 
 impl<'w> Window<'w> {
     /// `None` if the array is on the device.
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(array: &'w Array<'_>, place: Strided<'w>) -> Option<Self> {
         let (reach, dtype) = (place.reach(), array.dtype);
         assert!(reach.start <= reach.end && reach.end <= array.len);
@@ -70,6 +70,7 @@ impl<'w> Window<'w> {
         Self { dtype, first, shape: &[], strides: &[], borrow: PhantomData }
     }
 
+    #[inline]
     pub fn first(&self) -> *mut u8 {
         self.first
     }
@@ -133,8 +134,15 @@ impl<'w> Window<'w> {
         Some((len, stride * self.dtype.size() as isize))
     }
 
-    /// Its stride in bytes along an axis of `len`, counted from the last, of a shape that it broadcasts to.
+    /// Whether it has the other's shape, and its elements lie side by side in row-major order.
     #[inline]
+    pub fn is_run_like(&self, other: &Window<'_>) -> bool {
+        self.shape.iter().eq(other.shape)
+            && self.line().is_some_and(|(_, step)| step == self.dtype.size() as isize)
+    }
+
+    /// Its stride in bytes along an axis of `len`, counted from the last, of a shape that it broadcasts to.
+    #[inline(always)]
     fn step(&self, back: usize, len: usize) -> isize {
         match self.shape.len().checked_sub(back + 1).filter(|&axis| self.shape[axis] != 1) {
             Some(axis) => {

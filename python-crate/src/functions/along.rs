@@ -34,6 +34,8 @@ fn line_op(name: &str) -> Option<LineOp> {
         "all" => LineOp::All,
         "count_nonzero" => LineOp::CountNonzero,
         "cumsum" => LineOp::CumSum,
+        "cumprod" => LineOp::CumProd,
+        "median" => LineOp::Median,
         "sort" => LineOp::Sort,
         "argsort" => LineOp::ArgSort,
         _ => return None,

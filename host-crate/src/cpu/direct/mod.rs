@@ -81,6 +81,13 @@ impl Recipe {
         let to = output.window_mut(place).expect("it is new");
         let mut windows = [*to; 1 + OPERANDS];
         windows[1..=operands.len()].copy_from_slice(operands);
+        if let Some(places) = self.one_call(&windows[..=operands.len()]) {
+            let (run, operands, _) = self.loops[0];
+            let operands = operands.map(|value| places[value + 1].cast_const());
+            // SAFETY: each has `len` elements of the loop's type side by side. It has only one result.
+            unsafe { run(operands, [places[0]; 2], len, Width::Widest) };
+            return Ok(output);
+        }
         let mut axes = Window::axes(windows.each_ref());
 
         let is_constant =
@@ -137,6 +144,17 @@ impl Recipe {
             });
         });
         Ok(output)
+    }
+
+    /// The first places of the result and the operands, if one call of one loop does it all.
+    #[inline]
+    fn one_call(&self, windows: &[Window<'_>]) -> Option<[*mut u8; 1 + OPERANDS]> {
+        (self.loops.len() == 1 && !self.has_intermediates).then_some(())?;
+        let mut places = [std::ptr::null_mut(); 1 + OPERANDS];
+        for (place, window) in places.iter_mut().zip(windows) {
+            *place = window.is_run_like(&windows[0]).then(|| window.first())?;
+        }
+        Some(places)
     }
 }
 

@@ -11,7 +11,7 @@ use super::few::{FEW, Few, with_wide};
 use super::{NdArray, Runner, Scalar};
 use crate::graph::Along;
 use crate::tensor::layout::Dims;
-use crate::tensor::promotion::{mean_of, sum_of};
+use crate::tensor::promotion::{mean_of, promote, sum_of};
 use crate::tensor::{Axes, Layout};
 use crate::{Dtype, Element};
 
@@ -30,9 +30,17 @@ pub enum LineOp {
     Any,
     All,
     CountNonzero,
+    Median,
     CumSum,
+    CumProd,
     Sort,
     ArgSort,
+}
+
+impl LineOp {
+    fn keeps_lines(self) -> bool {
+        matches!(self, Self::CumSum | Self::CumProd | Self::Sort | Self::ArgSort)
+    }
 }
 
 /// A result that has been computed.
@@ -89,7 +97,9 @@ impl NdArray {
     /// assert!(matches!(total, Some(Computed::Scalar(total)) if total.number() == 10.into()));
     /// ```
     pub fn along_now(&self, runner: &impl Runner, op: LineOp, axes: &Axes) -> Option<Computed> {
-        let shape = self.ordered_shape()?;
+        let Some(shape) = self.ordered_shape() else {
+            return self.along_transposed(runner, op, axes);
+        };
         let (first, end) = match axes.is_all() {
             true => (0, shape.len()),
             false => axes.one(shape.len()).ok().map(|axis| (axis, axis + 1))?,
@@ -98,7 +108,7 @@ impl NdArray {
             [&shape[..first], &shape[first..end], &shape[end..]].map(|lens| lens.iter().product());
         let mut left = Dims::from_slice(&shape[..first]);
         match op {
-            LineOp::CumSum | LineOp::Sort | LineOp::ArgSort => left.push(len),
+            _ if op.keeps_lines() => left.push(len),
             _ if axes.are_kept => left.resize(end, 1),
             _ => {}
         }
@@ -112,17 +122,33 @@ impl NdArray {
         })
     }
 
-    /// [`Tensor::matmul`](crate::Tensor::matmul) of vectors or matrices of one type, likewise.
+    /// A reduction of a matrix in column-major order is one of its transpose.
+    fn along_transposed(&self, runner: &impl Runner, op: LineOp, axes: &Axes) -> Option<Computed> {
+        self.known_layout().filter(|_| self.ndim() == 2 && !axes.are_kept && !op.keeps_lines())?;
+        let axes = match axes.is_all() {
+            true => (!matches!(op, LineOp::ArgMin | LineOp::ArgMax)).then(|| axes.clone())?,
+            false => (1 - axes.one(2).ok()?).into(),
+        };
+        self.t(runner)
+            .ok()
+            .filter(|rows| rows.ordered_shape().is_some())?
+            .along_now(runner, op, &axes)
+    }
+
+    /// [`Tensor::matmul`](crate::Tensor::matmul) of vectors or matrices, likewise.
     pub fn matmul_now(&self, runner: &impl Runner, other: &Self) -> Option<Computed> {
         let ((&len, rows), (&its_len, columns)) =
-            (self.ordered_shape()?.split_last()?, other.ordered_shape()?.split_first()?);
+            (self.few_shape()?.split_last()?, other.few_shape()?.split_first()?);
         let [outer, inner] = [rows, columns].map(|lens| lens.iter().product::<usize>());
-        let is_plain =
-            len == its_len && rows.len().max(columns.len()) <= 1 && self.dtype() == other.dtype();
+        // The products for a single row or column are added in the order in which the matrix lies.
+        let is_ordered =
+            outer.min(inner) > 1 || self.ordered_shape().and(other.ordered_shape()).is_some();
+        let is_plain = is_ordered && len == its_len && rows.len().max(columns.len()) <= 1;
         // More results would be chains of `fma`s.
         (is_plain && outer * inner <= 256 && outer * len * inner <= FEW).then_some(())?;
         let left: Dims = rows.iter().chain(columns).copied().collect();
-        with_wide!(self.dtype(), W => {
+        let dtype = promote(self.dtype(), other.dtype());
+        with_wide!(dtype, W => {
             let (mut own, mut its) = (Few::<W>::new(), Few::<W>::new());
             self.read_few(runner, &mut own).and(other.read_few(runner, &mut its))?;
             let mut items = Few::from_elem(W::default(), outer * len * inner);
@@ -131,16 +157,21 @@ impl NdArray {
                     products.iter_mut().zip(its).for_each(|(product, &its)| *product = factor.times(its));
                 }
             }
-            Lines { items: &mut items, along: Along { outer, len, inner }, left: &left }.sum(self.dtype(), |sum| sum)
+            Lines { items: &mut items, along: Along { outer, len, inner }, left: &left }.sum(dtype, |sum| sum)
         })
     }
 
     /// Its shape, if it has a few elements whose axes lie in row-major order and none of which repeats.
     #[inline]
     fn ordered_shape(&self) -> Option<&[usize]> {
-        let layout = self.known_layout().filter(|layout| (1..=FEW).contains(&layout.len()))?;
+        let (shape, layout) = (self.few_shape()?, self.known_layout()?);
         let strides = layout.axes().filter(|&(len, _)| len > 1).map(|(_, stride)| stride.abs());
-        strides.chain([0]).is_sorted_by(|slower, faster| slower > faster).then_some(layout.shape())
+        strides.chain([0]).is_sorted_by(|slower, faster| slower > faster).then_some(shape)
+    }
+
+    #[inline]
+    fn few_shape(&self) -> Option<&[usize]> {
+        self.known_layout().filter(|layout| (1..=FEW).contains(&layout.len())).map(Layout::shape)
     }
 }
 
@@ -167,12 +198,14 @@ impl<W: Wide> Lines<'_, W> {
             LineOp::All => self.reduce(Dtype::Bool, |line| i64::from(count(line) == len as i64)),
             LineOp::CountNonzero => self.reduce(Dtype::I64, count),
             LineOp::CumSum if !dtype.is_float() => {
-                self.change(sum_of(dtype), |line| run(zero, line))
+                self.change(sum_of(dtype), |line| run(line, zero, W::plus))
             }
             LineOp::CumSum if self.items.len() == len => {
                 self.change(dtype, |line| scan(line, stretch(dtype.size())))
             }
-            LineOp::CumSum => None,
+            LineOp::CumSum => self.running(dtype, zero, W::plus),
+            LineOp::CumProd => self.running(sum_of(dtype), cast(1_u64), W::times),
+            LineOp::Median => self.reduce(mean_of(dtype), median),
             LineOp::Sort => self.change(dtype, sort),
             LineOp::ArgSort => self.change(Dtype::I64, |line| {
                 let mut pairs: Few<(u64, u64)> =
@@ -213,6 +246,18 @@ impl<W: Wide> Lines<'_, W> {
                 _ => line.iter().copied().fold(identity, merge),
             })
         })
+    }
+
+    /// The running totals along an axis that is too short to be cut into pieces.
+    fn running(
+        self,
+        dtype: Dtype,
+        identity: W,
+        merge: impl Fn(W, W) -> W + Copy,
+    ) -> Option<Computed> {
+        (2..=32)
+            .contains(&self.along.len)
+            .then(|| self.change(dtype, |line| run(line, identity, merge)))?
     }
 
     /// What `reduce` makes of each line, cast to `dtype`.
@@ -284,10 +329,21 @@ fn sort<W: Wide>(line: &mut [W]) {
     line.iter_mut().zip(&keys).for_each(|(item, &key)| *item = W::from_key(key));
 }
 
-/// The running sum from `total` on.
-fn run<W: Wide>(mut total: W, items: &mut [W]) {
+fn median<W: Wide>(line: &mut [W]) -> f64 {
+    sort(line);
+    let [below, above, last] =
+        [(line.len() - 1) / 2, line.len() / 2, line.len() - 1].map(|at| cast::<W, f64>(line[at]));
+    match below == above {
+        _ if last.is_nan() => last,
+        true => below,
+        false => below / 2.0 + above / 2.0,
+    }
+}
+
+/// The running total from `total` on.
+fn run<W: Wide>(items: &mut [W], mut total: W, merge: impl Fn(W, W) -> W) {
     for item in items {
-        total = total.plus(*item);
+        total = merge(total, *item);
         *item = total;
     }
 }
@@ -302,5 +358,5 @@ fn scan<W: Wide>(line: &mut [W], stretch: usize) {
         }
     }
     let starts = [W::default()].into_iter().chain(totals);
-    starts.zip(line.chunks_mut(stretch)).for_each(|(start, items)| run(start, items));
+    starts.zip(line.chunks_mut(stretch)).for_each(|(start, items)| run(items, start, W::plus));
 }

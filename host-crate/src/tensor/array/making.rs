@@ -30,18 +30,16 @@ impl NdArray {
 
     /// A copy in row-major order. A large one is not made until either array is written.
     pub fn contiguous(&self, runner: &impl Runner) -> Result<Self> {
-        let now = || {
-            let layout = Layout::row_major(
-                self.known_layout().filter(|_| self.is_small() && is_eager(runner))?.shape(),
-            );
-            let copy = Mutable::copy_of(
-                &Locked::at_rest([self].into_iter())?.window(self)?,
-                layout.place(),
-            )
-            .ok()?;
-            Some(Self::new(Base::of_memory(copy, Sharing::Owned), Some(layout)))
-        };
-        now().map_or_else(|| Self::compute(runner, &[self], |tensors| tensors[0].contiguous()), Ok)
+        let lazily = || Self::compute(runner, &[self], |tensors| tensors[0].contiguous());
+        is_eager(runner).then(|| self.copy_now()).flatten().map_or_else(lazily, Ok)
+    }
+
+    /// `None` unless it is small and at rest.
+    pub(super) fn copy_now(&self) -> Option<Self> {
+        let own = self.known_layout().filter(|_| self.is_small() && !self.is_on_gpu())?;
+        let (layout, mut state) = (Layout::row_major(own.shape()), self.base.state.try_lock()?);
+        let copy = Mutable::copy_of(&state.rest()?.window(own.place())?, layout.place()).ok()?;
+        Some(Self::new(Base::of_memory(copy, Sharing::Owned), Some(layout)))
     }
 
     /// See [`Tensor::concat`].

@@ -1,5 +1,6 @@
 //! Memory that other libraries have too, on the host or on the GPU.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -103,12 +104,16 @@ impl NdArray {
                 view.axes.iter().copied(),
             )
         };
-        views.iter().try_for_each(|view| Layout::checked(layout(view, 0).shape()).map(drop))?;
-        let reaches = views
-            .iter()
-            .map(|view| layout(view, 0).place().reach())
-            .filter(|reach| !reach.is_empty());
-        let reach = reaches.reduce(|all, next| all.start.min(next.start)..all.end.max(next.end));
+        let mut reach = None::<Range<usize>>;
+        for view in views {
+            let layout = layout(view, 0);
+            if Layout::checked_len(layout.shape())? > 0 {
+                let own = layout.place().reach();
+                reach = Some(
+                    reach.map_or(own.clone(), |all| all.start.min(own.start)..all.end.max(own.end)),
+                );
+            }
+        }
         let (first, len) = reach.map_or((1, 0), |reach| (reach.start, reach.len()));
 
         // A lazy write replaces all the elements, and those between the views' are not ours to write.

@@ -6,6 +6,7 @@ use super::{NdArray, Runner, Scalar, slowly};
 use crate::graph::{AnyExpr, Handle, Length};
 use crate::memory::window::Strided;
 use crate::tensor::indexing::{Picked, place_along};
+use crate::tensor::layout::Dims;
 use crate::tensor::{Index, Layout, Shape, Tensor};
 use crate::{Error, Result};
 
@@ -35,6 +36,14 @@ impl NdArray {
     pub fn t(&self, runner: &impl Runner) -> Result<Self> {
         let layout = self.layout(runner)?;
         Ok(self.seen_as(Layout::strided(layout.offset(), layout.axes().rev())))
+    }
+
+    /// A view with two axes exchanged.
+    #[inline]
+    pub fn swapaxes(&self, runner: &impl Runner, axes: [i64; 2]) -> Result<Self> {
+        let (layout, mut order) = (self.layout(runner)?, (0..self.ndim()).collect::<Dims>());
+        order.swap(place_along(axes[0], self.ndim())?, place_along(axes[1], self.ndim())?);
+        Ok(self.seen_as(layout.permuted(&order)))
     }
 
     /// A view of the same elements in row-major order in another shape, unless strides cannot describe that.
@@ -126,16 +135,21 @@ impl NdArray {
     }
 }
 
-/// Gives the empty `view` what `entries` pick of a layout, if they are integers and slices and none is wrong.
+/// Gives the empty `view` what `entries` pick of a layout, if they are of the usual kinds and none is wrong.
 #[inline]
 fn slice(layout: &Layout, entries: &[Index<'_>], view: &mut Layout) -> Option<()> {
     let mut axes = layout.axes();
     view.shift(layout.offset());
     for entry in entries {
-        let (len, stride) = axes.next()?;
         match *entry {
-            Index::At(place) => view.shift(place_along(place, len).ok()? as isize * stride),
+            Index::NewAxis => view.push(1, 0),
+            Index::Ellipsis if entries.len() == 1 => {}
+            Index::At(place) => {
+                let (len, stride) = axes.next()?;
+                view.shift(place_along(place, len).ok()? as isize * stride);
+            }
             Index::Slice(slice) if slice.step != 0 => {
+                let (len, stride) = axes.next()?;
                 let (start, len) = slice.places(len);
                 view.shift(if len > 0 { start as isize * stride } else { 0 });
                 view.push(len, if len > 1 { stride * slice.step as isize } else { stride });

@@ -31,7 +31,9 @@ impl NdArray {
         let values = self.fitted(runner, values, layout.shape(), &mut holder)?;
         if self.is_small() && !self.is_on_gpu() {
             let outcome = match self.write_in_place(values, None) {
-                Outcome::Overlapping => Self::apply_now(Ufunc::Identity, &[values])
+                Outcome::Overlapping => values
+                    .array()
+                    .and_then(Self::copy_now)
                     .map_or(Outcome::Overlapping, |copy| self.write_in_place((&copy).into(), None)),
                 outcome => outcome,
             };
