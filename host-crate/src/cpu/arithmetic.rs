@@ -189,6 +189,33 @@ unsafe fn scaled<T: Arithmetic>(
     }
 }
 
+/// The sum in `f64` of two operands of `f32`, or of two such pairs.
+///
+/// # Safety
+/// As for [`block_fn`](super::block_fn).
+pub unsafe fn wide_sum<const TERMS: usize>(
+    operands: [*const u8; 4],
+    [result, _]: [*mut u8; 2],
+    len: usize,
+    width: Width,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        let term = move |term: usize, index| f64::from(*operands[term].cast::<f32>().add(index));
+        fill(
+            result.cast(),
+            len,
+            width,
+            #[inline(always)]
+            move |first, lane| {
+                let pair = |pair| term(pair, first + lane) + term(pair + 1, first + lane);
+                if TERMS == 2 { pair(0) } else { pair(0) + pair(2) }
+            },
+            |_| (),
+        );
+    }
+}
+
 /// `at` gives the element that is so many places after the first of a stride.
 ///
 /// # Safety

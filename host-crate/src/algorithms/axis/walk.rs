@@ -29,7 +29,7 @@ pub(super) unsafe fn run<M: Monoid>(
     let (bands, together) = (pieces.width.div_ceil(BAND), CHUNK.div_ceil(pieces.piece));
     cx.threads().share(count.div_ceil(together) * bands, &|units| {
         let (mut evaluator, mut totals) =
-            (Evaluator::new(&operands.pass), vec![Vec::new(); operands.outputs.len()]);
+            (Evaluator::storing(&operands.pass, &[], 1), vec![Vec::new(); operands.outputs.len()]);
         for unit in units {
             let (first, left) = (unit / bands * together, unit % bands * BAND);
             let (numbers, band) =

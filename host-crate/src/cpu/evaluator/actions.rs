@@ -1,18 +1,20 @@
 //! Decides what an evaluator does for each block, and which arrays it uses where they lie.
 
+use std::borrow::Cow;
 use std::ptr;
 
 use kernels::ops::Op;
 use smallvec::SmallVec;
 
 use super::lines::{self, LinesFn};
+use super::tiled::{self, TiledFn};
 use super::{BLOCK, Cursor, Distant, Evaluator, bytes};
 use crate::cpu::arithmetic::MixedFn;
-use crate::cpu::steps::{Planned, Steps};
+use crate::cpu::steps::{Planned, Side, Steps};
 use crate::cpu::vectors::is_intel;
 use crate::cpu::{arithmetic, loops, shortcuts};
 use crate::memory::{Array, host};
-use crate::program::{BlockFn, Callee, Source, Step, Value, Width};
+use crate::program::{Axis, BlockFn, Callee, Mapping, Source, Step, Value, Width};
 
 /// Inputs this large are [`Distant`].
 const DISTANT_BYTES: usize = 4 << 20;
@@ -20,7 +22,7 @@ const DISTANT_BYTES: usize = 4 << 20;
 /// A batch whose arrays are shorter than this on average is copied into whole blocks.
 const SHORT_PIECE: usize = 48;
 
-/// What a step does for each block.
+/// What a step does for each block. One that has an element only for `every` so many says how many.
 pub(super) enum Action<'p> {
     /// Copies an input that is in short pieces, or that an output is about to overwrite.
     Copy(Value, &'p Array<'p>),
@@ -28,7 +30,9 @@ pub(super) enum Action<'p> {
     /// Points at a view's elements where they lie side by side, and otherwise gathers them.
     View {
         value: Value,
-        number: u16,
+        source: Source,
+        mapping: Cow<'p, Mapping>,
+        every: usize,
         buffer: *mut u8,
     },
     Apply {
@@ -36,7 +40,7 @@ pub(super) enum Action<'p> {
         width: Width,
         operands: [Value; 4],
         step: u16,
-        per_line: bool,
+        every: usize,
     },
     /// Arithmetic with scalars among its operands.
     Mix {
@@ -45,7 +49,12 @@ pub(super) enum Action<'p> {
         operands: [Value; 4],
         are_scalars: [bool; 4],
         to: Value,
-        per_line: bool,
+        every: usize,
+    },
+    Tiled {
+        run: TiledFn,
+        sides: [Side; 2],
+        to: Value,
     },
     /// Takes the first value, of elements of this size, but the second where a view has padding.
     Choose {
@@ -62,6 +71,17 @@ pub(super) enum Action<'p> {
         from: [Value; 2],
         to: Value,
     },
+}
+
+/// The mapping of one element of `every` so many, which are the same.
+fn thinned(mapping: &Mapping, every: usize) -> Cow<'_, Mapping> {
+    match mapping.axes() {
+        [slower @ .., line] if every > 1 => {
+            let axes = slower.iter().cloned().chain([Axis::new(line.len / every, 0)]);
+            Cow::Owned(Mapping::new(mapping.offset, axes))
+        }
+        _ => Cow::Borrowed(mapping),
+    }
 }
 
 impl<'p> Evaluator<'p> {
@@ -81,10 +101,16 @@ impl<'p> Evaluator<'p> {
         for (number, planned) in steps.iter() {
             let (value, (dtype, results)) =
                 (Value::new(number, 0), pass.program.steps[number].results());
-            widest = widest.max(dtype.size());
+            let every =
+                steps.run_of(number).unwrap_or(if is_per_line(value) { self.line } else { 1 });
+            if every == 1
+                || is_per_line(value)
+                || matches!(planned, Planned::Given(Step::Scalar(..)))
+            {
+                widest = widest.max(dtype.size());
+            }
             let mut apply = |this: &Self, callee, then, given: &[Value]| {
-                let (action, is_scaled) =
-                    this.apply(callee, then, given, value, is_per_line(value));
+                let (action, is_scaled) = this.apply(callee, then, given, value, every);
                 in_registers += usize::from(is_scaled);
                 action
             };
@@ -106,8 +132,25 @@ impl<'p> Evaluator<'p> {
                 Planned::Given(Step::Scalar(..)) => None,
                 Planned::Given(Step::Index) => Some(Action::Count(value)),
                 Planned::Given(&Step::View(number, _)) => {
-                    Some(Action::View { value, number, buffer: ptr::null_mut() })
+                    let number = usize::from(number);
+                    let (source, mapping) =
+                        (pass.program.views[number].source, thinned(&pass.mappings[number], every));
+                    Some(Action::View { value, source, mapping, every, buffer: ptr::null_mut() })
                 }
+                Planned::Tiled(tiled) => {
+                    Some(Action::Tiled { run: tiled::find(tiled), sides: tiled.sides, to: value })
+                }
+                Planned::WideSum(terms) => Some(Action::Apply {
+                    run: if terms.len() == 2 {
+                        arithmetic::wide_sum::<2>
+                    } else {
+                        arithmetic::wide_sum::<4>
+                    },
+                    width: Width::Widest,
+                    operands: std::array::from_fn(|term| terms[term % terms.len()]),
+                    step: number as u16,
+                    every,
+                }),
                 Planned::Given(&Step::Reduce(combiner, from)) => {
                     let run = lines::reduce(combiner, self.line);
                     Some(Action::AlongLines { run, from: [from; 2], to: value })
@@ -157,6 +200,7 @@ impl<'p> Evaluator<'p> {
         // One loop from cached inputs to an output, which reads no buffer, needs no short blocks.
         let is_unbuffered = loops == 1 && buffered.len() == in_registers && !direct.is_empty();
         if is_unbuffered
+            && !matches!(self.actions[0], Action::Tiled { .. })
             && self.distant.is_empty()
             && steps.kept().all(|value| direct.contains(&value))
         {
@@ -172,7 +216,7 @@ impl<'p> Evaluator<'p> {
         then: Option<Op>,
         given: &[Value],
         result: Value,
-        per_line: bool,
+        every: usize,
     ) -> (Action<'p>, bool) {
         let is_scalar =
             |value: &Value| matches!(self.pass.program.steps[value.step()], Step::Scalar(..));
@@ -187,14 +231,11 @@ impl<'p> Evaluator<'p> {
         if let (Some(run), None, true) =
             (arithmetic::find_mixed(callee, then), scaled, are_scalars.contains(&true))
         {
-            return (
-                Action::Mix { run, width, operands, are_scalars, to: result, per_line },
-                false,
-            );
+            return (Action::Mix { run, width, operands, are_scalars, to: result, every }, false);
         }
         let run = light.or_else(|| shortcuts::find(callee)).unwrap_or_else(|| loops::find(callee));
         (
-            Action::Apply { run, width, operands, step: result.step() as u16, per_line },
+            Action::Apply { run, width, operands, step: result.step() as u16, every },
             scaled.is_some(),
         )
     }
@@ -269,7 +310,7 @@ impl<'p> Evaluator<'p> {
             _ if number != new => number < new,
             Planned::Merged(merged) => merged.patch.is_none(),
             Planned::Choice(..) => true,
-            Planned::Dot(_) => false,
+            Planned::Dot(_) | Planned::Tiled(_) | Planned::WideSum(_) => false,
             Planned::Given(step) => {
                 matches!(step, Step::Apply(callee, _) if arithmetic::find(*callee, None).is_some())
             }

@@ -94,10 +94,11 @@ impl Evaluator<'_> {
         }
 
         if may_grow {
-            // What is fetched ahead arrives best a few cache lines at a time.
-            let most = if self.distant.is_empty() { usize::MAX } else { size_of::<f32>() / widest };
+            // Narrow values always get as many bytes as those of `f32`. What is fetched ahead gets no more,
+            // since it arrives best a few cache lines at a time.
             let fitting = BLOCK_BYTES / (BLOCK * widest * busy_until.len().max(1));
-            self.longest *= floor_power_of_two(fitting.min(most));
+            let fitting = if self.distant.is_empty() { fitting } else { 1 };
+            self.longest *= floor_power_of_two(fitting.max(size_of::<f32>() / widest));
         }
 
         // A long block takes several buffers.

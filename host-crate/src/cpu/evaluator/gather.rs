@@ -40,6 +40,13 @@ impl Tile {
             .map(|far| self.first as i128 + far)
     }
 
+    /// Whether an array of `room` elements has all of its.
+    #[inline(always)]
+    pub fn lies_within(self, room: usize) -> bool {
+        let [least, greatest] = self.reach();
+        least >= 0 && greatest < room as i128
+    }
+
     /// Copies its elements, with zero for each that lies outside the array.
     ///
     /// # Safety
@@ -100,7 +107,7 @@ impl Tile {
 
     /// # Safety
     /// As for [`gather`](Self::gather).
-    unsafe fn gather_checked<T: Element>(self, array: *const T, room: usize, to: *mut T) {
+    pub unsafe fn gather_checked<T: Element>(self, array: *const T, room: usize, to: *mut T) {
         for line in 0..self.lines {
             for column in 0..self.len {
                 let index = self.offset(line, column) as usize;

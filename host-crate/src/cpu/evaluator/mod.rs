@@ -4,6 +4,7 @@ mod actions;
 mod buffers;
 mod gather;
 mod lines;
+mod tiled;
 mod views;
 
 use std::ops::Range;
@@ -63,7 +64,7 @@ pub struct Evaluator<'p> {
     /// Elements to fetch before each loop over a block.
     share: usize,
     buffers: Buffers,
-    /// For the lanes of reductions.
+    /// For the lanes of reductions, and for tiles that reach outside their arrays.
     scratch: Vec<u64>,
 }
 
@@ -203,7 +204,11 @@ impl<'p> Evaluator<'p> {
 
     unsafe fn compute(&mut self, block: Range<usize>) {
         let (places, len, line) = (&mut self.places[..], block.len(), self.line);
-        let lines = if line == 1 { block.clone() } else { block.start / line..block.end / line };
+        let one_of = |every: usize| match every {
+            1 => block.clone(),
+            _ => block.start / every..block.end.div_ceil(every),
+        };
+        let lines = one_of(line);
         // A later block's inputs are asked for a share at a time, so that they arrive during the
         // work rather than hold it up.
         let ahead = (block.start + AHEAD).max(block.end);
@@ -233,19 +238,29 @@ impl<'p> Evaluator<'p> {
                         block.start,
                         slice::from_raw_parts_mut(places[value.index()].cast(), len),
                     ),
-                    Action::View { value, number, buffer } => {
-                        places[value.index()] =
-                            views::read(self.pass, number.into(), block.clone(), buffer);
+                    Action::Tiled { run, sides, to } => {
+                        run(
+                            self.pass,
+                            sides,
+                            places,
+                            block.clone(),
+                            places[to.index()],
+                            &mut self.scratch,
+                        );
                     }
-                    Action::Apply { run, width, operands, step, per_line } => {
+                    Action::View { value, source, ref mapping, every, buffer } => {
+                        places[value.index()] =
+                            views::read(self.pass, (source, mapping), one_of(every), buffer);
+                    }
+                    Action::Apply { run, width, operands, step, every } => {
                         let results =
                             [0, 1].map(|result| places[Value::new(step.into(), result).index()]);
                         let operands = operands.map(|operand| places[operand.index()].cast_const());
-                        run(operands, results, if per_line { lines.len() } else { len }, width);
+                        run(operands, results, one_of(every).len(), width);
                     }
-                    Action::Mix { run, width, operands, are_scalars, to, per_line } => {
+                    Action::Mix { run, width, operands, are_scalars, to, every } => {
                         let operands = operands.map(|operand| places[operand.index()].cast_const());
-                        let len = if per_line { lines.len() } else { len };
+                        let len = one_of(every).len();
                         run(operands, are_scalars, places[to.index()], len, width);
                     }
                     Action::Choose { view, from, to, size, buffer } => {

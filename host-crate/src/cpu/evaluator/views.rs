@@ -23,11 +23,10 @@ static ZEROS: [u64; 4 * BLOCK] = [0; _];
 #[inline(always)]
 pub(super) unsafe fn read(
     pass: &Pass<'_>,
-    number: usize,
+    (source, mapping): (Source, &Mapping),
     range: Range<usize>,
     buffer: *mut u8,
 ) -> *mut u8 {
-    let (mapping, source) = (&pass.mappings[number], pass.program.views[number].source);
     let walk = Walk::new(mapping, range.start);
     if let Source::Array(array, _) = source {
         let (array, first) = (&pass.viewed[usize::from(array)], walk.offset() as usize);
@@ -155,7 +154,7 @@ unsafe fn gather<T: Element>(walk: Walk<'_>, array: &Array<'_>, to: *mut u8, len
 }
 
 /// A place in a view.
-struct Walk<'m> {
+pub(super) struct Walk<'m> {
     mapping: &'m Mapping,
     /// Its line's coordinates, and the offset of that line's first element.
     line: SmallVec<[usize; 4]>,
@@ -165,7 +164,7 @@ struct Walk<'m> {
 
 impl<'m> Walk<'m> {
     #[inline(always)]
-    fn new(mapping: &'m Mapping, position: usize) -> Self {
+    pub fn new(mapping: &'m Mapping, position: usize) -> Self {
         let (line, line_offset) = (SmallVec::new(), mapping.offset);
         let mut walk = Self { mapping, line, line_offset, column: position };
         if mapping.axes().len() > 1 {
@@ -196,7 +195,7 @@ impl<'m> Walk<'m> {
 
     /// The next elements, of which there are at most `most`: some whole lines, or a part of one.
     #[inline(always)]
-    fn tile(&self, most: usize) -> Tile {
+    pub fn tile(&self, most: usize) -> Tile {
         let (len, stride) = (self.left_in_line().min(most), self.mapping.fastest().stride);
         let (lines, step) = match (self.line.last(), self.mapping.axes()) {
             (Some(row), [.., rows, _]) if self.column == 0 && most >= 2 * len => {
@@ -223,7 +222,7 @@ impl<'m> Walk<'m> {
 
     /// Moves to the line after the next tile.
     #[inline(always)]
-    fn pass(&mut self, tile: Tile) {
+    pub fn pass(&mut self, tile: Tile) {
         if let Some(row) = self.line.last_mut() {
             *row += tile.lines - 1;
             let down = tile.step.wrapping_mul(tile.lines as isize - 1);

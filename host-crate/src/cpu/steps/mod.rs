@@ -1,11 +1,14 @@
 //! A program's steps as the CPU runs them: two cheap ones share a loop, a choice by padding only copies,
 //! and a fold takes its elements as they are.
 
+mod tiling;
+
 use kernels::ops::Op;
 use kernels::ops::fold::FoldKind;
 use kernels::ops::monoid::MonoidKind;
 use smallvec::{SmallVec, smallvec};
 
+pub use self::tiling::{Side, TILED_LINE, Tiled};
 use super::arithmetic;
 use crate::Dtype;
 use crate::program::{Callee, Combiner, Pass, Source, Step, Value};
@@ -40,6 +43,8 @@ enum Replacement {
     Merged(Merged),
     Choice(u16, [Value; 2]),
     Dot([Value; 2]),
+    Tiled(Tiled),
+    WideSum(SmallVec<[Value; 4]>),
 }
 
 #[derive(Clone, Copy)]
@@ -50,16 +55,23 @@ pub enum Planned<'s> {
     Choice(u16, &'s [Value; 2]),
     /// Each line's sum of the products of two `f64` values.
     Dot(&'s [Value; 2]),
+    Tiled(&'s Tiled),
+    /// The sum in `f64` of two `f32` values, or of two such pairs.
+    WideSum(&'s [Value]),
 }
 
 impl<'s> Planned<'s> {
     pub fn reads(self) -> impl Iterator<Item = Value> + 's {
-        let (operands, patch) = match self {
-            Self::Given(step) => (step.operands(), None),
-            Self::Merged(merged) => (&merged.operands[..], merged.patch),
-            Self::Choice(_, operands) | Self::Dot(operands) => (&operands[..], None),
+        let (operands, others) = match self {
+            Self::Given(step) => (step.operands(), [None; 2]),
+            Self::Merged(merged) => {
+                (&merged.operands[..], [merged.patch.map(|patch| patch.1), None])
+            }
+            Self::Choice(_, operands) | Self::Dot(operands) => (&operands[..], [None; 2]),
+            Self::Tiled(tiled) => (&[][..], tiled.sides.map(Side::value)),
+            Self::WideSum(terms) => (terms, [None; 2]),
         };
-        operands.iter().copied().chain(patch.map(|(_, value)| value))
+        operands.iter().copied().chain(others.into_iter().flatten())
     }
 }
 
@@ -69,6 +81,8 @@ pub struct Steps<'p> {
     users: SmallVec<[u8; 16]>,
     /// Each with the number of the step that it replaces, in order.
     replaced: SmallVec<[(usize, Replacement); 1]>,
+    /// The steps that are computed once for each run of so many elements.
+    thinned: Vec<(usize, usize)>,
     results: &'p [(Value, Dtype)],
     pub folds: SmallVec<[Folded; 2]>,
 }
@@ -80,6 +94,7 @@ impl<'p> Steps<'p> {
             given,
             users: smallvec![0; given.len()],
             replaced: SmallVec::new(),
+            thinned: Vec::new(),
             results: &program.results,
             folds: SmallVec::new(),
         };
@@ -92,10 +107,9 @@ impl<'p> Steps<'p> {
                 _ if steps.users[number] == 0 => None,
                 Step::Apply(Callee::Builtin(op, dtype), ref operands) => match op {
                     Op::Select => steps.choice(pass, operands),
-                    Op::Sub => steps.pair((op, dtype), operands[0], operands[1]),
-                    Op::Add | Op::Mul => steps
-                        .pair((op, dtype), operands[0], operands[1])
-                        .or_else(|| steps.pair((op, dtype), operands[1], operands[0])),
+                    Op::Add | Op::Sub | Op::Mul | Op::Div => {
+                        steps.arithmetic(pass, (op, dtype), [operands[0], operands[1]])
+                    }
                     _ => None,
                 },
                 Step::Reduce(Combiner { kind: MonoidKind::Sum, .. }, items) => steps.dot(items),
@@ -125,6 +139,8 @@ impl<'p> Steps<'p> {
             Ok(Replacement::Merged(merged)) => Planned::Merged(merged),
             Ok(Replacement::Choice(view, sides)) => Planned::Choice(*view, sides),
             Ok(Replacement::Dot(factors)) => Planned::Dot(factors),
+            Ok(Replacement::Tiled(tiled)) => Planned::Tiled(tiled),
+            Ok(Replacement::WideSum(terms)) => Planned::WideSum(terms),
             Err(_) => Planned::Given(&self.given[number]),
         }
     }
@@ -164,6 +180,44 @@ impl<'p> Steps<'p> {
         Some(Replacement::Dot([a, b]))
     }
 
+    /// Notes that a step no longer reads a value.
+    fn release(&mut self, value: Value) {
+        if self.users[value.step()] < u8::MAX {
+            self.users[value.step()] -= 1;
+        }
+    }
+
+    fn arithmetic(
+        &mut self,
+        pass: &Pass<'_>,
+        typed: (Op, Dtype),
+        [a, b]: [Value; 2],
+    ) -> Option<Replacement> {
+        let special = match typed {
+            (Op::Mul, _) => self.squared([a, b]),
+            (Op::Add, Dtype::F64) => self.wide_sum([a, b]),
+            _ => None,
+        };
+        let commutes = matches!(typed.0, Op::Add | Op::Mul);
+        special
+            .or_else(|| self.pair(typed, a, b))
+            .or_else(|| if commutes { self.pair(typed, b, a) } else { None })
+            .or_else(|| self.tiled(pass, typed, [a, b]))
+    }
+
+    fn wide_sum(&mut self, sides: [Value; 2]) -> Option<Replacement> {
+        const WIDEN: Callee = Callee::Cast { from: Dtype::F32, to: Dtype::F64 };
+        let terms = |side: Value| match (self.get(side.step()), self.users[side.step()]) {
+            (Planned::Given(Step::Apply(callee, term)), 1) if *callee == WIDEN => Some(&term[..]),
+            (Planned::WideSum(pair @ [_, _]), 1) => Some(pair),
+            _ => None,
+        };
+        let (a, b) = (terms(sides[0])?, terms(sides[1])?);
+        let terms = (a.len() == b.len()).then(|| a.iter().chain(b).copied().collect())?;
+        sides.iter().for_each(|side| self.users[side.step()] = 0);
+        Some(Replacement::WideSum(terms))
+    }
+
     /// `then` of a value and another, in the loop of the first if it has no other user. A scalar factor
     /// comes first.
     fn pair(
@@ -198,9 +252,7 @@ impl<'p> Steps<'p> {
         {
             return None;
         }
-        if self.users[mask.step()] < u8::MAX {
-            self.users[mask.step()] -= 1;
-        }
+        self.release(mask);
         let merged = match (self.get(inside.step()), self.users[inside.step()]) {
             (Planned::Merged(merged), 1) if merged.patch.is_none() => merged.clone(),
             (Planned::Given(step @ Step::Apply(callee, operands)), 1) if step.results().1 == 1 => {
