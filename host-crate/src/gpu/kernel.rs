@@ -96,10 +96,25 @@ impl Compiled {
         blocks: usize,
         arguments: &A,
     ) -> Result<()> {
+        // SAFETY: the caller's contract.
+        unsafe { self.launch_with_shared(chunk, blocks, 0, arguments) }
+    }
+
+    /// The same, with `shared_bytes` of dynamic shared memory for each block.
+    ///
+    /// # Safety
+    /// As for [`launch_on`](Self::launch_on).
+    pub unsafe fn launch_with_shared<A: Copy>(
+        &self,
+        chunk: &Chunk<'_>,
+        blocks: usize,
+        shared_bytes: u32,
+        arguments: &A,
+    ) -> Result<()> {
         let Form::Fused { threads } = self.form else { panic!("the kernel takes no chunk") };
         let parameters: [*const c_void; 2] =
             [std::ptr::from_ref(arguments).cast(), chunk.operands().as_ptr().cast()];
-        let shape = Shape::new(blocks, threads);
+        let shape = Shape::new(blocks, threads).with_shared_bytes(shared_bytes);
         // SAFETY: the caller's contract; these are the kernel's two parameters.
         unsafe { chunk.queue.launch_as(chunk.phase, &self.kernel, shape, &parameters) }
     }

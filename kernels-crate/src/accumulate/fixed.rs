@@ -5,7 +5,7 @@
 //! greatest term's. What lies below that is dropped, which is less than 2^-82 of that term.
 
 /// Bits in a digit. So 2^33 of them can be added in an `i64`.
-const BITS: u32 = 30;
+pub(super) const BITS: u32 = 30;
 const MASK: u64 = (1 << BITS) - 1;
 
 /// The most terms in a sum.

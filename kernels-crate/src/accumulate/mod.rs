@@ -1,19 +1,23 @@
 //! Scattered sums: an expression gives each element's bin and its weight.
 //!
 //! Only integers are added atomically, so the sums are the same on every run. Floats take two passes:
-//! one finds each bin's greatest [level](fixed::Term::level), and the next adds digits.
+//! one finds each bin's greatest [level](fixed::Term::level), and the next adds digits. In each
+//! pass a block gathers the first bins in [shared memory](Private).
 
 pub mod fixed;
+mod private;
 
-use self::fixed::{Term, WINDOW};
+use self::fixed::{BITS, Term, WINDOW};
+pub use self::private::Private;
+use self::private::Table;
 use crate::element::Element;
 use crate::fused::{Extent, Rows};
 use crate::simt::atomic;
 use crate::simt::memory::{self, GROUP};
-use crate::simt::thread::{index_1d, keep_loop_rolled};
+use crate::simt::thread::{grid_dim_x, index_1d, keep_loop_rolled, sync_threads};
 
 /// Threads in a block.
-pub const THREADS: usize = 256;
+pub const THREADS: usize = 1024;
 
 /// The arguments of every kernel here. All but the output start as zeros.
 #[derive(Clone, Copy)]
@@ -25,6 +29,8 @@ pub struct Bins {
     pub bins: usize,
     /// How many sets of sums, a power of two. Threads that meet in a bin mostly use different ones.
     pub copies: usize,
+    /// The bins that each block has in shared memory.
+    pub private: Private,
     /// For each set and bin, a word or, for floats, a window.
     pub sums: *mut i64,
     /// For floats, a level for each bin.
@@ -42,22 +48,62 @@ impl Bins {
     /// The inputs hold the extent, the expression gives a `u64` and a `T`, and the rest is as it says.
     #[inline(always)]
     unsafe fn for_each<T: Element>(&self, visit: impl Fn(usize, T)) {
-        // SAFETY: the caller's contract; only atomic updates reach `out_of_bounds`.
-        unsafe {
-            let rows = Rows::<1>::evaluate(&self.extent, index_1d() * GROUP, GROUP);
-            let ([bins], [weights]) = (rows.values::<u64, 0>(), rows.values::<T, 1>());
-            let lane = |lane: usize| match rows.index(0) + lane {
-                index if index >= self.extent.len => {}
-                _ if bins[lane] < self.bins as u64 => visit(bins[lane] as usize, weights[lane]),
-                index => {
-                    _ = atomic::max(
-                        memory::global(self.out_of_bounds),
-                        !(self.extent.position + index) as u64,
-                    )
+        let mut first = index_1d() * GROUP;
+        while first < self.extent.len {
+            keep_loop_rolled();
+            // SAFETY: the caller's contract; only atomic updates reach `out_of_bounds`.
+            unsafe {
+                let rows = Rows::<1>::evaluate(&self.extent, first, GROUP);
+                let ([bins], [weights]) = (rows.values::<u64, 0>(), rows.values::<T, 1>());
+                for lane in 0..GROUP {
+                    match first + lane {
+                        index if index >= self.extent.len => {}
+                        _ if bins[lane] < self.bins as u64 => {
+                            visit(bins[lane] as usize, weights[lane])
+                        }
+                        index => {
+                            let position = self.extent.position + index;
+                            atomic::max(memory::global(self.out_of_bounds), !position as u64);
+                        }
+                    }
                 }
-            };
-            (0..GROUP).for_each(lane);
+            }
+            first += grid_dim_x() as usize * THREADS * GROUP;
         }
+    }
+
+    /// Adds to one of a bin's `WORDS` in device memory.
+    ///
+    /// # Safety
+    /// The bin exists, and has that many.
+    #[inline(always)]
+    unsafe fn add<const WORDS: usize>(&self, bin: usize, word: usize, term: i64) {
+        if term != 0 {
+            // SAFETY: the caller's contract.
+            unsafe { atomic::add(self.sum(index_1d(), bin, WORDS).add(word), term) };
+        }
+    }
+
+    /// Adds a block's private sums to those in device memory, once all of its threads are here.
+    ///
+    /// # Safety
+    /// The arguments are as they say, with `WORDS` for each bin.
+    #[inline(always)]
+    unsafe fn flush<const WORDS: usize>(&self, table: Table<WORDS>) {
+        sync_threads();
+        table.for_each_bin(|bin| {
+            for word in 0..WORDS {
+                // SAFETY: the caller's contract.
+                unsafe { self.add::<WORDS>(bin, word, table.merged(bin, word, |a, b| a + b)) };
+            }
+        });
+    }
+
+    /// A bin's level in device memory.
+    #[inline(always)]
+    fn level(&self, bin: usize) -> *mut u64 {
+        // SAFETY: the levels are in device memory.
+        unsafe { memory::global(self.levels) }.wrapping_add(bin)
     }
 
     /// The first of a bin's `words` in one set.
@@ -99,12 +145,23 @@ impl Bins {
 ///
 /// # Safety
 /// The inputs hold the extent, the expression gives a `u64` and a weight, the rest is as [`Bins`] says,
-/// and there is a thread for each group.
+/// and the launch has the private bins' memory. No block gets 2^31 elements.
 #[inline(always)]
 pub unsafe fn add_integers(bins: &Bins) {
     // SAFETY: the caller's contract.
     unsafe {
-        bins.for_each(|bin, weight: i64| _ = atomic::add(bins.sum(index_1d(), bin, 1), weight))
+        let table = Table::<1>::new(bins.private);
+        sync_threads();
+        bins.for_each(
+            #[inline(always)]
+            |bin, mut weight: i64| {
+                if table.holds(bin) && weight == i64::from(weight as i32) {
+                    weight = i64::from(table.add(bin, 0, weight as i32)) << i32::BITS;
+                }
+                bins.add::<1>(bin, 0, weight);
+            },
+        );
+        bins.flush(table);
     }
 }
 
@@ -116,17 +173,27 @@ pub unsafe fn add_integers(bins: &Bins) {
 pub unsafe fn find_levels(bins: &Bins) {
     // SAFETY: the caller's contract. A level that is read too early is only too low.
     unsafe {
-        bins.for_each(|bin, weight| {
-            let (level, own) =
-                (memory::global(bins.levels).add(bin), Term::new(weight).level.into());
-            if level.read_volatile() < own {
-                atomic::max(level, own);
+        let raise = |bin, level: u64| {
+            if bins.level(bin).read_volatile() < level {
+                atomic::max(bins.level(bin), level);
             }
-        });
+        };
+        let table = Table::<1>::new(bins.private);
+        sync_threads();
+        bins.for_each(
+            #[inline(always)]
+            |bin, weight| match Term::new(weight).level {
+                level if table.holds(bin) => _ = atomic::max(table.word(bin, 0), level as i32),
+                level => raise(bin, level.into()),
+            },
+        );
+        sync_threads();
+        table.for_each_bin(|bin| raise(bin, table.merged(bin, 0, i64::max) as u64));
     }
 }
 
-/// Adds the digits of float weights.
+/// Adds the digits of float weights. A carry from one word to the next leaves a window's value as it
+/// was, and only that is rounded.
 ///
 /// # Safety
 /// As for [`find_levels`], which has seen every element.
@@ -134,15 +201,37 @@ pub unsafe fn find_levels(bins: &Bins) {
 pub unsafe fn add_floats(bins: &Bins) {
     // SAFETY: the caller's contract; no term's level is above its bin's.
     unsafe {
-        bins.for_each(|bin, weight| {
-            let (term, level) =
-                (Term::new(weight), memory::global(bins.levels).add(bin).read() as u32);
+        let table = Table::<WINDOW>::new(bins.private);
+        table.for_each_bin(|bin| table.level(bin).write(bins.level(bin).read() as u8));
+        sync_threads();
+        let add_shared = |bin, term: Term| {
+            let (level, mut carry) = (table.level(bin).read().into(), 0);
             for number in 0..3 {
-                if let Some(word) = term.word(number, level).filter(|_| term.digits[number] != 0) {
-                    atomic::add(bins.sum(index_1d(), bin, WINDOW).add(word), term.digits[number]);
+                if let Some(word) = term.word(number, level) {
+                    let digit = term.digits[number] as i32 + (carry << (i32::BITS - BITS));
+                    carry = table.add(bin, word, digit);
                 }
             }
-        });
+            if let Some(word) = term.word(2, level) {
+                bins.add::<WINDOW>(bin, word, i64::from(carry) << i32::BITS);
+            }
+        };
+        let add_global = |bin, term: Term| {
+            let level = bins.level(bin).read() as u32;
+            for number in 0..3 {
+                if let Some(word) = term.word(number, level) {
+                    bins.add::<WINDOW>(bin, word, term.digits[number]);
+                }
+            }
+        };
+        bins.for_each(
+            #[inline(always)]
+            |bin, weight| match Term::new(weight) {
+                term if table.holds(bin) => add_shared(bin, term),
+                term => add_global(bin, term),
+            },
+        );
+        bins.flush(table);
     }
 }
 
@@ -164,9 +253,7 @@ pub unsafe fn collect_integers(bins: &Bins) {
 pub unsafe fn collect_floats(bins: &Bins) {
     // SAFETY: the caller's contract.
     unsafe {
-        bins.collect(|bin, window| {
-            fixed::round(memory::global(bins.levels).add(bin).read() as u32, window).to_bits()
-        });
+        bins.collect(|bin, window| fixed::round(bins.level(bin).read() as u32, window).to_bits());
     }
 }
 

@@ -37,24 +37,29 @@ pub struct Ranking<const WARPS: usize> {
 }
 
 impl<const WARPS: usize> Ranking<WARPS> {
-    /// Starts a ranking. It declares 516 bytes of shared memory a warp, so call it before any branch.
+    /// Declares 516 bytes of shared memory a warp, so call it before any branch.
     ///
-    /// It borrows 1 KiB a warp of `scratch` until [`count`](Self::count) returns, so that can be
-    /// the array that the items are then ranked into.
+    /// A ranking borrows 1 KiB a warp of `scratch` from its [`start`](Self::start) until
+    /// [`count`](Self::count) returns, so that can be the array that the items are then ranked into.
+    #[inline(always)]
+    pub fn declare(scratch: *mut u32) -> Self {
+        const { assert!(WARPS * WARP_SIZE >= DIGITS) };
+        Self { counts: scratch, cursors: SharedArray::declare(), totals: SharedArray::declare() }
+    }
+
+    /// Starts a ranking.
     ///
     /// # Safety
-    /// Every thread of the block calls it. `scratch` is that much shared memory, aligned to 16
+    /// Every thread of the block calls it. The scratch is that much shared memory, aligned to 16
     /// bytes, and a barrier stands between any other use of it and this call.
     #[inline(always)]
-    pub unsafe fn start(scratch: *mut u32) -> Self {
-        const { assert!(WARPS * WARP_SIZE >= DIGITS) };
+    pub unsafe fn start(self) {
         for first in (0..DIGITS).step_by(WARP_SIZE * GROUP) {
             let index = warp_index() * DIGITS + first + lane_id() as usize * GROUP;
             // SAFETY: each lane clears its own groups of its warp's row.
-            unsafe { store_group(scratch.add(index), [0; GROUP]) };
+            unsafe { store_group(self.counts.add(index), [0; GROUP]) };
         }
         sync_warp();
-        Self { counts: scratch, cursors: SharedArray::declare(), totals: SharedArray::declare() }
     }
 
     /// Counts the digits of the block's items. Two barriers.
@@ -62,7 +67,7 @@ impl<const WARPS: usize> Ranking<WARPS> {
     /// Thread `d` gets the run of digit `d`, and threads from [`DIGITS`] on get `None`.
     ///
     /// # Safety
-    /// Every thread of the block calls it, once, with digits below [`DIGITS`].
+    /// Every thread of the block calls it, once after each start, with digits below [`DIGITS`].
     #[inline(always)]
     pub unsafe fn count<const ITEMS: usize>(self, digits: [u32; ITEMS]) -> Option<Run> {
         let count = |warp, digit| self.counts.wrapping_add(warp * DIGITS).wrapping_add(digit);

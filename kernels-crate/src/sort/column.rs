@@ -151,8 +151,27 @@ impl Column {
         }
     }
 
+    /// Stores a word at `index`, cut to the elements' width.
+    ///
+    /// # Safety
+    /// That element is writable.
     #[inline(always)]
-    fn at<T>(self, index: usize) -> *mut T {
+    pub(super) unsafe fn store(self, index: usize, word: u64) {
+        let target = self.address as usize + index * self.width as usize;
+        // SAFETY: the caller's contract.
+        unsafe {
+            match self.width {
+                8 => store_scattered(target as *mut u64, word),
+                4 => store_scattered(target as *mut u32, word as u32),
+                2 => store_scattered(target as *mut u16, word as u16),
+                1 => store_scattered(target as *mut u8, word as u8),
+                _ => {}
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn at<T>(self, index: usize) -> *mut T {
         // SAFETY: columns are in device memory.
         unsafe { global((self.address as *mut T).wrapping_add(index)) }
     }

@@ -1,14 +1,16 @@
 //! The first kernel of a sort: one read of the keys counts the digits of every place.
 
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use super::coding::{Code, Coding};
 use super::column::Column;
 use crate::block::exclusive_scan;
 use crate::block::rank::DIGITS;
-use crate::shared_array;
 use crate::simt::atomic;
 use crate::simt::memory::{arrives_last, global};
 use crate::simt::thread::{block_idx_x, grid_dim_x, sync_threads, thread_idx_x};
 use crate::simt::warp::{WARP_SIZE, lane_id};
+use crate::{shared_array, warp};
 
 /// Threads in a block of the counting kernel: one for each digit.
 pub const COUNT_THREADS: usize = DIGITS;
@@ -22,13 +24,16 @@ pub const COUNT_TILE: usize = COUNT_THREADS * ITEMS;
 pub struct Count {
     /// The keys.
     pub keys: Column,
-    /// How many there are.
+    /// How many there are: at least one.
     pub len: usize,
     /// What makes codes of them.
     pub coding: Coding,
     /// A row of [`DIGITS`] zeros for each byte of a key. They become the index at which each
     /// digit's keys start, once sorted by that byte.
     pub starts: *mut u64,
+    /// A zero. For keys of 8 bytes it gets the bits that vary among the codes, once each has been
+    /// inverted if its highest bit is set.
+    pub varying: *mut u64,
     /// A zero, which is left so.
     pub finished_blocks: *mut u32,
 }
@@ -54,8 +59,12 @@ pub unsafe fn count<C: Code>(arguments: &Count) {
         }
         sync_threads();
 
-        let tally = |key: C| {
-            let code = coding.clamp(coding.encode(key));
+        let code_of = |key: C| coding.clamp(coding.encode(key));
+        let folded = |code: C| (code ^ code.spread_sign()).to_word();
+        let (usual, mut varying) = (folded(code_of(keys.load::<C, 1, 1>(0, None)[0])), 0);
+        let mut tally = |key: C| {
+            let code = code_of(key);
+            varying |= folded(code) ^ usual;
             for step in 0..places as u32 {
                 let column = lane_id() ^ step;
                 let row = code.digit(column % places as u32) as usize;
@@ -64,11 +73,20 @@ pub unsafe fn count<C: Code>(arguments: &Count) {
         };
         let mut first = block_idx_x() as usize * COUNT_TILE;
         while first + COUNT_TILE <= len {
-            keys.load::<C, ITEMS, COUNT_THREADS>(first + thread, None).into_iter().for_each(tally);
+            keys.load::<C, ITEMS, COUNT_THREADS>(first + thread, None)
+                .into_iter()
+                .for_each(&mut tally);
             first += grid_dim_x() as usize * COUNT_TILE;
         }
         for index in (first + thread..len).step_by(COUNT_THREADS) {
             tally(keys.load::<C, 1, 1>(index, None)[0]);
+        }
+        if places == size_of::<u64>() {
+            let varying = warp::reduce(varying, |a, b| a | b);
+            let all = AtomicU64::from_ptr(global(arguments.varying));
+            if lane_id() == 0 && varying & !all.load(Relaxed) != 0 {
+                all.fetch_or(varying, Relaxed);
+            }
         }
         sync_threads();
 

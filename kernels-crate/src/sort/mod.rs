@@ -3,23 +3,35 @@
 //! [`count()`] reads the keys and finds where each digit's keys will start in every pass. Each pass
 //! is then a launch of [`sweep()`], whose tiles learn their own offsets from the tiles before them.
 //! This is Adinets and Merrill's Onesweep.
+//!
+//! Many keys of 8 bytes seldom need eight passes. [`plan()`] chooses some of the high bytes, and
+//! [`sort_runs`] then orders the keys that agree in those.
 
 mod coding;
 mod column;
 mod count;
 mod look_back;
+mod plan;
+mod runs;
 mod sweep;
 
 pub use coding::{Code, Coding};
 pub use column::Column;
 pub use count::{COUNT_THREADS, COUNT_TILE, Count, count};
 pub use look_back::WINDOW;
-pub use sweep::{Route, Sweep, sweep};
+pub use plan::{PLAN_THREADS, Plan, Planning, Round, SAMPLE, plan};
+pub use runs::{
+    LONG_RUN, LongRuns, RUN_REGISTERS, RUN_THREADS, RUN_TILE, Runs, sort_long_runs, sort_runs,
+};
+pub use sweep::{Planned, Route, Sweep, sweep};
 
 use crate::simt::warp::WARP_SIZE;
 
 entry_point!("sort", "sort_count_32", Count, count::<u32>);
 entry_point!("sort", "sort_count_64", Count, count::<u64>);
+entry_point!("sort", "sort_plan", Planning, plan);
+entry_point!("sort", "sort_runs", Runs, sort_runs);
+entry_point!("sort", "sort_long_runs", Runs, sort_long_runs);
 
 /// The name of the counting kernel for keys of `width` bytes.
 pub const fn count_kernel(width: usize) -> &'static str {

@@ -6,18 +6,19 @@ use core::array::from_fn;
 use super::coding::{Code, Coding};
 use super::column::Column;
 use super::look_back::TileStatus;
+use super::plan::Round;
 use crate::block::rank::{DIGITS, Ranking};
 use crate::block::warp_index;
 use crate::shared_array;
 use crate::simt::atomic;
 use crate::simt::memory::global;
-use crate::simt::shared::dynamic_shared;
+use crate::simt::shared::{SharedArray, dynamic_shared};
 use crate::simt::thread::{grid_dim_x, sync_threads, thread_idx_x};
 use crate::simt::warp::{WARP_SIZE, lane_id, warp_shuffle_idx};
 
 /// How many elements ahead of its own tile a block prefetches, so that memory stays busy while it
 /// ranks. Four times as far is worse than not at all.
-const AHEAD: usize = 1 << 19;
+pub(super) const AHEAD: usize = 1 << 19;
 
 /// An array before and after a pass. The two do not overlap.
 #[derive(Clone, Copy, Debug)]
@@ -29,7 +30,8 @@ pub struct Route {
     pub to: Column,
 }
 
-/// The argument of the sweep kernels. A launch has a block for each tile, and fewer than 2^30 keys.
+/// The argument of the sweep kernels. A launch has fewer than 2^30 keys, and a block for each tile.
+/// With keys of 8 bytes it may have fewer blocks, which then take one tile after another.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Sweep {
@@ -41,6 +43,8 @@ pub struct Sweep {
     pub len: usize,
     /// The index at which this launch's first tile starts. Its last tiles may lie past `len`.
     pub first: usize,
+    /// Tiles in this launch.
+    pub tiles: u32,
     /// For each digit, the index that this launch's first key with it goes to.
     pub starts: *mut u64,
     /// Receives the `starts` of a launch that goes on where this one ends.
@@ -59,6 +63,59 @@ pub struct Sweep {
     pub encode: bool,
     /// Whether `keys.to` is to hold the keys themselves.
     pub decode: bool,
+    /// What overrides the rest, for keys of 8 bytes.
+    pub planned: Planned,
+}
+
+/// A launch's part in a [`Round`] that is planned on the device.
+///
+/// The host queues the most passes that the round can have, and the last ones run. It gives each the
+/// `starts` of byte 0, counts in `launch` only the launches of the same pass, and sets `encode` as
+/// for the first pass of all.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Planned {
+    /// The round, or null if the launch is not planned.
+    pub round: *mut Round,
+    /// How many passes of the round follow this one.
+    pub later: u32,
+    /// Launches in a pass.
+    pub launches: u32,
+    /// What the first pass of all reads: the keys, and the values.
+    pub inputs: [Column; 2],
+}
+
+impl Planned {
+    /// That of a launch which is not planned.
+    pub const NOT: Self =
+        Self { round: core::ptr::null_mut(), later: 0, launches: 0, inputs: [Column::ABSENT; 2] };
+}
+
+impl Sweep {
+    /// The launch as its plan has it, unless that leaves it out.
+    ///
+    /// # Safety
+    /// Any plan has been made.
+    #[inline(always)]
+    unsafe fn as_planned(mut self) -> Option<Self> {
+        let Planned { round, later, launches, inputs } = self.planned;
+        if round.is_null() {
+            return Some(self);
+        }
+        // SAFETY: the caller's contract.
+        let round = unsafe { global(round).read() };
+        let earlier = round.earlier + round.passes.checked_sub(later + 1)?;
+        if earlier == 0 {
+            [self.keys.from, self.values.from] = inputs;
+        }
+        self.encode &= earlier == 0;
+        self.launch += earlier * launches;
+        self.place = round.place(later);
+        if self.first == 0 {
+            self.starts = self.starts.wrapping_add(self.place as usize * DIGITS);
+        }
+        Some(self)
+    }
 }
 
 /// Keys are held as `K` and values, if there are `PAIRS`, as `V`.
@@ -70,28 +127,73 @@ pub struct Sweep {
 pub unsafe fn sweep<K: Code, V: Code, const PAIRS: bool, const WARPS: usize, const ITEMS: usize>(
     arguments: &Sweep,
 ) {
+    let sorted_digits = dynamic_shared::<u8>();
+    let sorted = sorted_digits.wrapping_add(if PAIRS { WARPS * WARP_SIZE * ITEMS } else { 0 });
+    let (shifts, ticket) = (SharedArray::declare(), shared_array![u32; 1]);
+    let is_wide = size_of::<K>() == size_of::<u64>();
+    // SAFETY: the caller's contract, and a barrier parts one tile's shared memory from the next's.
+    unsafe {
+        let ranking = Ranking::declare(sorted.cast());
+        let shared = Shared { sorted, sorted_digits, shifts, ranking };
+        let Some(arguments) = (if is_wide { arguments.as_planned() } else { Some(*arguments) })
+        else {
+            return;
+        };
+        // Tiles go to blocks in the order that they ask, so none waits for one that has not started.
+        // If blocks go on, each asks once in vain.
+        let goes_on = is_wide & (grid_dim_x() < arguments.tiles);
+        let used = arguments.launch * (arguments.tiles + if goes_on { grid_dim_x() } else { 0 });
+        loop {
+            if thread_idx_x() == 0 {
+                ticket.write(0, atomic::add(global(arguments.tickets), 1) - used);
+            }
+            sync_threads();
+            let tile = ticket.read(0);
+            if goes_on & (tile >= arguments.tiles) {
+                return;
+            }
+            ranking.start();
+            sweep_tile::<K, V, PAIRS, WARPS, ITEMS>(&arguments, shared, tile);
+            if !goes_on {
+                return;
+            }
+        }
+    }
+}
+
+/// A block's shared memory.
+#[derive(Clone, Copy)]
+struct Shared<const WARPS: usize> {
+    /// The tile in sorted order: first its keys, and then its values.
+    sorted: *mut u8,
+    /// The keys' digits, which the values follow.
+    sorted_digits: *mut u8,
+    /// For each digit, what turns a rank in the tile into an index in the output.
+    shifts: SharedArray<usize, DIGITS>,
+    ranking: Ranking<WARPS>,
+}
+
+/// Moves a tile.
+#[inline(always)]
+unsafe fn sweep_tile<
+    K: Code,
+    V: Code,
+    const PAIRS: bool,
+    const WARPS: usize,
+    const ITEMS: usize,
+>(
+    arguments: &Sweep,
+    Shared { sorted, sorted_digits, shifts, ranking }: Shared<WARPS>,
+    tile: u32,
+) {
     const { assert!(WARP_SIZE * ITEMS >= DIGITS) };
     let Sweep { keys, values, coding, place, .. } = *arguments;
     let (thread, threads) = (thread_idx_x() as usize, WARPS * WARP_SIZE);
     let tile_len = threads * ITEMS;
-    // The tile in sorted order: first its keys, and then its values, which follow the keys' digits.
-    let sorted_digits = dynamic_shared::<u8>();
-    let sorted = sorted_digits.wrapping_add(if PAIRS { tile_len } else { 0 });
-    // For each digit, what turns a rank in the tile into an index in the output.
-    let shifts = shared_array![usize; DIGITS];
-    let ticket = shared_array![u32; 1];
 
     // SAFETY: a barrier ends each step that writes shared memory before the next step reads it.
     // Ranks are below the tile's length, and with their shifts they are below `len`.
     unsafe {
-        let ranking = Ranking::<WARPS>::start(sorted.cast());
-        // Tiles go to blocks in the order that they start, so none waits for one that has not.
-        if thread == 0 {
-            let drawn = atomic::add(global(arguments.tickets), 1);
-            ticket.write(0, drawn - arguments.launch * grid_dim_x());
-        }
-        sync_threads();
-        let tile = ticket.read(0);
         let first = arguments.first + tile as usize * tile_len;
         let len = arguments.len.saturating_sub(first).min(tile_len) as u32;
         let own = (warp_index() * WARP_SIZE * ITEMS) as u32 + lane_id();
@@ -138,7 +240,7 @@ pub unsafe fn sweep<K: Code, V: Code, const PAIRS: bool, const WARPS: usize, con
             let start = global(arguments.starts).add(thread).read();
             let start = start + u64::from(status.resolve(run.len));
             shifts.write(thread, (start as usize).wrapping_sub(run.start as usize));
-            if tile == grid_dim_x() - 1 {
+            if tile == arguments.tiles - 1 {
                 global(arguments.next_starts).add(thread).write(start + u64::from(run.len));
             }
         }

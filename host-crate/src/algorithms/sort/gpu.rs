@@ -1,12 +1,15 @@
 //! Queues the kernels of a radix sort.
 
+use std::mem::offset_of;
 use std::sync::Arc;
 
 use kernels::sort::{
-    COUNT_THREADS, COUNT_TILE, Coding, Column, Count, Route, Sweep, SweepKernel, count_kernel,
+    COUNT_THREADS, COUNT_TILE, Coding, Column, Count, LONG_RUN, LongRuns, PLAN_THREADS, Plan,
+    Planned, Planning, RUN_REGISTERS, RUN_THREADS, RUN_TILE, Route, Runs, Sweep, SweepKernel,
+    count_kernel,
 };
 
-use super::layout::{CARRIED, Layout, Payload, STARTS, STARTS_ROW, TABLE};
+use super::layout::{CARRIED, Layout, PLAN, Payload, STARTS, STARTS_ROW, TABLE, VARYING};
 use crate::codegen::Library;
 use crate::driver::{DeviceBlock, Shape};
 use crate::gpu::{Compiled, KernelId};
@@ -17,13 +20,23 @@ use crate::{Dtype, Result};
 
 /// Blocks of the counting kernel for each multiprocessor.
 const COUNT_BLOCKS: usize = 2;
+/// Blocks of a planned pass for each multiprocessor. With a block for each tile, a pass
+/// takes 5% less time, but on an H100 each of the many that are left out takes 1 ns a tile.
+const PLANNED_BLOCKS: usize = 2;
 
-/// The kernel that counts digits, and the one that sorts by a digit.
-pub fn kernels(layout: &Layout, keys: Dtype) -> [KernelId; 2] {
-    [
-        KernelId::whole(Library::Sort, count_kernel(keys.size()), None),
-        KernelId::whole(Library::Sort, layout.kernel.name, Some(SweepKernel::REGISTERS)),
-    ]
+/// The kernel that counts digits, the one that sorts by a digit, and then those of a plan.
+pub fn kernels(layout: &Layout, keys: Dtype) -> impl Iterator<Item = KernelId> + use<> {
+    let all = [
+        (count_kernel(keys.size()), None),
+        (layout.kernel.name, Some(SweepKernel::REGISTERS)),
+        ("sort_plan", Some(RUN_REGISTERS)),
+        ("sort_runs", Some(RUN_REGISTERS)),
+        ("sort_long_runs", Some(RUN_REGISTERS)),
+    ];
+    let count = if layout.long_runs.is_some() { all.len() } else { 2 };
+    all.into_iter()
+        .take(count)
+        .map(|(name, registers)| KernelId::whole(Library::Sort, name, registers))
 }
 
 /// A sort of at least one key, with its kernels compiled and its scratch memory taken.
@@ -35,6 +48,8 @@ pub struct Launcher<'a> {
     keys: Dtype,
     count: Compiled,
     sweep: Compiled,
+    /// The kernels that plan, that sort runs and that sort long runs, if the sort is planned.
+    of_plan: Option<[Compiled; 3]>,
     block: Arc<DeviceBlock>,
     /// The address of `block`, which is claimed.
     scratch: u64,
@@ -49,11 +64,16 @@ impl<'a> Launcher<'a> {
         keys: Dtype,
         outputs: &'a [Array<'a>],
     ) -> Result<Self> {
-        let [count, sweep] = kernels(layout, keys).map(|id| id.compile(queue, &Program::default()));
-        let (count, sweep) = (count?, sweep?);
+        let mut kernels = kernels(layout, keys).map(|id| id.compile(queue, &Program::default()));
+        let mut next = || kernels.next().expect("the sort has this kernel");
+        let (count, sweep) = (next()?, next()?);
+        let of_plan = match layout.long_runs {
+            Some(_) => Some([next()?, next()?, next()?]),
+            None => None,
+        };
         let block = queue.block(layout.bytes)?;
         let scratch = block.write_on(queue.stream())?;
-        Ok(Self { queue, layout, outputs, keys, count, sweep, block, scratch })
+        Ok(Self { queue, layout, outputs, keys, count, sweep, of_plan, block, scratch })
     }
 
     /// Where unsorted keys, and any values, can be written out at no cost in memory: the arrays
@@ -97,7 +117,10 @@ impl<'a> Launcher<'a> {
                 (Column::ABSENT, DoubleBuffer { start: Column::ABSENT, spare, home, end });
         }
         self.count(keys.start, coding)?;
-        self.sweep(keys, values, coding)
+        match self.of_plan.as_ref().zip(self.layout.long_runs) {
+            Some((kernels, long_runs)) => self.run_planned(kernels, long_runs, &buffers, coding),
+            None => self.run_every_pass(&buffers, coding),
+        }
     }
 
     fn passes(&self) -> usize {
@@ -133,43 +156,129 @@ impl<'a> Launcher<'a> {
         let filling = (queue.info().multiprocessors as usize * COUNT_BLOCKS).max(len >> 31);
         let shape = Shape::new(len.div_ceil(COUNT_TILE).min(filling), COUNT_THREADS);
         let (starts, finished_blocks) = (self.at(STARTS) as _, self.at(size_of::<u32>()) as _);
+        let varying = self.at(VARYING) as _;
         // SAFETY: the block is claimed, and starts with that many bytes for the counters and table.
         let zero = || unsafe { queue.stream().zero(self.scratch, self.layout.zeroed) };
         queue.timed(Phase::Kernel, "zero", self.layout.zeroed, zero)?;
         // SAFETY: the keys are claimed and `len` long, the counters are zero, and no block gets
         // 2^32 keys.
         unsafe {
-            self.count.launch(queue, shape, &Count { keys, len, coding, starts, finished_blocks })
+            self.count.launch(
+                queue,
+                shape,
+                &Count { keys, len, coding, starts, varying, finished_blocks },
+            )
         }
     }
 
-    fn sweep(&self, keys: &DoubleBuffer, values: &DoubleBuffer, coding: Coding) -> Result<()> {
-        let (queue, layout, passes) = (self.queue, self.layout, self.passes());
-        let shape = Shape::new(layout.tiles, layout.kernel.threads)
-            .with_shared_bytes(layout.kernel.shared_bytes as u32);
-        let carried = |part: usize| CARRIED + part % 2 * STARTS_ROW;
-        for launch in 0..passes * layout.launches_per_pass {
-            let (pass, part) =
-                (launch / layout.launches_per_pass, launch % layout.launches_per_pass);
-            let arguments = Sweep {
-                keys: keys.route(pass, passes),
-                values: values.route(pass, passes),
-                len: layout.len,
-                first: part * layout.span,
-                starts: self.at(if part == 0 { STARTS + pass * STARTS_ROW } else { carried(part) })
-                    as _,
-                next_starts: self.at(carried(part + 1)) as _,
-                table: self.at(TABLE) as _,
-                tickets: self.at(0) as _,
-                coding,
-                launch: launch as u32,
-                place: pass as u32,
-                encode: pass == 0 && !coding.is_identity(),
-                decode: pass == passes - 1 && !coding.is_identity(),
-            };
+    fn run_every_pass(&self, buffers: &[DoubleBuffer; 2], coding: Coding) -> Result<()> {
+        let passes = self.passes();
+        for pass in 0..passes {
+            let mut sweep = self.pass(buffers, passes - 1 - pass, coding);
+            if pass == 0 {
+                [sweep.keys.from, sweep.values.from] = buffers.map(|buffer| buffer.start);
+            }
+            sweep.encode &= pass == 0;
+            sweep.launch = (pass * self.layout.launches_per_pass) as u32;
+            sweep.place = pass as u32;
+            sweep.starts = self.at(STARTS + pass * STARTS_ROW) as _;
+            self.launch_pass(sweep, self.layout.tiles)?;
+        }
+        Ok(())
+    }
+
+    /// Queues all that any plan can need.
+    fn run_planned(
+        &self,
+        [planning, sort_runs, sort_long_runs]: &[Compiled; 3],
+        long_runs: usize,
+        buffers: &[DoubleBuffer; 2],
+        coding: Coding,
+    ) -> Result<()> {
+        let (queue, len, plan) = (self.queue, self.layout.len, self.at(PLAN) as *mut Plan);
+        let blocks = queue.info().multiprocessors as usize * PLANNED_BLOCKS;
+        let inputs = buffers.map(|buffer| buffer.start);
+        // The data moves `moves_after` times after the round.
+        let round = |offset: usize, passes: usize, moves_after: usize| {
+            (0..passes).rev().try_for_each(|later| {
+                let planned = Planned {
+                    round: self.at(PLAN + offset) as _,
+                    later: later as u32,
+                    launches: self.layout.launches_per_pass as u32,
+                    inputs,
+                };
+                let sweep = Sweep { planned, ..self.pass(buffers, later + moves_after, coding) };
+                self.launch_pass(sweep, blocks.min(self.layout.tiles))
+            })
+        };
+
+        let is_at_home = |buffer: &DoubleBuffer| {
+            buffer.start.width > 0 && buffer.start.address == buffer.home.address
+        };
+        let arguments = Planning {
+            keys: inputs[0],
+            len,
+            coding,
+            starts: self.at(STARTS) as _,
+            varying: self.at(VARYING) as _,
+            plan,
+            starts_at_home: buffers.iter().any(is_at_home),
+        };
+        // SAFETY: the keys are claimed and counted, and a planned layout has enough of them.
+        unsafe { planning.launch(queue, Shape::new(1, PLAN_THREADS), &arguments) }?;
+        round(offset_of!(Plan, high), Plan::HIGH_PASSES, 1)?;
+
+        let [keys, values] = buffers.map(|buffer| buffer.route(0));
+        let (long_runs, reports) =
+            (self.at(long_runs) as _, self.at(long_runs + size_of::<LongRuns>()) as _);
+        let runs = Runs { keys, values, len, coding, plan, long_runs, reports };
+        // SAFETY: the columns are as for a last pass, and the list and the reports are zero.
+        unsafe {
+            sort_runs.launch(queue, Shape::new(len.div_ceil(RUN_TILE), RUN_THREADS), &runs)?;
+            sort_long_runs.launch(
+                queue,
+                Shape::new(blocks.min(len / LONG_RUN), RUN_THREADS),
+                &runs,
+            )?;
+        }
+        round(offset_of!(Plan, all), Plan::ALL_PASSES, 0)
+    }
+
+    /// A pass over byte 0, after which the data moves `later` times.
+    fn pass(&self, buffers: &[DoubleBuffer; 2], later: usize, coding: Coding) -> Sweep {
+        let [keys, values] = buffers.map(|buffer| buffer.route(later));
+        Sweep {
+            keys,
+            values,
+            len: self.layout.len,
+            first: 0,
+            tiles: self.layout.tiles as u32,
+            starts: self.at(STARTS) as _,
+            next_starts: self.at(CARRIED) as _,
+            table: self.at(TABLE) as _,
+            tickets: self.at(0) as _,
+            coding,
+            launch: 0,
+            place: 0,
+            encode: !coding.is_identity(),
+            decode: later == 0 && !coding.is_identity(),
+            planned: Planned::NOT,
+        }
+    }
+
+    /// Queues the launches of a pass, given the first.
+    fn launch_pass(&self, mut sweep: Sweep, blocks: usize) -> Result<()> {
+        let kernel = self.layout.kernel;
+        let shape =
+            Shape::new(blocks, kernel.threads).with_shared_bytes(kernel.shared_bytes as u32);
+        for part in 1..=self.layout.launches_per_pass {
             // SAFETY: every column is claimed and `len` long, and a route's two are different
             // arrays. The starts were counted from these keys, so each pass fills its output exactly.
-            unsafe { self.sweep.launch(queue, shape, &arguments) }?;
+            unsafe { self.sweep.launch(self.queue, shape, &sweep) }?;
+            sweep.first += self.layout.span;
+            sweep.launch += 1;
+            sweep.starts = sweep.next_starts;
+            sweep.next_starts = self.at(CARRIED + part % 2 * STARTS_ROW) as _;
         }
         Ok(())
     }
@@ -192,13 +301,13 @@ impl DoubleBuffer {
         end: Column::ABSENT,
     };
 
-    fn route(&self, pass: usize, passes: usize) -> Route {
-        let after = |done| match passes - done {
-            _ if done == 0 => self.start,
+    /// The move that `later` others follow, if it is not the first.
+    fn route(&self, later: usize) -> Route {
+        let before = |moves| match moves {
             0 => self.end,
-            left if left % 2 == 1 => self.spare,
+            _ if moves % 2 == 1 => self.spare,
             _ => self.home,
         };
-        Route { from: after(pass), to: after(pass + 1) }
+        Route { from: before(later + 1), to: before(later) }
     }
 }

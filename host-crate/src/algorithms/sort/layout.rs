@@ -1,14 +1,18 @@
 //! Where a sort keeps its data between passes, and how it is cut into launches.
 
 use kernels::block::rank::DIGITS;
-use kernels::sort::{SweepKernel, WINDOW};
+use kernels::sort::{LONG_RUN, LongRuns, Plan, SAMPLE, SweepKernel, WINDOW};
 
 use crate::DeviceInfo;
 
 /// Bytes in a row of the digits' starts.
 pub const STARTS_ROW: usize = DIGITS * size_of::<u64>();
-/// The counters come first in the scratch block, then a row of starts for each pass.
-pub const STARTS: usize = 256;
+/// Two counters come first in the scratch block, and then the bits in which the keys vary.
+pub const VARYING: usize = 8;
+/// The plan of a sort that has one.
+pub const PLAN: usize = 16;
+/// A row of starts for each byte.
+pub const STARTS: usize = (PLAN + size_of::<Plan>()).next_multiple_of(256);
 /// Two rows that launches of one pass hand on in turn.
 pub const CARRIED: usize = STARTS + 8 * STARTS_ROW;
 /// The table through which tiles learn their offsets.
@@ -33,13 +37,15 @@ pub struct Limits {
     pub narrow_indices: u64,
     /// Keys that are too few to keep a GPU busy with long tiles.
     pub short_tiles: usize,
+    /// Keys of 8 bytes that are too few to repay a plan.
+    pub unplanned: usize,
 }
 
 impl Default for Limits {
     fn default() -> Self {
         // The table counts in 30 bits. One bit fewer keeps it within a tenth of the keys' size and
         // 16 MiB, even for keys of one byte.
-        Self { launch: 1 << 29, narrow_indices: 1 << 32, short_tiles: 1 << 22 }
+        Self { launch: 1 << 29, narrow_indices: 1 << 32, short_tiles: 1 << 22, unplanned: 1 << 22 }
     }
 }
 
@@ -58,6 +64,8 @@ pub struct Layout {
     pub launches_per_pass: usize,
     /// Bytes in a value between passes.
     pub value_width: usize,
+    /// If the sort is planned on the device: its list of long runs, which their reports follow.
+    pub long_runs: Option<usize>,
     /// The block starts with this many bytes that have to be zero.
     pub zeroed: usize,
     pub spare_keys: usize,
@@ -88,7 +96,13 @@ impl Layout {
         let kernel = SweepKernel::new(key_width, value_width, long_tiles);
         let launches_per_pass = len.div_ceil(limits.launch).max(1);
         let tiles = len.div_ceil(launches_per_pass).div_ceil(kernel.tile);
-        let zeroed = TABLE + (WINDOW + tiles) * DIGITS * size_of::<u32>();
+        let mut zeroed = TABLE + (WINDOW + tiles) * DIGITS * size_of::<u32>();
+        let is_planned = key_width == size_of::<u64>() && len > limits.unplanned.max(SAMPLE);
+        let long_runs = is_planned.then_some(zeroed);
+        if is_planned {
+            let reports = len.div_ceil(LONG_RUN) * size_of::<u32>();
+            zeroed += (size_of::<LongRuns>() + reports).next_multiple_of(256);
+        }
 
         let mut bytes = zeroed;
         let mut array = |width: usize| {
@@ -107,6 +121,7 @@ impl Layout {
             span: tiles * kernel.tile,
             launches_per_pass,
             value_width,
+            long_runs,
             zeroed,
             spare_keys,
             spare_values,

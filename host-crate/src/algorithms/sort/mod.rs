@@ -49,7 +49,13 @@ impl Sort {
     /// The same sort, which changes its ways at these sizes.
     #[cfg(test)]
     pub fn with_limits(self, launch: usize, narrow_indices: u64, short_tiles: usize) -> Self {
-        Self { limits: Limits { launch, narrow_indices, short_tiles }, ..self }
+        Self { limits: Limits { launch, narrow_indices, short_tiles, ..self.limits }, ..self }
+    }
+
+    /// The same sort, planned on the device however few its keys.
+    #[cfg(test)]
+    pub fn planned(self) -> Self {
+        Self { limits: Limits { unplanned: 0, ..self.limits }, ..self }
     }
 
     fn layout(&self, len: usize, device: Option<&DeviceInfo>) -> Layout {
@@ -81,7 +87,9 @@ impl Algorithm for Sort {
 
     fn cost(&self, inputs: &Inputs) -> Cost {
         let layout = self.layout(inputs.len, None);
-        let (passes, row) = (self.keys.size(), self.keys.size() + layout.value_width);
+        let row = self.keys.size() + layout.value_width;
+        // A plan usually moves the data five times.
+        let passes = if layout.long_runs.is_some() { 5 } else { self.keys.size() };
         let bytes = inputs.len as f64 * row as f64;
         Cost {
             // A core takes about 20 ns for a key of 4 bytes.
@@ -89,7 +97,7 @@ impl Algorithm for Sort {
             cpu_bytes: 4.0 * bytes,
             // Scattered writes go at about two thirds of a copy's speed.
             gpu_bytes: 3.0 * passes as f64 * bytes,
-            launches: passes as u32 + 2,
+            launches: self.keys.size() as u32 + 2,
             scratch_bytes: layout.bytes,
             ..Cost::default()
         }
@@ -100,7 +108,7 @@ impl Algorithm for Sort {
             (0..inputs.values.len()).any(|value| program.plain_input(value).is_none());
         let roomy = DeviceInfo { shared_bytes_per_multiprocessor: u32::MAX, ..Default::default() };
         let sorting = gpu::kernels(&self.layout(inputs.len, device.or(Some(&roomy))), self.keys);
-        sorting.into_iter().chain(is_computed.then(|| elementwise::kernel(program))).collect()
+        sorting.chain(is_computed.then(|| elementwise::kernel(program))).collect()
     }
 
     unsafe fn cpu(&self, cx: &dyn Cpu, operands: &Operands<'_>) -> Result<()> {

@@ -4,11 +4,17 @@ use std::cmp::Ordering;
 
 use breakeven::Dtype::{self, Bool, F32, F64, I16, I32, I64, U8, U64};
 use breakeven::tensor::keepdims;
-use breakeven::{Bins, Engine, Order, Side, Tensor};
+use breakeven::{Bins, Engine, Order, Side, Tensor, s};
 
 use super::dense::{Dense, assert_is, assert_near};
 
-on_every_placement!(sorts, order_statistics, counts_with_weights, distinct_elements_and_searches);
+on_every_placement!(
+    sorts,
+    order_statistics,
+    counts_with_weights,
+    sums_that_outgrow_a_word,
+    distinct_elements_and_searches
+);
 
 /// Many are equal. Among floats are NaNs and both zeros.
 fn keys(dtype: Dtype, shape: &[usize]) -> Dense {
@@ -115,6 +121,35 @@ fn counts_with_weights(engine: &Engine) {
     let expected = Dense::from_fn(F64, &[6], |at| expected[at[0]]);
     let slack = |at| if at == 0 { 1e300 * 2_f64.powi(-81) } else { 0.0 };
     assert_eq!(Dense::read(engine, &found).difference(&expected, slack), None);
+}
+
+/// A GPU gathers the first bins in words of 32 bits, and the others in device memory.
+fn sums_that_outgrow_a_word(engine: &Engine) {
+    const LEN: usize = 60_000;
+    for (count, least_len) in [(3, 3), (700, 700), (20_011, 70_000)] {
+        // Half of the elements are in the first and the last bin.
+        let bin = |at: usize| [0, at * 7919 % count, count - 1, at % count][at % 4];
+        let bins = Tensor::from_vec((0..LEN).map(|at| bin(at) as u32).collect(), [LEN]).unwrap();
+        let signed = |at: usize| if bin(at) == 0 || at % 7 == 0 { -1 } else { 1 };
+        let small = |at: usize| signed(at) * ((at as i64 * 0x2545_f491) & 0x7fff_ffff);
+        let integer = |at: usize| small(at) << (at % 3 * 7);
+        let mut expected = vec![0_i64; least_len];
+        (0..LEN).for_each(|at| expected[bin(at)] += integer(at));
+
+        let integers = Tensor::from_vec((0..LEN).map(integer).collect(), [LEN]).unwrap();
+        let mut sums = Tensor::zeros([least_len], I64);
+        sums.add_at(s![bins.clone()], &integers);
+        assert!(engine.to_vec::<i64>(&sums).unwrap() == expected, "{count} bins");
+        // Each scale puts the terms' bits in other digits.
+        for scale in [1.0, 2_f64.powi(-13), 2_f64.powi(9)] {
+            let weights = integers.cast(F64) * scale;
+            let sums = engine.scope(|_| bins.bincount_weighted(&weights, least_len));
+            for (sum, &exact) in engine.to_vec::<f64>(&sums).unwrap().into_iter().zip(&expected) {
+                let exact = exact as f64 * scale;
+                assert!((sum - exact).abs() <= exact.abs() * f64::EPSILON, "{sum} for {exact}");
+            }
+        }
+    }
 }
 
 fn distinct_elements_and_searches(engine: &Engine) {
