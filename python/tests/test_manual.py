@@ -1,0 +1,29 @@
+"""The examples of the manual run."""
+
+import pathlib
+import re
+import runpy
+
+import pytest
+
+ROOT = pathlib.Path(__file__).parents[2]
+
+
+def run(page, folder, has_gpu):
+    """Runs a page's examples as one script, and gives its names."""
+    text = (ROOT / page).read_text(encoding="utf-8")
+    examples = re.findall(r"^```python\n(.*?)^```$", text, re.DOTALL | re.MULTILINE)
+    script = folder / "example.py"
+    chosen = (it for it in examples if has_gpu or not it.startswith("# Needs a GPU."))
+    script.write_text("\n".join(chosen), encoding="utf-8")
+    return runpy.run_path(str(script))
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_examples_run(page, tmp_path):
+    assert "softmax" in run(page, tmp_path, has_gpu=False)
+
+
+@pytest.mark.gpu
+def test_examples_that_need_a_gpu_run(tmp_path):
+    assert run("docs/python.md", tmp_path, has_gpu=True)["ours"].device == "gpu"
