@@ -1,4 +1,4 @@
-//! Work that is done at once has the types, the bits and the errors of a tensor's.
+//! A function of arrays has the types, the bits and the errors of a tensor's, done at once or not.
 
 use breakeven::tensor::{AnyNumber, Argument, NdArray, Operand, Ufunc};
 use breakeven::{Dtype, Element, Engine, Op, Placement, Tensor, s, with_dtype};
@@ -140,6 +140,29 @@ fn choices_and_bounds_of_every_pair_of_types() {
             assert_as_lazy(&engine, Ufunc::Where, &[condition.into(), other, 1.into()]);
             assert_as_lazy(&engine, Ufunc::Clamp, &[x.into(), other, 100.into()]);
             assert_as_lazy(&engine, Ufunc::Float(Op::Fma), &[x.into(), other, condition.into()]);
+        }
+    }
+}
+
+#[test]
+fn large_arrays_meet_in_any_layout() {
+    let (engine, side) = (engine(Placement::Cpu), 400);
+    let square = |seed, dtype| {
+        let bytes = Tensor::from_vec(random_bits::<u8>(seed, side * side), [side, side]).unwrap();
+        NdArray::try_from(bytes.cast(dtype)).unwrap()
+    };
+    let (x, y) = (square(1, Dtype::U8), square(2, Dtype::F32));
+    let [x_turned, y_turned] =
+        [&x, &y].map(|it| it.view_with(&engine, Tensor::t).unwrap().unwrap());
+    let [flipped, row, column] =
+        [s![..;-1, ..], s![..1, ..], s![.., ..1]].map(|entries| y.view(&engine, &entries).unwrap());
+    let [row, column] =
+        [row, column].map(|line| NdArray::try_from(line.to_tensor(&engine).unwrap() + 1).unwrap());
+    let others = [&y, &y_turned, &flipped, &row, &column].map(Argument::from);
+    for other in others.into_iter().chain([2.into(), 300.into(), 0.5.into()]) {
+        for function in [Ufunc::Plain(Op::Sub), Ufunc::Plain(Op::Pow), Ufunc::Compare(Op::Lt)] {
+            assert_as_lazy(&engine, function, &[(&x).into(), other]);
+            assert_as_lazy(&engine, function, &[other, (&x_turned).into()]);
         }
     }
 }
