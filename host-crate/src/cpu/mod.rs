@@ -1,6 +1,8 @@
 //! What every algorithm's CPU loop is made of: the evaluator of programs, threads and vectors.
 
 mod arithmetic;
+#[cfg(target_arch = "x86_64")]
+pub(crate) mod compress;
 pub(crate) mod direct;
 mod evaluator;
 mod extremes;
@@ -17,4 +19,4 @@ pub(crate) use extremes::extreme;
 pub(crate) use loops::{apply_to_words, block_fn};
 pub(crate) use steps::Folded;
 pub(crate) use threads::ThreadBudget;
-pub(crate) use vectors::{has_wide_vectors, vectorized};
+pub(crate) use vectors::{has_vectors, has_wide_vectors, vectorized};

@@ -10,7 +10,15 @@ pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     with_width(Width::Widest, work)
 }
 
-/// Whether those are AVX-512's, of which there are also twice as many.
+/// Whether those are at least AVX2's.
+pub fn has_vectors() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return !matches!(*x86::LEVEL, x86::Level::Baseline);
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
+/// Whether they are AVX-512's, of which there are also twice as many.
 pub fn has_wide_vectors() -> bool {
     #[cfg(target_arch = "x86_64")]
     return matches!(*x86::LEVEL, x86::Level::Avx512);

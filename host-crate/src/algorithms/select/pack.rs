@@ -1,6 +1,8 @@
 //! Packs the chosen elements of a block together.
 
 use crate::Element;
+#[cfg(target_arch = "x86_64")]
+use crate::cpu::{compress::masked_first, has_vectors, has_wide_vectors};
 
 /// Conditions that are looked at together.
 const GLANCE: usize = 64;
@@ -8,9 +10,12 @@ const GLANCE: usize = 64;
 /// Appends the items whose condition is as `wanted`.
 pub fn pack<T: Element>(packed: &mut Vec<T>, items: &[T], conditions: &[bool], wanted: bool) {
     #[cfg(target_arch = "x86_64")]
-    if size_of::<T>() >= 4 && is_x86_feature_detected!("avx512bw") {
+    if size_of::<T>() >= 4 && has_wide_vectors() {
         // SAFETY: just checked.
-        return unsafe { pack_by_vectors(packed, items, conditions, wanted) };
+        return unsafe { pack_with_avx512(packed, items, conditions, wanted) };
+    } else if size_of::<T>() >= 4 && has_vectors() {
+        // SAFETY: likewise.
+        return unsafe { pack_with_avx2(packed, items, conditions, wanted) };
     }
     pack_one_by_one(packed, items, conditions, wanted);
 }
@@ -42,7 +47,7 @@ fn pack_one_by_one<T: Element>(
 /// For elements of 4 or 8 bytes. The compiler does not find these instructions by itself.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512bw,popcnt")]
-fn pack_by_vectors<T: Element>(
+fn pack_with_avx512<T: Element>(
     packed: &mut Vec<T>,
     items: &[T],
     conditions: &[bool],
@@ -71,6 +76,39 @@ fn pack_by_vectors<T: Element>(
                     _ => _mm512_maskz_compress_epi64(chosen as u8, vector),
                 };
                 _mm512_storeu_si512(start.add(len).cast(), vector);
+                len += chosen.count_ones() as usize;
+            }
+        }
+        packed.set_len(len);
+    }
+    pack_one_by_one(packed, last_items, last_conditions, wanted);
+}
+
+/// Likewise.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,popcnt")]
+fn pack_with_avx2<T: Element>(packed: &mut Vec<T>, items: &[T], conditions: &[bool], wanted: bool) {
+    use std::arch::x86_64::*;
+
+    const CONDITIONS: usize = size_of::<__m256i>();
+    packed.reserve(items.len());
+    let ((items, last_items), (conditions, last_conditions)) =
+        (items.as_chunks::<CONDITIONS>(), conditions.as_chunks::<CONDITIONS>());
+    let (start, mut len) = (packed.as_mut_ptr(), packed.len());
+    let lanes = size_of::<__m256i>() / size_of::<T>();
+    // SAFETY: as with AVX-512.
+    unsafe {
+        for (items, conditions) in items.iter().zip(conditions) {
+            let conditions = _mm256_loadu_si256(conditions.as_ptr().cast());
+            let chosen = _mm256_cmpeq_epi8(conditions, _mm256_set1_epi8(wanted.into()));
+            let chosen = _mm256_movemask_epi8(chosen).cast_unsigned();
+            if chosen == 0 {
+                continue;
+            }
+            for first in (0..CONDITIONS / lanes).map(|vector| vector * lanes) {
+                let chosen = chosen >> first & ((1 << lanes) - 1);
+                let vector = _mm256_loadu_si256(items[first..].as_ptr().cast());
+                _mm256_storeu_si256(start.add(len).cast(), masked_first::<T>(vector, chosen));
                 len += chosen.count_ones() as usize;
             }
         }

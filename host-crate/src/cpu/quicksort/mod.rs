@@ -1,17 +1,35 @@
-//! Quicksort of unsigned words with AVX-512: partitions in place, down to what a network sorts in registers.
+//! Quicksort of unsigned words with vectors: partitions in place, down to what a network sorts in registers.
+
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "it has no vectors there"))]
 
 #[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 mod lanes;
-#[cfg(target_arch = "x86_64")]
 mod network;
-#[cfg(target_arch = "x86_64")]
 mod partition;
 
-#[cfg(not(target_arch = "x86_64"))]
-pub use kernels::sort::Code as Word;
+use kernels::element::Element;
+use kernels::sort::Code;
 
-#[cfg(target_arch = "x86_64")]
-pub use self::lanes::Word;
+use self::lanes::Vector;
+
+/// A word of which a vector holds several.
+pub trait Word: Code {
+    #[cfg(target_arch = "x86_64")]
+    type Wide: Vector<Word = Self>;
+}
+
+impl Word for u32 {
+    #[cfg(target_arch = "x86_64")]
+    type Wide = avx512::Avx512<Self>;
+}
+
+impl Word for u64 {
+    #[cfg(target_arch = "x86_64")]
+    type Wide = avx512::Avx512<Self>;
+}
 
 /// Sorts on this thread.
 pub fn sort<W: Word>(words: &mut [W]) {
@@ -20,45 +38,57 @@ pub fn sort<W: Word>(words: &mut [W]) {
 
 /// Sorts on rayon's threads.
 pub fn sort_in_parallel<W: Word>(words: &mut [W]) {
-    sort_sharing_above(1 << 14, words);
+    sort_sharing_above(1 << 12, words);
 }
 
 fn sort_sharing_above<W: Word>(_shared: usize, words: &mut [W]) {
     #[cfg(target_arch = "x86_64")]
-    if super::has_wide_vectors() {
-        // SAFETY: just checked.
-        return unsafe { recurse(words, _shared, 2 * words.len().max(1).ilog2()) };
+    {
+        let depth = 2 * words.len().max(1).ilog2();
+        if super::has_wide_vectors() {
+            // SAFETY: just checked.
+            return unsafe { recurse::<W::Wide>(words, _shared, depth) };
+        } else if super::has_vectors() {
+            // SAFETY: likewise.
+            return unsafe { recurse::<avx2::Avx2<W>>(words, _shared, depth) };
+        }
     }
     words.sort_unstable();
 }
 
 /// After `depth` more levels the pivots are taken to be bad.
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx512f,bmi2,popcnt")]
-fn recurse<W: Word>(words: &mut [W], shared: usize, depth: u32) {
+///
+/// # Safety
+/// The processor has such vectors.
+unsafe fn recurse<V: Vector>(words: &mut [V::Word], shared: usize, depth: u32) {
     const SAMPLES: usize = 16;
-    if words.len() <= network::REGISTERS * W::LANES {
-        return network::sort(words);
-    } else if depth == 0 {
-        return words.sort_unstable();
-    }
-    let spacing = words.len() / SAMPLES;
-    let mut samples: [W; SAMPLES] = std::array::from_fn(|at| words[at * spacing + spacing / 2]);
-    network::sort(&mut samples);
-    let pivot = samples[SAMPLES / 2];
-    let below = partition::partition(words, pivot);
-    if below == 0 {
-        // The pivot is the least word, so those that equal it are in order once they are first.
-        let next = pivot.plus(W::from_word(1));
-        let equal = if next > pivot { partition::partition(words, next) } else { words.len() };
-        return recurse(&mut words[equal..], shared, depth - 1);
-    }
-    let (low, high) = words.split_at_mut(below);
-    if low.len().min(high.len()) > shared {
-        rayon::join(|| recurse(low, shared, depth - 1), || recurse(high, shared, depth - 1));
-    } else {
-        recurse(low, shared, depth - 1);
-        recurse(high, shared, depth - 1);
+    // SAFETY: the caller's contract, and the network gets no more than it holds.
+    unsafe {
+        if words.len() <= network::REGISTERS * V::LANES {
+            return network::sort::<V>(words);
+        } else if depth == 0 {
+            return words.sort_unstable();
+        }
+        let spacing = words.len() / SAMPLES;
+        let mut samples: [_; SAMPLES] = std::array::from_fn(|at| words[at * spacing + spacing / 2]);
+        network::sort::<V>(&mut samples);
+        let pivot = samples[SAMPLES / 2];
+        let below = partition::partition::<V>(words, pivot);
+        let sort = |words| recurse::<V>(words, shared, depth - 1);
+        if below == 0 {
+            // The pivot is the least word, so those that equal it are in order once they are first.
+            let next = pivot.plus(V::Word::from_word(1));
+            let equal =
+                if next > pivot { partition::partition::<V>(words, next) } else { words.len() };
+            return sort(&mut words[equal..]);
+        }
+        let (low, high) = words.split_at_mut(below);
+        if low.len().min(high.len()) > shared {
+            rayon::join(|| sort(low), || sort(high));
+        } else {
+            sort(low);
+            sort(high);
+        }
     }
 }
 

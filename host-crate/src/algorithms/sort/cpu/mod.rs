@@ -14,7 +14,7 @@ use bytemuck::Pod;
 use kernels::sort::Coding;
 use rayon::prelude::*;
 
-use crate::cpu::has_wide_vectors;
+use crate::cpu::has_vectors;
 use crate::cpu::quicksort::Word;
 use crate::memory::host::zeros;
 use crate::{Result, parallel};
@@ -50,7 +50,7 @@ struct Sorter<'a, C> {
 
 impl<'a, C: Word + Pod + Into<u64>> Sorter<'a, C> {
     fn new(keys: Keys<'a>, rows: &Rows<&mut [u8]>) -> Self {
-        if rows.values.is_empty() && keys.width == size_of::<C>() && has_wide_vectors() {
+        if rows.values.is_empty() && keys.width == size_of::<C>() && has_vectors() {
             // The first levels of a quicksort have work for only a few cores.
             let leaf = if parallel::threads() <= 4 { usize::MAX } else { 1 << 20 };
             return Self { keys, leaf, are_words: true, code: PhantomData };

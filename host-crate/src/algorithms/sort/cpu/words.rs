@@ -8,8 +8,10 @@ use rayon::prelude::*;
 use crate::cpu::quicksort::{self, Word};
 use crate::cpu::vectorized;
 
-/// Up to this many keys, waking other cores costs more than they save.
-const SERIAL: usize = 1 << 17;
+/// Up to this many keys, waking other cores costs more than they save in the sort.
+const SERIAL: usize = 1 << 15;
+/// The same for a pass over the keys.
+const SERIAL_PASS: usize = 1 << 17;
 
 /// Sorts `keys`, which it first takes `from` elsewhere if that is given.
 pub fn sort<W: Word + Pod>(coding: Coding, from: Option<&[u8]>, keys: &mut [u8]) {
@@ -59,7 +61,7 @@ fn change_all<W: Word>(
         )
     };
     let greatest = match words.len() {
-        ..=SERIAL => words.chunks_mut(PIECE).enumerate().map(change_piece).max(),
+        ..=SERIAL_PASS => words.chunks_mut(PIECE).enumerate().map(change_piece).max(),
         _ => words.par_chunks_mut(PIECE).enumerate().map(change_piece).max(),
     };
     greatest.unwrap_or_default()
