@@ -143,20 +143,10 @@ impl<'a> Tensor<'a> {
         let sorted = if len <= 1 || rows.layout.len() == 0 {
             if gives_indices { Self::zeros([rows.layout.len()], result) } else { Self::flat(keys) }
         } else if len <= SortRows::LONGEST {
-            let indices = AnyExpr::run(
-                SortRows { dtype, len, order },
-                &[Statistic::Max.words(&keys)],
-                None,
-                &[],
-            )?
-            .swap_remove(0);
-            let count = rows.layout.len() / len;
-            let starts = (Self::arange(count) * len as u64).cast(Dtype::U64).expand_dims(1);
-            if gives_indices {
-                Self::flat(indices).cast(result)
-            } else {
-                Self::flat(keys).take(&(Self::flat(indices).reshape([count, len]) + starts))
-            }
+            let sort = SortRows { dtype, len, order, gives_indices };
+            Self::flat(
+                AnyExpr::run(sort, &[Statistic::Max.words(&keys)], None, &[])?[0].cast(result),
+            )
         } else {
             // All the elements are sorted together, and then put back in their rows by a stable sort.
             let places = Self::flat(

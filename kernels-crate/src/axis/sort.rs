@@ -1,6 +1,7 @@
 //! Sorts short rows on chip, by a bitonic network. A key's index breaks ties, which makes that stable.
 
 use super::THREADS;
+use crate::element::Dtype;
 use crate::fused::{Extent, Rows};
 use crate::shared_array;
 use crate::simt::memory::{self, GROUP};
@@ -22,10 +23,37 @@ pub struct Direction {
 }
 
 impl Direction {
-    /// What a key is sorted by.
+    /// What a key is sorted by. The rank of that is the key again.
     #[inline(always)]
     pub fn rank(self, key: u64) -> u64 {
         if self.has_nan & (key == self.nan) { key } else { key ^ self.flipped }
+    }
+}
+
+/// [`from_key`](crate::element::Element::from_key) as masks, so that one kernel serves every type.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Decoding {
+    /// A key's highest bit.
+    high: u64,
+    /// The bits that are flipped in a key which has that, and in one which has not.
+    flipped_if_high: u64,
+    flipped_if_low: u64,
+}
+
+impl Decoding {
+    /// That of the keys of `dtype`.
+    pub const fn new(dtype: Dtype) -> Self {
+        let high = 1 << (8 * dtype.size() - 1);
+        let flipped = if dtype.is_float() || dtype.is_signed() { high } else { 0 };
+        let flipped_if_low = if dtype.is_float() { high | (high - 1) } else { flipped };
+        Self { high, flipped_if_high: flipped, flipped_if_low }
+    }
+
+    /// The bits of the element with this key.
+    #[inline(always)]
+    pub fn bits(self, key: u64) -> u64 {
+        key ^ if key & self.high == 0 { self.flipped_if_low } else { self.flipped_if_high }
     }
 }
 
@@ -41,17 +69,23 @@ pub struct SortRows {
     pub slots_log2: u32,
     /// The order.
     pub direction: Direction,
-    /// Room for the index within its row of each key in order.
-    pub indices: *mut u64,
+    /// How keys become elements again.
+    pub decoding: Decoding,
+    /// Whether a key's result is its index within its row, rather than its element.
+    pub gives_indices: bool,
+    /// Bytes in a result.
+    pub size: u32,
+    /// Room for the result of each key in order.
+    pub output: *mut u8,
 }
 
 /// # Safety
 /// The inputs hold the extent, the expression gives keys, the rest is as [`SortRows`] says, and there is a
 /// block for each [`SLOTS`] slots.
 #[inline(always)]
-pub unsafe fn sort_rows(
-    &SortRows { extent, len, slots_log2, direction, indices: output }: &SortRows,
-) {
+pub unsafe fn sort_rows(arguments: &SortRows) {
+    let &SortRows { extent, len, slots_log2, direction, decoding, gives_indices, size, output } =
+        arguments;
     let (ranks, indices) = (shared_array![u64; SLOTS], shared_array![u16; SLOTS]);
     let (thread, slots, len) = (thread_idx_x() as usize, 1 << slots_log2, len as usize);
     // Where a slot's row starts and ends, and its place there.
@@ -101,7 +135,17 @@ pub unsafe fn sort_rows(
             keep_loop_rolled();
             let (start, end, place) = locate(slot);
             if start + place < end {
-                memory::global(output).add(start + place).write(indices.read(slot).into());
+                let result = match gives_indices {
+                    true => indices.read(slot).into(),
+                    false => decoding.bits(direction.rank(ranks.read(slot))),
+                };
+                let to = memory::global(output).add((start + place) * size as usize);
+                match size {
+                    1 => to.write(result as u8),
+                    2 => to.cast::<u16>().write(result as u16),
+                    4 => to.cast::<u32>().write(result as u32),
+                    _ => to.cast::<u64>().write(result),
+                }
             }
         }
     }
