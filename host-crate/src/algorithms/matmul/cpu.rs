@@ -1,5 +1,5 @@
-//! Matrix products on the CPU. A thread packs parts of both factors for its caches, and keeps a tile of
-//! the product in registers while it passes along them.
+//! Matrix products on the CPU. A thread packs a block of `b` for its second cache and a strip of `a` for its
+//! first, and keeps a tile of the product in registers while it passes along them.
 
 use std::ops::Range;
 
@@ -9,15 +9,24 @@ use super::Matmul;
 use crate::Result;
 use crate::algorithms::{Cpu, Operands};
 use crate::cpu::{Evaluator, has_wide_vectors, vectorized};
+use crate::memory::host::{Cache, LINE, prefetch};
 
 /// Rows of a tile. With two vectors of AVX2 or four of AVX-512 in each, it takes three registers in four.
 const ROWS: usize = 6;
 
-/// Steps along `k` that are packed at once: a panel of `b` then stays in the first cache.
-const DEPTH: usize = 128;
+/// Steps along `k` that are packed at once.
+const DEPTH: usize = 256;
 
-/// The most rows and columns of the part of a product that a thread takes at once.
-const PART: [usize; 2] = [40 * ROWS, 512];
+/// The most rows that a thread takes at once. They share the cost of packing each block.
+const TALLEST: usize = 512;
+
+/// Some rows of `a`, for the steps of a block.
+type Strip<T> = [[T; DEPTH]; ROWS];
+
+/// One step of a panel of `b`, which starts a cache line.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Step<T, const COLUMNS: usize>([T; COLUMNS]);
 
 /// A tile has `NARROW` columns, or `WIDE` with AVX-512.
 ///
@@ -28,74 +37,70 @@ pub unsafe fn run<T: Factor, const NARROW: usize, const WIDE: usize>(
     cx: &dyn Cpu,
     operands: &Operands<'_>,
 ) -> Result<()> {
-    // SAFETY: the caller's contract.
+    // SAFETY: the caller's contract. A block takes at most half of such a processor's second cache.
     unsafe {
         match has_wide_vectors() && product.sizes[2] > 2 * NARROW {
-            true => run_with::<T, WIDE>(product, cx, operands),
-            false => run_with::<T, NARROW>(product, cx, operands),
+            true => run_with::<T, WIDE>(product, 8 * WIDE, cx, operands),
+            false => run_with::<T, NARROW>(product, 16 * NARROW, cx, operands),
         }
     }
 }
 
+/// A block has at most `widest` columns.
 unsafe fn run_with<T: Factor, const COLUMNS: usize>(
     Matmul { batch, sizes: [m, k, n] }: Matmul,
+    widest: usize,
     cx: &dyn Cpu,
     operands: &Operands<'_>,
 ) -> Result<()> {
-    let (threads, across) = (cx.threads(), n.div_ceil(PART[1]));
-    let height =
-        m.div_ceil(threads.count.div_ceil(batch * across)).next_multiple_of(ROWS).min(PART[0]);
-    let down = m.div_ceil(height);
+    let (threads, across) = (cx.threads(), n.div_ceil(widest));
+    let width = n.div_ceil(across).next_multiple_of(COLUMNS);
+    // If all of `b` is one block, no thread packs twice, so small parts cost nothing.
+    let is_one_block = batch * across == 1 && k <= DEPTH;
+    let parts = (batch * across * m.div_ceil(TALLEST)).next_multiple_of(threads.count);
+    let parts = if is_one_block { 8 * parts } else { parts };
+    let height = m.div_ceil(parts.div_ceil(batch * across)).next_multiple_of(ROWS);
+    let (down, across) = (m.div_ceil(height), n.div_ceil(width));
     threads.share(batch * down * across, &|parts| {
         // SAFETY: the caller's contract.
-        let (b, c) = (
-            unsafe { &*operands.table().elements::<T>() },
-            operands.outputs[0].elements::<T>().cast::<T>(),
-        );
+        let b = unsafe { &*operands.table().elements::<T>() };
+        let c = operands.outputs[0].elements::<T>().cast::<T>();
         let mut evaluator = Evaluator::new(&operands.pass);
-        let (mut left, mut right, mut sums) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut strip, mut block) = ([[T::default(); DEPTH]; ROWS], Vec::new());
         for part in parts {
             let (matrix, top, side) =
-                (part / across / down, part / across % down * height, part % across * PART[1]);
+                (part / across / down, part / across % down * height, part % across * width);
             let (rows, columns) =
-                (matrix * m + top..matrix * m + m.min(top + height), side..n.min(side + PART[1]));
-            let strips = rows.len().div_ceil(ROWS);
-            sums.clear();
-            sums.resize(strips * columns.len().div_ceil(COLUMNS), [[T::default(); COLUMNS]; ROWS]);
-            for steps in (0..k).step_by(DEPTH).map(|first| first..k.min(first + DEPTH)) {
-                left.resize(strips * ROWS, [T::default(); DEPTH]);
-                for (row, packed) in rows.clone().zip(&mut left) {
-                    let first = row * k + steps.start;
-                    evaluator.for_each_block(first..first + steps.len(), |block| {
-                        packed[block.range.start - first..][..block.range.len()]
-                            .copy_from_slice(block.result(0));
-                    });
+                (matrix * m + top..matrix * m + m.min(top + height), side..n.min(side + width));
+            for steps in pieces(0..k, k.div_ceil(k.div_ceil(DEPTH))) {
+                if !is_one_block || block.is_empty() {
+                    let b = &b[(matrix * k + steps.start) * n..][..steps.len() * n];
+                    pack::<T, COLUMNS>(b, n, &columns, &mut block);
                 }
-                pack(
-                    &b[(matrix * k + steps.start) * n..][..steps.len() * n],
-                    n,
-                    &columns,
-                    &mut right,
-                );
-                for (panel, tiles) in right.chunks(steps.len()).zip(sums.chunks_mut(strips)) {
-                    for (strip, tile) in left.as_chunks().0.iter().zip(tiles) {
-                        vectorized(
-                            #[inline(always)]
-                            || multiply(strip, panel, tile),
-                        );
+                for rows in pieces(rows.clone(), ROWS) {
+                    for (row, packed) in rows.clone().zip(&mut strip) {
+                        let first = row * k + steps.start;
+                        evaluator.for_each_block(first..first + steps.len(), |block| {
+                            packed[block.range.start - first..][..block.range.len()]
+                                .copy_from_slice(block.result(0));
+                        });
                     }
-                }
-            }
-            for (number, row) in rows.enumerate() {
-                // SAFETY: the caller's contract, and this part of the product is this thread's.
-                let to =
-                    unsafe { std::slice::from_raw_parts_mut(c.add(row * n + side), columns.len()) };
-                for (to, tiles) in to.chunks_mut(COLUMNS).zip(sums.chunks(strips)) {
-                    to.copy_from_slice(&tiles[number / ROWS][number % ROWS][..to.len()]);
+                    let sums = Sums {
+                        first: c.wrapping_add(rows.start * n + side),
+                        shape: [rows.len(), columns.len()],
+                        stride: n,
+                        are_begun: steps.start > 0,
+                    };
+                    // SAFETY: the caller's contract, and this part of the product is this thread's.
+                    unsafe { sums.add_product(&strip, block.chunks(steps.len())) };
                 }
             }
         }
     })
+}
+
+fn pieces(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
+    range.clone().step_by(len).map(move |start| start..range.end.min(start + len))
 }
 
 /// Some rows of a matrix, cut into panels of `COLUMNS` of its `columns`. What fills the last is unused.
@@ -103,34 +108,105 @@ fn pack<T: Factor, const COLUMNS: usize>(
     rows: &[T],
     width: usize,
     columns: &Range<usize>,
-    panels: &mut Vec<[T; COLUMNS]>,
+    panels: &mut Vec<Step<T, COLUMNS>>,
 ) {
     let depth = rows.len() / width;
-    panels.resize(depth * columns.len().div_ceil(COLUMNS), [T::default(); COLUMNS]);
-    for (step, row) in rows.chunks(width).enumerate() {
-        for (panel, elements) in row[columns.clone()].chunks(COLUMNS).enumerate() {
-            panels[panel * depth + step][..elements.len()].copy_from_slice(elements);
+    panels.resize(depth * columns.len().div_ceil(COLUMNS), Step([T::default(); COLUMNS]));
+    vectorized(
+        #[inline(always)]
+        || {
+            for (step, row) in rows.chunks(width).enumerate() {
+                let (whole, rest) = row[columns.clone()].as_chunks();
+                for (panel, &elements) in whole.iter().enumerate() {
+                    panels[panel * depth + step] = Step(elements);
+                }
+                if !rest.is_empty() {
+                    panels[whole.len() * depth + step].0[..rest.len()].copy_from_slice(rest);
+                }
+            }
+        },
+    );
+}
+
+/// The elements of the product in a strip's rows and a block's columns.
+#[derive(Clone, Copy)]
+struct Sums<T> {
+    first: *mut T,
+    shape: [usize; 2],
+    /// From one row to the next.
+    stride: usize,
+    /// Whether they hold the sums of earlier steps.
+    are_begun: bool,
+}
+
+impl<T: Factor> Sums<T> {
+    /// # Safety
+    /// The elements may be read and written, and there is a panel for each `COLUMNS` columns.
+    unsafe fn add_product<'b, const COLUMNS: usize>(
+        self,
+        strip: &Strip<T>,
+        panels: impl Iterator<Item = &'b [Step<T, COLUMNS>]>,
+    ) {
+        let Self { shape: [rows, columns], stride, are_begun, .. } = self;
+        for (panel, columns) in panels.zip(pieces(0..columns, COLUMNS)) {
+            let first = self.first.wrapping_add(columns.start);
+            // SAFETY: the caller's contract. A partial tile is worked on in a whole one.
+            unsafe {
+                if [rows, columns.len()] == [ROWS, COLUMNS] {
+                    multiply(strip, panel, first, stride, are_begun);
+                    continue;
+                }
+                let mut tile = [[T::default(); COLUMNS]; ROWS];
+                for (row, sums) in tile[..rows].iter_mut().enumerate().filter(|_| are_begun) {
+                    first
+                        .add(row * stride)
+                        .copy_to_nonoverlapping(sums.as_mut_ptr(), columns.len());
+                }
+                multiply(strip, panel, tile.as_mut_ptr().cast(), COLUMNS, are_begun);
+                for (row, sums) in tile[..rows].iter().enumerate() {
+                    first.add(row * stride).copy_from_nonoverlapping(sums.as_ptr(), columns.len());
+                }
+            }
         }
     }
 }
 
-/// Adds the product of a strip and a panel to a tile.
-#[inline(always)]
-fn multiply<T: Factor, const COLUMNS: usize>(
-    strip: &[[T; DEPTH]; ROWS],
-    panel: &[[T; COLUMNS]],
-    tile: &mut [[T; COLUMNS]; ROWS],
+/// Adds the product of a strip and a panel to a tile, or stores it there unless the tile `is_begun`.
+///
+/// # Safety
+/// The tile's rows start at `first`, `stride` apart, and may be read and written.
+#[inline(never)]
+unsafe fn multiply<T: Factor, const COLUMNS: usize>(
+    strip: &Strip<T>,
+    panel: &[Step<T, COLUMNS>],
+    first: *mut T,
+    stride: usize,
+    is_begun: bool,
 ) {
-    let mut sums = *tile;
-    for (step, factors) in panel.iter().enumerate().take(DEPTH) {
-        macro_rules! for_each_row {
-            ($($row:literal)*) => {$(
-                for column in 0..COLUMNS {
-                    sums[$row][column] = T::multiply_add(strip[$row][step], factors[column], sums[$row][column]);
-                }
-            )*};
-        }
-        for_each_row!(0 1 2 3 4 5);
+    macro_rules! for_each_row {
+        (|$row:ident| $body:expr) => { for_each_row!($row, $body; 0 1 2 3 4 5) };
+        ($row:ident, $body:expr; $($number:literal)*) => {$({ let $row: usize = $number; $body; })*};
     }
-    *tile = sums;
+    vectorized(
+        #[inline(always)]
+        move || {
+            let place = |row: usize| first.wrapping_add(row * stride).cast::<[T; COLUMNS]>();
+            let mut sums = [[T::default(); COLUMNS]; ROWS];
+            if is_begun {
+                // SAFETY: the caller's contract.
+                for_each_row!(|row| sums[row] = unsafe { place(row).read() });
+            }
+            // The next tile, of whose rows the first cache line may be this one's last.
+            let next = |row| place(row).wrapping_add(1).cast::<u8>().wrapping_add(LINE - 1);
+            for_each_row!(|row| prefetch(Cache::First, next(row), size_of::<[T; COLUMNS]>()));
+            for (step, Step(factors)) in panel[..panel.len().min(DEPTH)].iter().enumerate() {
+                for_each_row!(|row| for column in 0..COLUMNS {
+                    sums[row][column] =
+                        T::multiply_add(strip[row][step], factors[column], sums[row][column]);
+                });
+            }
+            // SAFETY: likewise.
+            for_each_row!(|row| unsafe { place(row).write(sums[row]) });
+        },
+    );
 }
