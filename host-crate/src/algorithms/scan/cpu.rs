@@ -1,6 +1,7 @@
 //! Scans on the CPU, with the grouping that [`kernels::scan`] fixes.
 
 use std::ops::Range;
+use std::slice;
 
 use kernels::block::look_back::Grouping;
 use kernels::scan::{Operator, stretch, tile};
@@ -58,21 +59,37 @@ impl Scanner {
         pass: &Pass<'_>,
         output: &Array<'_>,
     ) -> Option<()> {
-        let (mut evaluator, mut items) = (Evaluator::new(pass), Vec::new());
+        let plain = pass.program.plain_input(0).and_then(|input| pass.inputs[input].host_address());
+        let direct = output.host_address().filter(|_| output.bytes() < host::STREAMING_BYTES);
+        let (mut evaluator, mut buffer) = (Evaluator::new(pass), Vec::<O::Item>::new());
         for chunk in chunks {
-            items.clear();
-            items.reserve(chunk.len());
-            evaluator
-                .for_each_block(chunk.clone(), |block| items.extend_from_slice(block.result(0)));
-            vectorized(
-                #[inline(always)]
-                || match O::GROUPING {
-                    Grouping::Any => self.scan_whole::<O>(chain, &chunk, &mut items),
-                    Grouping::InOrder => self.scan_by_tiles::<O>(chain, &chunk, &mut items),
-                },
-            )?;
-            // SAFETY: the caller's contract, and the chunk is this worker's.
-            unsafe { write(output, chunk.start, &items) };
+            if plain.and(direct).is_none() {
+                buffer.resize(chunk.len(), Default::default());
+            }
+            if plain.is_none() {
+                evaluator.for_each_block(chunk.clone(), |block| {
+                    buffer[block.range.start - chunk.start..][..block.range.len()]
+                        .copy_from_slice(block.result(0));
+                });
+            }
+            let spare = buffer.as_mut_ptr();
+            let [from, to] = [plain, direct].map(|array| {
+                array.map_or(spare, |first| first.cast::<O::Item>().wrapping_add(chunk.start))
+            });
+            // SAFETY: the caller's contract, and the chunk is this worker's. Both places hold it, and are the
+            // same or do not overlap.
+            unsafe {
+                vectorized(
+                    #[inline(always)]
+                    || match O::GROUPING {
+                        Grouping::Any => self.scan_whole::<O>(chain, &chunk, from, to),
+                        Grouping::InOrder => self.scan_by_tiles::<O>(chain, &chunk, from, to),
+                    },
+                )?;
+                if direct.is_none() {
+                    write(output, chunk.start, &buffer);
+                }
+            }
         }
         Some(())
     }
@@ -91,28 +108,39 @@ impl Scanner {
             .map(total)
     }
 
+    /// # Safety
+    /// The chunk's items may be read at `from`, and written at `to`, which may be the same place.
     #[inline(always)]
-    fn scan_whole<O: Operator>(
+    unsafe fn scan_whole<O: Operator>(
         self,
         chain: &CarryChain,
         chunk: &Range<usize>,
-        items: &mut [O::Item],
+        from: *const O::Item,
+        to: *mut O::Item,
     ) -> Option<()> {
-        let total = self.total::<O>(items);
-        self.scan_from::<O>(self.pass(chain, chunk, |before| O::merge(before, total))?, items);
+        // SAFETY: the caller's contract.
+        unsafe {
+            let total = self.total::<O>(slice::from_raw_parts(from, chunk.len()));
+            let before = self.pass(chain, chunk, |before| O::merge(before, total))?;
+            self.scan_from::<O>(before, from, to, 0..chunk.len());
+        }
         Some(())
     }
 
+    /// # Safety
+    /// Likewise.
     #[inline(always)]
-    fn scan_by_tiles<O: Operator>(
+    unsafe fn scan_by_tiles<O: Operator>(
         self,
         chain: &CarryChain,
         chunk: &Range<usize>,
-        items: &mut [O::Item],
+        from: *const O::Item,
+        to: *mut O::Item,
     ) -> Option<()> {
         let (tile_len, stretch_len) = (tile(size_of::<O::Item>()), stretch(size_of::<O::Item>()));
         let mut tiles = Vec::new();
-        for items in items.chunks(tile_len) {
+        // SAFETY: the caller's contract.
+        for items in unsafe { slice::from_raw_parts(from, chunk.len()) }.chunks(tile_len) {
             tiles.push(Tile::new(
                 items.chunks(stretch_len).map(|items| self.total::<O>(items)),
                 O::merge,
@@ -120,9 +148,14 @@ impl Scanner {
         }
         let totals = tiles.iter().map(|tile| tile.total);
         let mut before = self.pass(chain, chunk, |before| totals.fold(before, O::merge))?;
-        for (tile, items) in tiles.iter().zip(items.chunks_mut(tile_len)) {
-            for (stretch, items) in items.chunks_mut(stretch_len).enumerate() {
-                self.scan_from::<O>(tile.start(before, stretch, O::merge), items);
+        for (tile, first) in tiles.iter().zip((0..).step_by(tile_len)) {
+            let starts = (first..chunk.len().min(first + tile_len)).step_by(stretch_len);
+            for (stretch, start) in starts.enumerate() {
+                let range = start..chunk.len().min(start + stretch_len);
+                // SAFETY: the caller's contract.
+                unsafe {
+                    self.scan_from::<O>(tile.start(before, stretch, O::merge), from, to, range)
+                };
             }
             before = O::merge(before, tile.total);
         }
@@ -134,12 +167,24 @@ impl Scanner {
         items.iter().map(|&item| O::lift(item, self.order)).fold(O::Total::default(), O::merge)
     }
 
+    /// # Safety
+    /// Likewise, for the items in `range`.
     #[inline(always)]
-    fn scan_from<O: Operator>(self, mut total: O::Total, items: &mut [O::Item]) {
-        for item in items {
+    unsafe fn scan_from<O: Operator>(
+        self,
+        mut total: O::Total,
+        from: *const O::Item,
+        to: *mut O::Item,
+        range: Range<usize>,
+    ) {
+        for index in range {
             let before = total;
-            total = O::merge(total, O::lift(*item, self.order));
-            *item = O::lower(if self.exclusive { before } else { total }, self.order);
+            // SAFETY: the caller's contract.
+            unsafe {
+                total = O::merge(total, O::lift(from.add(index).read(), self.order));
+                to.add(index)
+                    .write(O::lower(if self.exclusive { before } else { total }, self.order));
+            }
         }
     }
 }
