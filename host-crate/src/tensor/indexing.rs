@@ -250,6 +250,13 @@ impl<'a> Picked<'a> {
     /// Where in `laid`'s array each element of the result lies, as `u64`. An index that is out of range
     /// gives an offset that is.
     pub fn offsets(&self, laid: &Laid<'a>) -> Result<Tensor<'a>> {
+        if let ([(_, indices)], &[len], [1]) =
+            (&self.arrays[..], self.layout.shape(), self.layout.strides())
+            && laid.elements.get().len() == Length::Known(len)
+        {
+            // A vector that is all of its array has the same bounds.
+            return indices.counted_from_start(&Tensor::scalar(len as i64));
+        }
         let (mut offsets, mut are_valid) = (Tensor::scalar(0_u64), Tensor::scalar(true));
         for (axis, indices) in &self.arrays {
             let (len, stride) = (self.layout.shape()[*axis], self.layout.strides()[*axis]);

@@ -32,17 +32,23 @@ fn isin(x: &Object<'_>, others: &Object<'_>) -> Result<Array> {
 
 #[pyfunction]
 fn unique(x: &Object<'_>) -> Result<Array> {
-    of_one(x, |x| x.unique())
+    let now = array_of(x)?.unique_now(&Caller(x.py()));
+    now.map_or_else(|| of_one(x, |x| x.unique()), |distinct| Ok(distinct.into()))
 }
 
 #[pyfunction]
 fn bincount(x: &Object<'_>, weights: Option<&Object<'_>>, least_len: usize) -> Result<Array> {
-    match weights {
-        Some(weights) => of_two(x, weights, |x, weights| x.bincount_weighted(weights, least_len)),
-        None => match array_of(x)?.bincount_now(&Caller(x.py()), least_len) {
-            Some(counts) => Ok(counts.into()),
-            None => of_one(x, |x| x.bincount(least_len)),
-        },
+    let (bins, caller) = (array_of(x)?, Caller(x.py()));
+    let now = match weights {
+        Some(weights) => bins.bincount_weighted_now(&caller, &*array_of(weights)?, least_len),
+        None => bins.bincount_now(&caller, least_len),
+    };
+    match (now, weights) {
+        (Some(sums), _) => Ok(sums.into()),
+        (_, Some(weights)) => {
+            of_two(x, weights, |x, weights| x.bincount_weighted(weights, least_len))
+        }
+        (_, None) => of_one(x, |x| x.bincount(least_len)),
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::array::from_fn;
 
-use kernels::accumulate::fixed::{self, Term, WINDOW};
+use kernels::accumulate::fixed::{self, WINDOW};
 use parking_lot::Mutex;
 
 use super::Accumulate;
+use super::window::{self, Window};
 use crate::algorithms::indexing::Bounds;
 use crate::algorithms::{Cpu, Operands};
 use crate::cpu::{BLOCK, Evaluator, vectorized};
@@ -79,30 +80,12 @@ pub struct Windows {
     levels: Vec<u8>,
     /// See [`aligned`].
     words: Vec<i64>,
-    /// Those of a block's terms: a zero and the three digits of each, and a last zero.
-    digits: Vec<i64>,
 }
-
-type Window = [i64; WINDOW];
 
 /// So many windows among the words, none of which straddles two cache lines. The words have one to spare.
 fn aligned(words: &mut [i64], count: usize) -> &mut [Window] {
     let first = words.as_ptr().addr().wrapping_neg() % size_of::<Window>() / size_of::<i64>();
     &mut words[first..].as_chunks_mut().0[..count]
-}
-
-/// What is left of a window whose level rises by `rise`.
-fn raised(window: &Window, rise: u8) -> Window {
-    from_fn(|word| window.get(word + usize::from(rise)).copied().unwrap_or(0))
-}
-
-/// Adds a window of any level to another.
-#[cold]
-#[inline(never)]
-fn merge((level, window): (&mut u8, &mut Window), (its_level, its): (u8, &Window)) {
-    let top = its_level.max(*level);
-    let (own, more) = (raised(window, top - *level), raised(its, top - its_level));
-    (*level, *window) = (top, from_fn(|word| own[word] + more[word]));
 }
 
 impl Sums for Windows {
@@ -112,7 +95,6 @@ impl Sums for Windows {
         Ok(Self {
             levels: host::zeros(bins)?,
             words: host::zeros(bins.saturating_add(1).saturating_mul(WINDOW))?,
-            digits: vec![0; (BLOCK + 2) * WINDOW],
         })
     }
 
@@ -120,37 +102,17 @@ impl Sums for Windows {
         vectorized(
             #[inline(always)]
             || {
-                let (levels, mut own_levels) = (&mut self.levels[..], [0; BLOCK]);
+                let (levels, weights) = (&mut self.levels[..], &weights[..bins.len()]);
                 let windows = aligned(&mut self.words, levels.len());
-                let digits = aligned(&mut self.digits, BLOCK + 1);
-                for ((&weight, level), window) in
-                    weights.iter().zip(&mut own_levels).zip(&mut *digits)
-                {
-                    let Term { level: own, digits: [low, middle, high] } = Term::new(weight);
-                    (*level, *window) = (own as u8, [0, low, middle, high]);
-                }
-                let words = digits.as_flattened();
                 for_each_term(
                     bins,
                     weights,
                     #[inline(always)]
                     |term, bin| {
-                        let (level, window, own) =
-                            (&mut levels[bin], &mut windows[bin], own_levels[term]);
-                        // Nearly every term is at its bin's level or just below, and is then one vector's addition.
-                        match usize::from(*level).wrapping_sub(own.into()) {
-                            below @ (0 | 1) => {
-                                // SAFETY: the term has a level, so it is in the block, and a window follows it.
-                                let more = unsafe {
-                                    words
-                                        .as_ptr()
-                                        .add(term * WINDOW + below)
-                                        .cast::<Window>()
-                                        .read()
-                                };
-                                *window = from_fn(|word| window[word] + more[word]);
-                            }
-                            _ => merge((level, window), (own, &digits[term])),
+                        let (level, window) = (&mut levels[bin], &mut windows[bin]);
+                        match window::digits(weights[term], *level) {
+                            Some(more) => *window = from_fn(|word| window[word] + more[word]),
+                            None => window::add(level, window, weights[term]),
                         }
                     },
                 );
@@ -162,7 +124,7 @@ impl Sums for Windows {
         let bins = self.levels.len();
         let own = self.levels.iter_mut().zip(aligned(&mut self.words, bins));
         own.zip(other.levels.into_iter().zip(&*aligned(&mut other.words, bins)))
-            .for_each(|(own, its)| merge(own, its));
+            .for_each(|(own, its)| window::merge(own, its));
     }
 
     fn finish(mut self, sums: &mut [f64]) {

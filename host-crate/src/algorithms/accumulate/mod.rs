@@ -2,10 +2,12 @@
 
 mod cpu;
 mod gpu;
+mod window;
 
 use kernels::accumulate::fixed::{MOST_TERMS, WINDOW};
 use smallvec::smallvec;
 
+pub use self::window::exact_sum;
 use super::indexing::Subject;
 use super::{Access, Algorithm, Cost, Cpu, Gpu, Inputs, Kernels, Operands, Outputs};
 use crate::memory::Extent;

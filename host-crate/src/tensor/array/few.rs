@@ -8,7 +8,8 @@ use kernels::ops::cast;
 use smallvec::SmallVec;
 
 use super::base::Base;
-use super::{Argument, NdArray, Runner, Scalar, Sharing, is_eager};
+use super::{Argument, NdArray, Runner, Scalar, Sharing, is_eager, is_small};
+use crate::algorithms::accumulate::exact_sum;
 use crate::memory::window::Strided;
 use crate::memory::{Array, Mutable};
 use crate::tensor::Layout;
@@ -66,15 +67,61 @@ impl NdArray {
         Some(Self::vector(positions))
     }
 
-    /// [`Tensor::bincount`](crate::Tensor::bincount) of a few elements at rest, with few bins.
+    /// [`Tensor::bincount`](crate::Tensor::bincount) of a few elements at rest, if the result is small.
     pub fn bincount_now(&self, runner: &impl Runner, least_len: usize) -> Option<Self> {
-        let mut bins = Few::<u64>::new();
-        self.read_few(runner, &mut bins).filter(|()| !self.dtype().is_float())?;
-        let greatest = bins.iter().copied().max().filter(|&bin| bin < FEW as u64)?;
-        let mut counts =
-            vec![0_i64; (least_len <= FEW).then_some(least_len.max(greatest as usize + 1))?];
+        let mut bins = Few::new();
+        let mut counts = vec![0_i64; self.read_bins(runner, least_len, &mut bins)?];
         bins.iter().for_each(|&bin| counts[bin as usize] += 1);
         Some(Self::vector(counts))
+    }
+
+    /// [`Tensor::bincount_weighted`](crate::Tensor::bincount_weighted), likewise.
+    pub fn bincount_weighted_now(
+        &self,
+        runner: &impl Runner,
+        weights: &Self,
+        least_len: usize,
+    ) -> Option<Self> {
+        let (mut bins, mut terms) = (Few::new(), Few::<f64>::new());
+        (self.known_layout()?.shape() == weights.known_layout()?.shape()).then_some(())?;
+        let len = self.read_bins(runner, least_len, &mut bins)?;
+        weights.read_few(runner, &mut terms)?;
+        let mut pairs: Few<_> = bins.iter().copied().zip(terms).collect();
+        pairs.sort_unstable_by_key(|&(bin, _)| bin);
+        let mut sums = vec![0.0; len];
+        for run in pairs.chunk_by(|a, b| a.0 == b.0) {
+            sums[run[0].0 as usize] = match run {
+                // One term comes back whole, but for the sign of a zero.
+                [(_, term)] => term + 0.0,
+                _ => exact_sum(run.iter().map(|&(_, term)| term)),
+            };
+        }
+        Some(Self::vector(sums))
+    }
+
+    /// Puts its integers in the empty `bins`, and gives the number of bins if their sums are small.
+    fn read_bins(
+        &self,
+        runner: &impl Runner,
+        least_len: usize,
+        bins: &mut Few<u64>,
+    ) -> Option<usize> {
+        self.read_few(runner, bins).filter(|()| !self.dtype().is_float())?;
+        let len = usize::try_from(*bins.iter().max()?).ok()?.checked_add(1)?.max(least_len);
+        is_small(len, Dtype::I64).then_some(len)
+    }
+
+    /// [`Tensor::unique`](crate::Tensor::unique) of a few elements at rest.
+    pub fn unique_now(&self, runner: &impl Runner) -> Option<Self> {
+        with_wide!(self.dtype(), W => {
+            let mut elements = Few::<W>::new();
+            self.read_few(runner, &mut elements)?;
+            let mut keys: Few<_> = elements.iter().map(|&element| (element + W::default()).to_key()).collect();
+            keys.sort_unstable();
+            keys.dedup();
+            let distinct: Few<_> = keys.into_iter().map(W::from_key).collect();
+            Some(Self::of_few(&distinct, self.dtype(), Layout::row_major(&[distinct.len()])))
+        })
     }
 
     /// [`Tensor::searchsorted`](crate::Tensor::searchsorted) of two short vectors of one type at rest.
@@ -195,7 +242,7 @@ impl NdArray {
         Self::new(Base::of_memory(Mutable::of(array), Sharing::Owned), Some(layout))
     }
 
-    fn vector(elements: Vec<i64>) -> Self {
+    fn vector<T: Element>(elements: Vec<T>) -> Self {
         let layout = Layout::row_major(&[elements.len()]);
         Self::new(
             Base::of_memory(Mutable::of(Array::from_vec(elements)), Sharing::Owned),

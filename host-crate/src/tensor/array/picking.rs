@@ -4,13 +4,18 @@ use smallvec::SmallVec;
 
 use super::base::{Base, stored};
 use super::eager::Locked;
+use super::writing::word_as;
 use super::{Argument, NdArray, Runner, Sharing, is_eager, is_small, slowly};
+use crate::cpu::scatter;
 use crate::memory::Mutable;
 use crate::memory::window::{Strided, Window};
 use crate::tensor::indexing::{Picked, place_along};
 use crate::tensor::layout::{Dims, broadcast};
 use crate::tensor::{Index, Layout, Tensor, Ufunc};
 use crate::{Dtype, Engine, Result};
+
+/// With a longer mask or array of indices, the general way's vectors make up for its plan.
+const LONGEST_KEY: usize = 4096;
 
 /// One entry of an index into an [`NdArray`].
 #[derive(Clone, Debug)]
@@ -78,6 +83,7 @@ impl NdArray {
     pub fn put(&self, runner: &impl Runner, keys: &[Key<'_>], values: Argument<'_>) -> Result<()> {
         self.check_writable()?;
         if matches!(keys, [Key::Array(key)] if self.put_few(runner, key, values).is_some())
+            || matches!(keys, [Key::Array(key)] if self.put_in_place(runner, key, values).is_some())
             || is_eager(runner) && self.put_now(runner, keys, values).is_some()
         {
             return Ok(());
@@ -171,6 +177,36 @@ impl NdArray {
         })
     }
 
+    /// `x[indices] = values` of vectors at rest. `None` if anything is wrong, or the general way is quicker.
+    fn put_in_place(
+        &self,
+        runner: &impl Runner,
+        indices: &Self,
+        values: Argument<'_>,
+    ) -> Option<()> {
+        let (place, count) = (self.known_layout()?.place(), indices.known_layout()?.len());
+        let is_usable = is_eager(runner)
+            && !self.is_on_gpu()
+            && scatter::repays(count, self.base.state.try_lock()?.len);
+        (is_usable && self.ndim() == 1 && indices.ndim() == 1 && indices.dtype() != Dtype::Bool)
+            .then_some(())?;
+        let word = word_as(values, self.dtype());
+        let put = || {
+            let locked = Locked::at_rest([indices].into_iter().chain(values.array()))?;
+            let values = match &word {
+                Some(word) => Window::of_word(word, self.dtype()),
+                None => locked.window(values.array()?)?,
+            };
+            let mut state = self.base.state.try_lock()?;
+            scatter::write(
+                state.for_writing()?.window_mut(place)?,
+                &locked.window(indices)?,
+                &values,
+            )
+        };
+        if indices.is_small() { put() } else { runner.run(|_| put()) }
+    }
+
     /// `None` unless the work is small, its indices are at rest, and nothing is wrong with them.
     fn slices(&self, keys: &[Key<'_>]) -> Option<Slices> {
         thread_local!(static ANY_INTEGER: Index<'static> = Tensor::scalar(0_i64).into());
@@ -216,16 +252,19 @@ impl NdArray {
 
     /// Adds its indices along each axis that it picks from. A mask also gives the length that this must have.
     fn push_indices(&self, lists: &mut Lists) -> Option<()> {
-        let shape = self.known_layout().filter(|_| self.is_small())?.shape();
+        let shape = self.known_layout().filter(|layout| layout.len() <= LONGEST_KEY)?.shape();
         let locked = Locked::at_rest([self].into_iter())?;
         let (window, mut indices) = (locked.window(self)?, SmallVec::new());
         match self.dtype() {
             Dtype::Bool if !shape.is_empty() => {
-                let mut position = 0;
+                indices.resize(window.len(), 0);
+                let (found, mut count, mut position) = (&mut indices[..], 0, 0);
+                // Every position is written and only some are counted, as a branch would be mispredicted.
                 window.for_each_word(|word| {
-                    indices.extend((word != 0).then_some(position));
-                    position += 1;
+                    found[count] = position;
+                    (count, position) = (count + usize::from(word != 0), position + 1);
                 });
+                indices.truncate(count);
                 for (len, stride) in Layout::row_major(shape).axes() {
                     let along = |position: &i64| position / stride as i64 % len as i64;
                     let along = if shape.len() == 1 {
