@@ -20,4 +20,4 @@ pub(crate) use extremes::extreme;
 pub(crate) use loops::{apply_to_words, block_fn};
 pub(crate) use steps::Folded;
 pub(crate) use threads::ThreadBudget;
-pub(crate) use vectors::{has_vectors, has_wide_vectors, vectorized};
+pub(crate) use vectors::{convert, has_vectors, has_wide_vectors, vectorized};

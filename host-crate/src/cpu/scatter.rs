@@ -8,6 +8,9 @@ use crate::{Dtype, Element, parallel};
 /// How many writes ahead an element is fetched.
 const AHEAD: usize = 32;
 
+/// A target of this size stays near enough to the core that fetching ahead costs more than it saves.
+const CACHED_BYTES: usize = 1 << 20;
+
 /// Whether `count` writes are quicker this way than by all threads, which first copy the `len` elements and
 /// then do about three times the work. So many that they would hold up an interrupt never are.
 pub fn repays(count: usize, len: usize) -> bool {
@@ -78,26 +81,25 @@ impl Writes {
     }
 
     unsafe fn copy<T>(self, index: impl Fn(usize) -> i64, count: usize) {
-        let place = |number| {
-            let index = index(number);
-            (index + (index >> 63 & self.len as i64)) as usize
-        };
         let address =
-            |place: usize| self.to.wrapping_offset((place as isize).wrapping_mul(self.step));
-        for number in 0..count {
-            if number + AHEAD < count {
-                prefetch(Cache::First, address(place(number + AHEAD)), 1);
-            }
+            |place: i64| self.to.wrapping_offset((place as isize).wrapping_mul(self.step));
+        let write = |number: usize| {
+            let index = index(number);
+            let place = index + (index >> 63 & self.len as i64);
             // Another library that has the indices may have changed them since they were checked.
-            let place = place(number);
-            if place < self.len {
-                // SAFETY: the contract of `make`, and the element exists.
-                unsafe {
-                    let value =
-                        self.from.offset(number as isize * self.value_step).cast::<T>().read();
-                    address(place).cast::<T>().write(value);
-                }
+            assert!((place as usize) < self.len);
+            // SAFETY: the contract of `make`, and the element exists.
+            unsafe {
+                let value = self.from.offset(number as isize * self.value_step).cast::<T>().read();
+                address(place).cast::<T>().write(value);
             }
+        };
+        let is_cached = self.len * self.step.unsigned_abs() <= CACHED_BYTES;
+        let fetching = if is_cached { 0 } else { count.saturating_sub(AHEAD) };
+        for number in 0..fetching {
+            prefetch(Cache::First, address(index(number + AHEAD)), 1);
+            write(number);
         }
+        (fetching..count).for_each(write);
     }
 }

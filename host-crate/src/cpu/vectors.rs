@@ -10,7 +10,19 @@ pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     with_width(Width::Widest, work)
 }
 
-/// Whether those are at least AVX2's.
+/// Stores the change of each element, by a [`vectorized`] loop.
+pub fn convert<F: Copy, T>(from: &[F], to: &mut [T], change: impl Fn(F) -> T) {
+    vectorized(
+        #[inline(always)]
+        move || {
+            for (to, &from) in to.iter_mut().zip(from) {
+                *to = change(from);
+            }
+        },
+    );
+}
+
+/// Whether the widest vectors are at least AVX2's.
 pub fn has_vectors() -> bool {
     #[cfg(target_arch = "x86_64")]
     return !matches!(*x86::LEVEL, x86::Level::Baseline);

@@ -1,7 +1,5 @@
 //! Scattered sums on the CPU, in one pass: each thread has sums of its own.
 
-use std::array::from_fn;
-
 use kernels::accumulate::fixed::{self, WINDOW};
 use parking_lot::Mutex;
 
@@ -9,7 +7,7 @@ use super::Accumulate;
 use super::window::{self, Window};
 use crate::algorithms::indexing::Bounds;
 use crate::algorithms::{Cpu, Operands};
-use crate::cpu::{BLOCK, Evaluator, vectorized};
+use crate::cpu::{BLOCK, Evaluator};
 use crate::memory::host;
 use crate::{Element, Result};
 
@@ -88,6 +86,20 @@ fn aligned(words: &mut [i64], count: usize) -> &mut [Window] {
     &mut words[first..].as_chunks_mut().0[..count]
 }
 
+impl Windows {
+    #[inline(always)]
+    fn add_with(&mut self, bins: &[u64], weights: &[f64], add: impl Fn(&mut u8, &mut Window, f64)) {
+        let (levels, weights) = (&mut self.levels[..], &weights[..bins.len()]);
+        let windows = aligned(&mut self.words, levels.len());
+        for_each_term(
+            bins,
+            weights,
+            #[inline(always)]
+            |term, bin| add(&mut levels[bin], &mut windows[bin], weights[term]),
+        );
+    }
+}
+
 impl Sums for Windows {
     type Weight = f64;
 
@@ -99,25 +111,22 @@ impl Sums for Windows {
     }
 
     fn add(&mut self, bins: &[u64], weights: &[f64]) {
-        vectorized(
-            #[inline(always)]
-            || {
-                let (levels, weights) = (&mut self.levels[..], &weights[..bins.len()]);
-                let windows = aligned(&mut self.words, levels.len());
-                for_each_term(
-                    bins,
-                    weights,
-                    #[inline(always)]
-                    |term, bin| {
-                        let (level, window) = (&mut levels[bin], &mut windows[bin]);
-                        match window::digits(weights[term], *level) {
-                            Some(more) => *window = from_fn(|word| window[word] + more[word]),
-                            None => window::add(level, window, weights[term]),
-                        }
-                    },
-                );
-            },
-        );
+        #[cfg(target_arch = "x86_64")]
+        if crate::cpu::has_vectors() {
+            return crate::cpu::vectorized(
+                #[inline(always)]
+                move || {
+                    self.add_with(
+                        bins,
+                        weights,
+                        // SAFETY: just checked.
+                        #[inline(always)]
+                        |level, window, term| unsafe { window::add_by_vector(level, window, term) },
+                    );
+                },
+            );
+        }
+        self.add_with(bins, weights, window::add);
     }
 
     fn merge(&mut self, mut other: Self) {

@@ -5,11 +5,13 @@ use std::array::from_fn;
 use kernels::accumulate::fixed::{self, Term, WINDOW};
 
 /// Bits in a digit.
+#[cfg(target_arch = "x86_64")]
 const BITS: u32 = i64::BITS - 1 - fixed::MOST_TERMS.ilog2();
 
 pub type Window = [i64; WINDOW];
 
-/// What [`digits`] needs of a level.
+/// What [`add_by_vector`] needs of a level.
+#[cfg(target_arch = "x86_64")]
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
 struct Scales {
@@ -19,6 +21,7 @@ struct Scales {
     limit: f64,
 }
 
+#[cfg(target_arch = "x86_64")]
 static SCALES: [Scales; 256] = {
     const fn power_of_two(exponent: i32) -> f64 {
         f64::from_bits(((exponent + 1023) as u64) << 52)
@@ -37,31 +40,61 @@ static SCALES: [Scales; 256] = {
     all
 };
 
-/// What a term adds to a window at `level`, unless it would raise that or the level is an extreme one.
-///
-/// It is a few operations on one vector, all exact: a word gets the term's whole number of its units,
-/// less those that the next word takes.
-#[inline(always)]
-pub fn digits(term: f64, level: u8) -> Option<Window> {
-    const BASE: f64 = (1 << BITS) as f64;
-    /// Added to a digit, it leaves that in its own low bits.
-    const MAGIC: f64 = (3_u64 << 51) as f64;
-    let scales = &SCALES[usize::from(level)];
-    let mut digits = [0; WINDOW];
-    for (digit, scale) in digits.iter_mut().zip(scales.words) {
-        let units = term * scale;
-        let left = units.trunc() - (units / BASE).trunc() * BASE;
-        *digit = (left + MAGIC).to_bits().wrapping_sub(MAGIC.to_bits()).cast_signed();
+/// Adds a term.
+#[inline]
+pub fn add(level: &mut u8, window: &mut Window, term: f64) {
+    let term = Term::new(term);
+    if term.level > (*level).into() {
+        (*level, *window) = (term.level as u8, raised(window, term.level as u8 - *level));
     }
-    (term.abs() < scales.limit).then_some(digits)
+    for (number, digit) in term.digits.into_iter().enumerate() {
+        if let Some(word) = term.word(number, (*level).into()) {
+            window[word] += digit;
+        }
+    }
 }
 
-/// Adds any term.
-#[cold]
-#[inline(never)]
-pub fn add(level: &mut u8, window: &mut Window, term: f64) {
-    let Term { level: own, digits: [low, middle, high] } = Term::new(term);
-    merge((level, window), (own as u8, &[0, low, middle, high]));
+/// The same. Unless the term raises the level, or that is an extreme one, it takes a few exact operations on
+/// floats: each word gets the term's whole number of its units, less those that the next word takes.
+///
+/// # Safety
+/// The processor has AVX2 and FMA.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub unsafe fn add_by_vector(level: &mut u8, window: &mut Window, term: f64) {
+    use std::arch::x86_64::*;
+
+    const BASE: f64 = (1 << BITS) as f64;
+    const TOWARDS_ZERO: i32 = _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC;
+    /// Added to a digit, it leaves that in its own low bits.
+    const MAGIC: f64 = (3_u64 << 51) as f64;
+
+    #[cold]
+    #[inline(never)]
+    fn add_rarely(level: &mut u8, window: &mut Window, term: f64) {
+        add(level, window, term);
+    }
+
+    let scales = &SCALES[usize::from(*level)];
+    // As bits, magnitudes keep their order, and a NaN's is above all others.
+    if term.abs().to_bits() >= scales.limit.to_bits() {
+        return add_rarely(level, window, term);
+    }
+    // SAFETY: the caller's contract; the scales and the window each fill a vector.
+    unsafe {
+        let units = _mm256_mul_pd(_mm256_set1_pd(term), _mm256_loadu_pd(scales.words.as_ptr()));
+        let next =
+            _mm256_round_pd::<TOWARDS_ZERO>(_mm256_mul_pd(units, _mm256_set1_pd(1.0 / BASE)));
+        let left =
+            _mm256_fnmadd_pd(next, _mm256_set1_pd(BASE), _mm256_round_pd::<TOWARDS_ZERO>(units));
+        let magic = _mm256_set1_pd(MAGIC);
+        let digits = _mm256_sub_epi64(
+            _mm256_castpd_si256(_mm256_add_pd(left, magic)),
+            _mm256_castpd_si256(magic),
+        );
+        let words = window.as_mut_ptr().cast();
+        _mm256_storeu_si256(words, _mm256_add_epi64(_mm256_loadu_si256(words), digits));
+    }
 }
 
 /// Adds a window of any level to another.
@@ -86,7 +119,7 @@ pub fn exact_sum(terms: impl Iterator<Item = f64>) -> f64 {
     fixed::round(level.into(), window)
 }
 
-#[cfg(test)]
+#[cfg(all(test, target_arch = "x86_64"))]
 mod tests {
     use rand::prelude::*;
 
@@ -94,19 +127,19 @@ mod tests {
 
     #[test]
     fn digits_by_floats_are_those_by_shifts() {
+        if !crate::cpu::has_vectors() {
+            return;
+        }
         let mut random = StdRng::seed_from_u64(1);
         for exponent in 0..2048 {
             for mantissa in [0, u64::MAX, random.next_u64(), random.next_u64()] {
                 let term = f64::from_bits(mantissa & !(0x7ff << 52) | exponent << 52);
                 for level in 0..=80 {
-                    let (mut after, mut window) = (level, Window::default());
-                    add(&mut after, &mut window, term);
-                    let is_usual = after == level && (3..68).contains(&level);
-                    assert_eq!(
-                        digits(term, level),
-                        is_usual.then_some(window),
-                        "{term} at {level}"
-                    );
+                    let [mut wanted, mut got] = [(level, [1, -2, 3, -4]); 2];
+                    add(&mut wanted.0, &mut wanted.1, term);
+                    // SAFETY: the processor has been checked.
+                    unsafe { add_by_vector(&mut got.0, &mut got.1, term) };
+                    assert_eq!(got, wanted, "{term} at {level}");
                 }
             }
         }

@@ -13,7 +13,7 @@ use crate::algorithms::{
 };
 use crate::codegen::Library;
 use crate::cpu::quicksort::{self, Word};
-use crate::cpu::{Evaluator, extreme, vectorized};
+use crate::cpu::{Evaluator, convert, extreme, vectorized};
 use crate::gpu::{Chunk, Compiled, KernelId, Launch};
 use crate::memory::{Array, Extent};
 use crate::program::{Pass, Program};
@@ -123,17 +123,6 @@ impl SortRows {
         }
         words.iter_mut().for_each(|word| *word &= INDEX);
     }
-}
-
-fn convert<F: Copy, T>(from: &[F], to: &mut [T], change: impl Fn(F) -> T) {
-    vectorized(
-        #[inline(always)]
-        move || {
-            for (to, &from) in to.iter_mut().zip(from) {
-                *to = change(from);
-            }
-        },
-    );
 }
 
 impl Algorithm for SortRows {

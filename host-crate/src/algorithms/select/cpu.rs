@@ -1,15 +1,17 @@
 //! Selection on the CPU.
 
+use std::slice;
+
 use kernels::scan::Order;
 use kernels::select::Rule;
 
 use super::pack::pack;
 use crate::algorithms::scan::write;
-use crate::algorithms::{Chunks, Cpu};
-use crate::cpu::{BLOCK, Evaluator, vectorized};
+use crate::algorithms::{Chunks, Cpu, fill};
+use crate::cpu::{BLOCK, Evaluator, convert, vectorized};
 use crate::memory::Array;
 use crate::parallel::{Carry, CarryChain};
-use crate::program::Pass;
+use crate::program::{Pass, Step};
 use crate::{Element, Result};
 
 /// Selects from the pass's first result.
@@ -22,7 +24,9 @@ pub unsafe fn select(
     rule: Rule,
     outputs: &[Array<'_>],
 ) -> Result<()> {
+    let are_indices = pass.program.steps[pass.program.results[0].0.step()] == Step::Index;
     let work = match outputs[0].dtype.size() {
+        _ if are_indices && rule == Rule::Filter => find,
         1 => work::<u8>,
         2 => work::<u16>,
         4 => work::<u32>,
@@ -69,6 +73,54 @@ unsafe fn work<T: Element>(
             // SAFETY: the caller's contract, and the counts give each chunk a part of its own.
             unsafe { write(output, index, packed) };
         }
+    }
+    Some(())
+}
+
+/// A filter of the elements' own indices. They are packed as offsets in their chunk, which have half the bits.
+unsafe fn find(
+    chunks: Chunks<'_>,
+    chain: &CarryChain,
+    pass: &Pass<'_>,
+    _: Rule,
+    outputs: &[Array<'_>],
+) -> Option<()> {
+    let mask = pass.program.plain_input(1).and_then(|input| pass.inputs[input].host_address());
+    let (output, mut evaluator) = (&outputs[0], Evaluator::new(pass));
+    let (mut packed, mut offsets) = (Vec::new(), [0_u32; BLOCK]);
+    for chunk in chunks {
+        packed.clear();
+        packed.reserve(chunk.len());
+        let mut add = |start: usize, conditions: &[bool]| {
+            let first = (start - chunk.start) as u32;
+            vectorized(
+                #[inline(always)]
+                || {
+                    offsets
+                        .iter_mut()
+                        .enumerate()
+                        .for_each(|(at, offset)| *offset = first + at as u32)
+                },
+            );
+            pack(&mut packed, &offsets[..conditions.len()], conditions, true);
+        };
+        if let Some(mask) = mask {
+            // SAFETY: the input holds the chunk, and its elements are the conditions.
+            let conditions =
+                unsafe { slice::from_raw_parts(mask.add(chunk.start).cast(), chunk.len()) };
+            let starts = chunk.clone().step_by(BLOCK);
+            starts.zip(conditions.chunks(BLOCK)).for_each(|(start, block)| add(start, block));
+        } else {
+            evaluator
+                .for_each_block(chunk.clone(), |block| add(block.range.start, block.result(1)));
+        }
+        let Carry { count, .. } =
+            chain.pass(&chunk, |carry| carry.after([packed.len() as u64, 0, 0]))?;
+        let room = count.min(output.len)..output.len.min(count + packed.len());
+        let first = chunk.start as u64;
+        let index = move |offset| first + u64::from(offset);
+        // SAFETY: the caller's contract, and the counts give each chunk a part of its own.
+        unsafe { fill(output, room, |indices| convert(&packed, indices, index)) };
     }
     Some(())
 }
