@@ -65,17 +65,47 @@ impl<const ROWS: usize> Rows<ROWS> {
     #[inline(always)]
     pub unsafe fn evaluate_as(whole: bool, extent: &Extent, first: usize, stride: usize) -> Self {
         let rows = Self { extent: *extent, first, stride, whole };
-        // SAFETY: wide loads only where every group is aligned and inside the extent.
+        // SAFETY: the caller's contract.
         unsafe {
-            if whole {
-                for_each_row!(ROW < ROWS => placeholder::load::<ROW>(rows.index(ROW)));
-            } else {
-                for_each_row!(ROW < ROWS => placeholder::load_partial::<ROW>(rows.index(ROW), rows.count(ROW)));
-            }
+            rows.load();
             for_each_row!(ROW < ROWS => placeholder::locate::<ROW>(rows.position(ROW)));
             for_each_row!(ROW < ROWS => placeholder::compute::<ROW>());
         }
         rows
+    }
+
+    /// As [`evaluate_as`](Self::evaluate_as), for a thread that walks down from the job's element `top`, and
+    /// has `down` rows behind it.
+    ///
+    /// # Safety
+    /// As for that, and the extent starts the job.
+    #[inline(always)]
+    pub unsafe fn evaluate_below(
+        whole: bool,
+        extent: &Extent,
+        first: usize,
+        [top, down, stride]: [usize; 3],
+    ) -> Self {
+        let rows = Self { extent: *extent, first, stride, whole };
+        // SAFETY: the caller's contract.
+        unsafe {
+            rows.load();
+            for_each_row!(ROW < ROWS => placeholder::locate_below::<ROW>(rows.index(ROW), [top, down + ROW, stride]));
+            for_each_row!(ROW < ROWS => placeholder::compute::<ROW>());
+        }
+        rows
+    }
+
+    #[inline(always)]
+    unsafe fn load(&self) {
+        // SAFETY: wide loads only where every group is aligned and inside the extent.
+        unsafe {
+            if self.whole {
+                for_each_row!(ROW < ROWS => placeholder::load::<ROW>(self.index(ROW)));
+            } else {
+                for_each_row!(ROW < ROWS => placeholder::load_partial::<ROW>(self.index(ROW), self.count(ROW)));
+            }
+        }
     }
 
     /// Starts bringing the inputs of these rows into the device's cache, if all are in the extent.

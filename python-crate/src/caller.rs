@@ -6,11 +6,13 @@ use breakeven::plan::Machine;
 use breakeven::tensor::{NdArray, Runner};
 use breakeven::{Engine, Placement, profile};
 use parking_lot::Mutex;
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use smallvec::SmallVec;
 
-use crate::array::Array;
 use crate::failure::Result;
+use crate::nesting::{arrays_in, ours};
 
 /// Only a thread that holds the interpreter's lock takes this one, so it is free at a fork.
 static ENGINE: Mutex<Option<Engine>> = Mutex::new(None);
@@ -120,14 +122,18 @@ fn swap_placement(name: &str) -> PyResult<String> {
     }
 }
 
-/// Starts computing arrays, with a plan that brings the first `wanted` to the host.
+/// Starts computing arrays, in lists, tuples and dicts too, and leaves each where it falls.
 #[pyfunction]
-fn evaluate(py: Python<'_>, arrays: Vec<Bound<'_, Array>>, wanted: usize) -> Result<()> {
-    let arrays: Vec<_> = arrays.iter().map(|array| &array.get().inner).collect();
-    Ok(NdArray::evaluate_for_host(&Caller(py), &arrays, wanted.min(arrays.len()))?)
+#[pyo3(signature = (*arrays))]
+fn evaluate(arrays: &Bound<'_, PyTuple>) -> Result<()> {
+    let all = arrays_in(arrays)?;
+    Ok(NdArray::evaluate(
+        &Caller(arrays.py()),
+        &all.iter().filter_map(ours).collect::<SmallVec<[_; 4]>>(),
+    )?)
 }
 
-/// Waits for the GPU.
+/// Waits for the work that is queued on the GPU.
 #[pyfunction]
 fn wait(py: Python<'_>) -> Result<()> {
     Ok(Caller(py).run(Engine::wait)?)
@@ -137,10 +143,17 @@ fn wait(py: Python<'_>) -> Result<()> {
 #[pyfunction]
 fn explain(
     py: Python<'_>,
-    arrays: Vec<Bound<'_, Array>>,
+    arrays: &Bound<'_, PyAny>,
     gpu: Option<&str>,
 ) -> Result<(String, String)> {
-    let arrays: Vec<_> = arrays.iter().map(|array| &array.get().inner).collect();
+    let all = arrays_in(arrays)?;
+    let arrays: Vec<_> = all.iter().filter_map(ours).collect();
+    if arrays.is_empty() {
+        return Err(PyTypeError::new_err(
+            "`explain` takes Breakeven's arrays; `asarray` makes one",
+        )
+        .into());
+    }
     let plan = Caller(py).run(|engine| {
         let other = gpu.map(Machine::named).transpose()?;
         let tensors = arrays

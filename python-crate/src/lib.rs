@@ -9,7 +9,9 @@ mod dlpack;
 mod failure;
 mod functions;
 mod indexing;
+mod lending;
 mod methods;
+mod nesting;
 mod numpy_api;
 mod operand;
 mod operators;
@@ -26,6 +28,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     dlpack::register(module)?;
     failure::register(module)?;
     functions::register(module)?;
+    lending::register(module)?;
     sharing::register(module)?;
     ufunc::register(module)
 }

@@ -101,6 +101,23 @@ pub fn raw_of(array: &Bound<'_, PyUntypedArray>) -> Option<RawArray> {
     })
 }
 
+/// The addresses from an array's least to just past its greatest.
+pub fn bytes_of(array: &Bound<'_, PyUntypedArray>) -> std::ops::Range<usize> {
+    // SAFETY: it is a live array.
+    let first = unsafe { (*array.as_array_ptr()).fields.data }.addr();
+    if array.is_empty() {
+        return first..first;
+    }
+    let spans = array
+        .shape()
+        .iter()
+        .zip(array.strides())
+        .map(|(&len, &stride)| (len as isize - 1) * stride);
+    spans.fold(first..first + array.dtype().itemsize(), |bytes, span| {
+        bytes.start.wrapping_add_signed(span.min(0))..bytes.end.wrapping_add_signed(span.max(0))
+    })
+}
+
 /// An array on memory of the host.
 ///
 /// # Safety

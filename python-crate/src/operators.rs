@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::{IntoPyObjectExt, ffi};
 
 use crate::array::Array;
+use crate::caller::Caller;
 use crate::failure::{Failure, Result};
 use crate::operand::Operand;
 use crate::ufunc;
@@ -58,9 +59,15 @@ fn in_place<'py>(
         return Ok(py.NotImplemented().into_bound(py));
     }
     let update = || -> Result<()> {
-        let result =
-            ufunc::apply(py, function, &[(&own.inner).into(), Operand::of(other)?.argument()])?;
-        ufunc::store(py, &own.inner, &result)
+        let other = Operand::of(other)?;
+        if own.inner.update_now(&Caller(py), function, other.argument()) {
+            return Ok(());
+        }
+        ufunc::store(
+            py,
+            &own.inner,
+            &ufunc::apply(py, function, &[(&own.inner).into(), other.argument()])?,
+        )
     };
     match update() {
         Ok(()) => Ok(array.clone().into_any()),

@@ -50,26 +50,29 @@ pub fn target_of<'a>(object: &'a Bound<'_, PyAny>) -> Result<Cow<'a, NdArray>> {
 pub fn sharing_named(name: &str) -> Result<Sharing> {
     Ok(match name {
         "owned" => Sharing::Owned,
-        "lent" => Sharing::Lent,
+
         "borrowed" => Sharing::Borrowed,
         "volatile" => Sharing::Volatile,
         _ => return Err(Failure::invalid("there is no such way to share")),
     })
 }
 
-/// NumPy's arrays where they lie. If there are several they overlap, and are views of one base.
 #[pyfunction]
-fn from_numpy(
+fn from_numpy(array: Bound<'_, PyUntypedArray>, sharing: &str) -> Result<Array> {
+    Ok(import_views(array.py(), vec![array], sharing_named(sharing)?)?.swap_remove(0))
+}
+
+/// NumPy's arrays where they lie. If there are several they overlap, and are views of one base.
+pub fn import_views(
     py: Python<'_>,
     arrays: Vec<Bound<'_, PyUntypedArray>>,
-    sharing: &str,
+    sharing: Sharing,
 ) -> Result<Vec<Array>> {
     let views = arrays.iter().map(numpy_api::raw_of).collect::<Option<Vec<_>>>();
     let views = views.filter(|views| !views.is_empty()).ok_or(Failure::Lacking)?;
     let owner = Box::new(arrays.into_iter().map(Bound::unbind).collect::<Vec<_>>());
     // SAFETY: as in `import`. Arrays that overlap leave no gap that is not the memory of one of them.
-    let arrays =
-        unsafe { NdArray::from_raw_views(&Caller(py), &views, owner, sharing_named(sharing)?) }?;
+    let arrays = unsafe { NdArray::from_raw_views(&Caller(py), &views, owner, sharing) }?;
     Ok(arrays.into_iter().map(Array::from).collect())
 }
 
@@ -115,7 +118,7 @@ impl Array {
     }
 
     /// The same, or NumPy's scalar if it stands for one.
-    fn _numpy<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+    pub fn _numpy<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
         match self.is_scalar {
             true => Ok(numpy_api::new_scalar(py, self.inner.get(&Caller(py), &[])?)?),
             false => self._view(py),
@@ -127,13 +130,6 @@ impl Array {
         let (raw, export) = self.inner.export(&Caller(py))?;
         self.export.get_or_init(|| export);
         Ok(raw.address)
-    }
-
-    fn _give_back(&self, py: Python<'_>, keeps_writes: bool) -> Result<()> {
-        if !keeps_writes {
-            self.inner.drop_pending_writes();
-        }
-        Ok(self.inner.give_back(&Caller(py))?)
     }
 
     fn _copy_to(&self, py: Python<'_>, on_gpu: bool) -> Result<Self> {

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _core, _fallback
-from ._core import Array
+from ._core import evaluate, wait
 
 __all__ = ["Plan", "evaluate", "explain", "on", "strict", "wait"]
 
@@ -35,24 +35,6 @@ def strict() -> Iterator[None]:
         yield
     finally:
         _fallback.THREAD.is_strict = outer
-
-
-def _arrays_in(values: Any) -> Iterator[Array]:
-    if type(values) is Array:
-        yield values
-    elif isinstance(values, list | tuple | dict):
-        for value in values.values() if isinstance(values, dict) else values:
-            yield from _arrays_in(value)
-
-
-def evaluate(*arrays: Any) -> None:
-    """Starts computing arrays, in lists, tuples and dicts too, and leaves each where it falls."""
-    _core.evaluate(list(_arrays_in(arrays)), 0)
-
-
-def wait() -> None:
-    """Waits for the work that is queued on the GPU."""
-    _core.wait()
 
 
 class Plan:
@@ -82,9 +64,7 @@ def explain(*arrays: Any, gpu: str | os.PathLike[str] | None = None) -> Plan:
     With `gpu`, it predicts for this machine's CPU with that card: "h100", or the card of a
     machine profile that `breakeven devices --json` wrote.
     """
-    ours = list(_arrays_in([_core.operand(x) if isinstance(x, np.generic) else x for x in arrays]))
-    if not ours:
-        raise TypeError("`explain` takes Breakeven's arrays; `asarray` makes one")
+    ours = [_core.operand(x) if isinstance(x, np.generic) else x for x in arrays]
     try:
         text, fields = _core.explain(ours, None if gpu is None else os.fspath(gpu))
     except _core.Invalid as error:

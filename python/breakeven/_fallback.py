@@ -62,7 +62,8 @@ class _Crossing:
                 view = value._numpy()
                 self.ours[id(value)] = value, view
                 if value.device == "gpu" and not value._is_scalar:
-                    view.flags.writeable = value._is_writable
+                    if not value._is_writable:
+                        view.flags.writeable = False
                     self.copied.append((value, view, view.tobytes()))
             return self.ours[id(value)][1]
         if isinstance(value, np.ndarray):
@@ -87,7 +88,7 @@ class _Crossing:
                 return array
         self.has_made_array = True
         try:
-            (array,) = _core.from_numpy([value], "owned" if self._is_new(value) else "volatile")
+            array = _core.from_numpy(value, "owned" if self._is_new(value) else "volatile")
         except Lacking:
             return value
         return array._copy_to(True) if self.copied else array

@@ -54,7 +54,7 @@ def asarray(
             theirs, is_private = theirs.astype(theirs.dtype.newbyteorder("=")), True
         sharing = "owned" if is_private else "borrowed" if copy is False else "volatile"
         try:
-            (source,) = _core.from_numpy([theirs], sharing)
+            source = _core.from_numpy(theirs, sharing)
         except Lacking:
             return _left_to_numpy(np.asarray(obj, dtype, order, copy=copy), on_gpu)
 
@@ -123,7 +123,7 @@ def array(
     if type(object) is list and copy and order == "K" and not ndmin:
         elements = np.array(object, dtype)
         try:
-            return _core.from_numpy([elements], "owned")[0]
+            return _core.from_numpy(elements, "owned")
         except Lacking:
             return elements
     if subok and isinstance(object, np.ndarray) and type(object) is not np.ndarray:

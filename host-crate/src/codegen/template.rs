@@ -25,6 +25,7 @@ pub enum Placeholder {
     Locate {
         row: usize,
         position: Register,
+        below: Option<Below>,
     },
     /// Runs every other step on a row.
     Compute {
@@ -57,6 +58,14 @@ pub enum Placeholder {
         trees: Register,
         results: Register,
     },
+}
+
+/// A position as so many strides past a `top` that a loop does not change.
+#[derive(Clone, Copy, Debug)]
+pub struct Below {
+    pub top: Register,
+    pub down: Register,
+    pub stride: Register,
 }
 
 /// The elements of a row.
@@ -93,9 +102,20 @@ impl Placeholder {
                 index: arguments.register(B64)?,
                 ahead: arguments.register(B32)?,
             },
-            "locate" => {
-                Self::Locate { row: arguments.number()?, position: arguments.register(B64)? }
-            }
+            "locate" => Self::Locate {
+                row: arguments.number()?,
+                position: arguments.register(B64)?,
+                below: None,
+            },
+            "locate_below" => Self::Locate {
+                row: arguments.number()?,
+                position: arguments.register(B64)?,
+                below: Some(Below {
+                    top: arguments.register(B64)?,
+                    down: arguments.register(B64)?,
+                    stride: arguments.register(B64)?,
+                }),
+            },
             "compute" => Self::Compute { row: arguments.number()? },
             "compute_lines" => Self::ComputeLines { threads_log2: arguments.register(B32)? },
             "begin_lines" => Self::BeginLines,

@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
-use super::Executor;
+use super::running::{Allotment, Site};
+use super::{Executor, Task};
+use crate::algorithms::elementwise::Elementwise;
 use crate::driver::DeviceBlock;
+use crate::graph::{AnyExpr, Statistic};
 use crate::memory::{Array, Buffer, Lease, Mutable, Owner};
 use crate::{Dtype, Element, Result, graph, with_dtype};
 
@@ -54,6 +57,23 @@ impl Executor {
     pub fn word_at(&self, buffer: &Buffer, offset: usize) -> Result<u64> {
         let element = Self::elements(buffer, false, buffer.len()?).part(offset..offset + 1);
         with_dtype!(element.dtype, T => Ok(self.vec_of::<T>(element)?[0].to_word()))
+    }
+
+    /// A statistic of what `prepare` makes of a buffer on the host, as a constant.
+    pub fn reduce_on_cpu(
+        &self,
+        buffer: &Buffer,
+        statistic: Statistic,
+        prepare: impl FnOnce(AnyExpr<'static>) -> Result<AnyExpr<'static>>,
+    ) -> Result<AnyExpr<'static>> {
+        let elements = prepare(AnyExpr::input(Self::elements(buffer, false, buffer.room)))?;
+        let dtype = statistic.dtype(elements.dtype());
+        let fold = statistic.fold(dtype);
+        let algorithm = Elementwise { folds: [fold].into_iter().collect() };
+        let mut task = Task::storing(&algorithm, &[], &[(statistic.words(&elements), fold)])?;
+        let outcome = self.attempt(&mut task, Site::Cpu, Allotment::default())?;
+        let word = statistic.result(dtype, outcome.summary.get()?.as_chunks().0[0], buffer.room)?;
+        Ok(AnyExpr::word(word, dtype))
     }
 
     /// Moves whatever still needs leased elements to a copy of them.

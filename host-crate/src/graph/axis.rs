@@ -9,7 +9,7 @@ use super::gaps::Gaps;
 use super::{AnyExpr, Kind, Length, Node};
 use crate::Result;
 use crate::algorithms::axis::Columns;
-use crate::program::{Axis, Combiner, Mapping};
+use crate::program::{Axis, Callee, Combiner, Mapping};
 
 /// An axis up to this long is reduced by arithmetic on its slices, which fuses with anything.
 const UNROLLED: usize = 4;
@@ -33,6 +33,11 @@ const WIDTH: usize = 512;
 /// But only while that leaves no more than so many totals, which have to be stored where the
 /// elements of a broadcast need not be.
 const MOST_TOTALS: usize = 1 << 26;
+
+/// Each round of pieces is a launch in which a few threads wait for one load after another. So once a round
+/// on so many elements has left so few totals, each column's are a line.
+const LARGE: usize = 1 << 18;
+const FEW_TOTALS: usize = 1 << 16;
 
 /// The lengths of the axes before one, together; of that axis; and of those after it.
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +67,25 @@ impl Along {
         matches!(self.method(), Method::Columns)
     }
 
+    /// Whether the totals of a large reduction's pieces are few enough to be taken as lines.
+    fn is_last_round(self) -> bool {
+        (UNROLLED + 1..=LONGEST).contains(&self.len)
+            && self.outer * self.len * self.inner <= FEW_TOTALS
+    }
+
+    /// The elements with the axis last.
+    fn transposed(self) -> Mapping {
+        let Self { outer, len, inner } = self;
+        Mapping::new(
+            0,
+            [
+                Axis::new(outer, (len * inner) as isize),
+                Axis::new(inner, 1),
+                Axis::new(len, inner as isize),
+            ],
+        )
+    }
+
     /// How it is cut up if `abreast` rows are taken as one.
     fn pieces(self, abreast: usize) -> Pieces {
         let (rows, width) = (self.len.div_ceil(abreast), self.inner * abreast);
@@ -83,6 +107,9 @@ impl AnyExpr<'_> {
             (self.cast(combiner.item), Self::word(combiner.identity(), combiner.total()));
         if outer * len * inner == 0 {
             return Ok(identity.fill(outer * inner));
+        }
+        if let Some(radicand) = self.radicand(kind) {
+            return Self::apply(Op::Sqrt, &[radicand.fold_along(kind, along)?]);
         }
         let merge = |a, b| Self::apply(op(kind), &[a, b]);
         let slice = |number: usize| {
@@ -137,9 +164,29 @@ impl AnyExpr<'_> {
                         Some(gaps) => gaps.totals(&items, combiner, pieces),
                         None => items.columns(Columns { combiner, pieces, is_running: false }),
                     };
-                totals.fold_along(kind, Along { len: pieces.count * abreast, ..along })
+                let rest = Along { len: pieces.count * abreast, ..along };
+                match outer * len * inner >= LARGE && rest.is_last_round() {
+                    true => Ok(totals
+                        .view(rest.transposed())
+                        .lines(Combiner::new(kind, totals.dtype), rest.len)),
+                    false => totals.fold_along(kind, rest),
+                }
             }
         }
+    }
+
+    /// What it is the square root of, if its extreme of this kind is the root of that one's. The root is
+    /// correctly rounded, so the bits are the same, and only a negative operand could be overlooked.
+    fn radicand(&self, kind: MonoidKind) -> Option<Self> {
+        let (Kind::Apply(Callee::Builtin(Op::Sqrt, dtype)), [node]) =
+            (&self.node.kind, self.node.operands())
+        else {
+            return None;
+        };
+        let commutes = kind == MonoidKind::Least
+            || kind == MonoidKind::Greatest && is_never_negative(node, 12);
+        (commutes && *dtype == self.dtype && self.node.cache().get().is_none())
+            .then(|| Self { node: node.clone(), ..self.clone() })
     }
 
     /// The running totals along an axis, in the type of the monoid's items.
@@ -183,6 +230,23 @@ fn is_broadcast(node: &Node, depth: u32) -> bool {
         Kind::View(mapping) => mapping.len() / 8 >= node.operands()[0].len.most(),
         Kind::Apply(_) if depth > 0 => {
             node.operands().iter().all(|operand| is_broadcast(operand, depth - 1))
+        }
+        _ => false,
+    }
+}
+
+/// Whether floats are sums of squares, as far as `depth` steps tell.
+fn is_never_negative(node: &Node, depth: u32) -> bool {
+    let operands = node.operands();
+    match node.kind {
+        _ if !node.dtype.is_float() => false,
+        Kind::Apply(Callee::Builtin(Op::Mul, _)) => {
+            std::sync::Arc::ptr_eq(&operands[0], &operands[1])
+        }
+        Kind::Apply(Callee::Builtin(Op::Add, _) | Callee::Cast { .. })
+        | Kind::View(_)
+        | Kind::Lines(..) => {
+            depth > 0 && operands.iter().all(|operand| is_never_negative(operand, depth - 1))
         }
         _ => false,
     }

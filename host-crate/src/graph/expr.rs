@@ -343,6 +343,25 @@ pub(crate) fn only_scalars() -> Error {
     Error::Invalid(text.into())
 }
 
+/// Names a node without keeping it, or its inputs, alive.
+#[derive(Default)]
+pub(crate) struct WeakExpr(Weak<Node>);
+
+impl WeakExpr {
+    pub fn of(expr: &AnyExpr<'_>) -> Self {
+        Self(Arc::downgrade(&expr.node))
+    }
+
+    pub fn is(&self, expr: &AnyExpr<'_>) -> bool {
+        self.0.as_ptr() == Arc::as_ptr(&expr.node)
+    }
+
+    /// Whether it is still about, and has never been computed.
+    pub fn is_pending(&self) -> bool {
+        self.0.upgrade().is_some_and(|node| !node.was_computed.load(Relaxed))
+    }
+}
+
 impl fmt::Debug for AnyExpr<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "Expr<{}>", self.dtype)

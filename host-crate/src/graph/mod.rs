@@ -26,7 +26,7 @@ mod views;
 
 pub(crate) use axis::Along;
 pub use expr::AnyExpr;
-pub(crate) use expr::only_scalars;
+pub(crate) use expr::{WeakExpr, only_scalars};
 pub(crate) use fusion::{Fused, Fusion};
 pub(crate) use handle::Handle;
 #[cfg(test)]

@@ -58,6 +58,10 @@ impl<'s, 'g> Staging<'s, 'g> {
             let (algorithm, mut wiring) = staging.stage(&group)?;
             let declare = |dtype, len| (variables.len() + extra.len(), extra.push((dtype, len))).0;
             let packers = pack_views(&mut wiring, group.keeps_groups_aligned(), declare);
+            if let Kind::Columns(columns) = &graph.nodes[last].kind {
+                let views = wiring.program.views.iter_mut().zip(&wiring.mappings);
+                views.for_each(|(view, mapping)| view.walk_by(columns.pieces.stride(), mapping));
+            }
             let packers =
                 packers.into_iter().map(|packer| (Arc::new(Elementwise::default()) as _, packer));
             for (algorithm, wiring) in packers.chain([(algorithm, wiring)]) {

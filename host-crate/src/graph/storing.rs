@@ -12,6 +12,8 @@ use super::{Kind, Length, Node, cut, views};
 
 /// Arithmetic, in additions of `f32`, that takes as long as writing and reading a byte.
 const COST_OF_A_BYTE: usize = 16;
+/// An array this small stays in the caches.
+const CACHED_BYTES: usize = 256 << 10;
 
 /// What an evaluation is for.
 #[derive(Clone, Copy, Hash)]
@@ -169,6 +171,18 @@ impl Fates {
             reads_memory: bool,
             repeats: bool,
         }
+        // A small one that a map passes through anyway costs nothing to store, and a loop's turns then have the same kernels.
+        let mut is_free = vec![false; graph.nodes.len()];
+        for (place, node) in graph.nodes.iter().enumerate() {
+            if self.stored[place]
+                && matches!(node.kind, Kind::Apply(_))
+                && node.bytes() <= CACHED_BYTES
+            {
+                graph.operands[place]
+                    .iter()
+                    .for_each(|&operand| is_free[operand] = self.levels[place] == Level::Free);
+            }
+        }
         let mut recipes = vec![Recipe::default(); graph.nodes.len()];
         for (place, node) in graph.nodes.iter().enumerate() {
             let mut recipe = Recipe::default();
@@ -183,8 +197,8 @@ impl Fates {
                     recipe.reads_memory |= reads_memory;
                     recipe.repeats |= repeats;
                 }
-                let is_dear =
-                    recipe.reads_memory && recipe.cost > COST_OF_A_BYTE * node.dtype.size();
+                let is_dear = recipe.reads_memory
+                    && (is_free[place] || recipe.cost > COST_OF_A_BYTE * node.dtype.size());
                 let has_work = matches!(node.kind, Kind::Apply(_))
                     && !matches!(self.levels[place], Level::Lines(_));
                 self.stored[place] =

@@ -17,6 +17,8 @@ pub(crate) struct Buffer {
     origin: Option<(Arc<Summary>, Extent, usize)>,
     copies: Mutex<Copies>,
     has_served: AtomicBool,
+    /// Whether its owner may write it between two programs, so that no copy may outlive one.
+    may_change: bool,
 }
 
 #[derive(Clone)]
@@ -30,6 +32,11 @@ impl Buffer {
     /// The elements of a user's array.
     pub fn of(array: Detached) -> Self {
         Self::new(array, None, None)
+    }
+
+    /// The same, of an array that its owner may write between two programs.
+    pub(super) fn of_changing(array: Detached) -> Self {
+        Self { may_change: true, ..Self::of(array) }
     }
 
     /// An output of a stage. If it is on the device, `queue` made it.
@@ -58,7 +65,7 @@ impl Buffer {
             false => Copies { host: Some(array), device: None },
         };
         let has_served = origin.is_some().into();
-        Self { dtype, room, origin, copies: copies.into(), has_served }
+        Self { dtype, room, origin, copies: copies.into(), has_served, may_change: false }
     }
 
     /// Its length, for which it may have to wait. It fails if the stage that made it met bad data.
@@ -79,7 +86,7 @@ impl Buffer {
 
     /// Whether it is a result, or an earlier program has read it. More are then likely to.
     pub fn has_served(&self) -> bool {
-        self.has_served.load(Relaxed)
+        self.has_served.load(Relaxed) && !self.may_change
     }
 
     pub fn serve(&self) {

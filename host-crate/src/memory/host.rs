@@ -23,12 +23,25 @@ pub fn available_bytes() -> usize {
     System::new_with_specifics(memory).map_or(1 << 30, |system| system.available_memory() as usize)
 }
 
+/// Some systems grant any request, and end the process once it has filled all their memory.
+fn exceeds_the_machine(bytes: usize) -> bool {
+    const SURELY_POSSIBLE: usize = 1 << 30;
+    let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::everything());
+    bytes > SURELY_POSSIBLE
+        && System::new_with_specifics(memory).is_ok_and(|system| {
+            (1..bytes as u64).contains(&(system.total_memory() + system.total_swap()))
+        })
+}
+
 /// `len` zeros that are not yet backed by pages: whichever threads write them take the faults.
 pub fn zeros<T: Element>(len: usize) -> Result<Vec<T>> {
     let refused = || Error::OutOfHostMemory(len.saturating_mul(size_of::<T>()));
     let layout = Layout::array::<T>(len).map_err(|_| refused())?;
     if len == 0 {
         return Ok(Vec::new());
+    }
+    if exceeds_the_machine(layout.size()) {
+        return Err(refused());
     }
     // SAFETY: the layout is not empty.
     let start = unsafe { alloc_zeroed(layout) };

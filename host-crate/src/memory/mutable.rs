@@ -19,6 +19,8 @@ pub type Owner = Box<dyn Any + Send + Sync>;
 pub(crate) struct Mutable {
     array: Array<'static>,
     leases: Vec<Lease>,
+    /// Whether another library may write it while no program reads it.
+    pub may_change: bool,
 }
 
 #[derive(Clone)]
@@ -79,7 +81,7 @@ impl Mutable {
     /// Takes over an array that has just been made, and that nobody else has.
     #[inline]
     pub fn of(array: Array<'static>) -> Self {
-        Self { array, leases: Vec::new() }
+        Self { array, leases: Vec::new(), may_change: false }
     }
 
     /// Takes over a buffer's copy on one side, if nothing else has that. The buffer becomes a lease.
@@ -91,7 +93,7 @@ impl Mutable {
             lent
         })?;
         let lease = Lease { buffer: Arc::downgrade(buffer), readers, range: 0..len, on_device };
-        Some(Self { array: array.truncated(len).reinterpret(dtype), leases: vec![lease] })
+        Some(Self { leases: vec![lease], ..Self::of(array.truncated(len).reinterpret(dtype)) })
     }
 
     /// Its elements. Writing them is `unsafe`, and has to wait until there are no [leases](Self::leases).
@@ -102,7 +104,9 @@ impl Mutable {
     /// A buffer with the present values of a range.
     pub fn lease(&mut self, range: Range<usize>) -> (Arc<Buffer>, Lease) {
         let (array, readers) = self.array.part(range.clone()).lent();
-        let buffer = Arc::new(Buffer::of(array.detach()));
+        let buffer = Arc::new(if self.may_change { Buffer::of_changing } else { Buffer::of }(
+            array.detach(),
+        ));
         let on_device = self.array.is_on_device();
         let lease = Lease { buffer: Arc::downgrade(&buffer), readers, range, on_device };
         if self.leases.len() == self.leases.capacity() {

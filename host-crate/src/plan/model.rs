@@ -228,7 +228,8 @@ pub(super) fn on_gpu(work: &Work, cpu: &CpuProfile, gpu: &GpuProfile) -> Predict
     let arithmetic = work.len as f64 * work.gpu_cost / gpu.operations_per_second;
     let kernel = memory.max(arithmetic);
     let launching = f64::from(work.extra_launches + 1) * gpu.launch_seconds
-        + if staging > 0.0 { cpu.wake_seconds + unoverlapped(staging, gpu) } else { 0.0 };
+        + staging.min(cpu.wake_seconds)
+        + unoverlapped(staging, gpu);
     let link = if work.overlaps {
         upload.max(download).max((up + down) / gpu.duplex_bandwidth)
     } else {

@@ -46,12 +46,12 @@ impl Problem {
         machine: &Machine,
     ) -> Option<Price> {
         let step = &self.steps[number];
-        let (reads, writes, before, one_off, after) = Default::default();
+        let (reads, writes, before, one_off, after, fetched) = Default::default();
         let work = Work { reads, writes, ..step.work };
-        let mut stage = Staging { problem: self, copies, work, before, one_off, after };
+        let mut stage = Staging { problem: self, copies, work, before, one_off, after, fetched };
         stage.read(number, choice)?;
         stage.write(number, choice)?;
-        let Staging { mut work, before, one_off, after, .. } = stage;
+        let Staging { mut work, before, one_off, after, fetched, .. } = stage;
         let held_bytes = self.held_bytes(copies);
         copies.retain(|(operand, _)| {
             self.is_read_again(*operand, number) || self.operands[*operand].goal == Goal::Kept
@@ -97,9 +97,13 @@ impl Problem {
             .as_ref()
             .filter(|_| is_queued)
             .map_or(0.0, |gpu| WAITING * gpu.launch_seconds);
+        let waits = machine
+            .gpu
+            .as_ref()
+            .map_or(0.0, |gpu| f64::from(fetched.saturating_sub(1)) * gpu.launch_seconds);
         Some(Price {
             choice,
-            seconds: before_seconds + prediction.seconds + after_seconds - unwaited,
+            seconds: before_seconds + prediction.seconds + after_seconds + waits - unwaited,
             one_off_seconds,
             uploaded: before.total() + one_off.total() + uploaded,
             downloaded: downloaded + after.total(),
@@ -127,6 +131,8 @@ struct Staging<'s> {
     before: Traffic,
     one_off: Traffic,
     after: Traffic,
+    /// How many inputs the CPU has to download, each with a wait of its own.
+    fetched: u32,
 }
 
 impl Staging<'_> {
@@ -152,7 +158,7 @@ impl Staging<'_> {
             match choice.placement {
                 Placement::Both if !on_host => return None,
                 Placement::Cpu if !on_host => {
-                    memory = Memory::Device;
+                    (memory, self.fetched) = (Memory::Device, self.fetched + 1);
                     self.set_copies(input, [true, true]);
                 }
                 Placement::Gpu if on_device => memory = Memory::Device,

@@ -55,6 +55,8 @@ pub(crate) struct View {
     pub spacing: Spacing,
     /// A bit for each axis along which it repeats, from the slowest on.
     pub repeating: u8,
+    /// How many of its fastest axes a step down a column passes over whole, if the kernel takes such steps.
+    pub within_stride: u8,
 }
 
 impl View {
@@ -90,7 +92,21 @@ impl View {
             .iter()
             .zip(0..u8::BITS)
             .map(|(axis, bit)| u8::from(axis.stride == 0) << bit);
-        Self { source, axes: axes as u8, like: like as u16, spacing, repeating: bits.sum() }
+        Self {
+            source,
+            axes: axes as u8,
+            like: like as u16,
+            spacing,
+            repeating: bits.sum(),
+            within_stride: 0,
+        }
+    }
+
+    /// Notes that its kernel walks in steps of `stride`.
+    pub fn walk_by(&mut self, stride: usize, mapping: &Mapping) {
+        let lens =
+            mapping.axes()[1..].iter().rev().scan(1, |len, axis| Some((*len *= axis.len, *len).1));
+        self.within_stride = lens.take_while(|&len| stride.is_multiple_of(len)).count() as u8;
     }
 
     /// The stride of an axis, if the kernel is compiled for it.

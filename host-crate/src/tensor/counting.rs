@@ -1,10 +1,12 @@
 //! Counts, distinct elements and searches.
 
+use std::cell::Cell;
+
 use super::operand::side_by_side;
-use super::{Operand, Tensor, promote};
+use super::{Layout, Operand, Tensor, promote};
 use crate::algorithms::accumulate::Accumulate;
 use crate::algorithms::indexing::{Indexing, Subject};
-use crate::graph::AnyExpr;
+use crate::graph::{AnyExpr, WeakExpr};
 use crate::{Bins, Dtype, Engine, Error, Result, Side, s};
 
 /// Counting and searching. Each takes the elements in row-major order.
@@ -138,9 +140,34 @@ impl<'a> Tensor<'a> {
         }
     }
 
+    /// A mean by group counts the same keys twice, so the second count takes the first's range while that is pending.
     fn binned(&self, weights: &Self, least_len: usize) -> Result<Self> {
-        let bins = super::Layout::checked(&[self.counts_up_to()?.max(least_len)])?.len();
-        self.scattered_sums(weights, bins, Subject::default())
+        struct Count {
+            keys: (WeakExpr, Layout, Dtype),
+            range: usize,
+            sums: WeakExpr,
+        }
+        thread_local!(static LATEST: Cell<Option<Count>> = const { Cell::new(None) });
+
+        let (laid, dtype) = (self.laid()?, self.dtype()?);
+        let is_alike = |Count { keys: (elements, layout, its), sums, .. }: &Count| {
+            elements.is(&laid.elements.get())
+                && *layout == laid.layout
+                && *its == dtype
+                && sums.is_pending()
+        };
+        let range = LATEST
+            .take()
+            .filter(is_alike)
+            .map_or_else(|| self.counts_up_to(), |latest| Ok(latest.range))?;
+        let sums = self.scattered_sums(
+            weights,
+            Layout::checked_len(&[range.max(least_len)])?,
+            Subject::default(),
+        )?;
+        let keys = (WeakExpr::of(&laid.elements.get()), laid.layout, dtype);
+        LATEST.set(Some(Count { keys, range, sums: WeakExpr::of(&sums.valid()?.elements.get()) }));
+        Ok(sums)
     }
 
     fn weighed_by<'w>(&self, weights: &'w Self) -> Result<&'w Self> {

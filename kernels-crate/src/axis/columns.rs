@@ -42,6 +42,12 @@ impl Pieces {
         divide(number, self.count).1 == 0
     }
 
+    /// How far a thread moves at each step. A piece of one column is read a group of rows at a time.
+    #[inline(always)]
+    pub fn stride(self) -> usize {
+        if self.width == 1 { GROUP } else { self.width }
+    }
+
     /// Whether every row starts at a multiple of [`GROUP`].
     #[inline(always)]
     pub fn is_aligned(self) -> bool {
@@ -74,8 +80,12 @@ pub struct Columns {
 struct Walk {
     /// It ends where the piece does.
     extent: Extent,
+    /// Where its walk began, the steps that it has taken, and where they have led.
+    top: usize,
+    down: usize,
     first: usize,
     width: usize,
+    stride: usize,
     /// The columns that exist, from this thread's first on.
     columns: usize,
     number: usize,
@@ -91,16 +101,37 @@ impl Walk {
         let aligned_len = if (extent.aligned_len > 0) & pieces.is_aligned() { len } else { 0 };
         (start < extent.len).then_some(Self {
             extent: Extent { len, position: 0, aligned_len },
+            top: start + column,
+            down: 0,
             first: start + column,
             width,
+            stride: pieces.stride(),
             columns: width - column,
             number,
             place: number * width + column,
         })
     }
 
+    /// Evaluates the next `ROWS` groups, and steps past them.
+    ///
+    /// # Safety
+    /// As for [`Rows::evaluate_as`].
+    #[inline(always)]
+    unsafe fn take<const ROWS: usize>(&mut self, whole: bool) -> Rows<ROWS> {
+        // SAFETY: the caller's contract.
+        let rows = unsafe {
+            Rows::evaluate_below(
+                whole,
+                &self.extent,
+                self.first,
+                [self.top, self.down, self.stride],
+            )
+        };
+        (self.down, self.first) = (self.down + ROWS, self.first + ROWS * self.stride);
+        rows
+    }
+
     /// Absorbs the next group, and gives the running total of each element, and how many exist.
-    /// A piece of one column is read a group of rows at a time.
     ///
     /// # Safety
     /// The inputs hold the extent, and the expression gives items.
@@ -109,11 +140,10 @@ impl Walk {
         &mut self,
         totals: &mut [[M::Total; GROUP]; VALUES],
     ) -> ([[M::Total; GROUP]; VALUES], usize) {
-        // SAFETY: the caller's contract.
-        let items = unsafe {
-            values::<M::Item, 1, VALUES>(&Rows::evaluate(&self.extent, self.first, GROUP))
-        };
         let (is_alone, left) = (self.width == 1, self.extent.len - self.first);
+        let whole = self.first + GROUP <= self.extent.aligned_len;
+        // SAFETY: the caller's contract.
+        let items = unsafe { values::<M::Item, 1, VALUES>(&self.take(whole)) };
         let count = if is_alone { left } else { left.min(self.columns) };
         let mut all = *totals;
         // Over a constant, unlike over an iterator, the totals stay in registers.
@@ -125,7 +155,7 @@ impl Walk {
             }
             totals[VALUE % VALUES] = if is_alone { [running[GROUP - 1]; GROUP] } else { *running };
         });
-        self.first += if is_alone { GROUP } else { self.width };
+
         (all, count)
     }
 }
@@ -172,13 +202,11 @@ pub unsafe fn reduce<M: Monoid, const ROWS: usize, const VALUES: usize>(argument
     unsafe {
         while ROWS > 1 && walk.first + (ROWS - 1) * walk.width < walk.extent.aligned_len {
             keep_loop_rolled();
-            let rows = Rows::<ROWS>::evaluate_as(true, &walk.extent, walk.first, walk.width);
-            let items = values::<M::Item, ROWS, VALUES>(&rows);
+            let items = values::<M::Item, ROWS, VALUES>(&walk.take(true));
             for_each_row!(VALUE < VALUES => for_each_row!(ROW < ROWS => {
                 let (totals, items) = (&mut totals[VALUE % VALUES], items[VALUE % VALUES][ROW % ROWS]);
                 *totals = core::array::from_fn(|lane| M::absorb(totals[lane], items[lane]));
             }));
-            walk.first += ROWS * walk.width;
         }
         while walk.first < walk.extent.len {
             keep_loop_rolled();

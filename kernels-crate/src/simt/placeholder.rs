@@ -127,6 +127,30 @@ row_placeholders! {
     absorb_partial(position, count);
 }
 
+/// As [`locate`], for a `position` that is `down` times `stride` past `top`. In a loop where only `down`
+/// changes, a view whose rows fit the stride then needs no division.
+///
+/// # Safety
+/// As for that.
+#[inline(always)]
+pub(crate) unsafe fn locate_below<const ROW: usize>(
+    position: usize,
+    [top, down, stride]: [usize; 3],
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        ptx!(
+            "// placeholder locate_below {} {} {} {} {}",
+            const ROW,
+            in(reg64) position,
+            in(reg64) top,
+            in(reg64) down,
+            in(reg64) stride,
+            options(nostack),
+        )
+    }
+}
+
 /// Computes the expressions on a row.
 ///
 /// # Safety

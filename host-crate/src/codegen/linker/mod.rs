@@ -19,7 +19,7 @@ use super::function::{self, END, Function};
 use super::library::Module;
 use super::placeholder::Piece;
 use super::register::{Operand, Register, Width};
-use super::template::{Placeholder, Span, Template};
+use super::template::{Below, Placeholder, Span, Template};
 use super::{Callee, Program, Step, Value, error};
 use crate::Result;
 
@@ -182,7 +182,7 @@ impl<'l> Linker<'l> {
         match placeholder {
             Placeholder::Load(span) => self.load(span),
             Placeholder::Prefetch { index, ahead, .. } => self.prefetch(index, ahead),
-            Placeholder::Locate { row, position } => self.locate(row, position),
+            Placeholder::Locate { row, position, below } => self.locate(row, position, below),
             Placeholder::Compute { row } => {
                 (0..self.program.steps.len()).try_for_each(|step| self.apply(step, row))
             }
@@ -222,14 +222,14 @@ impl<'l> Linker<'l> {
         })
     }
 
-    fn locate(&mut self, row: usize, position: Register) -> Result<()> {
+    fn locate(&mut self, row: usize, position: Register, below: Option<Below>) -> Result<()> {
         for (number, step) in self.program.steps.iter().enumerate() {
             let to = self.group(Value::new(number, 0), row);
             match *step {
                 Step::Index => {
                     self.inline_builtin("positions", &[Operand::Template(position)], &to)?
                 }
-                Step::View(view, _) => self.view(view, position, to)?,
+                Step::View(view, _) => self.view(view, position, below, to)?,
                 _ => {}
             }
         }

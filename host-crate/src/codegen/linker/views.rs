@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use kernels::simt::memory::GROUP;
 
-use super::{Linker, Operand, Register, Width, emit};
+use super::{Below, Linker, Operand, Register, Width, emit};
 use crate::program::{Callee, Source, Spacing, View, ViewWord};
 use crate::{Dtype, Result};
 
@@ -50,17 +50,23 @@ impl Linker<'_> {
             });
         }
         if !self.program.views.is_empty() {
-            emit!(self, ".reg .{width} %offset<{GROUP}>;");
+            emit!(self, ".reg .{width} %offset<{}>;", 2 * GROUP);
         }
     }
 
     /// Puts in `to` what a view shows of the group at `position`. Views come in the order of their numbers.
-    pub(super) fn view(&mut self, number: u16, position: Register, to: Group) -> Result<()> {
+    pub(super) fn view(
+        &mut self,
+        number: u16,
+        position: Register,
+        below: Option<Below>,
+        to: Group,
+    ) -> Result<()> {
         let view @ View { source, axes, like, spacing, .. } =
             self.program.views[usize::from(number)];
         let (index, width) = self.index();
         if like == number {
-            self.find_coordinates(number, axes, spacing, position)?;
+            self.find_coordinates(number, position, below)?;
         }
         // Each axis turns what the slower ones have left into the next.
         let offsets = from_fn(|lane| Operand::Offset(lane, width));
@@ -109,26 +115,49 @@ impl Linker<'_> {
     }
 
     /// What is left of the position after the faster axes is the slowest's coordinate.
+    ///
+    /// Along the axes that a stride holds whole, a position has the coordinates of its top. So those are
+    /// split off the top and off the stride, which the assembler does once, before the loop.
     fn find_coordinates(
         &mut self,
         view: u16,
-        axes: u8,
-        spacing: Spacing,
         position: Register,
+        below: Option<Below>,
     ) -> Result<()> {
-        let (index, rest) = (self.index().0, self.coordinates(view, 0));
-        self.inline_builtin(&format!("lanes_{index}"), &[Operand::Template(position)], &rest)?;
-        let split = if spacing == Spacing::Anywhere { "split" } else { "split_together" };
-        for axis in (1..axes).rev() {
-            let words = [ViewWord::Len, ViewWord::Factor, ViewWord::Shift]
-                .map(|kind| self.word(kind(view, axis)));
-            let results = [rest, self.coordinates(view, axis)].concat();
-            self.inline_builtin(
-                &format!("{split}_{index}"),
-                &[&words[..], &rest].concat(),
-                &results,
-            )?;
+        let View { axes, within_stride, .. } = self.program.views[usize::from(view)];
+        let ((index, width), rest) = (self.index(), self.coordinates(view, 0));
+        let mut slower = axes;
+        if let Some(Below { top, down, stride }) = below.filter(|_| within_stride > 0) {
+            let [steps, spare] =
+                [0, GROUP].map(|first| from_fn(|lane| Operand::Offset(first + lane, width)));
+            self.lanes(top, rest)?;
+            self.lanes(stride, steps)?;
+            slower -= within_stride;
+            for axis in (slower..axes).rev() {
+                self.split(view, axis, rest, self.coordinates(view, axis))?;
+                self.split(view, axis, steps, spare)?;
+            }
+            self.lanes(down, spare)?;
+            let operands = [&[steps[0]][..], &[spare[0]; GROUP], &rest].concat();
+            self.inline_builtin(&format!("advance_{index}"), &operands, &rest)?;
+        } else {
+            self.lanes(position, rest)?;
         }
-        Ok(())
+        (1..slower)
+            .rev()
+            .try_for_each(|axis| self.split(view, axis, rest, self.coordinates(view, axis)))
+    }
+
+    fn lanes(&mut self, first: Register, to: Group) -> Result<()> {
+        self.inline_builtin(&format!("lanes_{}", self.index().0), &[Operand::Template(first)], &to)
+    }
+
+    /// Divides `rest` by the length of an axis.
+    fn split(&mut self, view: u16, axis: u8, rest: Group, remainders: Group) -> Result<()> {
+        let is_apart = self.program.views[usize::from(view)].spacing == Spacing::Anywhere;
+        let name = format!("split{}_{}", if is_apart { "" } else { "_together" }, self.index().0);
+        let words = [ViewWord::Len, ViewWord::Factor, ViewWord::Shift]
+            .map(|kind| self.word(kind(view, axis)));
+        self.inline_builtin(&name, &[&words[..], &rest].concat(), &[rest, remainders].concat())
     }
 }

@@ -86,7 +86,14 @@ fn with_views_and_lines() -> impl Iterator<Item = (String, String)> {
             {
                 program.results.push((Value::new(program.steps.len(), 0), source.dtype()));
                 program.steps.push(Step::View(program.views.len() as u16, source.dtype()));
-                program.views.push(View { source, axes: 1 + like as u8, like, spacing });
+                program.views.push(View {
+                    source,
+                    axes: 1 + like as u8,
+                    like,
+                    spacing,
+                    repeating: 0,
+                    within_stride: 0,
+                });
             }
         }
         program.stored = program.results.len();

@@ -1,12 +1,14 @@
 //! Runs one function on small strided arrays at once, with none of a pass's set-up.
 
 mod arithmetic;
+mod updating;
 
 use std::cell::RefCell;
 
 use smallvec::SmallVec;
 
 pub use self::arithmetic::arithmetic;
+pub use self::updating::Update;
 use super::{BLOCK, loops, vectorized};
 use crate::memory::Mutable;
 use crate::memory::window::{Strided, Window, for_each_place};
@@ -21,6 +23,8 @@ const SHORT_RUN: usize = 24;
 
 /// The most values of a function: its operands, its constants and each step's results.
 const VALUES: usize = 16;
+/// The [cost](Program::cost) of a light function on elements of up to four bytes.
+const LIGHT: usize = 6;
 
 #[repr(C, align(64))]
 struct Buffers([[u64; BLOCK + 8]; VALUES]);
@@ -37,6 +41,10 @@ pub struct Recipe {
     /// Whether it computes anything but its result.
     has_intermediates: bool,
     pub dtype: Dtype,
+    /// The widest type among its operands and its result.
+    pub widest: Dtype,
+    /// Whether it mostly waits for memory.
+    pub is_light: bool,
 }
 
 impl Recipe {
@@ -66,7 +74,23 @@ impl Recipe {
         assert!(next < VALUES);
         let (result, dtype) = program.results[0];
         let (result, has_intermediates) = (values[result.index()], next > OPERANDS + 1);
-        Self { operands: operands.into(), constants, loops, result, has_intermediates, dtype }
+        let widest = operands
+            .iter()
+            .copied()
+            .chain([dtype])
+            .max_by_key(|dtype| dtype.size())
+            .unwrap_or(dtype);
+        let is_light = program.cost() <= LIGHT * widest.size().div_ceil(4);
+        Self {
+            operands: operands.into(),
+            constants,
+            loops,
+            result,
+            has_intermediates,
+            dtype,
+            widest,
+            is_light,
+        }
     }
 
     /// Its results, laid out as `place` says, which has no gaps. The operands broadcast to that.

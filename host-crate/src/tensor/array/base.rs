@@ -5,6 +5,7 @@
 //!
 //! The lock is never held during an evaluation, which may run the caller's own code to look for an interrupt.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
@@ -27,6 +28,8 @@ pub(super) struct Base {
     pub on_gpu: bool,
     /// If its length depends on the data, the layout of all of it, once that is known.
     pub counted: OnceLock<Layout>,
+    /// Whether it is a [cached](super::CACHED_BYTES) result of one step, and nobody has asked for it yet.
+    pub is_intermediate: AtomicBool,
     pub state: Mutex<State>,
 }
 
@@ -69,7 +72,7 @@ impl Base {
         memory: Option<Memory>,
     ) -> Self {
         let state = Mutex::new(State { len, value, memory, version: 0, small_uses: 0 });
-        Self { dtype, on_gpu, counted: OnceLock::new(), state }
+        Self { dtype, on_gpu, counted: OnceLock::new(), is_intermediate: false.into(), state }
     }
 
     pub fn of_value(value: Handle<'static>, len: usize, on_gpu: bool) -> Self {

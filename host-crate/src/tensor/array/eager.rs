@@ -4,18 +4,20 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::MutexGuard;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::base::{Base, State};
-use super::{Argument, NdArray, Runner, Scalar, Sharing, is_eager, is_small};
+use super::{Argument, CACHED_BYTES, NdArray, Runner, Scalar, Sharing, is_eager, is_small};
 use crate::cpu::direct::{OPERANDS, Recipe, arithmetic};
 use crate::graph::{AnyExpr, Fusion, Kind};
+use crate::memory::Mutable;
 use crate::memory::window::Window;
 use crate::tensor::operand::{Term, meeting_layout};
-use crate::tensor::{AnyNumber, Operand, Tensor, Ufunc, promote};
+use crate::tensor::{AnyNumber, Layout, Operand, Tensor, Ufunc, promote};
 use crate::{Dtype, Op, Result};
 
 /// Recipes that a thread keeps. One that meets more starts afresh.
@@ -82,6 +84,14 @@ impl NdArray {
         plain.or_else(|| Self::by_recipe(function, operands))
     }
 
+    /// The result of a step that has been done at once.
+    #[inline]
+    fn done(elements: Mutable, layout: Layout) -> Self {
+        let mut base = Base::of_memory(elements, Sharing::Owned);
+        *base.is_intermediate.get_mut() = !is_small(layout.len(), base.dtype);
+        Self::new(base, Some(layout))
+    }
+
     /// The commonest case, which needs no recipe: floats of one type, or one array of them and a number.
     fn arithmetic_now(op: Op, operands: &[Argument<'_>; 2]) -> Option<Self> {
         let (left, right) = (operands[0].array(), operands[1].array());
@@ -93,7 +103,7 @@ impl NdArray {
             true => layouts[0].packed(),
             false => meeting_layout(layouts.into_iter(), false)?.ok()?,
         };
-        (layout.len() > 0 && is_small(layout.len(), dtype)).then_some(())?;
+        (layout.len() > 0 && is_due(layout.len(), dtype, operands, true)).then_some(())?;
         let word = match operands[usize::from(left.is_some())] {
             Argument::Array(_) => 0,
             Argument::Scalar(scalar) => (scalar.dtype() == dtype).then(|| scalar.bits())?,
@@ -109,19 +119,22 @@ impl NdArray {
         let left = if left.is_some() { own.window(layouts[0].place()) } else { number }?;
         let right = if right.is_some() { its.window(layouts[1].place()) } else { number }?;
         let elements = arithmetic(op, layout.place(), [&left, &right])?;
-        Some(Self::new(Base::of_memory(elements, Sharing::Owned), Some(layout)))
+        Some(Self::done(elements, layout))
     }
 
     fn by_recipe(function: Ufunc, operands: &[Argument<'_>]) -> Option<Self> {
         let arrays = || operands.iter().filter_map(Argument::array);
-        if operands.len() > OPERANDS || arrays().any(|array| !array.is_small() || array.is_on_gpu())
-        {
+        let is_far = |array: &Self| {
+            array.is_on_gpu()
+                || array.known_layout().is_none_or(|layout| layout.len() > CACHED_BYTES)
+        };
+        if operands.len() > OPERANDS || arrays().any(is_far) {
             return None;
         }
         let layout = meeting_layout(arrays().filter_map(Self::known_layout), false)?.ok()?;
         let (forms, words) = forms(function, operands)?;
-        let recipe =
-            recipe(function, forms).filter(|recipe| is_small(layout.len(), recipe.dtype))?;
+        let recipe = recipe(function, forms)?;
+        is_due(layout.len(), recipe.widest, operands, recipe.is_light).then_some(())?;
 
         let locked = Locked::at_rest(arrays())?;
         let mut windows = SmallVec::<[Window<'_>; OPERANDS]>::new();
@@ -133,8 +146,18 @@ impl NdArray {
             }
         }
         let elements = recipe.run(layout.place(), &windows).ok()?;
-        Some(Self::new(Base::of_memory(elements, Sharing::Owned), Some(layout)))
+        Some(Self::done(elements, layout))
     }
+}
+
+/// Whether a step on `len` elements is small, or is cached, light, and the first of its expression.
+#[inline]
+fn is_due(len: usize, dtype: Dtype, operands: &[Argument<'_>], is_light: bool) -> bool {
+    let is_given = |array: &NdArray| !array.base.is_intermediate.load(Relaxed);
+    is_small(len, dtype)
+        || is_light
+            && len <= CACHED_BYTES / dtype.size()
+            && operands.iter().filter_map(Argument::array).all(is_given)
 }
 
 /// The locks of some arrays' bases.

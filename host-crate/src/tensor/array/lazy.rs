@@ -1,5 +1,7 @@
 //! Arrays as tensors, and tensors as arrays.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use smallvec::SmallVec;
 
 use super::base::Base;
@@ -195,6 +197,7 @@ impl NdArray {
     /// The same, with a plan that brings the first `wanted` to the host.
     pub fn evaluate_for_host(runner: &impl Runner, arrays: &[&Self], wanted: usize) -> Result<()> {
         let pending = |array: &&Self| {
+            array.base.is_intermediate.store(false, Relaxed);
             let value = array.base.state.lock().value.clone()?;
             Some(value).filter(|value| {
                 value.get().as_buffer().is_none() && value.get().as_word().is_none()

@@ -98,7 +98,10 @@ impl NdArray {
     /// ```
     pub fn along_now(&self, runner: &impl Runner, op: LineOp, axes: &Axes) -> Option<Computed> {
         let Some(shape) = self.ordered_shape() else {
-            return self.along_transposed(runner, op, axes);
+            let is_whole =
+                !axes.are_kept && (axes.is_all() || self.ndim() == 1 && axes.one(1).is_ok());
+            let whole = is_whole.then(|| self.reduce_now(runner, op)).flatten();
+            return whole.map(Computed::Scalar).or_else(|| self.along_transposed(runner, op, axes));
         };
         let (first, end) = match axes.is_all() {
             true => (0, shape.len()),

@@ -5,6 +5,7 @@
 //! | [`base`] | The elements that views share: a lazy value, memory, or both |
 //! | [`eager`] | Functions on small arrays, computed at once |
 //! | [`few`], [`lines`] | Picks, searches, reductions and sorts of a few elements, by plain loops |
+//! | [`whole`], [`updating`] | Reductions of a cached array; `x += y` on memory |
 //! | [`making`] | Zeros, copies and joins |
 //! | [`lazy`] | Everything else, as tensors |
 //! | [`views`], [`picking`], [`writing`] | Slices; masks and arrays of indices; assignment |
@@ -20,7 +21,9 @@ mod making;
 mod picking;
 mod scalar;
 mod sharing;
+mod updating;
 mod views;
+mod whole;
 mod writing;
 
 use std::fmt;
@@ -36,6 +39,9 @@ use crate::{Dtype, Engine, Placement, Result};
 
 /// Work on no more bytes than this is done at once: it takes less time than being lazy about it.
 const SMALL_BYTES: usize = 128 << 10;
+/// Up to this size, so is a single light step, which takes no longer than a schedule would. What follows it is
+/// lazy, since there is then something to fuse.
+const CACHED_BYTES: usize = 512 << 10;
 
 /// An array that behaves as NumPy's do. It is what Python's `breakeven.Array` holds.
 ///

@@ -118,6 +118,7 @@ impl NdArray {
 
         // A lazy write replaces all the elements, and those between the views' are not ours to write.
         let is_dense = |view: &RawArray| layout(view, 0).len() == len && layout(view, 0).is_dense();
+        let may_change = sharing == Sharing::Borrowed;
         let sharing = match sharing {
             Sharing::Lent if !views.iter().any(|view| view.is_writable && is_dense(view)) => {
                 Sharing::Borrowed
@@ -125,7 +126,7 @@ impl NdArray {
             sharing => sharing,
         };
         // SAFETY: the caller's contract.
-        let elements = unsafe {
+        let mut elements = unsafe {
             match on_gpu {
                 true => runner.run(|engine| {
                     engine.executor.foreign((first * size) as u64, len, dtype, owner)
@@ -138,6 +139,7 @@ impl NdArray {
                 ),
             }
         };
+        elements.may_change = may_change;
         let base = Arc::new(Base::of_memory(elements, sharing));
         let array = |view: &RawArray| {
             let layout = layout(view, first);

@@ -4,7 +4,7 @@ use parking_lot::MutexGuard;
 
 use super::base::State;
 use super::lazy::Reading;
-use super::{Argument, NdArray, Runner, Sharing, is_eager, is_small, slowly};
+use super::{Argument, CACHED_BYTES, NdArray, Runner, Sharing, is_eager, is_small, slowly};
 use crate::graph::Handle;
 use crate::memory::Lease;
 use crate::memory::window::{Strided, Window};
@@ -29,7 +29,8 @@ impl NdArray {
         self.check_writable()?;
         let (layout, mut holder) = (self.layout(runner)?, None);
         let values = self.fitted(runner, values, layout.shape(), &mut holder)?;
-        if self.is_small() && !self.is_on_gpu() {
+        let is_cached = layout.len() <= CACHED_BYTES / self.dtype().size();
+        if (self.is_small() || is_cached && is_eager(runner)) && !self.is_on_gpu() {
             let outcome = match self.write_in_place(values, None) {
                 Outcome::Overlapping => values
                     .array()

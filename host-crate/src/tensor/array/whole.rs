@@ -1,0 +1,39 @@
+//! Reductions of all of a cached array, in one pass with no schedule.
+
+use super::{CACHED_BYTES, LineOp, NdArray, Runner, Scalar, is_eager};
+use crate::exec::fold_constants;
+use crate::graph::{AnyExpr, Statistic};
+use crate::tensor::promotion::{mean_of, sum_of};
+use crate::{Dtype, Op};
+
+impl NdArray {
+    /// What a [`Tensor`](crate::Tensor)'s reduction gives, if the elements lie side by side at rest.
+    pub(super) fn reduce_now(&self, runner: &impl Runner, op: LineOp) -> Option<Scalar> {
+        let (layout, own) = (self.known_layout()?, self.dtype());
+        let is_cached = (1..=CACHED_BYTES / own.size()).contains(&layout.len());
+        (is_cached && layout.is_contiguous() && !self.is_on_gpu() && is_eager(runner))
+            .then_some(())?;
+        let (statistic, dtype) = match op {
+            LineOp::Sum => (Statistic::Sum, sum_of(own)),
+            LineOp::Mean => (Statistic::Mean, mean_of(own)),
+            LineOp::Min => (Statistic::Min, own),
+            LineOp::Max => (Statistic::Max, own),
+            LineOp::ArgMin => (Statistic::ArgMin, Dtype::I64),
+            LineOp::ArgMax => (Statistic::ArgMax, Dtype::I64),
+            LineOp::Any => (Statistic::Any, Dtype::Bool),
+            LineOp::All => (Statistic::All, Dtype::Bool),
+            _ => return None,
+        };
+        let (buffer, _) = self.base.state.try_lock()?.rest()?.lease(layout.place().reach());
+        let prepare = |elements: AnyExpr<'static>| match op {
+            // The two zeros tie.
+            LineOp::ArgMin | LineOp::ArgMax if own.is_float() => {
+                AnyExpr::apply(Op::Add, &[elements, AnyExpr::word(0, own)])
+            }
+            _ => Ok(elements),
+        };
+        let total = runner.run(|engine| engine.executor.reduce_on_cpu(&buffer, statistic, prepare));
+        let total = fold_constants(total.ok()?.cast(dtype));
+        Some(Scalar::from_bits(dtype, total.as_word()?))
+    }
+}

@@ -1,0 +1,135 @@
+//! The call of an accelerated function, for which NumPy's arrays are lent to ours.
+
+use std::collections::hash_map::Entry;
+
+use breakeven::tensor::{NdArray, Sharing};
+use numpy::PyUntypedArray;
+use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use rustc_hash::FxHashMap;
+
+use crate::array::Array;
+use crate::caller::Caller;
+use crate::failure::{Failure, Result};
+use crate::nesting::{arrays_in, ours, replace_arrays};
+use crate::{numpy_api, sharing};
+
+type Object<'py> = Bound<'py, PyAny>;
+
+/// Calls a function with our arrays for NumPy's. `arguments` is a tuple and a dict.
+#[pyfunction]
+fn call_with_loans<'py>(
+    function: &Object<'py>,
+    arguments: &Bound<'py, PyTuple>,
+) -> PyResult<Object<'py>> {
+    let mut loans = Loans::of(arguments)?;
+    let outcome = loans.call(function, arguments);
+    let is_interrupted = outcome
+        .as_ref()
+        .is_err_and(|error| error.is_instance_of::<PyKeyboardInterrupt>(function.py()));
+    let ended = loans.end(function.py(), !is_interrupted);
+    loans.converts &= !is_interrupted && ended.is_ok();
+    let restored = loans.restore(arguments);
+    let result = ended.and(outcome)?;
+    restored.and_then(|_| loans.restore(&result))
+}
+
+struct Loans<'py> {
+    ours: Vec<Bound<'py, Array>>,
+    /// What stands for an array on the other side, by its address. Both are held, so that no other takes that.
+    twins: FxHashMap<usize, (Object<'py>, Object<'py>)>,
+    /// Whether results become NumPy's, as they do unless the caller has passed an array of ours.
+    converts: bool,
+}
+
+fn address(object: &Object<'_>) -> usize {
+    object.as_ptr().addr()
+}
+
+impl<'py> Loans<'py> {
+    fn of(arguments: &Object<'py>) -> PyResult<Self> {
+        let arrays = arrays_in(arguments)?;
+        let converts = !arrays.iter().any(|array| array.is_exact_instance_of::<Array>());
+        let theirs =
+            arrays.into_iter().filter_map(|array| array.cast_into_exact::<PyUntypedArray>().ok());
+        let mut theirs: Vec<_> = theirs.map(|array| (numpy_api::bytes_of(&array), array)).collect();
+        theirs.sort_by_key(|(bytes, array)| (bytes.start, address(array)));
+        theirs.dedup_by_key(|(_, array)| address(array));
+
+        let (mut loans, mut reached) =
+            (Self { ours: Vec::new(), twins: FxHashMap::default(), converts }, 0);
+        let overlap = |(bytes, _): &(std::ops::Range<usize>, _),
+                       (next, _): &(std::ops::Range<usize>, _)| {
+            reached = bytes.end.max(reached);
+            next.start < reached
+        };
+        for group in theirs.chunk_by(overlap) {
+            let group: Vec<_> = group.iter().map(|(_, array)| array.clone()).collect();
+            let ours = match sharing::import_views(arguments.py(), group.clone(), Sharing::Lent) {
+                // These stay NumPy's, and whatever meets them reads them there and then.
+                Err(Failure::Lacking | Failure::Invalid(_)) => continue,
+                ours => ours?,
+            };
+            for (ours, theirs) in ours.into_iter().zip(group) {
+                let (ours, theirs) = (Bound::new(theirs.py(), ours)?, theirs.into_any());
+                loans.twins.insert(address(&theirs), (theirs.clone(), ours.clone().into_any()));
+                loans.twins.insert(address(&ours), (ours.clone().into_any(), theirs));
+                loans.ours.push(ours);
+            }
+        }
+        Ok(loans)
+    }
+
+    /// Calls the function, and then computes its results and its writes as one program.
+    fn call(&self, function: &Object<'py>, arguments: &Object<'py>) -> PyResult<Object<'py>> {
+        let twin =
+            |array: &Object<'py>| self.twins.get(&address(array)).map(|(_, twin)| twin.clone());
+        let lent = replace_arrays(arguments, |array| Ok(twin(array)))?;
+        let (positional, named) = (lent.get_item(0)?, lent.get_item(1)?);
+        let result = function.call(positional.cast::<PyTuple>()?, Some(named.cast()?))?;
+
+        let left = if self.converts {
+            [arrays_in(&result)?, arrays_in(&lent)?].concat()
+        } else {
+            Vec::new()
+        };
+        let new = left.iter().filter(|array| twin(array).is_none());
+        let mut arrays: Vec<_> = new.filter_map(ours).collect();
+        let wanted = arrays.len();
+        arrays.extend(self.ours.iter().map(|array| &array.get().inner));
+        NdArray::evaluate_for_host(&Caller(function.py()), &arrays, wanted)
+            .map_err(Failure::from)?;
+        Ok(result)
+    }
+
+    /// Ends each loan, whatever becomes of the others.
+    fn end(&self, py: Python<'_>, keeps_writes: bool) -> PyResult<()> {
+        let mut outcome: Result<()> = Ok(());
+        for array in self.ours.iter().map(|array| &array.get().inner) {
+            if !keeps_writes || outcome.is_err() {
+                array.drop_pending_writes();
+            }
+            outcome = outcome.and(array.give_back(&Caller(py)).map_err(Failure::from));
+        }
+        Ok(outcome?)
+    }
+
+    /// A value with NumPy's arrays where ours stand.
+    fn restore(&mut self, value: &Object<'py>) -> PyResult<Object<'py>> {
+        replace_arrays(value, |array| {
+            let Ok(ours) = array.cast_exact::<Array>() else { return Ok(None) };
+            Ok(match self.twins.entry(address(array)) {
+                Entry::Occupied(known) => Some(known.get().1.clone()),
+                Entry::Vacant(_) if !self.converts => None,
+                Entry::Vacant(new) => {
+                    Some(new.insert((array.clone(), ours.get()._numpy(array.py())?)).1.clone())
+                }
+            })
+        })
+    }
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    crate::add_functions!(module: call_with_loans)
+}
