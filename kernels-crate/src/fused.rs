@@ -74,23 +74,24 @@ impl<const ROWS: usize> Rows<ROWS> {
         rows
     }
 
-    /// As [`evaluate_as`](Self::evaluate_as), for a thread that walks down from the job's element `top`, and
-    /// has `down` rows behind it.
+    /// As [`evaluate_as`](Self::evaluate_as), for a thread that has taken so many `steps` of a
+    /// [walk](placeholder::begin_walk).
     ///
     /// # Safety
     /// As for that, and the extent starts the job.
     #[inline(always)]
-    pub unsafe fn evaluate_below(
+    pub unsafe fn evaluate_on_walk(
         whole: bool,
         extent: &Extent,
         first: usize,
-        [top, down, stride]: [usize; 3],
+        stride: usize,
+        steps: usize,
     ) -> Self {
         let rows = Self { extent: *extent, first, stride, whole };
         // SAFETY: the caller's contract.
         unsafe {
             rows.load();
-            for_each_row!(ROW < ROWS => placeholder::locate_below::<ROW>(rows.index(ROW), [top, down + ROW, stride]));
+            for_each_row!(ROW < ROWS => placeholder::locate_on_walk::<ROW>(rows.index(ROW), steps + ROW));
             for_each_row!(ROW < ROWS => placeholder::compute::<ROW>());
         }
         rows

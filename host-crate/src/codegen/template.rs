@@ -25,7 +25,13 @@ pub enum Placeholder {
     Locate {
         row: usize,
         position: Register,
-        below: Option<Below>,
+        /// How many steps of a walk have led there, if that is known.
+        steps: Option<Register>,
+    },
+    /// Does what the views need only once for all steps of `stride` from `top`.
+    BeginWalk {
+        top: Register,
+        stride: Register,
     },
     /// Runs every other step on a row.
     Compute {
@@ -58,14 +64,6 @@ pub enum Placeholder {
         trees: Register,
         results: Register,
     },
-}
-
-/// A position as so many strides past a `top` that a loop does not change.
-#[derive(Clone, Copy, Debug)]
-pub struct Below {
-    pub top: Register,
-    pub down: Register,
-    pub stride: Register,
 }
 
 /// The elements of a row.
@@ -102,20 +100,14 @@ impl Placeholder {
                 index: arguments.register(B64)?,
                 ahead: arguments.register(B32)?,
             },
-            "locate" => Self::Locate {
+            "locate" | "locate_on_walk" => Self::Locate {
                 row: arguments.number()?,
                 position: arguments.register(B64)?,
-                below: None,
+                steps: (name != "locate").then(|| arguments.register(B64)).transpose()?,
             },
-            "locate_below" => Self::Locate {
-                row: arguments.number()?,
-                position: arguments.register(B64)?,
-                below: Some(Below {
-                    top: arguments.register(B64)?,
-                    down: arguments.register(B64)?,
-                    stride: arguments.register(B64)?,
-                }),
-            },
+            "begin_walk" => {
+                Self::BeginWalk { top: arguments.register(B64)?, stride: arguments.register(B64)? }
+            }
             "compute" => Self::Compute { row: arguments.number()? },
             "compute_lines" => Self::ComputeLines { threads_log2: arguments.register(B32)? },
             "begin_lines" => Self::BeginLines,

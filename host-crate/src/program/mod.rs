@@ -191,6 +191,25 @@ impl Program {
         per_line
     }
 
+    /// For each step, whether all elements of a group have the same value.
+    pub fn uniform_in_groups(&self) -> Vec<bool> {
+        let mut uniform = Vec::<bool>::with_capacity(self.steps.len());
+        for step in &self.steps {
+            uniform.push(match step {
+                Step::Scalar(..) => true,
+                &Step::View(view, _) => {
+                    let View { source, spacing, .. } = self.views[usize::from(view)];
+                    spacing == Spacing::Same && source != Source::Valid
+                }
+                // A user's function is not called on elements past the end.
+                Step::Apply(Callee::Custom(_), _) => false,
+                Step::Apply(_, operands) => operands.iter().all(|operand| uniform[operand.step()]),
+                _ => false,
+            });
+        }
+        uniform
+    }
+
     /// The words that a kernel takes for its arrays, scalars and views.
     pub fn words(&self) -> usize {
         let is_word = |step: &&Step| matches!(step, Step::Input(..) | Step::Scalar(..));

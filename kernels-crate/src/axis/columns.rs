@@ -7,6 +7,7 @@ use crate::fused::{Extent, Rows, for_each_row};
 use crate::ops::cast;
 use crate::ops::monoid::Monoid;
 use crate::simt::memory::{self, GROUP};
+use crate::simt::placeholder;
 use crate::simt::thread::{index_1d, keep_loop_rolled};
 
 /// The most sums that [`reduce`] takes in one pass.
@@ -80,9 +81,8 @@ pub struct Columns {
 struct Walk {
     /// It ends where the piece does.
     extent: Extent,
-    /// Where its walk began, the steps that it has taken, and where they have led.
-    top: usize,
-    down: usize,
+    /// The steps that it has taken, and where they have led.
+    steps: usize,
     first: usize,
     width: usize,
     stride: usize,
@@ -99,10 +99,10 @@ impl Walk {
         let (number, group) = divide(index_1d(), pieces.width.div_ceil(GROUP));
         let ((start, len), column, width) = (pieces.bounds(number), group * GROUP, pieces.width);
         let aligned_len = if (extent.aligned_len > 0) & pieces.is_aligned() { len } else { 0 };
+        placeholder::begin_walk(start + column, pieces.stride());
         (start < extent.len).then_some(Self {
             extent: Extent { len, position: 0, aligned_len },
-            top: start + column,
-            down: 0,
+            steps: 0,
             first: start + column,
             width,
             stride: pieces.stride(),
@@ -120,14 +120,9 @@ impl Walk {
     unsafe fn take<const ROWS: usize>(&mut self, whole: bool) -> Rows<ROWS> {
         // SAFETY: the caller's contract.
         let rows = unsafe {
-            Rows::evaluate_below(
-                whole,
-                &self.extent,
-                self.first,
-                [self.top, self.down, self.stride],
-            )
+            Rows::evaluate_on_walk(whole, &self.extent, self.first, self.stride, self.steps)
         };
-        (self.down, self.first) = (self.down + ROWS, self.first + ROWS * self.stride);
+        (self.steps, self.first) = (self.steps + ROWS, self.first + ROWS * self.stride);
         rows
     }
 

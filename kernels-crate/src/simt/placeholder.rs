@@ -127,27 +127,25 @@ row_placeholders! {
     absorb_partial(position, count);
 }
 
-/// As [`locate`], for a `position` that is `down` times `stride` past `top`. In a loop where only `down`
-/// changes, a view whose rows fit the stride then needs no division.
+/// Begins a walk from the job's element `top` in steps of `stride`. A view whose rows fit the stride does its
+/// divisions here, and not at each step.
+#[inline(always)]
+pub(crate) fn begin_walk(top: usize, stride: usize) {
+    // SAFETY: it only sets registers of the linker's.
+    unsafe {
+        ptx!("// placeholder begin_walk {} {}", in(reg64) top, in(reg64) stride, options(nostack))
+    }
+}
+
+/// As [`locate`], for the `position` that so many `steps` of the walk reach.
 ///
 /// # Safety
-/// As for that.
+/// As for that, after [`begin_walk`].
 #[inline(always)]
-pub(crate) unsafe fn locate_below<const ROW: usize>(
-    position: usize,
-    [top, down, stride]: [usize; 3],
-) {
+pub(crate) unsafe fn locate_on_walk<const ROW: usize>(position: usize, steps: usize) {
     // SAFETY: the caller's contract.
     unsafe {
-        ptx!(
-            "// placeholder locate_below {} {} {} {} {}",
-            const ROW,
-            in(reg64) position,
-            in(reg64) top,
-            in(reg64) down,
-            in(reg64) stride,
-            options(nostack),
-        )
+        ptx!("// placeholder locate_on_walk {} {} {}", const ROW, in(reg64) position, in(reg64) steps, options(nostack))
     }
 }
 

@@ -19,7 +19,7 @@ use super::function::{self, END, Function};
 use super::library::Module;
 use super::placeholder::Piece;
 use super::register::{Operand, Register, Width};
-use super::template::{Below, Placeholder, Span, Template};
+use super::template::{Placeholder, Span, Template};
 use super::{Callee, Program, Step, Value, error};
 use crate::Result;
 
@@ -61,6 +61,8 @@ struct Linker<'l> {
     /// For each step, its function if it applies one, and whether it has one element for each line.
     operations: Vec<Option<&'static Function>>,
     per_line: Vec<bool>,
+    /// And whether it is the same throughout a group. It then has one register, so it is computed once.
+    is_uniform: Vec<bool>,
     /// Whether some step must be told how many elements exist: a user's function, or a reduction.
     guarded: bool,
     /// The items that the functions refer to, by the suffix of their module.
@@ -78,6 +80,7 @@ impl<'l> Linker<'l> {
             scalars: 0,
             operations: vec![None; program.steps.len()],
             per_line: program.per_line(),
+            is_uniform: program.uniform_in_groups(),
             guarded: false,
             reached: BTreeMap::new(),
             code: String::new(),
@@ -166,6 +169,9 @@ impl<'l> Linker<'l> {
         let (index, width) = (value.index(), ElementType::of(step.results().0).width);
         std::array::from_fn(|element| match *step {
             Step::Scalar(scalar, _) => Operand::Scalar(scalar, width),
+            _ if self.is_uniform[value.step()] => {
+                Operand::Value { index, element: row * GROUP, width }
+            }
             _ => Operand::Value { index, element: row * GROUP + element, width },
         })
     }
@@ -182,7 +188,8 @@ impl<'l> Linker<'l> {
         match placeholder {
             Placeholder::Load(span) => self.load(span),
             Placeholder::Prefetch { index, ahead, .. } => self.prefetch(index, ahead),
-            Placeholder::Locate { row, position, below } => self.locate(row, position, below),
+            Placeholder::Locate { row, position, steps } => self.locate(row, position, steps),
+            Placeholder::BeginWalk { top, stride } => self.begin_walk(top, stride),
             Placeholder::Compute { row } => {
                 (0..self.program.steps.len()).try_for_each(|step| self.apply(step, row))
             }
@@ -222,14 +229,14 @@ impl<'l> Linker<'l> {
         })
     }
 
-    fn locate(&mut self, row: usize, position: Register, below: Option<Below>) -> Result<()> {
+    fn locate(&mut self, row: usize, position: Register, steps: Option<Register>) -> Result<()> {
         for (number, step) in self.program.steps.iter().enumerate() {
             let to = self.group(Value::new(number, 0), row);
             match *step {
                 Step::Index => {
                     self.inline_builtin("positions", &[Operand::Template(position)], &to)?
                 }
-                Step::View(view, _) => self.view(view, position, below, to)?,
+                Step::View(view, _) => self.view(view, position, steps, to)?,
                 _ => {}
             }
         }

@@ -2,10 +2,11 @@
 
 use std::array::from_fn;
 use std::fmt::Write;
+use std::ops::Range;
 
 use kernels::simt::memory::GROUP;
 
-use super::{Below, Linker, Operand, Register, Width, emit};
+use super::{Linker, Operand, Register, Width, emit};
 use crate::program::{Callee, Source, Spacing, View, ViewWord};
 use crate::{Dtype, Result};
 
@@ -45,12 +46,12 @@ impl Linker<'_> {
         for (number, view) in
             (0..).zip(&self.program.views).filter(|(number, view)| view.like == *number)
         {
-            (0..view.axes).for_each(|axis| {
+            (0..view.axes + if view.within_stride > 0 { 2 } else { 0 }).for_each(|axis| {
                 emit!(self, ".reg .{width} %coordinate{number}_{axis}_<{GROUP}>;")
             });
         }
         if !self.program.views.is_empty() {
-            emit!(self, ".reg .{width} %offset<{}>;", 2 * GROUP);
+            emit!(self, ".reg .{width} %offset<{GROUP}>;");
         }
     }
 
@@ -59,14 +60,14 @@ impl Linker<'_> {
         &mut self,
         number: u16,
         position: Register,
-        below: Option<Below>,
+        steps: Option<Register>,
         to: Group,
     ) -> Result<()> {
         let view @ View { source, axes, like, spacing, .. } =
             self.program.views[usize::from(number)];
         let (index, width) = self.index();
         if like == number {
-            self.find_coordinates(number, position, below)?;
+            self.find_coordinates(number, position, steps)?;
         }
         // Each axis turns what the slower ones have left into the next.
         let offsets = from_fn(|lane| Operand::Offset(lane, width));
@@ -114,50 +115,62 @@ impl Linker<'_> {
         }
     }
 
+    /// What is left of a walk's top, and of its stride, after the axes that the stride holds whole. They have
+    /// the registers of two more axes.
+    fn walk(&self, view: u16) -> [Group; 2] {
+        [0, 1].map(|more| self.coordinates(view, self.program.views[usize::from(view)].axes + more))
+    }
+
+    /// Along the axes that the stride holds whole, every position of a walk has the coordinates of its top.
+    pub(super) fn begin_walk(&mut self, top: Register, stride: Register) -> Result<()> {
+        for (view, &View { axes, like, within_stride, .. }) in (0..).zip(&self.program.views) {
+            if like == view && within_stride > 0 {
+                let [rest_of_top, rest_of_stride] = self.walk(view);
+                for (whole, rest) in [(stride, rest_of_stride), (top, rest_of_top)] {
+                    self.lanes(whole, rest)?;
+                    self.split(view, axes - within_stride..axes, rest)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// What is left of the position after the faster axes is the slowest's coordinate.
-    ///
-    /// Along the axes that a stride holds whole, a position has the coordinates of its top. So those are
-    /// split off the top and off the stride, which the assembler does once, before the loop.
     fn find_coordinates(
         &mut self,
         view: u16,
         position: Register,
-        below: Option<Below>,
+        steps: Option<Register>,
     ) -> Result<()> {
-        let View { axes, within_stride, .. } = self.program.views[usize::from(view)];
-        let ((index, width), rest) = (self.index(), self.coordinates(view, 0));
-        let mut slower = axes;
-        if let Some(Below { top, down, stride }) = below.filter(|_| within_stride > 0) {
-            let [steps, spare] =
-                [0, GROUP].map(|first| from_fn(|lane| Operand::Offset(first + lane, width)));
-            self.lanes(top, rest)?;
-            self.lanes(stride, steps)?;
-            slower -= within_stride;
-            for axis in (slower..axes).rev() {
-                self.split(view, axis, rest, self.coordinates(view, axis))?;
-                self.split(view, axis, steps, spare)?;
-            }
-            self.lanes(down, spare)?;
-            let operands = [&[steps[0]][..], &[spare[0]; GROUP], &rest].concat();
-            self.inline_builtin(&format!("advance_{index}"), &operands, &rest)?;
-        } else {
+        let (View { axes, within_stride, .. }, rest) =
+            (self.program.views[usize::from(view)], self.coordinates(view, 0));
+        let Some(steps) = steps.filter(|_| within_stride > 0) else {
             self.lanes(position, rest)?;
-        }
-        (1..slower)
-            .rev()
-            .try_for_each(|axis| self.split(view, axis, rest, self.coordinates(view, axis)))
+            return self.split(view, 1..axes, rest);
+        };
+        let [top, [stride, ..]] = self.walk(view);
+        self.lanes(steps, rest)?;
+        let operands = [&[stride][..], &[rest[0]; GROUP], &top].concat();
+        self.inline_builtin(&format!("advance_{}", self.index().0), &operands, &rest)?;
+        self.split(view, 1..axes - within_stride, rest)
     }
 
     fn lanes(&mut self, first: Register, to: Group) -> Result<()> {
         self.inline_builtin(&format!("lanes_{}", self.index().0), &[Operand::Template(first)], &to)
     }
 
-    /// Divides `rest` by the length of an axis.
-    fn split(&mut self, view: u16, axis: u8, rest: Group, remainders: Group) -> Result<()> {
+    /// Takes the coordinates along some axes off `rest`, the fastest first.
+    fn split(&mut self, view: u16, axes: Range<u8>, rest: Group) -> Result<()> {
         let is_apart = self.program.views[usize::from(view)].spacing == Spacing::Anywhere;
         let name = format!("split{}_{}", if is_apart { "" } else { "_together" }, self.index().0);
-        let words = [ViewWord::Len, ViewWord::Factor, ViewWord::Shift]
-            .map(|kind| self.word(kind(view, axis)));
-        self.inline_builtin(&name, &[&words[..], &rest].concat(), &[rest, remainders].concat())
+        axes.rev().try_for_each(|axis| {
+            let words = [ViewWord::Len, ViewWord::Factor, ViewWord::Shift]
+                .map(|kind| self.word(kind(view, axis)));
+            self.inline_builtin(
+                &name,
+                &[&words[..], &rest].concat(),
+                &[rest, self.coordinates(view, axis)].concat(),
+            )
+        })
     }
 }
