@@ -11,7 +11,7 @@ import breakeven as be
 TYPES = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float32 float64".split()  # noqa: SIM905
 
 #: So many elements of any type are lazy.
-LAZY = 150_000
+LAZY = 600_000
 
 
 def cases(table):

@@ -155,3 +155,25 @@ def test_other_threads_keep_numpy():
 
     assert function() is be.Array and function.__doc__ == "Its own words."
     assert [*map(type, seen)] == [np.ndarray] * 2
+
+
+def test_arguments_that_hold_themselves_or_are_nested_too_deeply():
+    ring = [np.ones(3)]
+    ring.append(ring)
+    assert be.accelerate(lambda items: items[1][1][0].sum())(ring) == 3
+    assert type(ring[0]) is np.ndarray
+    deep = []
+    for _ in range(100_000):
+        deep = [deep]
+    with pytest.raises(RecursionError, match="nested"):
+        be.accelerate(len)(deep)
+
+
+def test_counts_of_keys_that_have_changed_have_their_own_length():
+    @be.accelerate
+    def counts(keys):
+        before = np.bincount(keys, np.ones(len(keys))), np.bincount(keys[:5])
+        keys[-1] = 20
+        return *before, np.bincount(keys)
+
+    assert [len(each) for each in counts(np.arange(LAZY) % 10)] == [10, 5, 21]

@@ -200,3 +200,12 @@ def test_a_profile_shows_transfers_and_compiles_by_line():
     assert [(length, place) for _, length, place in computing.stages] == [(LARGE, "gpu")]
     assert computing.compiles >= 1
     assert "np.arctan(x)" in repr(profile)
+
+
+def test_borrowed_memory_is_read_again_by_each_program():
+    source = np.zeros(LARGE, np.float32)
+    x = be.asarray(source, copy=False)
+    with be.on("gpu"):
+        for value in range(6):
+            source[:] = value
+            assert float(x.sum()) == value * LARGE

@@ -18,6 +18,7 @@ TYPES = ["float64", "float64", "float32", "int64", "int32", "int16", "uint8", "b
 SMALL = [(7,), (16,), (1,), (5, 6), (4, 4), (3, 1), (2, 3, 4), (0, 3), (40, 40)]
 #: Work on up to 128 KiB is done at once, so these and their parts lie on both sides of that.
 LARGE = [(16384,), (16390,), (70000,), (140000,), (130, 130), (200, 190), (3, 12000), (30, 32, 34)]
+LARGE += [(530000,), (370, 360), (50, 52, 54)]
 
 
 class Writer:

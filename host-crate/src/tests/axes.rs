@@ -170,3 +170,44 @@ fn a_broadcast_that_is_only_reduced_is_not_stored() {
     }
     rig.finish();
 }
+
+#[test]
+fn a_mean_and_a_deviation_of_columns_share_one_pass() {
+    let (rig, x) = (Rig::interpreted(Engine::builder()), matrix(200, 40));
+    let standardized = || (&x - x.mean(0)) / x.std(0);
+    let plan = rig.gpu.plan(&[&standardized()]).unwrap();
+    assert_eq!(plan.stages.iter().filter(|stage| stage.len == 8000).count(), 2, "{plan}");
+    run(&rig, standardized);
+    rig.finish();
+}
+
+#[test]
+fn the_turns_of_a_loop_over_pairs_share_their_kernels() {
+    let rig = Rig::interpreted(Engine::builder());
+    let simulate = |turns: usize| {
+        let (mut position, mut velocity) = (matrix(64, 3), matrix(64, 3) * 0.5);
+        for _ in 0..turns {
+            let offset = position.expand_dims(0) - position.expand_dims(1);
+            velocity = velocity + (&offset / (offset.square().sum(keepdims(2)) + 1)).sum(1) * 0.01;
+            position = position + &velocity;
+        }
+        position
+    };
+    run(&rig, || simulate(3));
+    assert_eq!(run(&rig, || simulate(4)).1, 0);
+    rig.finish();
+}
+
+#[test]
+fn a_second_count_of_the_same_keys_takes_the_range_of_the_first() {
+    let (rig, keys) = (Rig::interpreted(Engine::builder()), Tensor::arange(1000) % 7);
+    let means = rig.gpu.scope(|_| {
+        let sums = keys.bincount_weighted(&keys, 0);
+        let launches = rig.launches();
+        let counts = keys.bincount(0);
+        assert_eq!(rig.launches(), launches);
+        sums / counts
+    });
+    assert_eq!(rig.gpu.to_vec::<f64>(&means).unwrap(), [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
+    rig.finish();
+}

@@ -84,11 +84,11 @@ impl NdArray {
         plain.or_else(|| Self::by_recipe(function, operands))
     }
 
-    /// The result of a step that has been done at once.
+    /// The result of a step that has been done at once. A mere copy starts no expression.
     #[inline]
-    fn done(elements: Mutable, layout: Layout) -> Self {
+    fn done(elements: Mutable, layout: Layout, computes: bool) -> Self {
         let mut base = Base::of_memory(elements, Sharing::Owned);
-        *base.is_intermediate.get_mut() = !is_small(layout.len(), base.dtype);
+        *base.is_intermediate.get_mut() = computes && !is_small(layout.len(), base.dtype);
         Self::new(base, Some(layout))
     }
 
@@ -119,7 +119,7 @@ impl NdArray {
         let left = if left.is_some() { own.window(layouts[0].place()) } else { number }?;
         let right = if right.is_some() { its.window(layouts[1].place()) } else { number }?;
         let elements = arithmetic(op, layout.place(), [&left, &right])?;
-        Some(Self::done(elements, layout))
+        Some(Self::done(elements, layout, true))
     }
 
     fn by_recipe(function: Ufunc, operands: &[Argument<'_>]) -> Option<Self> {
@@ -146,7 +146,7 @@ impl NdArray {
             }
         }
         let elements = recipe.run(layout.place(), &windows).ok()?;
-        Some(Self::done(elements, layout))
+        Some(Self::done(elements, layout, function != Ufunc::Identity))
     }
 }
 

@@ -16,6 +16,9 @@ on_every_placement!(
     empty_axes_give_identities,
     a_whole_view_is_reduced_once,
     softmax_of_rows_of_each_length,
+    columns_of_broadcasts_and_of_slices,
+    the_totals_of_many_rows,
+    extremes_of_square_roots,
 );
 
 /// Whole numbers, whose sums do not depend on their order.
@@ -55,6 +58,49 @@ fn axes_on_either_side_of_each_rule(engine: &Engine) {
     let narrow =
         [[1, 63, 128], [2, 65, 128], [1, 65, 129], [1, 2047, 3], [2, 2049, 3], [1, 9001, 4]];
     [&short[..], &long, &narrow].concat().into_iter().for_each(|shape| assert_sums(engine, shape));
+}
+
+/// A step down a column passes over some of a view's axes whole, or over all, or over none.
+fn columns_of_broadcasts_and_of_slices(engine: &Engine) {
+    for [outer, rows, groups, features] in
+        [[1, 70, 3, 8], [2, 45, 5, 7], [1, 1100, 2, 4], [3, 9, 1, 5]]
+    {
+        let (a, b) = (whole(1, F32, &[outer, rows, groups + 1]), whole(2, F32, &[rows, features]));
+        let products = Dense::from_fn(F32, &[outer, rows, groups, features], |at| {
+            f64::from(u8::from(a.at(&[at[0], at[1], at[2] + 1]) > at[2] as f64))
+                * b.at(&[at[1], at[3]])
+        });
+        let is_member = a.tensor().index(s![.., .., 1..]).gt(Tensor::arange(groups)).cast(F32);
+        let x = is_member.expand_dims(3) * b.tensor().expand_dims(1);
+        assert_is(
+            engine,
+            &x.sum(keepdims(1)),
+            &products.reduce(&[1], F32, |line| Fold::Sum.of(line)),
+        );
+    }
+}
+
+fn the_totals_of_many_rows(engine: &Engine) {
+    for shape in [[1, 8200, 33], [2, 700, 200]] {
+        let a = whole(1, F32, &shape);
+        assert_step(engine, &Step::Reduce(Fold::Sum, vec![1], false), &a);
+        assert_step(engine, &Step::Reduce(Fold::Min, vec![1], false), &a);
+    }
+}
+
+/// The root is taken last, unless that would hide the NaN of a negative operand.
+fn extremes_of_square_roots(engine: &Engine) {
+    let a = whole(1, F64, &[6, 9]);
+    let x = a.tensor();
+    let squares = a.map(F64, |value| value * value + value * value);
+    for (radicand, values) in [(&x * &x + x.square(), squares), (x.clone(), a.clone())] {
+        let roots = values.map(F64, f64::sqrt);
+        for axis in 0..2 {
+            let of_roots = |fold: Fold| roots.reduce(&[axis], F64, |line| fold.of(line));
+            assert_is(engine, &radicand.sqrt().min(keepdims(axis)), &of_roots(Fold::Min));
+            assert_is(engine, &radicand.sqrt().max(keepdims(axis)), &of_roots(Fold::Max));
+        }
+    }
 }
 
 #[test]
