@@ -122,6 +122,7 @@ impl Executor {
             let most = Inputs { len: stage.len.most(), ..inputs.clone() };
             let outputs = stage.algorithm.outputs(&most).unwrap_or_default();
             let mut step = self.step(&*stage.algorithm, &inputs, &stage.program, &outputs);
+            step.work.device_bytes = stage.algorithm.cost(&most).scratch_bytes;
             let needs_table = needs_whole_table(&*stage.algorithm, &outputs);
             for variable in stage.arrays() {
                 let number = *numbers.entry(variable).or_insert_with(|| {

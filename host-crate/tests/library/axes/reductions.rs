@@ -96,7 +96,11 @@ fn extremes_of_square_roots(engine: &Engine) {
     for (radicand, values) in [(&x * &x + x.square(), squares), (x.clone(), a.clone())] {
         let roots = values.map(F64, f64::sqrt);
         for axis in 0..2 {
-            let of_roots = |fold: Fold| roots.reduce(&[axis], F64, |line| fold.of(line));
+            let of_roots = |fold: Fold| {
+                roots.reduce(&[axis], F64, |line| {
+                    if line.iter().any(|root| root.is_nan()) { f64::NAN } else { fold.of(line) }
+                })
+            };
             assert_is(engine, &radicand.sqrt().min(keepdims(axis)), &of_roots(Fold::Min));
             assert_is(engine, &radicand.sqrt().max(keepdims(axis)), &of_roots(Fold::Max));
         }
