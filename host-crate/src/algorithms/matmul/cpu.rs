@@ -9,7 +9,8 @@ use super::Matmul;
 use crate::Result;
 use crate::algorithms::{Cpu, Operands};
 use crate::cpu::{Evaluator, has_wide_vectors, vectorized};
-use crate::memory::host::{Cache, LINE, prefetch};
+use crate::memory::Array;
+use crate::memory::host::{self, Cache, LINE, prefetch};
 
 /// Rows of a tile. With two vectors of AVX2 or four of AVX-512 in each, it takes three registers in four.
 const ROWS: usize = 6;
@@ -61,11 +62,23 @@ unsafe fn run_with<T: Factor, const COLUMNS: usize>(
     let parts = if is_one_block { 8 * parts } else { parts };
     let height = m.div_ceil(parts.div_ceil(batch * across)).next_multiple_of(ROWS);
     let (down, across) = (m.div_ceil(height), n.div_ceil(width));
+    // Computing `a` as it is packed saves memory, but is repeated for each block, and reads a view in slivers.
+    let pass = &operands.pass;
+    let is_plain = pass.plain_inputs().is_some_and(|inputs| inputs[0].host_address().is_some());
+    let stored = if is_plain || across > 1 || !pass.viewed.is_empty() {
+        let spare = Array::from_vec(host::zeros::<T>(if is_plain { 0 } else { pass.len })?);
+        // SAFETY: the spare array has the size of `a` if it is needed.
+        Some(unsafe { cx.values_in(&[spare]) }?.swap_remove(0).reinterpret(T::DTYPE))
+    } else {
+        None
+    };
     threads.share(batch * down * across, &|parts| {
         // SAFETY: the caller's contract.
         let b = unsafe { &*operands.table().elements::<T>() };
+        // SAFETY: likewise.
+        let a = stored.as_ref().map(|a| unsafe { &*a.elements::<T>() });
         let c = operands.outputs[0].elements::<T>().cast::<T>();
-        let mut evaluator = Evaluator::new(&operands.pass);
+        let mut evaluator = Evaluator::new(pass);
         let (mut strip, mut block) = ([[T::default(); DEPTH]; ROWS], Vec::new());
         for part in parts {
             let (matrix, top, side) =
@@ -80,6 +93,10 @@ unsafe fn run_with<T: Factor, const COLUMNS: usize>(
                 for rows in pieces(rows.clone(), ROWS) {
                     for (row, packed) in rows.clone().zip(&mut strip) {
                         let first = row * k + steps.start;
+                        if let Some(a) = a {
+                            packed[..steps.len()].copy_from_slice(&a[first..][..steps.len()]);
+                            continue;
+                        }
                         evaluator.for_each_block(first..first + steps.len(), |block| {
                             packed[block.range.start - first..][..block.range.len()]
                                 .copy_from_slice(block.result(0));
@@ -91,8 +108,18 @@ unsafe fn run_with<T: Factor, const COLUMNS: usize>(
                         stride: n,
                         are_begun: steps.start > 0,
                     };
-                    // SAFETY: the caller's contract, and this part of the product is this thread's.
-                    unsafe { sums.add_product(&strip, block.chunks(steps.len())) };
+                    // Each tile fetches its share of what the next strip will need.
+                    let share = size_of::<[T; DEPTH]>() / (widest / COLUMNS);
+                    for (number, panel) in block.chunks(steps.len()).enumerate() {
+                        let below = c.wrapping_add(rows.end * n + side + number * COLUMNS);
+                        fetch_rows(below, n, size_of::<[T; COLUMNS]>() + LINE);
+                        if let Some(a) = a {
+                            let next = a.as_ptr().wrapping_add(rows.end * k + steps.start);
+                            fetch_rows(next.wrapping_byte_add(number * share), k, share);
+                        }
+                        // SAFETY: the caller's contract, and this part of the product is this thread's.
+                        unsafe { sums.add_product(&strip, panel, number * COLUMNS) };
+                    }
                 }
             }
         }
@@ -101,6 +128,14 @@ unsafe fn run_with<T: Factor, const COLUMNS: usize>(
 
 fn pieces(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
     range.clone().step_by(len).map(move |start| start..range.end.min(start + len))
+}
+
+/// Starts to fetch the first `bytes` of a tile's worth of rows, which need not exist.
+#[inline(always)]
+fn fetch_rows<T>(first: *const T, stride: usize, bytes: usize) {
+    for row in 0..ROWS {
+        prefetch(Cache::Second, first.wrapping_add(row * stride).cast(), bytes);
+    }
 }
 
 /// Some rows of a matrix, cut into panels of `COLUMNS` of its `columns`. What fills the last is unused.
@@ -140,32 +175,30 @@ struct Sums<T> {
 }
 
 impl<T: Factor> Sums<T> {
+    /// Works on the tile that starts at `column`.
+    ///
     /// # Safety
-    /// The elements may be read and written, and there is a panel for each `COLUMNS` columns.
-    unsafe fn add_product<'b, const COLUMNS: usize>(
+    /// The elements may be read and written.
+    unsafe fn add_product<const COLUMNS: usize>(
         self,
         strip: &Strip<T>,
-        panels: impl Iterator<Item = &'b [Step<T, COLUMNS>]>,
+        panel: &[Step<T, COLUMNS>],
+        column: usize,
     ) {
-        let Self { shape: [rows, columns], stride, are_begun, .. } = self;
-        for (panel, columns) in panels.zip(pieces(0..columns, COLUMNS)) {
-            let first = self.first.wrapping_add(columns.start);
-            // SAFETY: the caller's contract. A partial tile is worked on in a whole one.
-            unsafe {
-                if [rows, columns.len()] == [ROWS, COLUMNS] {
-                    multiply(strip, panel, first, stride, are_begun);
-                    continue;
-                }
-                let mut tile = [[T::default(); COLUMNS]; ROWS];
-                for (row, sums) in tile[..rows].iter_mut().enumerate().filter(|_| are_begun) {
-                    first
-                        .add(row * stride)
-                        .copy_to_nonoverlapping(sums.as_mut_ptr(), columns.len());
-                }
-                multiply(strip, panel, tile.as_mut_ptr().cast(), COLUMNS, are_begun);
-                for (row, sums) in tile[..rows].iter().enumerate() {
-                    first.add(row * stride).copy_from_nonoverlapping(sums.as_ptr(), columns.len());
-                }
+        let Self { first, shape: [rows, columns], stride, are_begun } = self;
+        let (first, columns) = (first.wrapping_add(column), COLUMNS.min(columns - column));
+        // SAFETY: the caller's contract. A partial tile is worked on in a whole one.
+        unsafe {
+            if [rows, columns] == [ROWS, COLUMNS] {
+                return multiply(strip, panel, first, stride, are_begun);
+            }
+            let mut tile = [[T::default(); COLUMNS]; ROWS];
+            for (row, sums) in tile[..rows].iter_mut().enumerate().filter(|_| are_begun) {
+                first.add(row * stride).copy_to_nonoverlapping(sums.as_mut_ptr(), columns);
+            }
+            multiply(strip, panel, tile.as_mut_ptr().cast(), COLUMNS, are_begun);
+            for (row, sums) in tile[..rows].iter().enumerate() {
+                first.add(row * stride).copy_from_nonoverlapping(sums.as_ptr(), columns);
             }
         }
     }
@@ -196,9 +229,6 @@ unsafe fn multiply<T: Factor, const COLUMNS: usize>(
                 // SAFETY: the caller's contract.
                 for_each_row!(|row| sums[row] = unsafe { place(row).read() });
             }
-            // The next tile, of whose rows the first cache line may be this one's last.
-            let next = |row| place(row).wrapping_add(1).cast::<u8>().wrapping_add(LINE - 1);
-            for_each_row!(|row| prefetch(Cache::First, next(row), size_of::<[T; COLUMNS]>()));
             for (step, Step(factors)) in panel[..panel.len().min(DEPTH)].iter().enumerate() {
                 for_each_row!(|row| for column in 0..COLUMNS {
                     sums[row][column] =
