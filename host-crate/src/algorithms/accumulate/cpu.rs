@@ -25,24 +25,23 @@ pub trait Sums: Sized + Send {
 /// Terms whose bins, or whose weights, fill a cache line.
 const RUN: usize = host::LINE / size_of::<u64>();
 
-/// Calls `add` with the number of each of a block's terms and its bin.
+/// Calls `add` with each of a block's bins and its weight.
 ///
 /// A block that is read where it lies is followed by the next. Scattering leaves memory idle, so that is
 /// the time to fetch it.
 #[inline(always)]
-fn for_each_term<W>(bins: &[u64], weights: &[W], mut add: impl FnMut(usize, usize)) {
-    assert!(bins.len() <= BLOCK);
-    let (runs, rest) = bins.as_chunks::<RUN>();
-    for (number, run) in runs.iter().enumerate() {
-        let next = number * RUN + BLOCK;
-        host::prefetch(host::Cache::First, bins.as_ptr().wrapping_add(next).cast(), 1);
-        host::prefetch(host::Cache::First, weights.as_ptr().wrapping_add(next).cast(), 1);
-        for (at, &bin) in run.iter().enumerate() {
-            add(number * RUN + at, bin as usize);
+fn for_each_term<W: Copy>(bins: &[u64], weights: &[W], mut add: impl FnMut(usize, W)) {
+    let ((runs, last_bins), (of_runs, last_weights)) =
+        (bins.as_chunks::<RUN>(), weights.as_chunks::<RUN>());
+    for (bins, weights) in runs.iter().zip(of_runs) {
+        host::prefetch(host::Cache::First, bins.as_ptr().wrapping_add(BLOCK).cast(), 1);
+        host::prefetch(host::Cache::First, weights.as_ptr().wrapping_add(BLOCK).cast(), 1);
+        for (&bin, &weight) in bins.iter().zip(weights) {
+            add(bin as usize, weight);
         }
     }
-    for (at, &bin) in rest.iter().enumerate() {
-        add(runs.len() * RUN + at, bin as usize);
+    for (&bin, &weight) in last_bins.iter().zip(last_weights) {
+        add(bin as usize, weight);
     }
 }
 
@@ -54,12 +53,12 @@ impl Sums for Vec<u64> {
     }
 
     fn add(&mut self, bins: &[u64], weights: &[u64]) {
-        let (sums, weights) = (&mut self[..], &weights[..bins.len()]);
+        let sums = &mut self[..];
         for_each_term(
             bins,
             weights,
             #[inline(always)]
-            |term, bin| sums[bin] = sums[bin].wrapping_add(weights[term]),
+            |bin, weight| sums[bin] = sums[bin].wrapping_add(weight),
         );
     }
 
@@ -89,13 +88,13 @@ fn aligned(words: &mut [i64], count: usize) -> &mut [Window] {
 impl Windows {
     #[inline(always)]
     fn add_with(&mut self, bins: &[u64], weights: &[f64], add: impl Fn(&mut u8, &mut Window, f64)) {
-        let (levels, weights) = (&mut self.levels[..], &weights[..bins.len()]);
+        let levels = &mut self.levels[..];
         let windows = aligned(&mut self.words, levels.len());
         for_each_term(
             bins,
             weights,
             #[inline(always)]
-            |term, bin| add(&mut levels[bin], &mut windows[bin], weights[term]),
+            |bin, weight| add(&mut levels[bin], &mut windows[bin], weight),
         );
     }
 }

@@ -43,10 +43,11 @@ impl Scanner {
         pass: &Pass<'_>,
         output: &Array<'_>,
     ) -> Result<()> {
+        let is_alone = cx.threads().count == 1;
         cx.sweep(usize::MAX, &|chunks| {
             // SAFETY: the caller's contract.
             with_operator!(self.operator, self.dtype.size(), O => unsafe {
-                self.work::<O>(chunks, cx.chain(), pass, output)
+                self.work::<O>(chunks, cx.chain(), is_alone, pass, output)
             });
             Ok(())
         })
@@ -56,6 +57,7 @@ impl Scanner {
         self,
         chunks: Chunks<'_>,
         chain: &CarryChain,
+        is_alone: bool,
         pass: &Pass<'_>,
         output: &Array<'_>,
     ) -> Option<()> {
@@ -82,6 +84,12 @@ impl Scanner {
                 vectorized(
                     #[inline(always)]
                     || match O::GROUPING {
+                        // No other thread waits for the total, so it needs no pass of its own.
+                        Grouping::Any if is_alone || chunk.end == pass.len => {
+                            let scan =
+                                |before| self.scan_from::<O>(before, from, to, 0..chunk.len());
+                            self.pass(chain, &chunk, scan).map(drop)
+                        }
                         Grouping::Any => self.scan_whole::<O>(chain, &chunk, from, to),
                         Grouping::InOrder => self.scan_by_tiles::<O>(chain, &chunk, from, to),
                     },
@@ -167,8 +175,10 @@ impl Scanner {
         items.iter().map(|&item| O::lift(item, self.order)).fold(O::Total::default(), O::merge)
     }
 
+    /// Gives the total after the items in `range`.
+    ///
     /// # Safety
-    /// Likewise, for the items in `range`.
+    /// Likewise, for those.
     #[inline(always)]
     unsafe fn scan_from<O: Operator>(
         self,
@@ -176,7 +186,7 @@ impl Scanner {
         from: *const O::Item,
         to: *mut O::Item,
         range: Range<usize>,
-    ) {
+    ) -> O::Total {
         for index in range {
             let before = total;
             // SAFETY: the caller's contract.
@@ -186,5 +196,6 @@ impl Scanner {
                     .write(O::lower(if self.exclusive { before } else { total }, self.order));
             }
         }
+        total
     }
 }
