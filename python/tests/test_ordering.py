@@ -142,7 +142,13 @@ def test_running_sums(dtype, length):
 @pytest.mark.parametrize("dtype", ["int32", "int64", "float32", "float64"])
 @pytest.mark.parametrize(
     ("batch", "m", "k", "n"),
-    [((), 7, 5, 40), ((), 97, 256, 128), ((), 13, 257, 530), ((), 1030, 600, 17), ((3,), 20, 9, 33)],
+    [
+        ((), 7, 5, 40),
+        ((), 97, 256, 128),
+        ((), 13, 257, 530),
+        ((), 1030, 600, 17),
+        ((3,), 20, 9, 33),
+    ],
 )
 def test_products_of_matrices(dtype, batch, m, k, n):
     random = np.random.default_rng(0)
@@ -157,3 +163,17 @@ def test_a_product_is_one_chain_in_order():
     a[:, 0] = 2**24
     product = be.asarray(a) @ be.ones((1000, 50), np.float32)
     assert_equal(product, np.full((50, 50), 2**24, np.float32))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float64"])
+@pytest.mark.parametrize(
+    "shape", [(9, 3), (9, 0), (700, 15), (700, 16), (700, 30, 11), (30, 40_000)]
+)
+@pytest.mark.parametrize("view", [np.s_[:], np.s_[::-2, 1:], np.s_[:, ::2]])
+def test_rows_are_picked_and_set(dtype, shape, view):
+    x, random = numbers(dtype, shape), np.random.default_rng(3)
+    ours, rows = be.array(x), len(x[view])
+    for key in (random.integers(-rows, rows, (2, rows)), random.random(rows) < 0.5, np.arange(0)):
+        assert_equal(ours[view][be.array(key)], x[view][key])
+        ours[view][be.array(key)], x[view][key] = key.ndim, key.ndim
+        assert_equal(ours, x)

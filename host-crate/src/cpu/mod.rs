@@ -8,6 +8,7 @@ mod evaluator;
 mod extremes;
 mod loops;
 pub(crate) mod quicksort;
+pub(crate) mod runs;
 pub(crate) mod scatter;
 mod shortcuts;
 mod steps;

@@ -112,12 +112,12 @@ impl<'a> Tensor<'a> {
 
     /// These indices into `len` elements as `u64`, of which those out of range are `len` or more.
     pub(super) fn counted_from_start(&self, len: &Self) -> Result<Self> {
-        let wrapped = if self.as_indices()?.dtype()?.is_signed() {
-            self.lt(0).select(self + len, self)
-        } else {
-            self.clone()
-        };
-        Ok(wrapped.cast(Dtype::U64))
+        let unsigned = self.as_indices()?.cast(Dtype::U64);
+        if !self.dtype()?.is_signed() {
+            return Ok(unsigned);
+        }
+        // The sum is the lesser only if it wraps, as that of a negative index in range does.
+        Ok(unsigned.minimum(&unsigned + len.cast(Dtype::U64)))
     }
 
     /// What `indexer` finds in `table` for each element.

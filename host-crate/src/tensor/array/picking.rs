@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 use super::base::{Base, stored};
 use super::eager::Locked;
 use super::writing::word_as;
-use super::{Argument, NdArray, Runner, Sharing, is_eager, is_small, slowly};
-use crate::cpu::scatter;
+use super::{Argument, NdArray, Runner, SMALL_BYTES, Sharing, is_eager, is_small, slowly};
+use crate::cpu::{runs, scatter};
 use crate::memory::Mutable;
 use crate::memory::window::{Strided, Window};
 use crate::tensor::indexing::{Picked, place_along};
@@ -14,7 +14,8 @@ use crate::tensor::layout::{Dims, broadcast};
 use crate::tensor::{Index, Layout, Tensor, Ufunc};
 use crate::{Dtype, Engine, Result};
 
-/// With a longer mask or array of indices, the general way's vectors make up for its plan.
+/// With a longer mask or array of indices, the general way's vectors make up for its plan, unless each
+/// index picks a whole run.
 const LONGEST_KEY: usize = 4096;
 
 /// One entry of an index into an [`NdArray`].
@@ -53,6 +54,8 @@ struct Slices {
     /// The shape of the result, whose axes from `place` on are the indices'.
     shape: Dims,
     place: usize,
+    /// Whether each slice's elements are neighbours, in the array and in the result.
+    are_runs: bool,
 }
 
 impl NdArray {
@@ -62,7 +65,8 @@ impl NdArray {
             && let Some(picked) = self.pick_few(runner, key)
         {
             return Ok(picked);
-        } else if let Some(picked) = is_eager(runner).then(|| self.pick_now(keys)).flatten() {
+        } else if let Some(picked) = is_eager(runner).then(|| self.pick_now(runner, keys)).flatten()
+        {
             return Ok(picked);
         }
         let operands: Vec<_> =
@@ -138,13 +142,23 @@ impl NdArray {
         matches!(keys, [Key::Array(mask)] if mask.dtype() == Dtype::Bool && mask.ndim() == self.ndim())
     }
 
-    fn pick_now(&self, keys: &[Key<'_>]) -> Option<Self> {
+    fn pick_now(&self, runner: &impl Runner, keys: &[Key<'_>]) -> Option<Self> {
         let slices = self.slices(keys)?;
+        if is_small(slices.shape.iter().product(), self.dtype()) {
+            self.copy_slices(&slices)
+        } else {
+            runner.run(|_| self.copy_slices(&slices))
+        }
+    }
+
+    fn copy_slices(&self, slices: &Slices) -> Option<Self> {
         let layout = Layout::row_major(&slices.shape);
         let mut state = self.base.state.try_lock().filter(|_| !self.is_on_gpu())?;
         let memory = state.rest()?;
         let picked = if slices.slice.shape().is_empty() {
             memory.gather(&slices.offsets)
+        } else if slices.are_runs {
+            runs::gather(memory, &slices.offsets, slices.slice.len()).ok()?
         } else {
             let mut picked = Mutable::zeros(layout.len(), self.dtype()).ok()?;
             slices.for_each(&layout, |own, among| {
@@ -158,7 +172,8 @@ impl NdArray {
 
     fn put_now(&self, runner: &impl Runner, keys: &[Key<'_>], values: Argument<'_>) -> Option<()> {
         let (slices, mut holder) = (self.slices(keys).filter(|_| !self.is_on_gpu())?, None);
-        let layout = Layout::row_major(&slices.shape);
+        let layout = Some(Layout::row_major(&slices.shape))
+            .filter(|layout| is_small(layout.len(), self.dtype()))?;
         let values = match self.fitted(runner, values, &slices.shape, &mut holder).ok()? {
             Argument::Scalar(scalar) => {
                 Mutable::copy_of(&Window::of_word(&scalar.bits(), self.dtype()), layout.place())
@@ -207,18 +222,25 @@ impl NdArray {
         if indices.is_small() { put() } else { runner.run(|_| put()) }
     }
 
-    /// `None` unless the work is small, its indices are at rest, and nothing is wrong with them.
+    /// `None` unless the work is small or copies long runs, its indices are at rest, and nothing is wrong with them.
     fn slices(&self, keys: &[Key<'_>]) -> Option<Slices> {
         thread_local!(static ANY_INTEGER: Index<'static> = Tensor::scalar(0_i64).into());
         let (mut entries, mut shape) = (SmallVec::<[Index<'static>; 2]>::new(), Dims::new());
         let mut lists = Lists::new();
+        let longest = match self.known_layout()?.shape().iter().skip(1).product() {
+            row @ runs::SHORTEST.. if keys.len() == 1 => LONGEST_KEY.max(runs::MOST_ELEMENTS / row),
+            _ => LONGEST_KEY,
+        };
         for key in keys {
             match key {
                 Key::Index(Index::Array(_)) => return None,
                 Key::Index(index) => entries.push(index.clone()),
                 Key::Array(array) => {
                     let before = lists.len();
-                    array.push_indices(&mut lists)?;
+                    array.push_indices(
+                        &mut lists,
+                        if array.ndim() == 1 { longest } else { LONGEST_KEY },
+                    )?;
                     entries.extend((before..lists.len()).map(|_| ANY_INTEGER.with(Index::clone)));
                     shape = broadcast(&shape, &lists[before].0)?;
                 }
@@ -231,7 +253,14 @@ impl NdArray {
         let (slice, count) = (picked.layout.permuted(&others), Layout::checked(&shape).ok()?.len());
         // Each slice costs about as much as that many elements do.
         let weight = if others.is_empty() { 1 } else { slice.len().max(32) };
-        is_small(count.checked_mul(weight)?, Dtype::U64).then_some(())?;
+        let are_runs =
+            picked.place == 0 && slice.strides() == Layout::row_major(slice.shape()).strides();
+        let most = if are_runs && slice.len() >= runs::SHORTEST {
+            runs::MOST_ELEMENTS
+        } else {
+            SMALL_BYTES / size_of::<u64>()
+        };
+        (count.checked_mul(weight)? <= most).then_some(())?;
 
         let mut offsets = SmallVec::from_elem(slice.offset(), count);
         for ((axis, _), (own, indices, masked)) in picked.arrays.iter().zip(&lists) {
@@ -247,12 +276,12 @@ impl NdArray {
         }
         let (before, after) = slice.shape().split_at(picked.place);
         let shape = before.iter().chain(&shape).chain(after).copied().collect();
-        Some(Slices { slice, offsets, shape, place: picked.place })
+        Some(Slices { slice, offsets, shape, place: picked.place, are_runs })
     }
 
     /// Adds its indices along each axis that it picks from. A mask also gives the length that this must have.
-    fn push_indices(&self, lists: &mut Lists) -> Option<()> {
-        let shape = self.known_layout().filter(|layout| layout.len() <= LONGEST_KEY)?.shape();
+    fn push_indices(&self, lists: &mut Lists, longest: usize) -> Option<()> {
+        let shape = self.known_layout().filter(|layout| layout.len() <= longest)?.shape();
         let locked = Locked::at_rest([self].into_iter())?;
         let (window, mut indices) = (locked.window(self)?, SmallVec::new());
         match self.dtype() {
