@@ -1,4 +1,4 @@
-"""Sorts, selections, scatters, counts, scans and products, at the sizes where their loops change."""
+"""Sorts, selections, scatters, counts, scans and products, at sizes where their loops change."""
 
 import math
 

@@ -14,7 +14,6 @@ pub fn first(count: usize) -> Mask {
 /// A vector of words, in one set of instructions.
 ///
 /// Every method needs those instructions, and one with a pointer needs its words to exist there.
-#[expect(clippy::missing_safety_doc, reason = "it is the same for all")]
 pub trait Vector: Copy {
     type Word: Code;
     const LANES: usize;

@@ -222,7 +222,8 @@ impl NdArray {
         if indices.is_small() { put() } else { runner.run(|_| put()) }
     }
 
-    /// `None` unless the work is small or copies long runs, its indices are at rest, and nothing is wrong with them.
+    /// `None` unless the work is small or copies long runs, its indices are at rest, and nothing is wrong
+    /// with them.
     fn slices(&self, keys: &[Key<'_>]) -> Option<Slices> {
         thread_local!(static ANY_INTEGER: Index<'static> = Tensor::scalar(0_i64).into());
         let (mut entries, mut shape) = (SmallVec::<[Index<'static>; 2]>::new(), Dims::new());
