@@ -246,10 +246,13 @@ impl<'a> AnyExpr<'a> {
 
     /// Notes that a view shows `len` of its elements, and tells whether it is now worth evaluating at once:
     /// it is work on device data that a stencil reads, so it will be stored in any case, and its kernel
-    /// outlasts the building of a loop's next turn.
+    /// outlasts the building of a loop's next turn. So does a loop that reduces columns in each turn.
     pub(crate) fn is_due_after_view(&self, len: usize) -> bool {
         const LEAST_BYTES: usize = 16 << 20;
         let (node, own) = (&self.node, self.len().most());
+        if node.reads_device && node.descents >= 2 && node.bytes() < LEAST_BYTES {
+            return true;
+        }
         if !node.reads_device
             || !matches!(node.kind, Kind::Apply(_))
             || node.bytes() < LEAST_BYTES

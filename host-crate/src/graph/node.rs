@@ -25,6 +25,8 @@ pub(crate) const MOST_BACKLOG: u32 = 1 << 14;
 /// So is one that has grown through this many [epochs](next_epoch). A solver's answer is never asked for until
 /// the end, and would keep alive the arrays of every turn whose residual has been tested.
 const MOST_EPOCHS: u32 = 4;
+/// Elements in a pass that takes a GPU about as long as the host takes to build it.
+const LONG_PASS: usize = 1 << 22;
 
 thread_local! {
     static CLOCK: Cell<u64> = const { Cell::new(0) };
@@ -61,6 +63,8 @@ pub(crate) struct Node {
     pub(super) backlog: AtomicU32,
     /// Whether some array behind it was on the device when it was made.
     pub(super) reads_device: bool,
+    /// How many long passes down columns, each of which needs the one before, are still to run for it.
+    pub(super) descents: u8,
     /// How many eighths of its elements views have shown so far.
     pub(super) shown: AtomicU32,
     /// How many [`Handle`](super::Handle)s it has.
@@ -207,8 +211,18 @@ impl Node {
             Kind::Buffer(buffer) => buffer.copies()[1].is_some(),
             _ => operands.iter().any(|operand| operand.reads_device),
         };
+        let pending = operands
+            .iter()
+            .filter(|operand| operand.descents > 0 && operand.cache().get().is_none());
+        let is_descent = matches!(kind, Kind::Columns(_)) && operands[0].len.most() >= LONG_PASS;
+        let descents = pending
+            .map(|operand| operand.descents)
+            .max()
+            .unwrap_or(0)
+            .saturating_add(is_descent.into());
         Arc::new(Self {
             reads_device,
+            descents,
             epoch,
             shown: 0.into(),
             kind,
