@@ -38,7 +38,7 @@ pub fn pack() -> Result<()> {
     // maturin takes licences only from beside `pyproject.toml`.
     let licences = root().join("LICENSE-THIRD-PARTY");
     fs::write(&licences, notices::third_party("python")?)?;
-    let built = environment.build_wheel("release", &root().join("target/dist"));
+    let built = environment.build_wheel("wheel", &root().join("target/dist"));
     fs::remove_file(licences)?;
     built
 }
