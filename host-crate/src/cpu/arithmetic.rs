@@ -4,7 +4,7 @@
 
 use std::ops::{Add, Mul, Sub};
 
-use kernels::ops::Op;
+use kernels::ops::{Op, cast};
 
 use super::vectors::with_width;
 use crate::memory::host::{self, Cache};
@@ -210,6 +210,57 @@ pub unsafe fn wide_sum<const TERMS: usize>(
             move |first, lane| {
                 let pair = |pair| term(pair, first + lane) + term(pair + 1, first + lane);
                 if TERMS == 2 { pair(0) } else { pair(0) + pair(2) }
+            },
+            |_| (),
+        );
+    }
+}
+
+/// The loop that holds floats above the scalar that is its second operand, then below the third, or either.
+pub fn find_clamp(dtype: Dtype, has_bounds: [bool; 2]) -> BlockFn {
+    fn of<T: Element>(has_bounds: [bool; 2]) -> BlockFn {
+        match has_bounds {
+            [true, true] => clamp::<T, true, true>,
+            [true, false] => clamp::<T, true, false>,
+            [false, _] => clamp::<T, false, true>,
+        }
+    }
+    if dtype == Dtype::F32 { of::<f32>(has_bounds) } else { of::<f64>(has_bounds) }
+}
+
+/// One comparison for each bound gives what `maximum` and `minimum` do.
+///
+/// # Safety
+/// As for [`run`], but the arrays of the bounds have only the scalars.
+unsafe fn clamp<T: Element, const HAS_LOW: bool, const HAS_HIGH: bool>(
+    operands: [*const u8; 4],
+    [result, _]: [*mut u8; 2],
+    len: usize,
+    width: Width,
+) {
+    let [items, low, high, _] = operands.map(<*const u8>::cast::<T>);
+    // SAFETY: the caller's contract. An operand that is not used is some other one.
+    unsafe {
+        let (low, high) = (*low, *high);
+        if HAS_LOW && low.is_nan() || HAS_HIGH && high.is_nan() {
+            return (0..len).for_each(|at| result.cast::<T>().add(at).write(cast(f32::NAN)));
+        }
+        // The zeros compare as equal, but a low bound of -0 leaves +0 as it is, and a high one of +0 leaves -0.
+        let floor = if low.to_key() == cast::<f32, T>(-0.0).to_key() {
+            T::from_key(low.to_key() - 1)
+        } else {
+            low
+        };
+        let ceiling = if high.to_word() == 0 { T::from_key(high.to_key() + 1) } else { high };
+        fill(
+            result.cast(),
+            len,
+            width,
+            #[inline(always)]
+            move |first, lane| {
+                let item = *items.add(first + lane);
+                let item = if HAS_LOW && item <= floor { low } else { item };
+                if HAS_HIGH && item >= ceiling { high } else { item }
             },
             |_| (),
         );

@@ -1,5 +1,6 @@
 //! What every algorithm's CPU loop is made of: the evaluator of programs, threads and vectors.
 
+mod aligned;
 mod arithmetic;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod compress;
@@ -16,8 +17,9 @@ mod threads;
 mod vectors;
 pub(crate) mod wavefront;
 
+pub(crate) use aligned::Aligned;
 pub(crate) use evaluator::{BLOCK, Block, Evaluator};
-pub(crate) use extremes::extreme;
+pub(crate) use extremes::{extreme, place_of};
 pub(crate) use loops::{apply_to_words, block_fn};
 pub(crate) use steps::Folded;
 pub(crate) use threads::ThreadBudget;

@@ -106,7 +106,7 @@ impl Engine {
 }
 
 fn algorithm_of(job: &Job<'_>) -> Elementwise {
-    Elementwise { folds: job.folds.iter().map(|&(_, fold)| fold).collect() }
+    Elementwise { folds: job.folds.iter().map(|&(_, fold)| fold).collect(), sought: None }
 }
 
 macro_rules! reductions {

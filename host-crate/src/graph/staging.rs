@@ -184,6 +184,9 @@ impl<'s, 'g> Staging<'s, 'g> {
                     SmallVec::push(&mut outputs, variable(node));
                 }
             }
+            if let (Kind::Reduce(statistic), [_]) = (&first.kind, group) {
+                elementwise.sought = statistic.sought();
+            }
             let is_per_line = |&place: &usize| matches!(fates.levels[place], Level::Lines(_));
             match level.line() {
                 Some(line) => {

@@ -59,6 +59,11 @@ impl Statistic {
         }
     }
 
+    /// The element that settles it, whatever the others are.
+    pub fn sought(self) -> Option<bool> {
+        matches!(self, Self::Any | Self::All).then_some(self == Self::Any)
+    }
+
     /// Refuses no elements, if it needs one.
     pub fn check_len(self, len: usize) -> Result<()> {
         if len == 0 && matches!(self, Self::Min | Self::Max | Self::ArgMin | Self::ArgMax) {

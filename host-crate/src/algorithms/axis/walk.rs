@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use kernels::axis::columns::Pieces;
 use kernels::ops::cast;
-use kernels::ops::monoid::Monoid;
+use kernels::ops::monoid::{Monoid, MonoidKind};
 
 use super::Columns;
 use crate::Result;
 use crate::algorithms::{Cpu, Operands};
-use crate::cpu::{Evaluator, vectorized};
+use crate::cpu::{Aligned, Block, Evaluator, vectorized};
 
 /// The most columns that a thread works on at once.
 const BAND: usize = 4096;
@@ -28,20 +28,22 @@ pub(super) unsafe fn run<M: Monoid>(
     let (pieces, count) = (columns.pieces, columns.count(operands.pass.len));
     let (bands, together) = (pieces.width.div_ceil(BAND), CHUNK.div_ceil(pieces.piece));
     cx.threads().share(count.div_ceil(together) * bands, &|units| {
-        let (mut evaluator, mut totals) =
-            (Evaluator::storing(&operands.pass, &[], 1), vec![Vec::new(); operands.outputs.len()]);
+        let mut evaluator = match (columns.combiner.kind, columns.is_running) {
+            (MonoidKind::Sum, false) => Evaluator::summing(&operands.pass),
+            _ => Evaluator::storing(&operands.pass, &[], 1),
+        };
+        let mut totals = vec![Aligned::default(); operands.outputs.len()];
         for unit in units {
             let (first, left) = (unit / bands * together, unit % bands * BAND);
             let (numbers, band) =
                 (first..count.min(first + together), left..pieces.width.min(left + BAND));
-            totals.iter_mut().for_each(|totals| totals.resize(band.len(), M::IDENTITY));
             let (start, end) = (pieces.bounds(first).0, pieces.bounds(numbers.end - 1).1);
             let within = first % pieces.count;
             let walks =
                 totals.iter_mut().zip(&operands.outputs).map(|(totals, output)| Walk::<M> {
                     pieces,
                     band: band.clone(),
-                    totals,
+                    totals: totals.first(band.len()),
                     // SAFETY: the caller's contract.
                     earlier: operands
                         .table
@@ -59,7 +61,12 @@ pub(super) unsafe fn run<M: Monoid>(
                 evaluator.for_each_block(range, |block| {
                     for (value, walk) in walks.iter_mut().enumerate() {
                         // SAFETY: the caller's contract, and these columns of these pieces are this thread's.
-                        unsafe { walk.absorb(block.range.start, block.result(value)) }
+                        unsafe {
+                            match block.is_weighted() {
+                                true => walk.add_weighted(block),
+                                false => walk.absorb(block.range.start, block.result(value)),
+                            }
+                        }
                     }
                 });
             };
@@ -149,6 +156,25 @@ impl<M: Monoid> Walk<'_, M> {
                 }
             },
         );
+    }
+
+    /// # Safety
+    /// As for [`absorb`](Self::absorb), of the block's products.
+    unsafe fn add_weighted(&mut self, block: &Block<'_>) {
+        let mut rest = block.range.clone();
+        while !rest.is_empty() {
+            if self.left == 0 {
+                self.begin_piece();
+            }
+            let len = rest.len().min(self.left);
+            block.add_weighted(rest.start..rest.start + len, self.totals, self.column);
+            self.column = (self.column + len) % self.totals.len();
+            (rest.start, self.left) = (rest.start + len, self.left - len);
+            if self.left == 0 {
+                // SAFETY: the caller's contract.
+                unsafe { self.end_piece() };
+            }
+        }
     }
 
     #[inline(always)]

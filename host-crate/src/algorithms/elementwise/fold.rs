@@ -5,9 +5,12 @@ use kernels::ops::fold::{FirstGreatest, FloatSum, Fold, FoldKind, LANES, Moments
 use kernels::ops::{Op, cast};
 
 use super::tree::Tree;
-use crate::cpu::{Block, Folded, extreme, vectorized};
+use crate::cpu::{Block, Folded, extreme, place_of, vectorized};
 use crate::program::Callee;
 use crate::{Dtype, Element, with_dtype};
+
+/// The search for an extreme's place reads a part of this size again.
+const PART_BYTES: usize = 8 << 10;
 
 type Lanes = [[u64; LANES]; 3];
 
@@ -19,6 +22,7 @@ pub struct Reducer {
     /// Which of the pass's folds it is.
     number: usize,
     fold: FoldKind,
+    has_one_zero: bool,
     absorb: fn(&mut Self, &Block<'_>),
     /// The index after the last element absorbed.
     next: usize,
@@ -29,9 +33,12 @@ pub struct Reducer {
 
 impl Reducer {
     pub fn new(number: usize, folded: &Folded) -> Self {
-        let (fold, dtype) = (folded.fold, folded.dtype);
+        let &Folded { fold, dtype, has_one_zero, .. } = folded;
         let absorb: fn(&mut Self, &Block<'_>) = match (fold, folded.callee) {
-            (FoldKind::FloatSum, Some(Callee::Builtin(Op::Mul, _))) => Self::add_products,
+            (FoldKind::FloatSum, Some(Callee::Builtin(Op::Mul, _))) => match dtype {
+                Dtype::F32 => Self::add_products::<f32>,
+                _ => Self::add_products::<f64>,
+            },
             (FoldKind::FloatSum, Some(_)) => Self::absorb_floats::<FloatSum, f32>,
             (FoldKind::FloatSum, None) => Self::absorb_floats::<FloatSum, f64>,
             (FoldKind::Moments, _) => Self::absorb_floats::<Moments, f64>,
@@ -42,7 +49,7 @@ impl Reducer {
             _ => with_dtype!(dtype, T => Self::compare::<T, true>),
         };
         let (lanes, tiles) = ([[0; LANES]; 3], Tree::new(fold));
-        Self { lanes, number, fold, absorb, next: 0, tiles, total: [0; 3] }
+        Self { lanes, number, fold, has_one_zero, absorb, next: 0, tiles, total: [0; 3] }
     }
 
     pub fn absorb(&mut self, block: &Block<'_>) {
@@ -75,23 +82,31 @@ impl Reducer {
         self.total[0] = self.total[0].wrapping_add(sum);
     }
 
-    /// Only the block's extreme becomes a key, and its place is sought only if it is the best so far.
+    /// Only the extreme of each part becomes a key, and only the best one's place is sought.
     fn compare<T: Element, const IS_GREATEST: bool>(&mut self, block: &Block<'_>) {
-        let [items, _] = block.folded::<T>(self.number);
+        let ([items, _], each) = (block.folded::<T>(self.number), PART_BYTES / size_of::<T>());
         vectorized(
             #[inline(always)]
             || {
-                let best = extreme::<T, IS_GREATEST>(items);
-                let key = match IS_GREATEST {
-                    true => best.to_key(),
-                    false if best.is_nan() => u64::MAX,
-                    false => !best.to_key(),
-                };
-                if self.fold == FoldKind::Greatest {
-                    self.total[0] = self.total[0].max(key);
-                } else if key > self.total[0] || self.total == [0; 3] {
-                    let place = block.range.start + place_of(best, items);
-                    self.total = FirstGreatest::absorb(self.total, key, place as u64);
+                let mut best = None;
+                for (number, part) in items.chunks(each).enumerate() {
+                    let found = match extreme::<T, IS_GREATEST>(part) {
+                        zero if self.has_one_zero && zero == T::default() => T::default(),
+                        found => found,
+                    };
+                    let key = match IS_GREATEST {
+                        true => found.to_key(),
+                        false if found.is_nan() => u64::MAX,
+                        false => !found.to_key(),
+                    };
+                    if key > self.total[0] || self.total == [0; 3] && best.is_none() {
+                        (self.total[0], best) = (key, Some((found, number * each, part)));
+                    }
+                }
+                if let (Some((found, first, part)), FoldKind::FirstGreatest) = (best, self.fold) {
+                    let place =
+                        block.range.start + first + place_of(found, part, self.has_one_zero);
+                    self.total = FirstGreatest::absorb([0; 3], self.total[0], place as u64);
                 }
             },
         );
@@ -101,8 +116,8 @@ impl Reducer {
         self.absorb_terms::<F, T>(block, |item, _| cast(item));
     }
 
-    fn add_products(&mut self, block: &Block<'_>) {
-        self.absorb_terms::<FloatSum, f64>(block, |a, b| a * b);
+    fn add_products<T: Element>(&mut self, block: &Block<'_>) {
+        self.absorb_terms::<FloatSum, T>(block, |a, b| cast::<T, f64>(a) * cast::<T, f64>(b));
     }
 
     #[inline(always)]
@@ -158,21 +173,6 @@ fn sum_in_parts<T: Element, S: Element>(items: &[T], part: usize, add: impl Fn(S
         total = total.wrapping_add(cast(sum));
     }
     total
-}
-
-/// The index of the first item that has the key of `wanted`, which one has.
-#[inline(always)]
-fn place_of<T: Element>(wanted: T, items: &[T]) -> usize {
-    const GLANCE: usize = 128;
-    let is_it = |item: &T| (item.to_word() == wanted.to_word()) | item.is_nan();
-    let mut first = 0;
-    for glance in items.chunks(GLANCE) {
-        if glance.iter().fold(false, |any, item| any | is_it(item)) {
-            break;
-        }
-        first += GLANCE;
-    }
-    first + items[first..].iter().take_while(|item| !is_it(item)).count()
 }
 
 #[inline(always)]

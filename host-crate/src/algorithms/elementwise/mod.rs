@@ -3,6 +3,7 @@
 mod cpu;
 mod fold;
 mod gpu;
+mod search;
 mod tree;
 
 use kernels::ops::fold::FoldKind;
@@ -21,6 +22,8 @@ use crate::{DeviceInfo, Result};
 pub struct Elementwise {
     /// Those of its program.
     pub folds: SmallVec<[FoldKind; 8]>,
+    /// If it only counts truths, and only to learn whether some element is true, or false: which of the two.
+    pub sought: Option<bool>,
 }
 
 impl Algorithm for Elementwise {
@@ -49,6 +52,9 @@ impl Algorithm for Elementwise {
     }
 
     unsafe fn cpu(&self, cx: &dyn Cpu, operands: &Operands<'_>) -> Result<()> {
+        if let Some(sought) = self.sought {
+            return search::run(cx, &operands.pass, sought);
+        }
         // SAFETY: the caller's contract.
         unsafe { cpu::run(cx, &operands.pass, &operands.outputs) }
     }

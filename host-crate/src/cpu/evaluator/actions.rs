@@ -6,13 +6,15 @@ use std::ptr;
 use kernels::ops::Op;
 use smallvec::SmallVec;
 
+use super::join::{self, JoinFn};
 use super::lines::{self, LinesFn};
-use super::tiled::{self, TiledFn};
+use super::panel::Panel;
+use super::tiled::{self, Sides, TiledFn};
 use super::{BLOCK, Cursor, Distant, Evaluator, bytes};
 use crate::cpu::arithmetic::MixedFn;
-use crate::cpu::steps::{Planned, Side, Steps};
+use crate::cpu::steps::{Clamp, Dot, Factor, Join, Planned, Steps};
 use crate::cpu::vectors::is_intel;
-use crate::cpu::{arithmetic, loops, shortcuts};
+use crate::cpu::{Aligned, arithmetic, loops, shortcuts};
 use crate::memory::{Array, host};
 use crate::program::{Axis, BlockFn, Callee, Mapping, Source, Step, Value, Width};
 
@@ -21,6 +23,22 @@ const DISTANT_BYTES: usize = 4 << 20;
 
 /// A batch whose arrays are shorter than this on average is copied into whole blocks.
 const SHORT_PIECE: usize = 48;
+
+/// The most elements in a block of which no buffer holds each element. More would gain nothing.
+const LONG_BLOCK: usize = 1 << 15;
+
+/// What is known of an evaluator's user.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Use {
+    /// It needs blocks that are no longer than it has said.
+    Blocks,
+    /// Likewise, and it has just written the inputs.
+    Cached,
+    /// It takes blocks of any length.
+    Any,
+    /// Likewise, and it only sums the results.
+    Sums,
+}
 
 /// What a step does for each block. One that has an element only for `every` so many says how many.
 pub(super) enum Action<'p> {
@@ -53,7 +71,12 @@ pub(super) enum Action<'p> {
     },
     Tiled {
         run: TiledFn,
-        sides: [Side; 2],
+        sides: Sides,
+        to: Value,
+    },
+    Join {
+        run: JoinFn,
+        join: Box<Join>,
         to: Value,
     },
     /// Takes the first value, of elements of this size, but the second where a view has padding.
@@ -69,6 +92,8 @@ pub(super) enum Action<'p> {
     AlongLines {
         run: LinesFn,
         from: [Value; 2],
+        /// What takes the place of the second operand.
+        rows: Option<Aligned<f64>>,
         to: Value,
     },
 }
@@ -85,19 +110,18 @@ fn thinned(mapping: &Mapping, every: usize) -> Cow<'_, Mapping> {
 }
 
 impl<'p> Evaluator<'p> {
-    /// If it `may_grow`, blocks of few or narrow values get more elements.
-    pub(super) fn plan(&mut self, inputs_are_cached: bool, may_grow: bool) {
+    pub(super) fn plan(&mut self, usage: Use) {
         let pass = self.pass;
         let per_line = if self.line > 1 { pass.program.per_line() } else { Vec::new() };
         let is_per_line = |value: Value| per_line.get(value.step()) == Some(&true);
-        if !inputs_are_cached {
+        if usage != Use::Cached {
             self.choose_distant_inputs();
         }
         let direct = self.choose_direct_outputs(is_per_line);
 
-        let steps = Steps::new(pass);
+        let steps = Steps::new(pass, self.line, usage == Use::Sums);
         let mut widest = 1;
-        let (mut buffered, mut in_registers) = (SmallVec::<[Value; 16]>::new(), 0);
+        let (mut buffered, mut keeps_scalars) = (SmallVec::<[Value; 16]>::new(), false);
         for (number, planned) in steps.iter() {
             let (value, (dtype, results)) =
                 (Value::new(number, 0), pass.program.steps[number].results());
@@ -110,10 +134,11 @@ impl<'p> Evaluator<'p> {
                 widest = widest.max(dtype.size());
             }
             let mut apply = |this: &Self, callee, then, given: &[Value]| {
-                let (action, is_scaled) = this.apply(callee, then, given, value, every);
-                in_registers += usize::from(is_scaled);
+                let action;
+                (action, keeps_scalars) = this.apply(callee, then, given, value, every);
                 action
             };
+            let along_lines = |run, from| Action::AlongLines { run, from, rows: None, to: value };
             let action = match planned {
                 Planned::Given(&Step::Input(input, _)) => {
                     let array = &pass.inputs[usize::from(input)];
@@ -133,12 +158,32 @@ impl<'p> Evaluator<'p> {
                 Planned::Given(Step::Index) => Some(Action::Count(value)),
                 Planned::Given(&Step::View(number, _)) => {
                     let number = usize::from(number);
+                    if let Some(panel) = self.panel(value, number).filter(|_| every == 1) {
+                        self.panels.push(panel);
+                        continue;
+                    }
                     let (source, mapping) =
                         (pass.program.views[number].source, thinned(&pass.mappings[number], every));
                     Some(Action::View { value, source, mapping, every, buffer: ptr::null_mut() })
                 }
                 Planned::Tiled(tiled) => {
-                    Some(Action::Tiled { run: tiled::find(tiled), sides: tiled.sides, to: value })
+                    let sides = Sides::new(pass, tiled.sides, tiled.line);
+                    Some(Action::Tiled { run: tiled::find(tiled), sides, to: value })
+                }
+                Planned::Join(join) => {
+                    let (run, join) = (join::find(dtype.size()), Box::new(join.clone()));
+                    Some(Action::Join { run, join, to: value })
+                }
+                Planned::Clamp(&Clamp { of, dtype, bounds }) => {
+                    keeps_scalars = true;
+                    let [low, high] = bounds.map(|bound| bound.unwrap_or(of));
+                    Some(Action::Apply {
+                        run: arithmetic::find_clamp(dtype, bounds.map(|bound| bound.is_some())),
+                        width: Width::Widest,
+                        operands: [of, low, high, of],
+                        step: number as u16,
+                        every,
+                    })
                 }
                 Planned::WideSum(terms) => Some(Action::Apply {
                     run: if terms.len() == 2 {
@@ -152,16 +197,21 @@ impl<'p> Evaluator<'p> {
                     every,
                 }),
                 Planned::Given(&Step::Reduce(combiner, from)) => {
-                    let run = lines::reduce(combiner, self.line);
-                    Some(Action::AlongLines { run, from: [from; 2], to: value })
+                    Some(along_lines(lines::reduce(combiner), [from; 2]))
                 }
-                Planned::Given(&Step::Spread(from, _)) => Some(Action::AlongLines {
-                    run: lines::spread(dtype),
-                    from: [from; 2],
-                    to: value,
-                }),
-                Planned::Dot(&from) => {
-                    Some(Action::AlongLines { run: lines::dot, from, to: value })
+                Planned::Given(&Step::Spread(from, _)) => {
+                    Some(along_lines(lines::spread(dtype), [from; 2]))
+                }
+                Planned::Extreme(extreme) => {
+                    Some(along_lines(lines::find_extreme(extreme), [extreme.of; 2]))
+                }
+                Planned::Dot(dot @ &Dot { left, right, .. }) => {
+                    let (right, rows) = match right {
+                        Factor::Value(right) => (right, None),
+                        Factor::Row(view) => (left, Some(lines::rows(pass, view, self.line))),
+                    };
+                    let (run, from) = (lines::find_dot(dot), [left, right]);
+                    Some(Action::AlongLines { run, from, rows, to: value })
                 }
                 Planned::Choice(view, &from) => {
                     let may_point = pass.updated.is_empty() && !direct.contains(&value);
@@ -194,22 +244,60 @@ impl<'p> Evaluator<'p> {
             }
         }
 
-        self.assign_buffers(&steps, &buffered, widest, may_grow);
+        let may_grow = matches!(usage, Use::Any | Use::Sums);
+        self.assign_buffers(&steps, &buffered, widest, may_grow && self.line == 1);
         let loops = self.actions.len() + self.copies.len();
         self.share = self.longest.div_ceil(loops.max(1));
         // One loop from cached inputs to an output, which reads no buffer, needs no short blocks.
-        let is_unbuffered = loops == 1 && buffered.len() == in_registers && !direct.is_empty();
-        if is_unbuffered
-            && !matches!(self.actions[0], Action::Tiled { .. })
-            && self.distant.is_empty()
-            && steps.kept().all(|value| direct.contains(&value))
-        {
+        let is_unbuffered = loops == 1
+            && buffered.iter().all(|&value| keeps_scalars && steps.is_scalar(value))
+            && !direct.is_empty()
+            && steps.kept().all(|value| direct.contains(&value));
+        if is_unbuffered && self.distant.is_empty() {
             self.longest = usize::MAX;
+        } else if may_grow && self.distant.is_empty() {
+            self.longest = self.longest.max(self.longest_if_sparse(&steps, is_per_line));
         }
+        self.weighted = steps.weighted.map(|weighted| {
+            (tiled::find_weighted(&weighted), Sides::new(pass, weighted.sides, weighted.line))
+        });
         self.folds = steps.folds;
     }
 
-    /// The action of a step that applies a function, and whether it keeps a scalar in a register.
+    /// How long a block may be if one loop reduces elements where they lie, and the buffers hold only one
+    /// element for each of many. Otherwise 0.
+    fn longest_if_sparse(&self, steps: &Steps<'_>, is_per_line: impl Fn(Value) -> bool) -> usize {
+        let mut loops = steps.folds.len() + usize::from(steps.weighted.is_some());
+        loops += steps.results().filter(|&value| !is_per_line(value)).count();
+        let (mut longest, mut reads_scalar) =
+            (LONG_BLOCK, steps.kept().any(|value| steps.is_scalar(value)));
+        for action in &self.actions {
+            let every = match *action {
+                Action::View { every, .. }
+                | Action::Apply { every, .. }
+                | Action::Mix { every, .. } => every,
+                Action::AlongLines { from, to, .. } if is_per_line(to) => {
+                    loops += 1;
+                    reads_scalar |= from.iter().any(|&value| steps.is_scalar(value));
+                    self.line
+                }
+                _ => 1,
+            };
+            longest = longest.min(every.saturating_mul(BLOCK / 2));
+        }
+        let unit = if self.line == 1 { BLOCK } else { lines::together(self.line) * self.line };
+        if loops == 1 && !reads_scalar { longest / unit * unit } else { 0 }
+    }
+
+    /// A panel for a view that needs one, if blocks can end where it does.
+    fn panel(&self, value: Value, view: usize) -> Option<Panel<'p>> {
+        let (pass, mapping) = (self.pass, &self.pass.mappings[view]);
+        let Source::Array(array, _) = pass.program.views[view].source else { return None };
+        let fits = mapping.fastest().len.is_multiple_of(self.line) && pass.updated.is_empty();
+        Panel::new(value, &pass.viewed[usize::from(array)], mapping).filter(|_| fits)
+    }
+
+    /// The action of a step that applies a function, and whether it reads only the start of its scalars.
     fn apply(
         &self,
         callee: Callee,
@@ -231,7 +319,7 @@ impl<'p> Evaluator<'p> {
         if let (Some(run), None, true) =
             (arithmetic::find_mixed(callee, then), scaled, are_scalars.contains(&true))
         {
-            return (Action::Mix { run, width, operands, are_scalars, to: result, every }, false);
+            return (Action::Mix { run, width, operands, are_scalars, to: result, every }, true);
         }
         let run = light.or_else(|| shortcuts::find(callee)).unwrap_or_else(|| loops::find(callee));
         (
@@ -309,11 +397,11 @@ impl<'p> Evaluator<'p> {
         readers.all(|(number, step)| match step {
             _ if number != new => number < new,
             Planned::Merged(merged) => merged.patch.is_none(),
-            Planned::Choice(..) => true,
-            Planned::Dot(_) | Planned::Tiled(_) | Planned::WideSum(_) => false,
+            Planned::Choice(..) | Planned::Clamp(_) => true,
             Planned::Given(step) => {
                 matches!(step, Step::Apply(callee, _) if arithmetic::find(*callee, None).is_some())
             }
+            _ => false,
         })
     }
 

@@ -40,13 +40,6 @@ impl Tile {
             .map(|far| self.first as i128 + far)
     }
 
-    /// Whether an array of `room` elements has all of its.
-    #[inline(always)]
-    pub fn lies_within(self, room: usize) -> bool {
-        let [least, greatest] = self.reach();
-        least >= 0 && greatest < room as i128
-    }
-
     /// Copies its elements, with zero for each that lies outside the array.
     ///
     /// # Safety
@@ -107,7 +100,7 @@ impl Tile {
 
     /// # Safety
     /// As for [`gather`](Self::gather).
-    pub unsafe fn gather_checked<T: Element>(self, array: *const T, room: usize, to: *mut T) {
+    unsafe fn gather_checked<T: Element>(self, array: *const T, room: usize, to: *mut T) {
         for line in 0..self.lines {
             for column in 0..self.len {
                 let index = self.offset(line, column) as usize;
@@ -145,7 +138,7 @@ pub(super) unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
 /// # Safety
 /// Both have that many elements.
 #[inline(always)]
-unsafe fn strided<T: Element>(from: *const T, stride: isize, to: *mut T, len: usize) {
+pub(super) unsafe fn strided<T: Element>(from: *const T, stride: isize, to: *mut T, len: usize) {
     for index in 0..len {
         // SAFETY: the caller's contract.
         unsafe { to.add(index).write(*from.offset(index as isize * stride)) };

@@ -10,25 +10,62 @@ use kernels::ops::monoid::{Monoid, MonoidKind, Sum};
 use kernels::simt::memory::GROUP;
 use kernels::with_monoid;
 
-use super::gather;
-use crate::cpu::{extreme, vectorized};
-use crate::program::Combiner;
+use super::{BLOCK, gather, views};
+use crate::cpu::extremes::first_extreme;
+use crate::cpu::steps::{Dot, Extreme, Factor};
+use crate::cpu::{Aligned, extreme, vectorized};
+use crate::memory::host::LINE;
+use crate::program::{Combiner, Pass};
 use crate::{Dtype, Element, with_dtype};
 
 /// Runs a step on so many lines of so many elements. Its operands and its result do not overlap.
 pub(super) type LinesFn =
-    unsafe fn(from: [*mut u8; 2], to: *mut u8, shape: [usize; 2], scratch: &mut Vec<u64>);
+    unsafe fn(from: [*mut u8; 2], to: *mut u8, shape: [usize; 2], scratch: &mut Aligned<u64>);
 
-/// From this length on, the extreme of each line is found on its own.
-const LONG: usize = 128;
+/// The step that finds the totals of lines.
+pub(super) fn reduce(combiner: Combiner) -> LinesFn {
+    with_monoid!((combiner.kind, combiner.item), M => reduce_as::<M>)
+}
 
-/// The step that finds the totals of lines of this length.
-pub(super) fn reduce(combiner: Combiner, len: usize) -> LinesFn {
-    match combiner.kind {
-        MonoidKind::Least if len >= LONG => with_dtype!(combiner.item, T => extremes::<T, false>),
-        MonoidKind::Greatest if len >= LONG => with_dtype!(combiner.item, T => extremes::<T, true>),
-        kind => with_monoid!((kind, combiner.item), M => reduce_as::<M>),
+pub(super) fn find_extreme(&Extreme { dtype, is_greatest, gives_place, .. }: &Extreme) -> LinesFn {
+    with_dtype!(dtype, T => match (is_greatest, gives_place) {
+        (false, false) => extremes::<T, false, false>,
+        (false, true) => extremes::<T, false, true>,
+        (true, false) => extremes::<T, true, false>,
+        (true, true) => extremes::<T, true, true>,
+    })
+}
+
+pub(super) fn find_dot(dot: &Dot) -> LinesFn {
+    match (dot.dtype, dot.right) {
+        (Dtype::F32, Factor::Value(_)) => dots::<f32, f32, false>,
+        (Dtype::F32, Factor::Row(_)) => dots::<f32, f64, true>,
+        (_, Factor::Value(_)) => dots::<f64, f64, false>,
+        (_, Factor::Row(_)) => dots::<f64, f64, true>,
     }
+}
+
+/// How many lines of this length are reduced together.
+pub(super) fn together(len: usize) -> usize {
+    (BLOCK / len).max(1)
+}
+
+/// The first lines of a [`Factor::Row`] in `f64`, as many as are reduced together. Its array is on the host.
+pub(super) fn rows(pass: &Pass<'_>, view: u16, line: usize) -> Aligned<f64> {
+    let (source, mapping) =
+        (pass.program.views[usize::from(view)].source, &pass.mappings[usize::from(view)]);
+    let (mut copy, mut rows) = (Vec::<u64>::with_capacity(line + LINE / 8), Aligned::default());
+    let all = rows.first(together(line) * line);
+    // SAFETY: the copy has room for a line and a cache line more, and any bits are a float.
+    unsafe {
+        let row = views::read(pass, (source, mapping), 0..line, copy.as_mut_ptr().cast());
+        match source.dtype().size() {
+            4 => (0..line).for_each(|at| all[at] = cast(*row.cast::<f32>().add(at))),
+            _ => all[..line].copy_from_slice(slice::from_raw_parts(row.cast(), line)),
+        }
+    }
+    gather::repeat(all, line);
+    rows
 }
 
 pub(super) fn spread(dtype: Dtype) -> LinesFn {
@@ -37,12 +74,12 @@ pub(super) fn spread(dtype: Dtype) -> LinesFn {
 }
 
 /// # Safety
-/// `from` holds an item for each element, and `to` has room for one for each line.
-unsafe fn extremes<T: Element, const IS_GREATEST: bool>(
+/// `from` holds a `T` for each element, and `to` has room for a result of an [`Extreme`] for each line.
+unsafe fn extremes<T: Element, const IS_GREATEST: bool, const GIVES_PLACE: bool>(
     [from, _]: [*mut u8; 2],
     to: *mut u8,
     [lines, len]: [usize; 2],
-    _: &mut Vec<u64>,
+    _: &mut Aligned<u64>,
 ) {
     vectorized(
         #[inline(always)]
@@ -51,7 +88,17 @@ unsafe fn extremes<T: Element, const IS_GREATEST: bool>(
                 // SAFETY: the caller's contract.
                 unsafe {
                     let items = slice::from_raw_parts(from.cast::<T>().add(line * len), len);
-                    to.cast::<T>().add(line).write(extreme::<T, IS_GREATEST>(items));
+                    if GIVES_PLACE {
+                        let place = first_extreme::<T, IS_GREATEST>(items);
+                        to.cast::<i32>().add(line).write(place as i32);
+                        continue;
+                    }
+                    let found = extreme::<T, IS_GREATEST>(items);
+                    match const { MonoidKind::Least.item(T::DTYPE) } {
+                        Dtype::I32 => to.cast::<i32>().add(line).write(cast(found)),
+                        Dtype::I64 => to.cast::<i64>().add(line).write(cast(found)),
+                        _ => to.cast::<T>().add(line).write(found),
+                    }
                 }
             }
         },
@@ -64,82 +111,105 @@ unsafe fn reduce_as<M: Monoid>(
     [from, _]: [*mut u8; 2],
     to: *mut u8,
     shape: [usize; 2],
-    scratch: &mut Vec<u64>,
+    scratch: &mut Aligned<u64>,
 ) {
+    let from = from.cast::<M::Item>();
     // SAFETY: the caller's contract.
-    unsafe { totals::<M>(move |at| cast(*from.cast::<M::Item>().add(at)), to, shape, scratch) }
+    unsafe { totals::<M>(move |first, at| cast(*from.add(first + at)), to, shape, scratch) }
 }
 
 /// The sums of the products of two operands.
 ///
 /// # Safety
-/// Each holds an `f64` for each element, and `to` has room for one for each line.
-pub(super) unsafe fn dot(
-    from: [*mut u8; 2],
+/// Each has an element for each of the lines', but the second has only the [`rows`] if it `IS_ROW`. `to` has
+/// room for an `f64` for each line.
+unsafe fn dots<A: Element, B: Element, const IS_ROW: bool>(
+    [a, b]: [*mut u8; 2],
     to: *mut u8,
     shape: [usize; 2],
-    scratch: &mut Vec<u64>,
+    scratch: &mut Aligned<u64>,
 ) {
-    let [a, b] = from.map(<*mut u8>::cast::<f64>);
+    let (a, b) = (a.cast::<A>(), b.cast::<B>());
     // SAFETY: the caller's contract.
-    unsafe { totals::<Sum<f64>>(move |at| *a.add(at) * *b.add(at), to, shape, scratch) }
+    unsafe {
+        let product = move |first: usize, at: usize| {
+            let b = *b.add(if IS_ROW { at } else { first + at });
+            cast::<A, f64>(*a.add(first + at)) * cast::<B, f64>(b)
+        };
+        totals::<Sum<f64>>(product, to, shape, scratch)
+    }
 }
 
-/// `item` is asked only for elements of the lines, and gives each as a total.
+/// `item` gives an element as a total. It gets the index of the first of the lines that are reduced
+/// [`together`], and the element's index from there.
 ///
 /// # Safety
 /// `to` has room for a total for each line.
 #[inline(always)]
 unsafe fn totals<M: Monoid>(
-    item: impl Fn(usize) -> M::Total + Copy,
+    item: impl Fn(usize, usize) -> M::Total + Copy,
     to: *mut u8,
     [lines, len]: [usize; 2],
-    scratch: &mut Vec<u64>,
+    scratch: &mut Aligned<u64>,
 ) {
-    let width = GROUP * threads(len);
-    scratch.resize(scratch.len().max(2 * lines * width + 8), 0);
+    let (width, together) = (GROUP * threads(len), together(len));
+    let scratch = scratch.first(2 * together * width);
     // SAFETY: the caller's contract, and a word has room for a total, of which any bits are one.
     let (totals, scratch) = unsafe {
-        let aligned = scratch.as_mut_ptr().add(scratch.as_ptr().align_offset(64).min(8));
-        let scratch = slice::from_raw_parts_mut(aligned.cast::<M::Total>(), 2 * lines * width);
+        let scratch = slice::from_raw_parts_mut(scratch.as_mut_ptr().cast(), scratch.len());
         (slice::from_raw_parts_mut(to.cast::<M::Total>(), lines), scratch)
     };
     vectorized(
         #[inline(always)]
         move || {
-            let (mut lanes, mut merged) = scratch.split_at_mut(lines * width);
-            let mut count = lines * width;
-            if len == width {
-                count /= 4;
-                for (number, lane) in lanes[..count].iter_mut().enumerate() {
-                    *lane = merge_four::<M>(from_fn(|at| item(4 * number + at)));
-                }
-            } else if len < width {
-                pad::<M>(item, lanes, [len, width]);
-            } else {
-                for (line, lanes) in lanes.chunks_exact_mut(width).enumerate() {
-                    absorb::<M>(move |at| item(line * len + at), lanes, len);
-                }
-            }
-            // No group straddles two lines, so each level is one loop for all of them.
-            while count >= 4 * lines {
-                for (merged, &four) in merged.iter_mut().zip(lanes[..count].as_chunks().0) {
-                    *merged = merge_four::<M>(four);
-                }
-                (lanes, merged, count) = (merged, lanes, count / 4);
-            }
-            // Every lane starts from the identity, which matters only to a sum of negative zeros.
-            if count == lines {
-                for (total, &lane) in totals.iter_mut().zip(&*lanes) {
-                    *total = M::merge(M::IDENTITY, lane);
-                }
-            } else {
-                for (total, &[a, b]) in totals.iter_mut().zip(lanes.as_chunks().0) {
-                    *total = M::merge(M::IDENTITY, M::merge(a, b));
-                }
+            for (number, totals) in totals.chunks_mut(together).enumerate() {
+                let first = number * together * len;
+                reduce_together::<M>(move |at| item(first, at), totals, [len, width], scratch);
             }
         },
     );
+}
+
+/// Each line has `len` items, and `width` lanes.
+#[inline(always)]
+fn reduce_together<M: Monoid>(
+    item: impl Fn(usize) -> M::Total + Copy,
+    totals: &mut [M::Total],
+    [len, width]: [usize; 2],
+    scratch: &mut [M::Total],
+) {
+    let lines = totals.len();
+    let (mut lanes, mut merged) = scratch.split_at_mut(lines * width);
+    let mut count = lines * width;
+    if len == width {
+        count /= 4;
+        for (number, lane) in lanes[..count].iter_mut().enumerate() {
+            *lane = merge_four::<M>(from_fn(|at| item(4 * number + at)));
+        }
+    } else if len < width {
+        pad::<M>(item, lanes, [len, width]);
+    } else {
+        for (line, lanes) in lanes.chunks_exact_mut(width).enumerate() {
+            absorb::<M>(move |at| item(line * len + at), lanes, len);
+        }
+    }
+    // No group straddles two lines, so each level is one loop for all of them.
+    while count >= 4 * lines {
+        for (merged, &four) in merged.iter_mut().zip(lanes[..count].as_chunks().0) {
+            *merged = merge_four::<M>(four);
+        }
+        (lanes, merged, count) = (merged, lanes, count / 4);
+    }
+    // Every lane starts from the identity, which matters only to a sum of negative zeros.
+    if count == lines {
+        for (total, &lane) in totals.iter_mut().zip(&*lanes) {
+            *total = M::merge(M::IDENTITY, lane);
+        }
+    } else {
+        for (total, &[a, b]) in totals.iter_mut().zip(lanes.as_chunks().0) {
+            *total = M::merge(M::IDENTITY, M::merge(a, b));
+        }
+    }
 }
 
 #[inline(always)]
@@ -202,7 +272,7 @@ unsafe fn spread_as<T: Element>(
     [from, _]: [*mut u8; 2],
     to: *mut u8,
     shape: [usize; 2],
-    _: &mut Vec<u64>,
+    _: &mut Aligned<u64>,
 ) {
     vectorized(
         #[inline(always)]

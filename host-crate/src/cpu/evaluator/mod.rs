@@ -3,7 +3,9 @@
 mod actions;
 mod buffers;
 mod gather;
+mod join;
 mod lines;
+mod panel;
 mod tiled;
 mod views;
 
@@ -12,9 +14,11 @@ use std::{ptr, slice};
 
 use smallvec::{SmallVec, smallvec};
 
-use self::actions::Action;
+use self::actions::{Action, Use};
 use self::buffers::Buffers;
-use super::{Folded, vectorized};
+use self::panel::Panel;
+use self::tiled::{Sides, WeightedFn};
+use super::{Aligned, Folded, vectorized};
 use crate::memory::{Array, host};
 use crate::program::{Pass, Program, Value};
 use crate::{Dtype, Element};
@@ -51,12 +55,14 @@ pub struct Evaluator<'p> {
     /// Elements in a line, if the program reduces lines, and else 1. A block has whole lines.
     line: usize,
     cursors: SmallVec<[Cursor<'p>; 4]>,
+    panels: Vec<Panel<'p>>,
     actions: SmallVec<[Action<'p>; 2]>,
     /// Where each value of the current block is.
     places: SmallVec<[*mut u8; 12]>,
     /// The outputs that no step writes straight into, and whether each has one element for each line.
     copies: Vec<(Value, &'p Array<'p>, bool)>,
     folds: SmallVec<[Folded; 2]>,
+    weighted: Option<(WeightedFn, Sides)>,
     streaming: bool,
     distant: Vec<Distant<'p>>,
     /// The most elements in a block.
@@ -64,8 +70,8 @@ pub struct Evaluator<'p> {
     /// Elements to fetch before each loop over a block.
     share: usize,
     buffers: Buffers,
-    /// For the lanes of reductions, and for tiles that reach outside their arrays.
-    scratch: Vec<u64>,
+    /// For the lanes of reductions.
+    scratch: Aligned<u64>,
 }
 
 /// The results for some neighbouring elements.
@@ -74,6 +80,7 @@ pub struct Block<'e> {
     pub range: Range<usize>,
     program: &'e Program,
     folds: &'e [Folded],
+    weighted: Option<&'e (WeightedFn, Sides)>,
     places: &'e [*mut u8],
 }
 
@@ -81,9 +88,27 @@ impl Block<'_> {
     /// The pass's result `number`, as its own type or as another number type of that size.
     pub fn result<T: Element>(&self, number: usize) -> &[T] {
         let (value, dtype) = self.program.results[number];
+        assert!(!self.is_weighted());
         assert!(dtype == T::DTYPE || (dtype.size() == size_of::<T>() && T::DTYPE != Dtype::Bool));
         // SAFETY: the value has been computed, and its bits are elements of `T`.
         unsafe { slice::from_raw_parts(self.places[value.index()].cast(), self.range.len()) }
+    }
+
+    /// Whether the result has not been computed, and can only be [added](Self::add_weighted) to totals.
+    pub fn is_weighted(&self) -> bool {
+        self.weighted.is_some()
+    }
+
+    /// Adds a part of the result to some `f64` totals in turn, from the one at `first` on, and round again.
+    pub fn add_weighted<T: Element>(&self, part: Range<usize>, totals: &mut [T], first: usize) {
+        let (add, sides) = self.weighted.expect("the result is weighted");
+        assert!(T::DTYPE == Dtype::F64 && first < totals.len());
+        assert!(self.range.start <= part.start && part.end <= self.range.end);
+        // SAFETY: the values have been computed, and the rest has just been checked.
+        unsafe {
+            let totals = slice::from_raw_parts_mut(totals.as_mut_ptr().cast(), totals.len());
+            add(sides, self.places, self.range.start, part, (totals, first));
+        }
     }
 
     /// The operands of the pass's fold `number`.
@@ -101,7 +126,7 @@ impl<'p> Evaluator<'p> {
     /// None of the pass's inputs is on the device. A block has at most [`BLOCK`] elements.
     pub fn new(pass: &'p Pass<'p>) -> Self {
         let mut this = Self::unplanned(pass, &[], 1, false);
-        this.plan(false, false);
+        this.plan(Use::Blocks);
         this
     }
 
@@ -112,7 +137,7 @@ impl<'p> Evaluator<'p> {
         // An update has just read the lines that it writes.
         let streaming = bytes(outputs) >= host::STREAMING_BYTES && pass.updated.is_empty();
         let mut this = Self::unplanned(pass, outputs, line, streaming);
-        this.plan(false, line == 1);
+        this.plan(Use::Any);
         this
     }
 
@@ -121,7 +146,14 @@ impl<'p> Evaluator<'p> {
         let mut this = Self::unplanned(pass, outputs, 1, false);
         // Its loops are so quick that finding each block's views would take a third of the time.
         this.longest = 2 * BLOCK;
-        this.plan(inputs_are_cached, false);
+        this.plan(if inputs_are_cached { Use::Cached } else { Use::Blocks });
+        this
+    }
+
+    /// One whose results are only summed, so that they may be [weighted](Block::is_weighted).
+    pub fn summing(pass: &'p Pass<'p>) -> Self {
+        let mut this = Self::unplanned(pass, &[], 1, false);
+        this.plan(Use::Sums);
         this
     }
 
@@ -139,16 +171,18 @@ impl<'p> Evaluator<'p> {
             outputs,
             line,
             cursors: SmallVec::new(),
+            panels: Vec::new(),
             actions: SmallVec::new(),
             places: smallvec![ptr::null_mut(); 2 * pass.program.steps.len()],
             copies: Vec::new(),
             folds: SmallVec::new(),
+            weighted: None,
             streaming,
             distant: Vec::new(),
-            longest: if line == 1 { BLOCK } else { (BLOCK / line).max(1) * line },
+            longest: if line == 1 { BLOCK } else { lines::together(line) * line },
             share: 0,
             buffers: Buffers::spare(),
-            scratch: Vec::new(),
+            scratch: Aligned::default(),
         }
     }
 
@@ -191,10 +225,16 @@ impl<'p> Evaluator<'p> {
                 let (address, end_of_run) = array.run_at(start, piece);
                 (self.places[value.index()], end) = (address, end.min(end_of_run));
             }
+            for panel in &mut self.panels {
+                // SAFETY: a pass that has panels updates nothing, and its viewed arrays are on the host.
+                let (address, end_of_run) = unsafe { panel.run_at(start..range.end) };
+                (self.places[panel.value.index()], end) = (address, end.min(end_of_run));
+            }
             // SAFETY: the caller's contract, and the block lies inside the arrays.
             unsafe { self.compute(start..end) };
             let (program, folds, places) = (&self.pass.program, &self.folds, &self.places);
-            visit(&Block { range: start..end, program, folds, places });
+            let weighted = self.weighted.as_ref();
+            visit(&Block { range: start..end, program, folds, weighted, places });
             start = end;
         }
         if self.streaming {
@@ -228,7 +268,7 @@ impl<'p> Evaluator<'p> {
         // SAFETY: the caller's contract. Each step's operands come before it, and its results have
         // places that no living value shares.
         unsafe {
-            for action in &self.actions {
+            for action in &mut self.actions {
                 fetch_ahead();
                 match *action {
                     Action::Copy(value, array) => {
@@ -238,15 +278,11 @@ impl<'p> Evaluator<'p> {
                         block.start,
                         slice::from_raw_parts_mut(places[value.index()].cast(), len),
                     ),
-                    Action::Tiled { run, sides, to } => {
-                        run(
-                            self.pass,
-                            sides,
-                            places,
-                            block.clone(),
-                            places[to.index()],
-                            &mut self.scratch,
-                        );
+                    Action::Tiled { run, ref sides, to } => {
+                        run(sides, places, block.clone(), places[to.index()]);
+                    }
+                    Action::Join { run, ref join, to } => {
+                        run(self.pass, join, places, block.clone(), places[to.index()]);
                     }
                     Action::View { value, source, ref mapping, every, buffer } => {
                         places[value.index()] =
@@ -277,13 +313,12 @@ impl<'p> Evaluator<'p> {
                             views::choose(mapping, block.clone(), from, places[to.index()], size);
                         }
                     }
-                    Action::AlongLines { run, from, to } => {
-                        run(
-                            from.map(|value| places[value.index()]),
-                            places[to.index()],
-                            [lines.len(), line],
-                            &mut self.scratch,
-                        );
+                    Action::AlongLines { run, from, ref mut rows, to } => {
+                        let mut from = from.map(|value| places[value.index()]);
+                        if let Some(rows) = rows {
+                            from[1] = rows.as_mut_ptr().cast();
+                        }
+                        run(from, places[to.index()], [lines.len(), line], &mut self.scratch);
                     }
                 }
             }

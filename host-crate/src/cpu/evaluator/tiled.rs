@@ -3,20 +3,21 @@
 use std::array::from_fn;
 use std::hint::black_box;
 use std::ops::{Add, Div, Mul, Range, Sub};
+use std::slice;
 
-use kernels::ops::Op;
+use kernels::ops::{Op, cast};
 
-use super::gather::Tile;
-use super::views::Walk;
-use crate::cpu::steps::{Side, TILED_LINE, Tiled};
+use crate::cpu::steps::{Side, TILED_LINE, Tiled, Weighted};
 use crate::cpu::vectorized;
-use crate::memory::host;
 use crate::program::{Pass, Source, Value};
 use crate::{Dtype, Element};
 
 /// Computes a block of a step, given where the values are.
-pub(super) type TiledFn =
-    unsafe fn(&Pass<'_>, [Side; 2], &[*mut u8], Range<usize>, to: *mut u8, scratch: &mut Vec<u64>);
+pub(super) type TiledFn = unsafe fn(&Sides, &[*mut u8], Range<usize>, to: *mut u8);
+
+/// Adds the products for a part of a block, which starts at `first`, to a ring of totals from one of them on.
+pub(super) type WeightedFn =
+    unsafe fn(&Sides, &[*mut u8], first: usize, part: Range<usize>, (&mut [f64], usize));
 
 trait Float:
     Element + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
@@ -45,6 +46,14 @@ pub(super) fn find(tiled: &Tiled) -> TiledFn {
     if tiled.dtype == Dtype::F32 { of::<f32>(tiled) } else { of::<f64>(tiled) }
 }
 
+pub(super) fn find_weighted(weighted: &Weighted) -> WeightedFn {
+    match weighted.dtypes {
+        [Dtype::F32, Dtype::F32] => add_weighted::<f32, f32>,
+        [Dtype::F32, _] => add_weighted::<f32, f64>,
+        _ => add_weighted::<f64, f64>,
+    }
+}
+
 #[inline(always)]
 fn apply<T: Float, const OP: u8>(a: T, b: T) -> T {
     match OP {
@@ -56,105 +65,198 @@ fn apply<T: Float, const OP: u8>(a: T, b: T) -> T {
     }
 }
 
+/// Two operands, whose lines are equally long.
+pub(super) struct Sides {
+    operands: [Operand; 2],
+    /// Whether each repeats one element along a line.
+    repeat: [bool; 2],
+    line: usize,
+}
+
+enum Operand {
+    Value(Value),
+    /// A value that has one element for each line.
+    Runs(Value),
+    /// Planes of so many lines. The distances are those between planes, lines and elements.
+    Array {
+        first: *const u8,
+        lines: usize,
+        distances: [isize; 3],
+    },
+}
+
 /// An operand's part of a tile.
 #[derive(Clone, Copy)]
 struct Lines<T> {
     first: *const T,
     /// From one line to the next.
     step: isize,
-    /// Whether a line repeats one element.
-    repeats: bool,
+}
+
+impl Sides {
+    /// The viewed arrays are on the host.
+    pub fn new(pass: &Pass<'_>, sides: [Side; 2], line: usize) -> Self {
+        let operands = sides.map(|side| match side {
+            Side::Value(value) => Operand::Value(value),
+            Side::Runs(value) => Operand::Runs(value),
+            Side::View(view) => {
+                let (view, mapping) =
+                    (pass.program.views[usize::from(view)], &pass.mappings[usize::from(view)]);
+                let (Source::Array(array, dtype), [planes @ .., lines, line]) =
+                    (view.source, mapping.axes())
+                else {
+                    unreachable!("a side shows lines of an array")
+                };
+                let array = pass.viewed[usize::from(array)].run_at(0, &mut 0).0;
+                let first = array.wrapping_offset(mapping.offset * dtype.size() as isize);
+                let plane = planes.first().map_or(0, |planes| planes.stride);
+                Operand::Array {
+                    first,
+                    lines: lines.len,
+                    distances: [plane, lines.stride, line.stride],
+                }
+            }
+        });
+        let repeats = |operand: &Operand| {
+            matches!(operand, Operand::Runs(_) | Operand::Array { distances: [.., 0], .. })
+        };
+        Self { repeat: operands.each_ref().map(repeats), operands, line }
+    }
+
+    /// Cuts a part of the block that starts at `first` into tiles: some whole lines, or a part of one. `visit`
+    /// gets each one's operands, its index in the block and its shape.
+    #[inline(always)]
+    fn for_each_tile<A, B>(
+        &self,
+        places: &[*mut u8],
+        first: usize,
+        part: Range<usize>,
+        mut visit: impl FnMut((Lines<A>, Lines<B>), usize, [usize; 2]),
+    ) {
+        let (mut line, mut column) = (part.start / self.line, part.start % self.line);
+        let first_line = if part.start == first { line } else { first / self.line };
+        let (mut done, end) = (part.start - first, part.end - first);
+        while done < end {
+            let len = (end - done).min(self.line - column);
+            let mut lines = if len == self.line { (end - done) / len } else { 1 };
+            let mut locate = |operand: &Operand| match *operand {
+                Operand::Value(value) => {
+                    (places[value.index()].cast_const(), done as isize, len as isize)
+                }
+                Operand::Runs(value) => {
+                    (places[value.index()].cast_const(), (line - first_line) as isize, 1)
+                }
+                Operand::Array { first, lines: each, distances } => {
+                    let (plane, row) =
+                        if line < each { (0, line) } else { (line / each, line % each) };
+                    lines = lines.min(each - row);
+                    let [a, b, c] = distances;
+                    (first, plane as isize * a + row as isize * b + column as isize * c, b)
+                }
+            };
+            let (a, b) = (locate(&self.operands[0]), locate(&self.operands[1]));
+            visit((Lines::new(a), Lines::new(b)), done, [lines, len]);
+            (line, column, done) = (line + lines, 0, done + lines * len);
+        }
+    }
+}
+
+impl<T> Lines<T> {
+    #[inline(always)]
+    fn new((array, offset, step): (*const u8, isize, isize)) -> Self {
+        Self { first: array.cast::<T>().wrapping_offset(offset), step }
+    }
+
+    #[inline(always)]
+    fn line(self, line: usize) -> *const T {
+        self.first.wrapping_offset(line as isize * self.step)
+    }
 }
 
 /// # Safety
-/// The values have been computed, `to` has room for the block and is apart from them, and the viewed
-/// arrays are on the host.
+/// The values have been computed, and `to` has room for the block and is apart from them.
 unsafe fn run<T: Float, const OP: u8>(
-    pass: &Pass<'_>,
-    sides: [Side; 2],
+    sides: &Sides,
     places: &[*mut u8],
     block: Range<usize>,
     to: *mut u8,
-    scratch: &mut Vec<u64>,
 ) {
-    let walk = |side| match side {
-        Side::View(view) => Some(Walk::new(&pass.mappings[usize::from(view)], block.start)),
-        Side::Value(_) | Side::Runs(..) => None,
-    };
-    let (mut walks, mut done) = ([walk(sides[0]), walk(sides[1])], 0);
-    let room = block.len() + host::LINE / size_of::<u64>();
-    while done < block.len() {
-        // The lines of both are equally long, but they may end their planes at different places.
-        let tiles = walks.each_ref().map(|walk| Some(walk.as_ref()?.tile(block.len() - done)));
-        let shapes = tiles.iter().flatten().map(|tile| [tile.lines, tile.len]);
-        let [lines, len] = shapes.min().expect("a side is a view");
-        let mut operands = [Lines { first: std::ptr::null(), step: 0, repeats: false }; 2];
-        for (number, operand) in operands.iter_mut().enumerate() {
-            let place = |value: Value| places[value.index()].cast::<T>();
-            *operand = match (sides[number], tiles[number], &mut walks[number]) {
-                (Side::View(view), Some(tile), Some(walk)) => {
-                    let tile = Tile { lines, ..tile };
-                    walk.pass(tile);
-                    // SAFETY: the caller's contract, and the part of the scratch has room for a tile.
-                    unsafe {
-                        locate(pass, view, tile, || {
-                            scratch.resize(scratch.len().max(2 * room), 0);
-                            scratch.as_mut_ptr().add(number * room).cast()
-                        })
+    vectorized(
+        #[inline(always)]
+        move || {
+            sides.for_each_tile(
+                places,
+                block.start,
+                block,
+                #[inline(always)]
+                // SAFETY: the caller's contract, and each operand has these lines.
+                |operands, done, shape| unsafe {
+                    let to = to.cast::<T>().add(done);
+                    match sides.repeat {
+                        [false, false] => combine::<T, OP, 1, 1>(operands, to, shape),
+                        [false, true] => combine::<T, OP, 1, 0>(operands, to, shape),
+                        [true, false] => combine::<T, OP, 0, 1>(operands, to, shape),
+                        [true, true] => unreachable!("such a step is computed once for each run"),
                     }
-                }
-                (Side::Runs(value, run), ..) => {
-                    let before = if done == 0 { 0 } else { (block.start % run + done) / run };
-                    Lines { first: place(value).wrapping_add(before), step: 1, repeats: true }
-                }
-                (Side::Value(value), ..) => Lines {
-                    first: place(value).wrapping_add(done),
-                    step: len as isize,
-                    repeats: false,
                 },
-                (Side::View(_), ..) => unreachable!("a view has a walk"),
-            };
-        }
-        let (to, shape) = (to.cast::<T>().wrapping_add(done), [lines, len]);
-        vectorized(
-            #[inline(always)]
-            // SAFETY: the caller's contract, and each operand has these lines.
-            move || unsafe {
-                match operands.map(|operand| operand.repeats) {
-                    [false, false] => combine::<T, OP, 1, 1>(operands, to, shape),
-                    [false, true] => combine::<T, OP, 1, 0>(operands, to, shape),
-                    [true, false] => combine::<T, OP, 0, 1>(operands, to, shape),
-                    [true, true] => unreachable!("such a step is computed once for each run"),
-                }
-            },
-        );
-        done += lines * len;
-    }
+            )
+        },
+    );
 }
 
-/// A tile of a view in its array, or in a copy if it reaches outside that.
-///
 /// # Safety
-/// The array is on the host, and `spare` gives room for the tile and a cache line more.
+/// The values have been computed, and the part lies in the block.
+unsafe fn add_weighted<T: Float, W: Float>(
+    sides: &Sides,
+    places: &[*mut u8],
+    first: usize,
+    part: Range<usize>,
+    (totals, mut column): (&mut [f64], usize),
+) {
+    vectorized(
+        #[inline(always)]
+        move || {
+            sides.for_each_tile::<T, W>(
+                places,
+                first,
+                part,
+                #[inline(always)]
+                |(items, weights), _, [lines, len]| {
+                    for line in 0..lines {
+                        // SAFETY: the caller's contract, and each operand has these lines.
+                        let (mut items, weight) = unsafe {
+                            (slice::from_raw_parts(items.line(line), len), *weights.line(line))
+                        };
+                        while !items.is_empty() {
+                            let (run, rest) =
+                                items.split_at(items.len().min(totals.len() - column));
+                            add_line(&mut totals[column..][..run.len()], run, weight);
+                            (items, column) = (rest, column + run.len());
+                            column = if column < totals.len() { column } else { 0 };
+                        }
+                    }
+                },
+            )
+        },
+    );
+}
+
 #[inline(always)]
-unsafe fn locate<T: Element>(
-    pass: &Pass<'_>,
-    view: u16,
-    tile: Tile,
-    spare: impl FnOnce() -> *mut T,
-) -> Lines<T> {
-    let Source::Array(array, _) = pass.program.views[usize::from(view)].source else {
-        unreachable!("a side shows an array")
-    };
-    let (array, repeats) = (&pass.viewed[usize::from(array)], tile.stride == 0);
-    let elements = array.run_at(0, &mut 0).0.cast::<T>().cast_const();
-    if tile.lies_within(array.len) {
-        return Lines { first: elements.wrapping_offset(tile.first), step: tile.step, repeats };
+fn add_line<T: Float, W: Float>(totals: &mut [f64], items: &[T], weight: W) {
+    let term = |item: T| cast::<W, f64>(cast::<T, W>(item) * weight);
+    let ((strips, totals), (its_strips, items)) =
+        (totals.as_chunks_mut::<TILED_LINE>(), items.as_chunks::<TILED_LINE>());
+    for (totals, items) in strips.iter_mut().zip(its_strips) {
+        // Otherwise the compiler makes vectors across these, with gathers and scatters.
+        black_box(());
+        *totals = from_fn(
+            #[inline(always)]
+            |lane| totals[lane] + term(items[lane]),
+        );
     }
-    let (tile, copy) = (Tile { len: if repeats { 1 } else { tile.len }, ..tile }, spare());
-    // SAFETY: the caller's contract.
-    unsafe { tile.gather_checked(elements, array.len, copy) };
-    Lines { first: copy, step: tile.len as isize, repeats }
+    for (total, &item) in totals.iter_mut().zip(items) {
+        *total += term(item);
+    }
 }
 
 /// `A` and `B` are the operands' strides along a line.
@@ -163,15 +265,14 @@ unsafe fn locate<T: Element>(
 /// The operands have so many lines of so many elements, and `to` has room for them elsewhere.
 #[inline(always)]
 unsafe fn combine<T: Float, const OP: u8, const A: usize, const B: usize>(
-    [a, b]: [Lines<T>; 2],
+    (a, b): (Lines<T>, Lines<T>),
     to: *mut T,
     [lines, len]: [usize; 2],
 ) {
     for line in 0..lines {
         // SAFETY: the caller's contract.
         unsafe {
-            let (a, b) =
-                (a.first.offset(line as isize * a.step), b.first.offset(line as isize * b.step));
+            let (a, b) = (a.line(line), b.line(line));
             let (to, (first_a, first_b)) = (to.add(line * len), (*a, *b));
             let at = |index: usize| {
                 let a = if A == 0 { first_a } else { *a.add(index) };

@@ -222,7 +222,7 @@ impl<'m> Walk<'m> {
 
     /// Moves to the line after the next tile.
     #[inline(always)]
-    pub fn pass(&mut self, tile: Tile) {
+    fn pass(&mut self, tile: Tile) {
         if let Some(row) = self.line.last_mut() {
             *row += tile.lines - 1;
             let down = tile.step.wrapping_mul(tile.lines as isize - 1);

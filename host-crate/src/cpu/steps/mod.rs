@@ -1,20 +1,27 @@
 //! A program's steps as the CPU runs them: two cheap ones share a loop, a choice by padding only copies,
 //! and a fold takes its elements as they are.
 
+mod joining;
+mod lines;
 mod tiling;
+
+use std::slice;
 
 use kernels::ops::Op;
 use kernels::ops::fold::FoldKind;
-use kernels::ops::monoid::MonoidKind;
 use smallvec::{SmallVec, smallvec};
 
-pub use self::tiling::{Side, TILED_LINE, Tiled};
+pub use self::joining::{Join, Origin, Part};
+pub use self::lines::{Dot, Extreme, Factor};
+pub use self::tiling::{Side, TILED_LINE, Tiled, Weighted};
 use super::arithmetic;
 use crate::Dtype;
-use crate::program::{Callee, Combiner, Pass, Source, Step, Value};
+use crate::program::{Callee, Mapping, Pass, Source, Step, Value};
 
 /// Padding in lines shorter than this is quicker to mask than to copy.
 const SHORT_LINE: usize = 16;
+
+const WIDEN: Callee = Callee::Cast { from: Dtype::F32, to: Dtype::F64 };
 
 /// A step that applies a function, with what has been merged into it.
 #[derive(Clone)]
@@ -36,13 +43,26 @@ pub struct Folded {
     /// If it takes only one, that is both.
     pub operands: [Value; 2],
     pub dtype: Dtype,
+    /// Whether it takes -0 as +0.
+    pub has_one_zero: bool,
+}
+
+/// Floats that are held above a scalar, then below another, or either.
+#[derive(Clone, Copy)]
+pub struct Clamp {
+    pub of: Value,
+    pub dtype: Dtype,
+    pub bounds: [Option<Value>; 2],
 }
 
 /// What is done in place of a step.
 enum Replacement {
     Merged(Merged),
     Choice(u16, [Value; 2]),
-    Dot([Value; 2]),
+    Join(Box<Join>),
+    Clamp(Clamp),
+    Dot(Dot),
+    Extreme(Extreme),
     Tiled(Tiled),
     WideSum(SmallVec<[Value; 4]>),
 }
@@ -53,8 +73,10 @@ pub enum Planned<'s> {
     Merged(&'s Merged),
     /// The first value, but the second where this view has padding.
     Choice(u16, &'s [Value; 2]),
-    /// Each line's sum of the products of two `f64` values.
-    Dot(&'s [Value; 2]),
+    Join(&'s Join),
+    Clamp(&'s Clamp),
+    Dot(&'s Dot),
+    Extreme(&'s Extreme),
     Tiled(&'s Tiled),
     /// The sum in `f64` of two `f32` values, or of two such pairs.
     WideSum(&'s [Value]),
@@ -67,7 +89,15 @@ impl<'s> Planned<'s> {
             Self::Merged(merged) => {
                 (&merged.operands[..], [merged.patch.map(|patch| patch.1), None])
             }
-            Self::Choice(_, operands) | Self::Dot(operands) => (&operands[..], [None; 2]),
+            Self::Choice(_, operands) => (&operands[..], [None; 2]),
+            Self::Join(join) => (&join.values[..], [None; 2]),
+            Self::Clamp(clamp) => (slice::from_ref(&clamp.of), clamp.bounds),
+            Self::Dot(&Dot { left, right: Factor::Value(right), .. }) => {
+                (&[][..], [Some(left), Some(right)])
+            }
+            Self::Dot(Dot { left: of, .. }) | Self::Extreme(Extreme { of, .. }) => {
+                (slice::from_ref(of), [None; 2])
+            }
             Self::Tiled(tiled) => (&[][..], tiled.sides.map(Side::value)),
             Self::WideSum(terms) => (terms, [None; 2]),
         };
@@ -77,6 +107,8 @@ impl<'s> Planned<'s> {
 
 pub struct Steps<'p> {
     given: &'p [Step],
+    /// Elements in a line, if the program reduces lines.
+    line: usize,
     /// For each step, how many users it has, as far as a byte counts. It has none once it is merged away.
     users: SmallVec<[u8; 16]>,
     /// Each with the number of the step that it replaces, in order.
@@ -85,26 +117,55 @@ pub struct Steps<'p> {
     thinned: Vec<(usize, usize)>,
     results: &'p [(Value, Dtype)],
     pub folds: SmallVec<[Folded; 2]>,
+    /// What takes the place of the only result.
+    pub weighted: Option<Weighted>,
 }
 
 impl<'p> Steps<'p> {
-    pub fn new(pass: &'p Pass<'_>) -> Self {
+    /// If the only result `is_summed` and wanted for nothing else, it may be left [`Weighted`].
+    pub fn new(pass: &'p Pass<'_>, line: usize, is_summed: bool) -> Self {
         let (program, given) = (&pass.program, &pass.program.steps[..]);
         let mut steps = Self {
             given,
+            line,
             users: smallvec![0; given.len()],
             replaced: SmallVec::new(),
             thinned: Vec::new(),
             results: &program.results,
             folds: SmallVec::new(),
+            weighted: None,
         };
         for value in given.iter().flat_map(Step::operands).copied().chain(program.kept()) {
             steps.users[value.step()] = steps.users[value.step()].saturating_add(1);
         }
-        steps.folds = program.folds.iter().map(|&(words, fold)| steps.fold(words, fold)).collect();
+        steps.folds = program.folds.iter().map(|&fold| steps.fold(pass, fold)).collect();
+        // Large patterns are sought from their last steps back, before smaller ones take their parts.
+        for (number, step) in given.iter().enumerate().rev() {
+            let replacement = match *step {
+                _ if steps.users[number] == 0 => None,
+                Step::Reduce(combiner, items) => steps.reduction(pass, combiner, items),
+                Step::Apply(Callee::Builtin(Op::Select, _), _) => {
+                    steps.join(pass, Value::new(number, 0)).map(Box::new).map(Replacement::Join)
+                }
+                Step::Apply(Callee::Builtin(op @ (Op::Min | Op::Max), dtype), ref operands) => {
+                    steps.clamp(op, dtype, operands).map(Replacement::Clamp)
+                }
+                _ => None,
+            };
+            if let Some(replacement) = replacement {
+                steps.replace(number, replacement);
+                let reads: SmallVec<[Value; 4]> = steps.get(number).reads().collect();
+                steps.exchange(step.operands(), &reads);
+            }
+        }
+        if is_summed {
+            steps.weigh(pass);
+        }
         for (number, step) in given.iter().enumerate() {
             let replacement = match *step {
                 _ if steps.users[number] == 0 => None,
+                _ if !matches!(steps.get(number), Planned::Given(_)) => None,
+                _ if steps.run_of(number).is_some() => None,
                 Step::Apply(Callee::Builtin(op, dtype), ref operands) => match op {
                     Op::Select => steps.choice(pass, operands),
                     Op::Add | Op::Sub | Op::Mul | Op::Div => {
@@ -112,18 +173,25 @@ impl<'p> Steps<'p> {
                     }
                     _ => None,
                 },
-                Step::Reduce(Combiner { kind: MonoidKind::Sum, .. }, items) => steps.dot(items),
                 _ => None,
             };
-            steps.replaced.extend(replacement.map(|replacement| (number, replacement)));
+            if let Some(replacement) = replacement {
+                steps.replace(number, replacement);
+            }
         }
         steps
     }
 
+    /// The results that are computed.
+    pub fn results(&self) -> impl Iterator<Item = Value> {
+        self.results.iter().map(|result| result.0)
+    }
+
     /// The values that are still needed after the last step.
     pub fn kept(&self) -> impl Iterator<Item = Value> {
-        let results = self.results.iter().map(|result| result.0);
-        results.chain(self.folds.iter().flat_map(|fold| fold.operands))
+        let sides = self.weighted.iter().flat_map(|weighted| weighted.sides);
+        let folded = self.folds.iter().flat_map(|fold| fold.operands);
+        self.results().chain(folded).chain(sides.filter_map(Side::value))
     }
 
     /// Each that is left, with its number.
@@ -138,10 +206,79 @@ impl<'p> Steps<'p> {
         match place.map(|place| &self.replaced[place].1) {
             Ok(Replacement::Merged(merged)) => Planned::Merged(merged),
             Ok(Replacement::Choice(view, sides)) => Planned::Choice(*view, sides),
-            Ok(Replacement::Dot(factors)) => Planned::Dot(factors),
+            Ok(Replacement::Join(join)) => Planned::Join(join),
+            Ok(Replacement::Clamp(clamp)) => Planned::Clamp(clamp),
+            Ok(Replacement::Dot(dot)) => Planned::Dot(dot),
+            Ok(Replacement::Extreme(extreme)) => Planned::Extreme(extreme),
             Ok(Replacement::Tiled(tiled)) => Planned::Tiled(tiled),
             Ok(Replacement::WideSum(terms)) => Planned::WideSum(terms),
             Err(_) => Planned::Given(&self.given[number]),
+        }
+    }
+
+    fn replace(&mut self, number: usize, replacement: Replacement) {
+        let place = self.replaced.partition_point(|(replaced, _)| *replaced < number);
+        self.replaced.insert(place, (number, replacement));
+    }
+
+    /// Notes that a step reads other values than it did. What is left with no user is dropped.
+    fn exchange(&mut self, old: &[Value], new: &[Value]) {
+        for value in new {
+            self.users[value.step()] = self.users[value.step()].saturating_add(1);
+        }
+        let mut unread = SmallVec::<[Value; 8]>::from_slice(old);
+        while let Some(value) = unread.pop() {
+            self.release(value);
+            if self.users[value.step()] == 0 {
+                unread.extend(self.get(value.step()).reads());
+            }
+        }
+    }
+
+    /// The function that gives a value, and its operands.
+    fn applied(&self, value: Value) -> Option<(Callee, &'p [Value])> {
+        let Step::Apply(callee, operands) = &self.given[value.step()] else { return None };
+        Some((*callee, operands))
+    }
+
+    /// The operands of a value, if `op` gives it.
+    fn operands(&self, value: Value, op: Op) -> Option<&'p [Value]> {
+        let (callee, operands) = self.applied(value)?;
+        matches!(callee, Callee::Builtin(own, _) if own == op).then_some(operands)
+    }
+
+    pub fn is_scalar(&self, value: Value) -> bool {
+        matches!(self.given[value.step()], Step::Scalar(..))
+    }
+
+    /// The bits of a value that is a scalar.
+    fn scalar(&self, pass: &Pass<'_>, value: Value) -> Option<u64> {
+        let Step::Scalar(number, _) = self.given[value.step()] else { return None };
+        Some(pass.scalars[usize::from(number)])
+    }
+
+    /// The number of the viewed array that a value shows, and how it does.
+    fn shown<'m>(&self, pass: &'m Pass<'_>, value: Value) -> Option<(u16, &'m Mapping)> {
+        let Step::View(view, _) = self.given[value.step()] else { return None };
+        let Source::Array(array, _) = pass.program.views[usize::from(view)].source else {
+            return None;
+        };
+        Some((array, &pass.mappings[usize::from(view)]))
+    }
+
+    /// An `f64` value, or the `f32` one that it was cast from.
+    fn unwidened(&self, value: Value) -> (Value, Dtype) {
+        match self.applied(value) {
+            Some((WIDEN, &[narrow])) => (narrow, Dtype::F32),
+            _ => (value, Dtype::F64),
+        }
+    }
+
+    /// The same for two factors, which keep one type.
+    fn factors(&self, factors: [Value; 2]) -> ([Value; 2], Dtype) {
+        match factors.map(|factor| self.unwidened(factor)) {
+            [(a, Dtype::F32), (b, Dtype::F32)] => ([a, b], Dtype::F32),
+            _ => (factors, Dtype::F64),
         }
     }
 
@@ -153,31 +290,50 @@ impl<'p> Steps<'p> {
         }
     }
 
-    /// A fold, with the step before it if that only widens its elements or multiplies them.
-    fn fold(&mut self, words: Value, fold: FoldKind) -> Folded {
+    /// A fold, with the steps before it that only widen its elements, multiply them or add zero.
+    fn fold(&mut self, pass: &Pass<'_>, (words, fold): (Value, FoldKind)) -> Folded {
         use FoldKind::{FirstGreatest, FloatSum, Greatest, IntegerSum};
         let is_float = matches!(fold, FloatSum | FoldKind::Moments);
         let dtype = if is_float { Dtype::F64 } else { Dtype::U64 };
-        let plain = Folded { fold, callee: None, operands: [words; 2], dtype };
-        let Some((callee, operands)) = self.mergeable(words) else { return plain };
-        let dtype = match (fold, callee) {
-            (FloatSum, Callee::Cast { from: Dtype::F32, to: Dtype::F64 }) => Dtype::F32,
-            (FloatSum, Callee::Builtin(Op::Mul, Dtype::F64)) => Dtype::F64,
-            (IntegerSum, Callee::Cast { from, to }) if !from.is_float() && !to.is_float() => from,
-            (Greatest | FirstGreatest, Callee::Builtin(Op::MinKey | Op::MaxKey, dtype)) => dtype,
+        let plain = Folded { fold, callee: None, operands: [words; 2], dtype, has_one_zero: false };
+        let Some((callee, given)) = self.mergeable(words) else { return plain };
+        let mut has_one_zero = false;
+        let (operands, dtype) = match (fold, callee) {
+            (FloatSum, WIDEN) => ([given[0]; 2], Dtype::F32),
+            (FloatSum, Callee::Builtin(Op::Mul, Dtype::F64)) => self.factors([given[0], given[1]]),
+            (IntegerSum, Callee::Cast { from, to }) if !from.is_float() && !to.is_float() => {
+                ([given[0]; 2], from)
+            }
+            (Greatest | FirstGreatest, Callee::Builtin(Op::MinKey | Op::MaxKey, dtype)) => {
+                let sum = self
+                    .applied(given[0])
+                    .filter(|(own, _)| *own == Callee::Builtin(Op::Add, dtype));
+                let plus_zero = sum
+                    .map(|(_, terms)| terms)
+                    .filter(|terms| self.scalar(pass, terms[1]) == Some(0));
+                has_one_zero = plus_zero.is_some();
+                ([plus_zero.unwrap_or(given)[0]; 2], dtype)
+            }
             _ => return plain,
         };
-        self.users[words.step()] = 0;
-        let operands = [operands[0], operands[operands.len() - 1]];
-        Folded { fold, callee: Some(callee), operands, dtype }
+        self.exchange(&[words], &operands);
+        Folded { fold, callee: Some(callee), operands, dtype, has_one_zero }
     }
 
-    fn dot(&mut self, items: Value) -> Option<Replacement> {
-        let (Callee::Builtin(Op::Mul, Dtype::F64), &[a, b]) = self.mergeable(items)? else {
-            return None;
+    fn clamp(&self, op: Op, dtype: Dtype, operands: &[Value]) -> Option<Clamp> {
+        let bounded = |operands: &[Value]| match [0, 1].map(|at| self.is_scalar(operands[at])) {
+            [false, true] => Some((operands[0], operands[1])),
+            [true, false] => Some((operands[1], operands[0])),
+            _ => None,
         };
-        self.users[items.step()] = 0;
-        Some(Replacement::Dot([a, b]))
+        let (of, bound) = bounded(operands).filter(|_| dtype.is_float())?;
+        let raised =
+            self.mergeable(of).filter(|(callee, _)| *callee == Callee::Builtin(Op::Max, dtype));
+        Some(match (op, raised.and_then(|(_, operands)| bounded(operands))) {
+            (Op::Max, _) => Clamp { of, dtype, bounds: [Some(bound), None] },
+            (_, Some((of, low))) => Clamp { of, dtype, bounds: [Some(low), Some(bound)] },
+            (_, None) => Clamp { of, dtype, bounds: [None, Some(bound)] },
+        })
     }
 
     /// Notes that a step no longer reads a value.
@@ -206,7 +362,6 @@ impl<'p> Steps<'p> {
     }
 
     fn wide_sum(&mut self, sides: [Value; 2]) -> Option<Replacement> {
-        const WIDEN: Callee = Callee::Cast { from: Dtype::F32, to: Dtype::F64 };
         let terms = |side: Value| match (self.get(side.step()), self.users[side.step()]) {
             (Planned::Given(Step::Apply(callee, term)), 1) if *callee == WIDEN => Some(&term[..]),
             (Planned::WideSum(pair @ [_, _]), 1) => Some(pair),
@@ -263,4 +418,13 @@ impl<'p> Steps<'p> {
         self.users[inside.step()] = 0;
         Some(Replacement::Merged(Merged { patch: Some((view, outside)), ..merged }))
     }
+}
+
+/// Whether an array of `room` elements has all that a mapping shows, padding included.
+pub fn lies_within(mapping: &Mapping, room: usize) -> bool {
+    let moves = mapping.axes().iter().map(|axis| (axis.len as i128 - 1) * axis.stride as i128);
+    let first = mapping.offset as i128;
+    let (least, greatest) =
+        moves.fold((first, first), |(low, high), by| (low + by.min(0), high + by.max(0)));
+    least >= 0 && greatest < room as i128
 }

@@ -2,10 +2,10 @@
 
 use kernels::ops::Op;
 
-use super::{Planned, Replacement, Steps};
+use super::{Planned, Replacement, Steps, lies_within};
 use crate::Dtype;
 use crate::cpu::BLOCK;
-use crate::program::{Callee, Mapping, Pass, Source, Step, Value};
+use crate::program::{Axis, Callee, Mapping, Pass, Step, Value};
 
 /// The least length of the lines of such a view: a vector or two.
 pub const TILED_LINE: usize = 16;
@@ -21,21 +21,34 @@ pub struct Tiled {
     /// Only a difference is.
     pub is_squared: bool,
     pub sides: [Side; 2],
+    /// Elements in a line.
+    pub line: usize,
+}
+
+/// Lines that are each multiplied by a weight, as the rows of a matrix are by the elements of a vector.
+#[derive(Clone, Copy)]
+pub struct Weighted {
+    /// The lines, and the weights.
+    pub sides: [Side; 2],
+    /// Those of the sides. The products have the second.
+    pub dtypes: [Dtype; 2],
+    pub line: usize,
 }
 
 #[derive(Clone, Copy)]
 pub enum Side {
     Value(Value),
-    /// A value that has one element for each run of so many, which is a line of the other side.
-    Runs(Value, usize),
-    /// A view of an array, whose fastest stride is 0 or 1. If both sides are, their lines are equally long.
+    /// A value that is the same along each line, and is computed once for each.
+    Runs(Value),
+    /// A view that lies within its array, with two or three axes, of which the fastest is a line and has a
+    /// stride of 0 or 1.
     View(u16),
 }
 
 impl Side {
     pub fn value(self) -> Option<Value> {
         match self {
-            Self::Value(value) | Self::Runs(value, _) => Some(value),
+            Self::Value(value) | Self::Runs(value) => Some(value),
             Self::View(_) => None,
         }
     }
@@ -55,15 +68,7 @@ impl Steps<'_> {
         (op, dtype): (Op, Dtype),
         operands: [Value; 2],
     ) -> Option<Replacement> {
-        let view = |value: Value| {
-            let Step::View(view, _) = self.given[value.step()] else { return None };
-            let (source, mapping) =
-                (pass.program.views[usize::from(view)].source, &pass.mappings[usize::from(view)]);
-            let has_lines = mapping.axes().len() > 1 && mapping.fastest().len >= TILED_LINE;
-            (has_lines && matches!((source, mapping.fastest().stride), (Source::Array(..), 0 | 1)))
-                .then_some((view, mapping))
-        };
-        let views = operands.map(view);
+        let views = operands.map(|value| self.lines_of(pass, value));
         let line = views.iter().flatten().find(|view| is_gathered(view.1))?.1.fastest().len;
         let repeat = [0, 1].map(|side| match views[side] {
             Some((_, mapping)) if mapping.fastest().len == line => mapping.fastest().stride == 0,
@@ -79,11 +84,62 @@ impl Steps<'_> {
             }
             (_, value) if repeat[side] && self.is_unshared(value) => {
                 self.thin(value, line);
-                Side::Runs(value, line)
+                Side::Runs(value)
             }
             (_, value) => Side::Value(value),
         });
-        Some(Replacement::Tiled(Tiled { op, dtype, is_squared: false, sides }))
+        Some(Replacement::Tiled(Tiled { op, dtype, is_squared: false, sides, line }))
+    }
+
+    /// Leaves the product that is the only result to whoever sums it, if it is one of lines and weights.
+    pub(super) fn weigh(&mut self, pass: &Pass<'_>) {
+        let &[(product, summed)] = self.results else { return };
+        let Some((Callee::Builtin(Op::Mul, dtype), &[a, b])) = self.mergeable(product) else {
+            return;
+        };
+        let is_weight = |&(_, weights, line): &(_, _, usize)| {
+            line >= TILED_LINE
+                && self.repeats(pass, weights, line, MOST_DEPTH)
+                && self.is_unshared(weights)
+        };
+        let orders = [(a, b), (b, a)].map(|(lines, weights)| {
+            Some((lines, weights, self.run_behind(pass, weights, MOST_DEPTH)?)).filter(is_weight)
+        });
+        let (Some((lines, weights, line)), true) =
+            (orders[0].or(orders[1]), dtype.is_float() && dtype == summed)
+        else {
+            return;
+        };
+        let (lines, own) = if dtype == Dtype::F64 { self.unwidened(lines) } else { (lines, dtype) };
+        let side = match self.lines_of(pass, lines) {
+            Some((view, mapping)) if mapping.fastest() == &Axis::new(line, 1) => Side::View(view),
+            _ => Side::Value(lines),
+        };
+        let sides = [side, Side::Runs(weights)];
+        let reads: Vec<_> = sides.into_iter().filter_map(Side::value).collect();
+        self.exchange(&[product], &reads);
+        self.thin(weights, line);
+        (self.results, self.weighted) = (&[], Some(Weighted { sides, dtypes: [own, dtype], line }));
+    }
+
+    /// The view that a value is, if it can be a [`Side`].
+    fn lines_of<'m>(&self, pass: &'m Pass<'_>, value: Value) -> Option<(u16, &'m Mapping)> {
+        let Step::View(view, _) = self.given[value.step()] else { return None };
+        let (array, mapping) = self.shown(pass, value)?;
+        let has_lines = matches!(mapping.axes().len(), 2 | 3)
+            && mapping.fastest().len >= TILED_LINE
+            && matches!(mapping.fastest().stride, 0 | 1);
+        (has_lines && lies_within(mapping, pass.viewed[usize::from(array)].len))
+            .then_some((view, mapping))
+    }
+
+    /// The shortest line of the views that are at most `depth` steps behind a value.
+    fn run_behind(&self, pass: &Pass<'_>, value: Value, depth: usize) -> Option<usize> {
+        if let Step::View(view, _) = self.given[value.step()] {
+            return Some(pass.mappings[usize::from(view)].fastest().len);
+        }
+        let (depth, operands) = (depth.checked_sub(1)?, self.given[value.step()].operands());
+        operands.iter().filter_map(|&operand| self.run_behind(pass, operand, depth)).min()
     }
 
     /// The square of a tiled difference that has no other user, in the same loop.
@@ -115,7 +171,7 @@ impl Steps<'_> {
 
     /// Whether it and all the steps behind it but scalars have one user each.
     fn is_unshared(&self, value: Value) -> bool {
-        matches!(self.given[value.step()], Step::Scalar(..))
+        self.is_scalar(value)
             || self.users[value.step()] == 1
                 && self.get(value.step()).reads().all(|operand| self.is_unshared(operand))
     }
