@@ -16,11 +16,11 @@ SIZES = [16, 2**16, 2**20, 2**24]
 #: Breakeven computes up to this many elements at once. It has to be asked for more.
 SMALL = 16
 
-#: Each operand has about `n` elements. Floats lie between 0 and 1.
+#: Each operand has about `n` elements. Floats lie between 0 and 1, and `f32` has no 0.
 OPERANDS = {
     "x": "random.random(n)",
     "y": "random.random(n)",
-    "f32": "random.random(n, np.float32)",
+    "f32": "1 - random.random(n, np.float32)",
     "i64": "random.integers(0, 1000, n)",
     "i32": "random.integers(-10**9, 10**9, n, np.int32)",
     "i16": "random.integers(-1000, 1000, n, np.int16)",

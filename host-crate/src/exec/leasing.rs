@@ -69,7 +69,8 @@ impl Executor {
         let elements = prepare(AnyExpr::input(Self::elements(buffer, false, buffer.room)))?;
         let dtype = statistic.dtype(elements.dtype());
         let fold = statistic.fold(dtype);
-        let algorithm = Elementwise { folds: [fold].into_iter().collect() };
+        let algorithm =
+            Elementwise { folds: [fold].into_iter().collect(), sought: statistic.sought() };
         let mut task = Task::storing(&algorithm, &[], &[(statistic.words(&elements), fold)])?;
         let outcome = self.attempt(&mut task, Site::Cpu, Allotment::default())?;
         let word = statistic.result(dtype, outcome.summary.get()?.as_chunks().0[0], buffer.room)?;

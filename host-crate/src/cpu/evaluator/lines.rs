@@ -2,6 +2,7 @@
 
 use std::array::from_fn;
 use std::hint::{black_box, select_unpredictable};
+use std::ops::Range;
 use std::slice;
 
 use kernels::axis::lines::threads;
@@ -10,7 +11,7 @@ use kernels::ops::monoid::{Monoid, MonoidKind, Sum};
 use kernels::simt::memory::GROUP;
 use kernels::with_monoid;
 
-use super::{BLOCK, gather, views};
+use super::{BLOCK, fours, gather, views};
 use crate::cpu::extremes::first_extreme;
 use crate::cpu::steps::{Dot, Extreme, Factor};
 use crate::cpu::{Aligned, extreme, vectorized};
@@ -21,6 +22,9 @@ use crate::{Dtype, Element, with_dtype};
 /// Runs a step on so many lines of so many elements. Its operands and its result do not overlap.
 pub(super) type LinesFn =
     unsafe fn(from: [*mut u8; 2], to: *mut u8, shape: [usize; 2], scratch: &mut Aligned<u64>);
+
+/// Lanes that fit in the registers.
+const STRIP: usize = 32;
 
 /// The step that finds the totals of lines.
 pub(super) fn reduce(combiner: Combiner) -> LinesFn {
@@ -183,11 +187,14 @@ fn reduce_together<M: Monoid>(
     let mut count = lines * width;
     if len == width {
         count /= 4;
-        for (number, lane) in lanes[..count].iter_mut().enumerate() {
-            *lane = merge_four::<M>(from_fn(|at| item(4 * number + at)));
-        }
+        fours::merge::<M>(item, &mut lanes[..count]);
     } else if len < width {
         pad::<M>(item, lanes, [len, width]);
+    } else if fours::is_quick::<M>() {
+        count /= 4;
+        for (line, merged) in lanes[..count].chunks_exact_mut(width / 4).enumerate() {
+            absorb_and_merge::<M>(move |at| item(line * len + at), merged, len);
+        }
     } else {
         for (line, lanes) in lanes.chunks_exact_mut(width).enumerate() {
             absorb::<M>(move |at| item(line * len + at), lanes, len);
@@ -195,9 +202,9 @@ fn reduce_together<M: Monoid>(
     }
     // No group straddles two lines, so each level is one loop for all of them.
     while count >= 4 * lines {
-        for (merged, &four) in merged.iter_mut().zip(lanes[..count].as_chunks().0) {
-            *merged = merge_four::<M>(four);
-        }
+        let from = lanes[..count].as_ptr();
+        // SAFETY: it is asked only for those lanes.
+        fours::merge::<M>(move |at| unsafe { *from.add(at) }, &mut merged[..count / 4]);
         (lanes, merged, count) = (merged, lanes, count / 4);
     }
     // Every lane starts from the identity, which matters only to a sum of negative zeros.
@@ -212,11 +219,6 @@ fn reduce_together<M: Monoid>(
     }
 }
 
-#[inline(always)]
-fn merge_four<M: Monoid>([a, b, c, d]: [M::Total; 4]) -> M::Total {
-    M::merge(M::merge(a, b), M::merge(c, d))
-}
-
 /// Gives each item of lines that are shorter than their lanes its own, and the identity to the rest.
 #[inline(always)]
 fn pad<M: Monoid>(
@@ -224,7 +226,7 @@ fn pad<M: Monoid>(
     lanes: &mut [M::Total],
     [len, width]: [usize; 2],
 ) {
-    const STRIP: usize = 8;
+    const VECTOR: usize = 8;
     let items = lanes.len() / width * len;
     for (line, lanes) in lanes.chunks_exact_mut(width).enumerate() {
         let start = line * len;
@@ -234,9 +236,9 @@ fn pad<M: Monoid>(
             continue;
         }
         // It reads on into the next line, so as to read whole vectors.
-        for (number, strip) in lanes.as_chunks_mut::<STRIP>().0.iter_mut().enumerate() {
+        for (number, strip) in lanes.as_chunks_mut::<VECTOR>().0.iter_mut().enumerate() {
             black_box(());
-            let (first, left) = (start + number * STRIP, len as i32 - (number * STRIP) as i32);
+            let (first, left) = (start + number * VECTOR, len as i32 - (number * VECTOR) as i32);
             *strip = from_fn(
                 #[inline(always)]
                 |at| select_unpredictable((at as i32) < left, item(first + at), M::IDENTITY),
@@ -245,25 +247,55 @@ fn pad<M: Monoid>(
     }
 }
 
-/// Has the lanes absorb a line that is longer than they are, a strip of them at a time in registers.
+/// Has the lanes absorb a line that is longer than they are.
 #[inline(always)]
-fn absorb<M: Monoid>(item: impl Fn(usize) -> M::Total, lanes: &mut [M::Total], len: usize) {
-    const STRIP: usize = 32;
+fn absorb<M: Monoid>(item: impl Fn(usize) -> M::Total + Copy, lanes: &mut [M::Total], len: usize) {
     let (width, whole) = (lanes.len(), len - len % STRIP);
-    for (number, strip) in lanes.as_chunks_mut::<STRIP>().0.iter_mut().enumerate() {
-        let mut totals = [M::IDENTITY; STRIP];
-        let mut first = number * STRIP;
-        while first < whole {
-            for (at, total) in totals.iter_mut().enumerate() {
-                *total = M::merge(*total, item(first + at));
-            }
-            first += width;
-        }
-        *strip = totals;
+    for (number, lanes) in lanes.as_chunks_mut().0.iter_mut().enumerate() {
+        *lanes = strip::<M>(item, number * STRIP..whole, width);
     }
     for (lane, at) in lanes[whole % width..].iter_mut().zip(whole..len) {
         *lane = M::merge(*lane, item(at));
     }
+}
+
+/// The same, with each four lanes merged before they leave the registers.
+#[inline(always)]
+fn absorb_and_merge<M: Monoid>(
+    item: impl Fn(usize) -> M::Total + Copy,
+    merged: &mut [M::Total],
+    len: usize,
+) {
+    let (width, whole) = (4 * merged.len(), len - len % STRIP);
+    for (number, merged) in merged.as_chunks_mut::<{ STRIP / 4 }>().0.iter_mut().enumerate() {
+        let lanes = strip::<M>(item, number * STRIP..whole, width);
+        if whole < len && number * STRIP == whole % width {
+            let mut lanes = black_box(lanes);
+            for (lane, at) in lanes.iter_mut().zip(whole..len) {
+                *lane = M::merge(*lane, item(at));
+            }
+            fours::merge::<M>(|at| lanes[at], merged);
+        } else {
+            fours::merge::<M>(|at| lanes[at], merged);
+        }
+    }
+}
+
+/// The totals of the strips of items that start `width` apart in a range.
+#[inline(always)]
+fn strip<M: Monoid>(
+    item: impl Fn(usize) -> M::Total,
+    Range { start: mut first, end }: Range<usize>,
+    width: usize,
+) -> [M::Total; STRIP] {
+    let mut totals = [M::IDENTITY; STRIP];
+    while first < end {
+        for (at, total) in totals.iter_mut().enumerate() {
+            *total = M::merge(*total, item(first + at));
+        }
+        first += width;
+    }
+    totals
 }
 
 /// # Safety

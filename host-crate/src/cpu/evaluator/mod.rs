@@ -2,6 +2,7 @@
 
 mod actions;
 mod buffers;
+mod fours;
 mod gather;
 mod join;
 mod lines;

@@ -213,6 +213,7 @@ unsafe fn add_weighted<T: Float, W: Float>(
     part: Range<usize>,
     (totals, mut column): (&mut [f64], usize),
 ) {
+    const ROWS: usize = 4;
     vectorized(
         #[inline(always)]
         move || {
@@ -222,15 +223,21 @@ unsafe fn add_weighted<T: Float, W: Float>(
                 part,
                 #[inline(always)]
                 |(items, weights), _, [lines, len]| {
-                    for line in 0..lines {
-                        // SAFETY: the caller's contract, and each operand has these lines.
-                        let (mut items, weight) = unsafe {
-                            (slice::from_raw_parts(items.line(line), len), *weights.line(line))
-                        };
+                    // SAFETY: the caller's contract, and each operand has these lines.
+                    let line = |line: usize| unsafe {
+                        (slice::from_raw_parts(items.line(line), len), *weights.line(line))
+                    };
+                    // Several rows at once keep more reads of memory in flight.
+                    let together =
+                        if len == totals.len() && column == 0 { lines / ROWS } else { 0 };
+                    for first in (0..together).map(|number| number * ROWS) {
+                        add_lines::<T, W, ROWS>(totals, from_fn(|row| line(first + row)));
+                    }
+                    for (mut items, weight) in (together * ROWS..lines).map(line) {
                         while !items.is_empty() {
                             let (run, rest) =
                                 items.split_at(items.len().min(totals.len() - column));
-                            add_line(&mut totals[column..][..run.len()], run, weight);
+                            add_lines(&mut totals[column..][..run.len()], [(run, weight)]);
                             (items, column) = (rest, column + run.len());
                             column = if column < totals.len() { column } else { 0 };
                         }
@@ -241,21 +248,28 @@ unsafe fn add_weighted<T: Float, W: Float>(
     );
 }
 
+/// Adds each line in turn, times its weight.
 #[inline(always)]
-fn add_line<T: Float, W: Float>(totals: &mut [f64], items: &[T], weight: W) {
-    let term = |item: T| cast::<W, f64>(cast::<T, W>(item) * weight);
-    let ((strips, totals), (its_strips, items)) =
-        (totals.as_chunks_mut::<TILED_LINE>(), items.as_chunks::<TILED_LINE>());
-    for (totals, items) in strips.iter_mut().zip(its_strips) {
+fn add_lines<T: Float, W: Float, const ROWS: usize>(totals: &mut [f64], lines: [(&[T], W); ROWS]) {
+    assert!(lines.iter().all(|(items, _)| items.len() == totals.len()));
+    let add = |mut total: f64, at: usize| {
+        for (items, weight) in lines {
+            // SAFETY: it is the index of a total.
+            total += cast::<W, f64>(cast::<T, W>(unsafe { *items.get_unchecked(at) }) * weight);
+        }
+        total
+    };
+    let (strips, rest) = totals.as_chunks_mut::<TILED_LINE>();
+    for (number, strip) in strips.iter_mut().enumerate() {
         // Otherwise the compiler makes vectors across these, with gathers and scatters.
         black_box(());
-        *totals = from_fn(
+        *strip = from_fn(
             #[inline(always)]
-            |lane| totals[lane] + term(items[lane]),
+            |lane| add(strip[lane], number * TILED_LINE + lane),
         );
     }
-    for (total, &item) in totals.iter_mut().zip(items) {
-        *total += term(item);
+    for (total, at) in rest.iter_mut().zip(strips.len() * TILED_LINE..) {
+        *total = add(*total, at);
     }
 }
 

@@ -3,11 +3,12 @@
 use std::arch::x86_64::*;
 
 use crate::Element;
+use crate::cpu::has_vectors;
 
 /// Whether the functions here can take these items.
 #[inline(always)]
 pub fn suits<T>(items: &[T]) -> bool {
-    size_of_val(items) >= size_of::<__m256>() && is_x86_feature_detected!("avx2")
+    size_of_val(items) >= size_of::<__m256>() && has_vectors()
 }
 
 /// The instruction for `f32` or the one for `f64`, whichever `T` is.

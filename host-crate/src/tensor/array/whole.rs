@@ -1,15 +1,25 @@
 //! Reductions of all of a cached array, in one pass with no schedule.
 
+use kernels::ops::cast;
+
+use super::few::Few;
 use super::{CACHED_BYTES, LineOp, NdArray, Runner, Scalar, is_eager};
 use crate::exec::fold_constants;
 use crate::graph::{AnyExpr, Statistic};
+use crate::tensor::Layout;
 use crate::tensor::promotion::{mean_of, sum_of};
-use crate::{Dtype, Op};
+use crate::{Dtype, Op, with_dtype};
+
+/// So many elements are looked at before a search is set up.
+const GLANCE: usize = 32;
 
 impl NdArray {
     /// What a [`Tensor`](crate::Tensor)'s reduction gives, if the elements lie side by side at rest.
     pub(super) fn reduce_now(&self, runner: &impl Runner, op: LineOp) -> Option<Scalar> {
         let (layout, own) = (self.known_layout()?, self.dtype());
+        if let Some(truth) = self.settled_at_once(runner, op) {
+            return Some(Scalar::from_bits(Dtype::Bool, truth.into()));
+        }
         let is_cached = (1..=CACHED_BYTES / own.size()).contains(&layout.len());
         (is_cached && layout.is_contiguous() && !self.is_on_gpu() && is_eager(runner))
             .then_some(())?;
@@ -35,5 +45,17 @@ impl NdArray {
         let total = runner.run(|engine| engine.executor.reduce_on_cpu(&buffer, statistic, prepare));
         let total = fold_constants(total.ok()?.cast(dtype));
         Some(Scalar::from_bits(dtype, total.as_word()?))
+    }
+
+    /// `any` or `all` of an array of any size, if one of its first elements settles that.
+    fn settled_at_once(&self, runner: &impl Runner, op: LineOp) -> Option<bool> {
+        let sought = matches!(op, LineOp::Any | LineOp::All).then_some(op == LineOp::Any)?;
+        let layout = self.known_layout().filter(|layout| layout.is_contiguous())?;
+        (!self.is_on_gpu() && is_eager(runner)).then_some(())?;
+        let first = Layout::strided(layout.offset(), [(layout.len().min(GLANCE), 1)]);
+        let (mut state, mut truths) = (self.base.state.try_lock()?, Few::new());
+        let window = state.rest()?.window(first.place())?;
+        with_dtype!(self.dtype(), T => window.read(&mut truths, cast::<T, bool>));
+        truths.contains(&sought).then_some(sought)
     }
 }
