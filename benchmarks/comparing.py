@@ -3,6 +3,7 @@
 import argparse
 import math
 import sys
+import time
 import timeit
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -60,8 +61,18 @@ def check(name: str, ours: Any, theirs: Any) -> None:
         np.testing.assert_array_equal(ours, theirs, name, strict=True)
 
 
+def wait_until_idle() -> None:
+    """The threads of NumPy's BLAS spin for a tenth of a second after their work."""
+    for _ in range(100):
+        start = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - start < 0.002:
+            return
+
+
 def least_time(timer: timeit.Timer, seconds: float) -> float:
     """Of one call, over at least three samples."""
+    wait_until_idle()
     calls = math.ceil(SAMPLE / min(timer.repeat(2, 1)))
     samples = [timer.timeit(calls)]
     while len(samples) < 3 or sum(samples) < seconds:

@@ -159,7 +159,6 @@ def measure(operation: str, n: int, seconds: float) -> Row:
     name = f"{operation:38}{n:>12,}"
     (expected, numpy), (result, ours) = (prepared(operation, n, module) for module in (np, be))
     check(name, result, expected)
-    # Ours goes first, because the threads of NumPy's BLAS spin for a while after their work.
     own_time = least_time(ours, seconds)
     return Row(name, least_time(numpy, seconds), own_time, 3 if n <= SMALL else 1.1)
 

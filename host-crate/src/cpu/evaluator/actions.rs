@@ -197,7 +197,7 @@ impl<'p> Evaluator<'p> {
                     every,
                 }),
                 Planned::Given(&Step::Reduce(combiner, from)) => {
-                    Some(along_lines(lines::reduce(combiner), [from; 2]))
+                    Some(along_lines(lines::reduce(combiner, self.line), [from; 2]))
                 }
                 Planned::Given(&Step::Spread(from, _)) => {
                     Some(along_lines(lines::spread(dtype), [from; 2]))
@@ -210,7 +210,7 @@ impl<'p> Evaluator<'p> {
                         Factor::Value(right) => (right, None),
                         Factor::Row(view) => (left, Some(lines::rows(pass, view, self.line))),
                     };
-                    let (run, from) = (lines::find_dot(dot), [left, right]);
+                    let (run, from) = (lines::find_dot(dot, self.line), [left, right]);
                     Some(Action::AlongLines { run, from, rows, to: value })
                 }
                 Planned::Choice(view, &from) => {

@@ -2,7 +2,6 @@
 
 use std::array::from_fn;
 use std::hint::{black_box, select_unpredictable};
-use std::ops::Range;
 use std::slice;
 
 use kernels::axis::lines::threads;
@@ -11,7 +10,7 @@ use kernels::ops::monoid::{Monoid, MonoidKind, Sum};
 use kernels::simt::memory::GROUP;
 use kernels::with_monoid;
 
-use super::{BLOCK, fours, gather, views};
+use super::{BLOCK, gather, views};
 use crate::cpu::extremes::first_extreme;
 use crate::cpu::steps::{Dot, Extreme, Factor};
 use crate::cpu::{Aligned, extreme, vectorized};
@@ -23,11 +22,12 @@ use crate::{Dtype, Element, with_dtype};
 pub(super) type LinesFn =
     unsafe fn(from: [*mut u8; 2], to: *mut u8, shape: [usize; 2], scratch: &mut Aligned<u64>);
 
-/// Lanes that fit in the registers.
-const STRIP: usize = 32;
-
-/// The step that finds the totals of lines.
-pub(super) fn reduce(combiner: Combiner) -> LinesFn {
+/// The step that finds the totals of lines of this length.
+pub(super) fn reduce(combiner: Combiner, _len: usize) -> LinesFn {
+    #[cfg(target_arch = "x86_64")]
+    if let (MonoidKind::Sum, Some(run)) = (combiner.kind, super::sums::find(combiner.item, _len)) {
+        return run;
+    }
     with_monoid!((combiner.kind, combiner.item), M => reduce_as::<M>)
 }
 
@@ -40,7 +40,11 @@ pub(super) fn find_extreme(&Extreme { dtype, is_greatest, gives_place, .. }: &Ex
     })
 }
 
-pub(super) fn find_dot(dot: &Dot) -> LinesFn {
+pub(super) fn find_dot(dot: &Dot, _len: usize) -> LinesFn {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(run) = super::sums::find_dot(dot, _len) {
+        return run;
+    }
     match (dot.dtype, dot.right) {
         (Dtype::F32, Factor::Value(_)) => dots::<f32, f32, false>,
         (Dtype::F32, Factor::Row(_)) => dots::<f32, f64, true>,
@@ -187,14 +191,11 @@ fn reduce_together<M: Monoid>(
     let mut count = lines * width;
     if len == width {
         count /= 4;
-        fours::merge::<M>(item, &mut lanes[..count]);
+        for (number, lane) in lanes[..count].iter_mut().enumerate() {
+            *lane = merge_four::<M>(from_fn(|at| item(4 * number + at)));
+        }
     } else if len < width {
         pad::<M>(item, lanes, [len, width]);
-    } else if fours::is_quick::<M>() {
-        count /= 4;
-        for (line, merged) in lanes[..count].chunks_exact_mut(width / 4).enumerate() {
-            absorb_and_merge::<M>(move |at| item(line * len + at), merged, len);
-        }
     } else {
         for (line, lanes) in lanes.chunks_exact_mut(width).enumerate() {
             absorb::<M>(move |at| item(line * len + at), lanes, len);
@@ -202,9 +203,9 @@ fn reduce_together<M: Monoid>(
     }
     // No group straddles two lines, so each level is one loop for all of them.
     while count >= 4 * lines {
-        let from = lanes[..count].as_ptr();
-        // SAFETY: it is asked only for those lanes.
-        fours::merge::<M>(move |at| unsafe { *from.add(at) }, &mut merged[..count / 4]);
+        for (merged, &four) in merged.iter_mut().zip(lanes[..count].as_chunks().0) {
+            *merged = merge_four::<M>(four);
+        }
         (lanes, merged, count) = (merged, lanes, count / 4);
     }
     // Every lane starts from the identity, which matters only to a sum of negative zeros.
@@ -219,6 +220,11 @@ fn reduce_together<M: Monoid>(
     }
 }
 
+#[inline(always)]
+fn merge_four<M: Monoid>([a, b, c, d]: [M::Total; 4]) -> M::Total {
+    M::merge(M::merge(a, b), M::merge(c, d))
+}
+
 /// Gives each item of lines that are shorter than their lanes its own, and the identity to the rest.
 #[inline(always)]
 fn pad<M: Monoid>(
@@ -226,7 +232,7 @@ fn pad<M: Monoid>(
     lanes: &mut [M::Total],
     [len, width]: [usize; 2],
 ) {
-    const VECTOR: usize = 8;
+    const STRIP: usize = 8;
     let items = lanes.len() / width * len;
     for (line, lanes) in lanes.chunks_exact_mut(width).enumerate() {
         let start = line * len;
@@ -236,9 +242,9 @@ fn pad<M: Monoid>(
             continue;
         }
         // It reads on into the next line, so as to read whole vectors.
-        for (number, strip) in lanes.as_chunks_mut::<VECTOR>().0.iter_mut().enumerate() {
+        for (number, strip) in lanes.as_chunks_mut::<STRIP>().0.iter_mut().enumerate() {
             black_box(());
-            let (first, left) = (start + number * VECTOR, len as i32 - (number * VECTOR) as i32);
+            let (first, left) = (start + number * STRIP, len as i32 - (number * STRIP) as i32);
             *strip = from_fn(
                 #[inline(always)]
                 |at| select_unpredictable((at as i32) < left, item(first + at), M::IDENTITY),
@@ -247,55 +253,25 @@ fn pad<M: Monoid>(
     }
 }
 
-/// Has the lanes absorb a line that is longer than they are.
+/// Has the lanes absorb a line that is longer than they are, a strip of them at a time in registers.
 #[inline(always)]
-fn absorb<M: Monoid>(item: impl Fn(usize) -> M::Total + Copy, lanes: &mut [M::Total], len: usize) {
+fn absorb<M: Monoid>(item: impl Fn(usize) -> M::Total, lanes: &mut [M::Total], len: usize) {
+    const STRIP: usize = 32;
     let (width, whole) = (lanes.len(), len - len % STRIP);
-    for (number, lanes) in lanes.as_chunks_mut().0.iter_mut().enumerate() {
-        *lanes = strip::<M>(item, number * STRIP..whole, width);
+    for (number, strip) in lanes.as_chunks_mut::<STRIP>().0.iter_mut().enumerate() {
+        let mut totals = [M::IDENTITY; STRIP];
+        let mut first = number * STRIP;
+        while first < whole {
+            for (at, total) in totals.iter_mut().enumerate() {
+                *total = M::merge(*total, item(first + at));
+            }
+            first += width;
+        }
+        *strip = totals;
     }
     for (lane, at) in lanes[whole % width..].iter_mut().zip(whole..len) {
         *lane = M::merge(*lane, item(at));
     }
-}
-
-/// The same, with each four lanes merged before they leave the registers.
-#[inline(always)]
-fn absorb_and_merge<M: Monoid>(
-    item: impl Fn(usize) -> M::Total + Copy,
-    merged: &mut [M::Total],
-    len: usize,
-) {
-    let (width, whole) = (4 * merged.len(), len - len % STRIP);
-    for (number, merged) in merged.as_chunks_mut::<{ STRIP / 4 }>().0.iter_mut().enumerate() {
-        let lanes = strip::<M>(item, number * STRIP..whole, width);
-        if whole < len && number * STRIP == whole % width {
-            let mut lanes = black_box(lanes);
-            for (lane, at) in lanes.iter_mut().zip(whole..len) {
-                *lane = M::merge(*lane, item(at));
-            }
-            fours::merge::<M>(|at| lanes[at], merged);
-        } else {
-            fours::merge::<M>(|at| lanes[at], merged);
-        }
-    }
-}
-
-/// The totals of the strips of items that start `width` apart in a range.
-#[inline(always)]
-fn strip<M: Monoid>(
-    item: impl Fn(usize) -> M::Total,
-    Range { start: mut first, end }: Range<usize>,
-    width: usize,
-) -> [M::Total; STRIP] {
-    let mut totals = [M::IDENTITY; STRIP];
-    while first < end {
-        for (at, total) in totals.iter_mut().enumerate() {
-            *total = M::merge(*total, item(first + at));
-        }
-        first += width;
-    }
-    totals
 }
 
 /// # Safety

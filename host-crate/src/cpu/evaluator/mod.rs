@@ -2,11 +2,12 @@
 
 mod actions;
 mod buffers;
-mod fours;
 mod gather;
 mod join;
 mod lines;
 mod panel;
+#[cfg(target_arch = "x86_64")]
+mod sums;
 mod tiled;
 mod views;
 

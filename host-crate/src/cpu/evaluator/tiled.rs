@@ -252,24 +252,25 @@ unsafe fn add_weighted<T: Float, W: Float>(
 #[inline(always)]
 fn add_lines<T: Float, W: Float, const ROWS: usize>(totals: &mut [f64], lines: [(&[T], W); ROWS]) {
     assert!(lines.iter().all(|(items, _)| items.len() == totals.len()));
-    let add = |mut total: f64, at: usize| {
-        for (items, weight) in lines {
-            // SAFETY: it is the index of a total.
-            total += cast::<W, f64>(cast::<T, W>(unsafe { *items.get_unchecked(at) }) * weight);
-        }
-        total
+    let term = |row: usize, at: usize| {
+        let (items, weight) = lines[row];
+        // SAFETY: it is the index of a total.
+        cast::<W, f64>(cast::<T, W>(unsafe { *items.get_unchecked(at) }) * weight)
     };
     let (strips, rest) = totals.as_chunks_mut::<TILED_LINE>();
     for (number, strip) in strips.iter_mut().enumerate() {
         // Otherwise the compiler makes vectors across these, with gathers and scatters.
         black_box(());
-        *strip = from_fn(
-            #[inline(always)]
-            |lane| add(strip[lane], number * TILED_LINE + lane),
-        );
+        let mut totals = *strip;
+        for row in 0..ROWS {
+            for (lane, total) in totals.iter_mut().enumerate() {
+                *total += term(row, number * TILED_LINE + lane);
+            }
+        }
+        *strip = totals;
     }
     for (total, at) in rest.iter_mut().zip(strips.len() * TILED_LINE..) {
-        *total = add(*total, at);
+        (0..ROWS).for_each(|row| *total += term(row, at));
     }
 }
 

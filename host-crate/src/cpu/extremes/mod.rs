@@ -1,4 +1,6 @@
 //! The least or greatest of many elements, and where it is. There is always at least one element.
+//!
+//! These are quick only within a [`vectorized`](super::vectorized) loop.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -35,7 +37,7 @@ pub fn place_of<T: Element>(wanted: T, items: &[T], zeros_are_alike: bool) -> us
     let place = match items {
         _ if wanted.is_nan() => items.iter().position(|item| item.is_nan()),
         #[cfg(target_arch = "x86_64")]
-        // SAFETY: the processor has AVX2.
+        // SAFETY: as the guard says.
         _ if avx2::suits(items) => unsafe { avx2::position(items, bits, mask) },
         _ => items.iter().position(|item| item.to_word() & mask == bits),
     };
@@ -46,7 +48,7 @@ pub fn place_of<T: Element>(wanted: T, items: &[T], zeros_are_alike: bool) -> us
 fn extreme_or_other_zero<T: Element, const IS_GREATEST: bool>(items: &[T]) -> T {
     #[cfg(target_arch = "x86_64")]
     if T::DTYPE.is_float() && avx2::suits(items) {
-        // SAFETY: the processor has AVX2.
+        // SAFETY: it has just been checked.
         let found = unsafe { avx2::extreme::<T, IS_GREATEST>(items) };
         return if found.is_nan() { cast(f32::NAN) } else { found };
     }
