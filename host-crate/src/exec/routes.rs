@@ -66,7 +66,9 @@ fn alternatives(problem: &Problem, conditions: Conditions<'_>) -> Vec<Route> {
         return routes;
     }
     routes.retain(|route| route.placement != Placement::Both || !is_token(route));
-    if routes.get(1).is_some_and(|route| is_token(route) && route.seconds >= routes[0].seconds) {
+    if routes.get(1).is_some_and(|route| {
+        is_token(route) && route.seconds >= (1.0 - TOKEN_SHARE) * routes[0].seconds
+    }) {
         let all_on_gpu = Route::take(
             Conditions { placement: Placement::Gpu, ..conditions }.search(problem),
             None,

@@ -13,6 +13,9 @@ use crate::algorithms::Kernels;
 use crate::memory::{Array, Extent, Queue};
 use crate::{Error, Result, parallel};
 
+/// The size up to which zeros are likely to be written, rather than mapped.
+const CLEARED_BYTES: usize = 4 << 20;
+
 /// Where a task runs.
 #[derive(Clone, Copy)]
 pub(super) enum Site<'s> {
@@ -79,6 +82,10 @@ impl Executor {
                 _ if on_device => unsafe { self.queue()?.allocate_array(len, dtype) }?,
                 (Home::Host, _) => self.host_array(len, dtype)?,
                 (_, Extent::PerElement | Extent::Fixed(_)) => self.host_recycled(len, dtype)?,
+                // The allocator would clear all the room of a small one, where a large one's is only addresses.
+                (_, Extent::Selected | Extent::Rejected) if len <= CLEARED_BYTES / dtype.size() => {
+                    self.host_recycled(len, dtype)?
+                }
                 _ => self.host_temporary(len, dtype)?,
             });
         }

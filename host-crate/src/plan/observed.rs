@@ -43,6 +43,8 @@ struct History {
     /// The placement that leads, and for how many calls it has.
     leader: Placement,
     calls: u64,
+    /// The call before which no rival gets a turn, since the last lost by far.
+    next_turn: u64,
     /// Observed time over predicted time, for the CPU, the GPU and both.
     corrections: [Option<f64>; 3],
     /// What compiled kernels, and data on the device, would have saved since that was last paid for.
@@ -108,8 +110,10 @@ impl ObservedTimes {
             self.kinds.clear();
         }
         let history = self.kinds.entry(kind).or_default();
-        history.calls = if history.leader == chosen { history.calls + 1 } else { 1 };
-        history.leader = chosen;
+        if history.leader != chosen {
+            (history.leader, history.calls, history.next_turn) = (chosen, 0, 0);
+        }
+        history.calls += 1;
         let best = best(predictions);
         let lost = (predictions[0].seconds - best.seconds).max(0.0);
         if chosen == Placement::Cpu && predictions[0].seconds < SHORT_SECONDS {
@@ -128,7 +132,10 @@ impl ObservedTimes {
         };
         let mut rivals: Vec<_> = predictions.iter().filter(is_rival).collect();
         rivals.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        if history.calls > 1 && history.calls.is_power_of_two() && !rivals.is_empty() {
+        if history.calls >= history.next_turn.max(2)
+            && history.calls.is_power_of_two()
+            && !rivals.is_empty()
+        {
             return rivals[(history.calls.ilog2() - 1) as usize % rivals.len()].placement;
         }
         chosen
@@ -190,9 +197,12 @@ impl ObservedTimes {
     ///
     /// Disturbances only ever add time, so a quicker run counts at once and a slower one gradually.
     pub fn observe(&mut self, kind: u64, placement: Placement, predicted: f64, seconds: f64) {
-        let correction = &mut self.kinds.entry(kind).or_default().corrections[slot(placement)];
-        let seen = seconds / predicted;
-        let known = correction.unwrap_or(1.0);
+        let history = self.kinds.entry(kind).or_default();
+        let correction = &mut history.corrections[slot(placement)];
+        let (seen, known) = (seconds / predicted, correction.unwrap_or(1.0));
+        if placement != history.leader && seen > MOST_GROWTH * known {
+            history.next_turn = 4 * history.calls;
+        }
         *correction = Some(seen.min(known.midpoint(seen)).min(MOST_GROWTH * known));
     }
 }

@@ -131,7 +131,7 @@ struct Staging<'s> {
     before: Traffic,
     one_off: Traffic,
     after: Traffic,
-    /// How many inputs the CPU has to download, each with a wait of its own.
+    /// How many inputs are copied whole, each with a wait of its own.
     fetched: u32,
 }
 
@@ -165,12 +165,13 @@ impl Staging<'_> {
                 Placement::Gpu if choice.keeps_inputs && problem.is_read_again(input, number) => {
                     let uploads = if operand.recurs { &mut self.one_off } else { &mut self.before };
                     uploads.add(memory, operand.bytes);
-                    (memory, has_kept) = (Memory::Device, true);
+                    (memory, has_kept, self.fetched) = (Memory::Device, true, self.fetched + 1);
                     self.set_copies(input, [true, true]);
                 }
                 _ => {}
             }
             if step.whole.contains(&input) && memory != Memory::Device {
+                self.fetched += u32::from(choice.placement != Placement::Cpu);
                 self.work.device_bytes = self
                     .work
                     .device_bytes

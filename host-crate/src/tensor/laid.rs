@@ -114,9 +114,10 @@ impl<'a> Valid<'a> {
             Shape::Known(wanted)
                 if own.len() != 1 || wanted.len() == 1 && !own.shape().is_empty() =>
             {
-                if elements.is_due_after_view(own.len()) {
-                    start(&elements);
-                }
+                let elements = match elements.is_due_after_view(own.len()) {
+                    true => (start(&elements), self.elements.get()).1,
+                    false => elements,
+                };
                 let own = own.broadcast_to(wanted.shape()).expect("the shapes broadcast");
                 array_of(elements, &own.permuted(&wanted.order()))
             }
