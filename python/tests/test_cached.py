@@ -4,7 +4,7 @@ import operator
 
 import numpy as np
 import pytest
-from comparing import LAZY, TYPES, assert_same
+from comparing import LAZY, TYPES, assert_same, cases, ours, outcome
 
 import breakeven as be
 
@@ -30,8 +30,8 @@ def stages(work):
 @pytest.mark.parametrize("size", [513, 2049, 65_536])
 def test_a_whole_reduction_has_the_bits_of_a_lazy_one(dtype, size):
     x = numbers(size, dtype)
-    cases = [x, x / np.array(7, dtype), x * np.array(0, dtype), np.where(x > 90, np.nan, x)]
-    for case in cases if x.dtype.kind == "f" else [x, x.reshape(1, -1)]:
+    kinds = [x, x / np.array(7, dtype), x * np.array(0, dtype), np.where(x > 90, np.nan, x)]
+    for case in kinds if x.dtype.kind == "f" else [x, x.reshape(1, -1)]:
         for function in [be.sum, be.mean, be.min, be.max, be.argmin, be.argmax, be.any, be.all]:
             at_once = function(be.asarray(case))
             assert isinstance(at_once, np.generic)
@@ -82,3 +82,29 @@ def test_an_update_that_numpy_refuses_changes_nothing():
     with pytest.raises(ValueError, match="broadcast"):
         x += be.asarray(np.ones((1, 6), np.uint8))
     assert x.tolist() == [0, 1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("line", [1, 3, 5, 9, 16, 33, 100, 256, 1030, 9000])
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int32", "uint32", "int64", "float32", "float64"])
+@pytest.mark.parametrize("size", [900, 60_000])
+def test_axes_products_and_joins_have_the_bits_of_lazy_ones(dtype, line, size):
+    table = """
+        x.sum(axis=0)  x.sum(axis=1)  x.mean(axis=0)  x.mean(axis=1, keepdims=True)  x.max(axis=0)
+        x.min(axis=1)  x.argmax(axis=1)  x.argmin(axis=0)  x.argmin()  x.max(keepdims=True)  x.min()
+        x @ u  c @ x  x.ravel() @ y.ravel()  x[:1] @ u  x[:1].sum(axis=1)  x[1:] @ y[0]  c[1:] @ x[1:]
+        cube.sum(axis=0)  cube.sum(axis=1)  cube.min(axis=1)  cube.argmax(axis=2)  cube.mean(axis=2)
+        np.concatenate([x, y[1:], x[:0]])  np.stack([x, y])  np.roll(x, 5)  np.roll(x, -1, 0)
+    """
+    random, rows = np.random.default_rng(line), size // line + 2
+    shapes = {"x": (rows, line), "y": (rows, line), "u": line, "c": rows}
+    arrays = {
+        name: (random.normal(size=shape) * 2 ** random.uniform(0, 20, shape))
+        for name, shape in (shapes | {"cube": (2, rows // 2, line)}).items()
+    }
+    if np.dtype(dtype).kind != "f":
+        arrays = {name: array.astype("int64") for name, array in arrays.items()}
+    arrays = {name: array.astype(dtype) for name, array in arrays.items()}
+    for source in cases(table):
+        at_once = np.asarray(outcome(source, be, ours(arrays))[0])
+        lazy = outcome(source, be, {name: pending(array) for name, array in arrays.items()})[0]
+        np.testing.assert_array_equal(at_once, np.asarray(lazy), source, strict=True)

@@ -6,7 +6,7 @@ use std::ops::{Add, Mul, Sub};
 
 use kernels::ops::{Op, cast};
 
-use super::vectors::with_width;
+use super::vectors::{unrolled, with_width};
 use crate::memory::host::{self, Cache};
 use crate::program::{BlockFn, Callee, Width};
 use crate::{Dtype, Element};
@@ -272,7 +272,7 @@ unsafe fn clamp<T: Element, const HAS_LOW: bool, const HAS_HIGH: bool>(
 /// # Safety
 /// `result` has room for `len` elements.
 #[inline(always)]
-unsafe fn fill<T>(
+unsafe fn fill<T: Element>(
     result: *mut T,
     len: usize,
     width: Width,
@@ -289,7 +289,7 @@ unsafe fn fill<T>(
                 before_stride(first);
                 // Otherwise the compiler makes vectors across the strides, with gathers and scatters.
                 std::hint::black_box(());
-                result.add(first).cast::<[T; STRIDE]>().write(std::array::from_fn(
+                result.add(first).cast::<[T; STRIDE]>().write(unrolled(
                     #[inline(always)]
                     |lane| at(first, lane),
                 ));

@@ -19,7 +19,7 @@ pub(crate) mod wavefront;
 
 pub(crate) use aligned::Aligned;
 pub(crate) use evaluator::{BLOCK, Block, Evaluator};
-pub(crate) use extremes::{extreme, place_of};
+pub(crate) use extremes::{PART_BYTES, extreme, place_of};
 pub(crate) use loops::{apply_to_words, block_fn};
 pub(crate) use steps::Folded;
 pub(crate) use threads::ThreadBudget;

@@ -10,6 +10,16 @@ pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     with_width(Width::Widest, work)
 }
 
+/// As [`std::array::from_fn`], which is not always inlined, and then gains nothing from being [`vectorized`].
+#[inline(always)]
+pub fn unrolled<T: Copy + Default, const N: usize>(element: impl Fn(usize) -> T) -> [T; N] {
+    let mut elements = [T::default(); N];
+    for (index, place) in elements.iter_mut().enumerate() {
+        *place = element(index);
+    }
+    elements
+}
+
 /// Stores the change of each element, by a [`vectorized`] loop.
 pub fn convert<F: Copy, T>(from: &[F], to: &mut [T], change: impl Fn(F) -> T) {
     vectorized(

@@ -67,6 +67,35 @@ impl Along {
         matches!(self.method(), Method::Columns)
     }
 
+    /// Whether it is reduced as lines.
+    pub fn is_lines(self) -> bool {
+        matches!(self.method(), Method::Lines)
+    }
+
+    /// How its columns are cut up, and what that leaves to reduce.
+    fn round(self) -> (Pieces, Self) {
+        let width = WIDTH.min(1 << (MOST_TOTALS / self.outer).max(1).ilog2());
+        let abreast = Some(width / self.inner.next_power_of_two())
+            .filter(|&rows| rows >= 4 && self.len >= 16 * rows)
+            .unwrap_or(1);
+        let pieces = self.pieces(abreast);
+        (pieces, Self { len: pieces.count * abreast, ..self })
+    }
+
+    /// The pieces of each round, if it is reduced by columns alone.
+    pub fn rounds(mut self) -> Option<Vec<Pieces>> {
+        let is_small = self.outer * self.len * self.inner < LARGE;
+        (is_small && self.len.min(self.inner) > UNROLLED).then_some(())?;
+        // A last few totals are added in turn, as the rows of one piece are.
+        let mut rounds = Vec::new();
+        while self.len > 1 {
+            let (pieces, rest) = self.round();
+            rounds.push(pieces);
+            self = rest;
+        }
+        Some(rounds)
+    }
+
     /// Whether the totals of a large reduction's pieces are few enough to be taken as lines.
     fn is_last_round(self) -> bool {
         (UNROLLED + 1..=LONGEST).contains(&self.len)
@@ -154,17 +183,14 @@ impl AnyExpr<'_> {
                 })
             }
             Method::Columns => {
-                let width = WIDTH.min(1 << (MOST_TOTALS / outer).max(1).ilog2());
-                let abreast = Some(width / inner.next_power_of_two())
-                    .filter(|&rows| rows >= 4 && len >= 16 * rows)
-                    .unwrap_or(1);
-                let pieces = along.pieces(abreast);
-                let totals =
-                    match (abreast == 1).then(|| Gaps::behind(self.node(), inner)).flatten() {
-                        Some(gaps) => gaps.totals(&items, combiner, pieces),
-                        None => items.columns(Columns { combiner, pieces, is_running: false }),
-                    };
-                let rest = Along { len: pieces.count * abreast, ..along };
+                let (pieces, rest) = along.round();
+                let totals = match (pieces.width == inner)
+                    .then(|| Gaps::behind(self.node(), inner))
+                    .flatten()
+                {
+                    Some(gaps) => gaps.totals(&items, combiner, pieces),
+                    None => items.columns(Columns { combiner, pieces, is_running: false }),
+                };
                 match outer * len * inner >= LARGE && rest.is_last_round() {
                     true => Ok(totals
                         .view(rest.transposed())

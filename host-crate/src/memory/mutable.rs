@@ -65,6 +65,22 @@ impl Mutable {
         Ok(copy)
     }
 
+    /// The elements of one part after another, if all are of one type and each lies side by side.
+    pub fn joining(parts: &[Window<'_>]) -> Option<Self> {
+        let dtype = parts.first()?.dtype;
+        parts.iter().all(|part| part.dtype == dtype && part.is_run_like(part)).then_some(())?;
+        // SAFETY: the parts lie side by side, and fill the new array.
+        unsafe {
+            let joined = Self::uninit(parts.iter().map(Window::len).sum(), dtype).ok()?;
+            let mut to = joined.array().host_address()?;
+            for part in parts {
+                to.copy_from_nonoverlapping(part.first(), part.len() * dtype.size());
+                to = to.add(part.len() * dtype.size());
+            }
+            Some(joined)
+        }
+    }
+
     /// # Safety
     /// While `owner` lives, `start` points to `len` aligned elements on the host.
     pub unsafe fn foreign(start: *mut u8, len: usize, dtype: Dtype, owner: Owner) -> Self {

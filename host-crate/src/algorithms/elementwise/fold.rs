@@ -5,12 +5,9 @@ use kernels::ops::fold::{FirstGreatest, FloatSum, Fold, FoldKind, LANES, Moments
 use kernels::ops::{Op, cast};
 
 use super::tree::Tree;
-use crate::cpu::{Block, Folded, extreme, place_of, vectorized};
+use crate::cpu::{Block, Folded, PART_BYTES, extreme, place_of, vectorized};
 use crate::program::Callee;
 use crate::{Dtype, Element, with_dtype};
-
-/// The search for an extreme's place reads a part of this size again.
-const PART_BYTES: usize = 8 << 10;
 
 type Lanes = [[u64; LANES]; 3];
 

@@ -1,6 +1,7 @@
 //! Runs one function on small strided arrays at once, with none of a pass's set-up.
 
 mod arithmetic;
+mod reducing;
 mod updating;
 
 use std::cell::RefCell;
@@ -8,6 +9,7 @@ use std::cell::RefCell;
 use smallvec::SmallVec;
 
 pub use self::arithmetic::arithmetic;
+pub use self::reducing::Totals;
 pub use self::updating::Update;
 use super::{BLOCK, loops, vectorized};
 use crate::memory::Mutable;
@@ -62,6 +64,7 @@ impl Recipe {
                 }
                 Step::Apply(callee, given) => {
                     let run = super::arithmetic::find(*callee, None)
+                        .or_else(|| super::shortcuts::find(*callee))
                         .unwrap_or_else(|| loops::find(*callee));
                     let operand = |at: usize| values[given[at.min(given.len() - 1)].index()];
                     loops.push((run, std::array::from_fn(operand), own));

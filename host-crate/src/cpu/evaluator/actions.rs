@@ -12,7 +12,7 @@ use super::panel::Panel;
 use super::tiled::{self, Sides, TiledFn};
 use super::{BLOCK, Cursor, Distant, Evaluator, bytes};
 use crate::cpu::arithmetic::MixedFn;
-use crate::cpu::steps::{Clamp, Dot, Factor, Join, Planned, Steps};
+use crate::cpu::steps::{Clamp, Dot, Extreme, Factor, Join, Planned, Steps};
 use crate::cpu::vectors::is_intel;
 use crate::cpu::{Aligned, arithmetic, loops, shortcuts};
 use crate::memory::{Array, host};
@@ -202,15 +202,16 @@ impl<'p> Evaluator<'p> {
                 Planned::Given(&Step::Spread(from, _)) => {
                     Some(along_lines(lines::spread(dtype), [from; 2]))
                 }
-                Planned::Extreme(extreme) => {
-                    Some(along_lines(lines::find_extreme(extreme), [extreme.of; 2]))
+                Planned::Extreme(&Extreme { of, dtype, is_greatest, gives_place }) => {
+                    Some(along_lines(lines::find_extreme(dtype, is_greatest, gives_place), [of; 2]))
                 }
-                Planned::Dot(dot @ &Dot { left, right, .. }) => {
+                Planned::Dot(&Dot { left, dtype, right }) => {
                     let (right, rows) = match right {
                         Factor::Value(right) => (right, None),
                         Factor::Row(view) => (left, Some(lines::rows(pass, view, self.line))),
                     };
-                    let (run, from) = (lines::find_dot(dot, self.line), [left, right]);
+                    let (run, from) =
+                        (lines::find_dot(dtype, rows.is_some(), self.line), [left, right]);
                     Some(Action::AlongLines { run, from, rows, to: value })
                 }
                 Planned::Choice(view, &from) => {

@@ -12,18 +12,17 @@ use kernels::with_monoid;
 
 use super::{BLOCK, gather, views};
 use crate::cpu::extremes::first_extreme;
-use crate::cpu::steps::{Dot, Extreme, Factor};
-use crate::cpu::{Aligned, extreme, vectorized};
+use crate::cpu::{Aligned, convert, extreme, vectorized};
 use crate::memory::host::LINE;
 use crate::program::{Combiner, Pass};
 use crate::{Dtype, Element, with_dtype};
 
 /// Runs a step on so many lines of so many elements. Its operands and its result do not overlap.
-pub(super) type LinesFn =
+pub type LinesFn =
     unsafe fn(from: [*mut u8; 2], to: *mut u8, shape: [usize; 2], scratch: &mut Aligned<u64>);
 
 /// The step that finds the totals of lines of this length.
-pub(super) fn reduce(combiner: Combiner, _len: usize) -> LinesFn {
+pub fn reduce(combiner: Combiner, _len: usize) -> LinesFn {
     #[cfg(target_arch = "x86_64")]
     if let (MonoidKind::Sum, Some(run)) = (combiner.kind, super::sums::find(combiner.item, _len)) {
         return run;
@@ -31,7 +30,8 @@ pub(super) fn reduce(combiner: Combiner, _len: usize) -> LinesFn {
     with_monoid!((combiner.kind, combiner.item), M => reduce_as::<M>)
 }
 
-pub(super) fn find_extreme(&Extreme { dtype, is_greatest, gives_place, .. }: &Extreme) -> LinesFn {
+/// The step that finds each line's extreme, as an item of its monoid, or the `i32` index of the first such.
+pub fn find_extreme(dtype: Dtype, is_greatest: bool, gives_place: bool) -> LinesFn {
     with_dtype!(dtype, T => match (is_greatest, gives_place) {
         (false, false) => extremes::<T, false, false>,
         (false, true) => extremes::<T, false, true>,
@@ -40,16 +40,17 @@ pub(super) fn find_extreme(&Extreme { dtype, is_greatest, gives_place, .. }: &Ex
     })
 }
 
-pub(super) fn find_dot(dot: &Dot, _len: usize) -> LinesFn {
+/// The step that sums the products of floats with others of their type, or with [`rows`].
+pub fn find_dot(dtype: Dtype, has_rows: bool, _len: usize) -> LinesFn {
     #[cfg(target_arch = "x86_64")]
-    if let Some(run) = super::sums::find_dot(dot, _len) {
+    if let Some(run) = super::sums::find_dot(dtype, has_rows, _len) {
         return run;
     }
-    match (dot.dtype, dot.right) {
-        (Dtype::F32, Factor::Value(_)) => dots::<f32, f32, false>,
-        (Dtype::F32, Factor::Row(_)) => dots::<f32, f64, true>,
-        (_, Factor::Value(_)) => dots::<f64, f64, false>,
-        (_, Factor::Row(_)) => dots::<f64, f64, true>,
+    match (dtype, has_rows) {
+        (Dtype::F32, false) => dots::<f32, f32, false>,
+        (Dtype::F32, true) => dots::<f32, f64, true>,
+        (_, false) => dots::<f64, f64, false>,
+        (_, true) => dots::<f64, f64, true>,
     }
 }
 
@@ -58,21 +59,32 @@ pub(super) fn together(len: usize) -> usize {
     (BLOCK / len).max(1)
 }
 
-/// The first lines of a [`Factor::Row`] in `f64`, as many as are reduced together. Its array is on the host.
+/// The first lines of a view that are all alike, in `f64`: as many as are reduced together. Its array is on the
+/// host.
 pub(super) fn rows(pass: &Pass<'_>, view: u16, line: usize) -> Aligned<f64> {
     let (source, mapping) =
         (pass.program.views[usize::from(view)].source, &pass.mappings[usize::from(view)]);
-    let (mut copy, mut rows) = (Vec::<u64>::with_capacity(line + LINE / 8), Aligned::default());
-    let all = rows.first(together(line) * line);
+    let mut copy = Vec::<u64>::with_capacity(line + LINE / 8);
     // SAFETY: the copy has room for a line and a cache line more, and any bits are a float.
     unsafe {
         let row = views::read(pass, (source, mapping), 0..line, copy.as_mut_ptr().cast());
-        match source.dtype().size() {
-            4 => (0..line).for_each(|at| all[at] = cast(*row.cast::<f32>().add(at))),
-            _ => all[..line].copy_from_slice(slice::from_raw_parts(row.cast(), line)),
+        rows_from(row, source.dtype().size(), line)
+    }
+}
+
+/// # Safety
+/// The row has `len` floats of this size.
+pub unsafe fn rows_from(row: *const u8, size: usize, len: usize) -> Aligned<f64> {
+    let mut rows = Aligned::default();
+    let all = rows.first(together(len) * len);
+    // SAFETY: the caller's contract.
+    unsafe {
+        match size {
+            4 => convert(slice::from_raw_parts(row.cast::<f32>(), len), all, f64::from),
+            _ => all[..len].copy_from_slice(slice::from_raw_parts(row.cast(), len)),
         }
     }
-    gather::repeat(all, line);
+    gather::repeat(all, len);
     rows
 }
 
@@ -82,7 +94,7 @@ pub(super) fn spread(dtype: Dtype) -> LinesFn {
 }
 
 /// # Safety
-/// `from` holds a `T` for each element, and `to` has room for a result of an [`Extreme`] for each line.
+/// `from` holds a `T` for each element, and `to` has room for a result for each line.
 unsafe fn extremes<T: Element, const IS_GREATEST: bool, const GIVES_PLACE: bool>(
     [from, _]: [*mut u8; 2],
     to: *mut u8,

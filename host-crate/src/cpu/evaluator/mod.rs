@@ -4,7 +4,7 @@ mod actions;
 mod buffers;
 mod gather;
 mod join;
-mod lines;
+pub(super) mod lines;
 mod panel;
 #[cfg(target_arch = "x86_64")]
 mod sums;

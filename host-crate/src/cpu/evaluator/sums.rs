@@ -9,7 +9,6 @@ use kernels::simt::memory::GROUP;
 
 use super::lines::{LinesFn, together};
 use crate::Dtype;
-use crate::cpu::steps::{Dot, Factor};
 use crate::cpu::{Aligned, has_vectors, has_wide_vectors};
 
 /// The `f64`s in a vector.
@@ -33,12 +32,12 @@ pub(super) fn find(dtype: Dtype, len: usize) -> Option<LinesFn> {
     }
 }
 
-pub(super) fn find_dot(dot: &Dot, len: usize) -> Option<LinesFn> {
-    suits(len).then_some(match (dot.dtype, dot.right) {
-        (Dtype::F32, Factor::Value(_)) => run::<f32, f32, VALUE>,
-        (Dtype::F32, Factor::Row(_)) => run::<f32, f64, ROW>,
-        (_, Factor::Value(_)) => run::<f64, f64, VALUE>,
-        (_, Factor::Row(_)) => run::<f64, f64, ROW>,
+pub(super) fn find_dot(dtype: Dtype, has_rows: bool, len: usize) -> Option<LinesFn> {
+    suits(len).then_some(match (dtype, has_rows) {
+        (Dtype::F32, false) => run::<f32, f32, VALUE>,
+        (Dtype::F32, true) => run::<f32, f64, ROW>,
+        (_, false) => run::<f64, f64, VALUE>,
+        (_, true) => run::<f64, f64, ROW>,
     })
 }
 

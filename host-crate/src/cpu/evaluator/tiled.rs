@@ -8,7 +8,7 @@ use std::slice;
 use kernels::ops::{Op, cast};
 
 use crate::cpu::steps::{Side, TILED_LINE, Tiled, Weighted};
-use crate::cpu::vectorized;
+use crate::cpu::vectors::{unrolled, vectorized};
 use crate::program::{Pass, Source, Value};
 use crate::{Dtype, Element};
 
@@ -233,19 +233,46 @@ unsafe fn add_weighted<T: Float, W: Float>(
                     for first in (0..together).map(|number| number * ROWS) {
                         add_lines::<T, W, ROWS>(totals, from_fn(|row| line(first + row)));
                     }
-                    for (mut items, weight) in (together * ROWS..lines).map(line) {
-                        while !items.is_empty() {
-                            let (run, rest) =
-                                items.split_at(items.len().min(totals.len() - column));
-                            add_lines(&mut totals[column..][..run.len()], [(run, weight)]);
-                            (items, column) = (rest, column + run.len());
-                            column = if column < totals.len() { column } else { 0 };
+                    let mut next = together * ROWS;
+                    while next < lines {
+                        let fitting = ((totals.len() - column) / len).min(lines - next);
+                        let places = totals[column..][..fitting * len].chunks_exact_mut(len);
+                        for (totals, number) in places.zip(next..) {
+                            // A length that is known leaves a short line no loop.
+                            match (len, line(number)) {
+                                (TILED_LINE, (items, weight)) => add_lines(
+                                    &mut totals[..TILED_LINE],
+                                    [(&items[..TILED_LINE], weight)],
+                                ),
+                                (_, line) => add_lines(totals, [line]),
+                            }
+                        }
+                        (next, column) = (next + fitting, (column + fitting * len) % totals.len());
+                        if fitting == 0 {
+                            let (items, weight) = line(next);
+                            (next, column) = (next + 1, add_around(totals, column, items, weight));
                         }
                     }
                 },
             )
         },
     );
+}
+
+/// Adds a line that goes past the last total from `column` on, and gives the column after it.
+#[inline(always)]
+fn add_around<T: Float, W: Float>(
+    totals: &mut [f64],
+    mut column: usize,
+    mut items: &[T],
+    weight: W,
+) -> usize {
+    while !items.is_empty() {
+        let (run, rest) = items.split_at(items.len().min(totals.len() - column));
+        add_lines(&mut totals[column..][..run.len()], [(run, weight)]);
+        (items, column) = (rest, (column + run.len()) % totals.len());
+    }
+    column
 }
 
 /// Adds each line in turn, times its weight.
@@ -284,6 +311,32 @@ unsafe fn combine<T: Float, const OP: u8, const A: usize, const B: usize>(
     to: *mut T,
     [lines, len]: [usize; 2],
 ) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        // A length that is known leaves a short line no loop.
+        match len {
+            ..TILED_LINE => combine_lines::<T, OP, A, B, 1>((a, b), to, [lines, len]),
+            TILED_LINE => combine_lines::<T, OP, A, B, TILED_LINE>((a, b), to, [lines, TILED_LINE]),
+            32 => combine_lines::<T, OP, A, B, 32>((a, b), to, [lines, 32]),
+            _ => combine_lines::<T, OP, A, B, TILED_LINE>((a, b), to, [lines, len]),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`combine`], and the lines are no shorter than a `STRIP`.
+#[inline(always)]
+unsafe fn combine_lines<
+    T: Float,
+    const OP: u8,
+    const A: usize,
+    const B: usize,
+    const STRIP: usize,
+>(
+    (a, b): (Lines<T>, Lines<T>),
+    to: *mut T,
+    [lines, len]: [usize; 2],
+) {
     for line in 0..lines {
         // SAFETY: the caller's contract.
         unsafe {
@@ -293,21 +346,17 @@ unsafe fn combine<T: Float, const OP: u8, const A: usize, const B: usize>(
                 let a = if A == 0 { first_a } else { *a.add(index) };
                 apply::<T, OP>(a, if B == 0 { first_b } else { *b.add(index) })
             };
-            let Some(last) = len.checked_sub(TILED_LINE) else {
-                (0..len).for_each(|index| to.add(index).write(at(index)));
-                continue;
-            };
-            // The last vector may overlap the one before.
             let mut next = 0;
             while next < len {
                 // Otherwise the compiler makes vectors across these, with gathers and scatters.
                 black_box(());
-                let first = next.min(last);
-                to.add(first).cast::<[T; TILED_LINE]>().write(from_fn(
+                // The last strip may overlap the one before.
+                let first = next.min(len - STRIP);
+                to.add(first).cast::<[T; STRIP]>().write(unrolled(
                     #[inline(always)]
                     |lane| at(first + lane),
                 ));
-                next += TILED_LINE;
+                next += STRIP;
             }
         }
     }

@@ -9,6 +9,9 @@ use kernels::ops::{cast, maximum, minimum};
 
 use crate::{Dtype, Element};
 
+/// The search for an extreme's place reads a part of this size again.
+pub const PART_BYTES: usize = 8 << 10;
+
 /// What [`maximum`] or [`minimum`] makes of all the items.
 #[inline(always)]
 pub fn extreme<T: Element, const IS_GREATEST: bool>(items: &[T]) -> T {
@@ -25,7 +28,15 @@ pub fn extreme<T: Element, const IS_GREATEST: bool>(items: &[T]) -> T {
 /// The index of the first item that equals the extreme, as either zero does the other, or of the first NaN.
 #[inline(always)]
 pub fn first_extreme<T: Element, const IS_GREATEST: bool>(items: &[T]) -> usize {
-    place_of(extreme_or_other_zero::<T, IS_GREATEST>(items), items, true)
+    let (mut best, mut first, each) = (items[0], 0, PART_BYTES / size_of::<T>());
+    for (number, part) in items.chunks(each).enumerate() {
+        let found = extreme_or_other_zero::<T, IS_GREATEST>(part);
+        let is_better = found.is_nan() || if IS_GREATEST { found > best } else { found < best };
+        if number == 0 || is_better && !best.is_nan() {
+            (best, first) = (found, number * each);
+        }
+    }
+    first + place_of(best, &items[first..], true)
 }
 
 /// The index of the first item that is `wanted`, which one is. All NaNs are alike.

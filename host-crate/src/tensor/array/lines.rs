@@ -98,26 +98,19 @@ impl NdArray {
     /// ```
     pub fn along_now(&self, runner: &impl Runner, op: LineOp, axes: &Axes) -> Option<Computed> {
         let Some(shape) = self.ordered_shape() else {
+            if let Some(result) = self.along_cached(runner, op, axes) {
+                return Some(result);
+            }
             let is_whole =
                 !axes.are_kept && (axes.is_all() || self.ndim() == 1 && axes.one(1).is_ok());
             let whole = is_whole.then(|| self.reduce_now(runner, op)).flatten();
             return whole.map(Computed::Scalar).or_else(|| self.along_transposed(runner, op, axes));
         };
-        let (first, end) = match axes.is_all() {
-            true => (0, shape.len()),
-            false => axes.one(shape.len()).ok().map(|axis| (axis, axis + 1))?,
-        };
-        let [outer, len, inner] =
-            [&shape[..first], &shape[first..end], &shape[end..]].map(|lens| lens.iter().product());
-        let mut left = Dims::from_slice(&shape[..first]);
-        match op {
-            _ if op.keeps_lines() => left.push(len),
-            _ if axes.are_kept => left.resize(end, 1),
-            _ => {}
+        let (along, mut left) = around(shape, axes)?;
+        if op.keeps_lines() {
+            left = if axes.is_all() { Dims::from_slice(&[along.len]) } else { shape.into() };
         }
-        left.extend_from_slice(&shape[end..]);
-
-        let (along, dtype) = (Along { outer, len, inner }, self.dtype());
+        let dtype = self.dtype();
         with_wide!(if op == LineOp::Mean { Dtype::F64 } else { dtype }, W => {
             let mut items = Few::<W>::new();
             self.read_few(runner, &mut items)?;
@@ -140,6 +133,9 @@ impl NdArray {
 
     /// [`Tensor::matmul`](crate::Tensor::matmul) of vectors or matrices, likewise.
     pub fn matmul_now(&self, runner: &impl Runner, other: &Self) -> Option<Computed> {
+        if self.few_shape().and(other.few_shape()).is_none() {
+            return self.matmul_cached(runner, other);
+        }
         let ((&len, rows), (&its_len, columns)) =
             (self.few_shape()?.split_last()?, other.few_shape()?.split_first()?);
         let [outer, inner] = [rows, columns].map(|lens| lens.iter().product::<usize>());
@@ -176,6 +172,23 @@ impl NdArray {
     fn few_shape(&self) -> Option<&[usize]> {
         self.known_layout().filter(|layout| (1..=FEW).contains(&layout.len())).map(Layout::shape)
     }
+}
+
+/// How a shape lies around one axis or all of them, and the shape of a reduction along that.
+#[inline]
+pub(super) fn around(shape: &[usize], axes: &Axes) -> Option<(Along, Dims)> {
+    let (first, end) = match axes.is_all() {
+        true => (0, shape.len()),
+        false => axes.one(shape.len()).ok().map(|axis| (axis, axis + 1))?,
+    };
+    let [outer, len, inner] =
+        [&shape[..first], &shape[first..end], &shape[end..]].map(|lens| lens.iter().product());
+    let mut left = Dims::from_slice(&shape[..first]);
+    if axes.are_kept {
+        left.resize(end, 1);
+    }
+    left.extend_from_slice(&shape[end..]);
+    Some((Along { outer, len, inner }, left))
 }
 
 /// Elements in row-major order, and the shape of the result.

@@ -2,7 +2,7 @@
 
 use super::base::Base;
 use super::eager::Locked;
-use super::{NdArray, Runner, Sharing, is_eager, is_small};
+use super::{CACHED_BYTES, NdArray, Runner, Sharing, is_eager, is_small};
 use crate::graph::{AnyExpr, Handle};
 use crate::memory::Mutable;
 use crate::tensor::layout::Dims;
@@ -82,8 +82,11 @@ impl NdArray {
             )?;
         }
         shape[axis] = total;
-        let layout =
-            Layout::checked(&shape).ok().filter(|layout| is_small(layout.len(), first.dtype()))?;
+        let layout = Layout::checked(&shape).ok()?;
+        if !is_small(layout.len(), first.dtype()) {
+            let are_in_turn = shape[..axis].iter().all(|&len| len == 1);
+            return are_in_turn.then(|| Self::concat_cached(parts, layout))?;
+        }
         let (mut joined, mut start) = (Mutable::zeros(layout.len(), first.dtype()).ok()?, 0);
         for &part in parts {
             let len = part.known_layout()?.shape()[axis];
@@ -94,5 +97,17 @@ impl NdArray {
             start += len;
         }
         Some(Self::new(Base::of_memory(joined, Sharing::Owned), Some(layout)))
+    }
+
+    /// The same for parts that follow each other whole, and are no more than two cached arrays.
+    fn concat_cached(parts: &[&Self], layout: Layout) -> Option<Self> {
+        let most = CACHED_BYTES / parts[0].dtype().size();
+        let is_cached = |part: &&Self| {
+            part.known_layout().is_some_and(|own| own.len() <= most && own.is_contiguous())
+        };
+        (layout.len() <= 2 * most && parts.iter().all(is_cached)).then_some(())?;
+        let locked = Locked::at_rest(parts.iter().copied())?;
+        let windows = parts.iter().map(|part| locked.window(part)).collect::<Option<Vec<_>>>()?;
+        Some(Self::new(Base::of_memory(Mutable::joining(&windows)?, Sharing::Owned), Some(layout)))
     }
 }

@@ -5,13 +5,14 @@
 //! | [`base`] | The elements that views share: a lazy value, memory, or both |
 //! | [`eager`] | Functions on small arrays, computed at once |
 //! | [`few`], [`lines`] | Picks, searches, reductions and sorts of a few elements, by plain loops |
-//! | [`whole`], [`updating`] | Reductions of a cached array; `x += y` on memory |
+//! | [`whole`], [`cached`], [`updating`] | Reductions of a cached array; `x += y` on memory |
 //! | [`making`] | Zeros, copies and joins |
 //! | [`lazy`] | Everything else, as tensors |
 //! | [`views`], [`picking`], [`writing`] | Slices; masks and arrays of indices; assignment |
 //! | [`sharing`] | Memory that other libraries have too |
 
 mod base;
+mod cached;
 mod chaining;
 mod eager;
 mod few;

@@ -1,0 +1,204 @@
+//! Reductions along an axis of an array whose elements lie side by side.
+
+use std::slice;
+
+use kernels::axis::columns::Pieces;
+use kernels::ops::cast;
+use kernels::ops::monoid::{Monoid, MonoidKind};
+use kernels::with_monoid;
+
+use crate::cpu::evaluator::lines;
+use crate::cpu::{Aligned, loops, vectorized};
+use crate::memory::Mutable;
+use crate::memory::window::Window;
+use crate::program::{Callee, Combiner, Width};
+use crate::{Dtype, Element};
+
+/// The results of a reduction.
+pub struct Totals {
+    words: Aligned<u64>,
+    len: usize,
+    dtype: Dtype,
+}
+
+/// Each of these gives `None` for elements that do not lie side by side, or that it has no loop for.
+impl Totals {
+    fn new(len: usize, dtype: Dtype) -> Self {
+        let mut words = Aligned::default();
+        words.first((len * dtype.size()).div_ceil(8));
+        Self { words, len, dtype }
+    }
+
+    fn first(&mut self) -> *mut u8 {
+        self.words.as_mut_ptr().cast()
+    }
+
+    /// The least or greatest element of each line of `len`, or the index of the first such.
+    pub fn extremes(
+        items: &Window<'_>,
+        len: usize,
+        is_greatest: bool,
+        gives_place: bool,
+    ) -> Option<Self> {
+        let run = lines::find_extreme(items.dtype, is_greatest, gives_place);
+        let dtype = if gives_place { Dtype::I32 } else { MonoidKind::Least.item(items.dtype) };
+        // SAFETY: the step takes such elements, and gives that type.
+        Some(unsafe {
+            Self::of_lines(run, [side_by_side(items)?; 2], [items.len() / len, len], dtype)
+        })
+    }
+
+    /// The sum of each line of `len`.
+    pub fn sums(items: &Window<'_>, len: usize) -> Option<Self> {
+        let combiner = combiner(MonoidKind::Sum, items.dtype)?;
+        let (run, from) = (lines::reduce(combiner, len), [side_by_side(items)?; 2]);
+        // SAFETY: the elements have the bits of the monoid's items.
+        Some(unsafe { Self::of_lines(run, from, [items.len() / len, len], combiner.total()) })
+    }
+
+    /// The sum of the products of each line of floats with a row of the same type.
+    pub fn dots(items: &Window<'_>, row: &Window<'_>) -> Option<Self> {
+        (items.dtype.is_float() && items.dtype == row.dtype).then_some(())?;
+        let len = row.len();
+        // SAFETY: the row has so many floats, and the step takes such lines and their rows.
+        unsafe {
+            let mut rows = lines::rows_from(side_by_side(row)?, row.dtype.size(), len);
+            let (run, from) = (
+                lines::find_dot(items.dtype, true, len),
+                [side_by_side(items)?, rows.as_mut_ptr().cast()],
+            );
+            Some(Self::of_lines(run, from, [items.len() / len, len], Dtype::F64))
+        }
+    }
+
+    /// # Safety
+    /// The step takes these operands of this shape, and gives a `dtype` for each line.
+    unsafe fn of_lines(
+        run: lines::LinesFn,
+        from: [*mut u8; 2],
+        shape: [usize; 2],
+        dtype: Dtype,
+    ) -> Self {
+        let mut totals = Self::new(shape[0], dtype);
+        // SAFETY: the caller's contract.
+        unsafe { run(from, totals.first(), shape, &mut Aligned::default()) };
+        totals
+    }
+
+    /// The totals of columns. Each round has the totals of the one before as its items, in whole slabs.
+    pub fn columns(items: &Window<'_>, kind: MonoidKind, rounds: &[Pieces]) -> Option<Self> {
+        let (combiner, (&first, later)) = (combiner(kind, items.dtype)?, rounds.split_first()?);
+        // SAFETY: the elements have the bits of the monoid's items.
+        let totals = unsafe { Self::round(side_by_side(items)?, items.len(), combiner, first) };
+        Some(totals.after(kind, later))
+    }
+
+    /// The same for the sums of floats, each line of which has a weight of the same type.
+    pub fn weighted(items: &Window<'_>, weights: &Window<'_>, rounds: &[Pieces]) -> Option<Self> {
+        let (&first, later) = rounds.split_first()?;
+        let totals = match items.dtype {
+            Dtype::F32 => Self::weighted_round::<f32>(as_slice(items)?, as_slice(weights)?, first),
+            _ => Self::weighted_round::<f64>(as_slice(items)?, as_slice(weights)?, first),
+        };
+        Some(totals.after(MonoidKind::Sum, later))
+    }
+
+    fn after(self, kind: MonoidKind, rounds: &[Pieces]) -> Self {
+        rounds.iter().fold(self, |mut totals, &pieces| {
+            let combiner = Combiner::new(kind, totals.dtype);
+            // SAFETY: the totals of a monoid are the items of one of its kind.
+            unsafe { Self::round(totals.first(), totals.len, combiner, pieces) }
+        })
+    }
+
+    /// # Safety
+    /// There are `len` of the monoid's items there.
+    unsafe fn round(items: *const u8, len: usize, combiner: Combiner, pieces: Pieces) -> Self {
+        let mut totals =
+            Self::new(len / pieces.slab * pieces.count * pieces.width, combiner.total());
+        // SAFETY: the caller's contract, and the totals have that type.
+        with_monoid!((combiner.kind, combiner.item), M => unsafe {
+            let to = slice::from_raw_parts_mut(totals.first().cast(), totals.len);
+            absorb::<M>(slice::from_raw_parts(items.cast(), len), to, pieces)
+        });
+        totals
+    }
+
+    fn weighted_round<T: Element>(items: &[T], weights: &[T], pieces: Pieces) -> Self {
+        let mut totals = Self::new(pieces.count * pieces.width, Dtype::F64);
+        let (line, all) = (items.len() / weights.len(), totals.floats());
+        vectorized(
+            #[inline(always)]
+            move || {
+                let mut lines = items.chunks_exact(line).zip(weights);
+                for totals in all.chunks_exact_mut(pieces.width) {
+                    for _ in 0..pieces.piece / pieces.width {
+                        for (totals, (items, &weight)) in
+                            totals.chunks_exact_mut(line).zip(&mut lines)
+                        {
+                            for (total, &item) in totals.iter_mut().zip(items) {
+                                *total += cast::<T, f64>(item) * cast::<T, f64>(weight);
+                            }
+                        }
+                    }
+                }
+            },
+        );
+        totals
+    }
+
+    fn floats(&mut self) -> &mut [f64] {
+        assert!(self.dtype == Dtype::F64);
+        bytemuck::cast_slice_mut(self.words.first(self.len))
+    }
+
+    /// Sums of floats over their number.
+    pub fn means(mut self, count: usize) -> Self {
+        self.floats().iter_mut().for_each(|sum| *sum /= count as f64);
+        self
+    }
+
+    /// An array of them, cast to `dtype`.
+    pub fn into_array(mut self, dtype: Dtype) -> Option<Mutable> {
+        // SAFETY: every element is written, by a loop that takes and gives those types.
+        unsafe {
+            let array = Mutable::uninit(self.len, dtype).ok()?;
+            let (from, to) = (self.first().cast_const(), array.array().host_address()?);
+            let run = loops::find(Callee::Cast { from: self.dtype, to: dtype });
+            run([from; 4], [to; 2], self.len, Width::Widest);
+            Some(array)
+        }
+    }
+}
+
+/// The monoid that takes elements of this type as they are.
+fn combiner(kind: MonoidKind, dtype: Dtype) -> Option<Combiner> {
+    Some(Combiner::new(kind, dtype)).filter(|combiner| combiner.item.size() == dtype.size())
+}
+
+fn side_by_side(window: &Window<'_>) -> Option<*mut u8> {
+    window.is_run_like(window).then(|| window.first())
+}
+
+fn as_slice<'w, T: Element>(window: &Window<'w>) -> Option<&'w [T]> {
+    let first = side_by_side(window).filter(|_| window.dtype == T::DTYPE)?;
+    // SAFETY: the window borrows them.
+    Some(unsafe { slice::from_raw_parts(first.cast(), window.len()) })
+}
+
+fn absorb<M: Monoid>(items: &[M::Item], totals: &mut [M::Total], pieces: Pieces) {
+    vectorized(
+        #[inline(always)]
+        move || {
+            totals.fill(M::IDENTITY);
+            let all = items.chunks_exact(pieces.slab).flat_map(|slab| slab.chunks(pieces.piece));
+            for (piece, totals) in all.zip(totals.chunks_exact_mut(pieces.width)) {
+                for row in piece.chunks(pieces.width) {
+                    for (total, &item) in totals.iter_mut().zip(row) {
+                        *total = M::absorb(*total, item);
+                    }
+                }
+            }
+        },
+    );
+}
