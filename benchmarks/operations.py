@@ -8,9 +8,10 @@ import math
 import timeit
 from typing import Any
 
-import breakeven as be
 import numpy as np
 from comparing import Row, check, chosen, least_time, parser, report
+
+import breakeven as be
 
 SIZES = [16, 2**16, 2**20, 2**24]
 #: Breakeven computes up to this many elements at once. It has to be asked for more.

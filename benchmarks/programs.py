@@ -6,9 +6,10 @@ import timeit
 from collections.abc import Callable
 from typing import Any
 
-import breakeven as be
 import numpy as np
 from comparing import Row, check, chosen, least_time, parser, report
+
+import breakeven as be
 
 Array = Any
 Program = Callable[..., Any]

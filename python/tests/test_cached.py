@@ -85,7 +85,9 @@ def test_an_update_that_numpy_refuses_changes_nothing():
 
 
 @pytest.mark.parametrize("line", [1, 3, 5, 9, 16, 33, 100, 256, 1030, 9000])
-@pytest.mark.parametrize("dtype", ["bool", "uint8", "int32", "uint32", "int64", "float32", "float64"])
+@pytest.mark.parametrize(
+    "dtype", ["bool", "uint8", "int32", "uint32", "int64", "float32", "float64"]
+)
 @pytest.mark.parametrize("size", [900, 60_000])
 def test_axes_products_and_joins_have_the_bits_of_lazy_ones(dtype, line, size):
     table = """

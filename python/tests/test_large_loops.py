@@ -68,7 +68,9 @@ def test_products_with_vectors(dtype, line):
 
 @pytest.mark.parametrize("terms", [2, 3, 4, 7, 16])
 def test_distances_between_all_pairs(terms):
-    table = "((x[:, None] - y[:33]) ** 2).sum(axis=2)  ((x[:, None] - y[:32]) ** 2).sum(2).argmin(1)"
+    table = (
+        "((x[:, None] - y[:33]) ** 2).sum(axis=2)  ((x[:, None] - y[:32]) ** 2).sum(2).argmin(1)"
+    )
     check(table, operands("float32", terms))
 
 
@@ -102,7 +104,10 @@ def test_zeros_differ_as_extremes_but_not_in_their_places(dtype, sign):
     x = (sign * random.choice([1, 0.0, -0.0], (LAZY // 40, 40), p=[0.9, 0.08, 0.02])).astype(dtype)
     check(EXTREMES, {"x": x})
     for axis in [None, 1]:
-        least, greatest = np.asarray(be.min(be.asarray(x), axis)), np.asarray(be.max(be.asarray(x), axis))
+        least, greatest = (
+            np.asarray(be.min(be.asarray(x), axis)),
+            np.asarray(be.max(be.asarray(x), axis)),
+        )
         assert (np.signbit(least) == np.signbit(x).any(axis)).all()
         assert (np.signbit(greatest) == np.signbit(x).all(axis)).all()
 

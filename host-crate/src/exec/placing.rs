@@ -364,9 +364,8 @@ impl Executor {
         // A long-lived process looks for a GPU unasked, so it is no news that there is none.
         let is_absent =
             matches!(error, Error::NoGpu(NoGpu::NoDriver(_) | NoGpu::NoDevice | NoGpu::Forked));
-        if !(is_absent && self.shared.options.is_long_lived)
-            && !self.shared.planner.has_warned.swap(true, Relaxed)
-        {
+        let is_news = !is_absent || !self.shared.options.is_long_lived;
+        if is_news && !self.shared.planner.has_warned.swap(true, Relaxed) {
             (self.shared.planner.warn)(&format!("running on the CPU instead: {error}"));
         }
     }

@@ -188,8 +188,8 @@ fn the_turns_of_a_loop_over_pairs_share_their_kernels() {
         let (mut position, mut velocity) = (matrix(64, 3), matrix(64, 3) * 0.5);
         for _ in 0..turns {
             let offset = position.expand_dims(0) - position.expand_dims(1);
-            velocity = velocity + (&offset / (offset.square().sum(keepdims(2)) + 1)).sum(1) * 0.01;
-            position = position + &velocity;
+            velocity += (&offset / (offset.square().sum(keepdims(2)) + 1)).sum(1) * 0.01;
+            position += &velocity;
         }
         position
     };

@@ -144,8 +144,10 @@ impl Survey {
                 (1..=Plan::HIGH_PASSES as u32).contains(&high.passes) & (place < PLACES - 1);
             if is_possible & (risk < RISK) & (cost < least) {
                 // The high passes end in the spare array.
-                let retry =
-                    Round { earlier: high.passes, ..whole.repeating(whole.passes % 2 == 0) };
+                let retry = Round {
+                    earlier: high.passes,
+                    ..whole.repeating(whole.passes.is_multiple_of(2))
+                };
                 best = Plan { high, all: Round::default(), retry, low_bits: 8 * place as u32 };
                 least = cost;
             }

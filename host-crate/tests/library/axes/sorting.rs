@@ -130,7 +130,7 @@ fn sums_that_outgrow_a_word(engine: &Engine) {
         // Half of the elements are in the first and the last bin.
         let bin = |at: usize| [0, at * 7919 % count, count - 1, at % count][at % 4];
         let bins = Tensor::from_vec((0..LEN).map(|at| bin(at) as u32).collect(), [LEN]).unwrap();
-        let signed = |at: usize| if bin(at) == 0 || at % 7 == 0 { -1 } else { 1 };
+        let signed = |at: usize| if bin(at) == 0 || at.is_multiple_of(7) { -1 } else { 1 };
         let small = |at: usize| signed(at) * ((at as i64 * 0x2545_f491) & 0x7fff_ffff);
         let integer = |at: usize| small(at) << (at % 3 * 7);
         let mut expected = vec![0_i64; least_len];
