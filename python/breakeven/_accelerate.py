@@ -4,7 +4,10 @@ import functools
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
+import numpy as np
+
 from . import _core
+from ._namespace import lent
 from ._rebinding import Rebinding, globals_of
 
 __all__ = ["accelerate"]
@@ -24,6 +27,8 @@ def accelerate(function: Callable[Parameters, Result]) -> Callable[Parameters, R
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
+        if np.random.Generator in map(type, (*args, *kwargs.values())):
+            args, kwargs = tuple(map(lent, args)), {key: lent(it) for key, it in kwargs.items()}
         with rebinding:
             return _core.call_with_loans(function, (args, kwargs))
 

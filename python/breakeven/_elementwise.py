@@ -1,6 +1,7 @@
 """Functions on elements that are no ufuncs in NumPy."""
 
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,7 @@ def clip(
 @native(np.round, np.around)
 def round(x: Any, /, decimals: int = 0) -> Any:
     """Rounded to so many decimal places, with ties to the even neighbour."""
-    kind = operand(x).dtype.kind
+    kind, decimals = operand(x).dtype.kind, operator.index(decimals)
     if kind == "b" or abs(decimals) > 22 or (kind != "f" and decimals < 0):
         raise Lacking
     if kind != "f":

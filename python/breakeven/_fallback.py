@@ -1,6 +1,7 @@
 """Runs on NumPy what Breakeven lacks, and has NumPy raise the exception for a wrong argument."""
 
 import functools
+import inspect
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -168,11 +169,13 @@ def native(
                     return function(*args, **kwargs)
                 options = dict(kwargs)
                 out = options.pop("out")
-                return _stored(out, function(*args, **options))
+                return stored(out, function(*args, **options))
             except Lacking:
                 is_wrong = False
             except WRONG:
                 is_wrong = True
+            if is_wrong and (ours := _respelled(function, originals[0], args, kwargs)):
+                return call(*ours[0], **ours[1])
             return run(fallback, args, kwargs, is_wrong, function.__name__)
 
         call.__module__ = "breakeven"
@@ -182,7 +185,27 @@ def native(
     return decorate
 
 
-def _stored(out: Any, result: Any) -> Any:
+def _respelled(
+    ours: Any, original: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]] | None:
+    """The same call for ours, if it names or counts arguments as only NumPy's does."""
+    try:
+        signature = inspect.signature(original)
+        given = signature.bind(*args, **kwargs).arguments
+    except (TypeError, ValueError):
+        return None
+    if any(it.kind == it.VAR_POSITIONAL for it in signature.parameters.values()):
+        return None
+    names = list(signature.parameters)[: ours.__code__.co_argcount]
+    count = next((place for place, name in enumerate(names) if name not in given), len(names))
+    if count == len(args):
+        return None
+    named = dict(zip(signature.parameters, args, strict=False)) | kwargs
+    return tuple(map(named.pop, names[:count])), named
+
+
+def stored(out: Any, result: Any) -> Any:
+    """The result, or `out` once that holds it."""
     if out is None:
         return result
     target = out[0] if isinstance(out, tuple) else out

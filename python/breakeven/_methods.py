@@ -27,8 +27,8 @@ _FUNCTIONS = """all any argmax argmin argsort astype clip cumprod cumsum diagona
 nonzero prod put ravel repeat round searchsorted squeeze std sum swapaxes take trace var"""
 
 #: Ways to look at the elements from Python, which are no fall-backs.
-_CONVERSIONS = """__format__ __repr__ __round__ __str__ as_integer_ratio dump dumps
-is_integer item tobytes tofile tolist"""
+_CONVERSIONS = """__format__ __repr__ __round__ __str__ __trunc__ as_integer_ratio
+bit_count dump dumps hex is_integer item tobytes tofile tolist"""
 
 _IN_PLACE = "add sub mul truediv floordiv mod pow and or xor lshift rshift"
 
@@ -66,6 +66,9 @@ class _Methods:
 
     def __contains__(self: Any, value: Any) -> bool:
         return bool((self == value).any())
+
+    def __reversed__(self: Any) -> Any:
+        return map(self.__getitem__, reversed(range(len(self))))
 
     def __complex__(self: Any) -> complex:
         return complex(float(self))

@@ -14,7 +14,29 @@ from . import _fallback
 from ._core import Array
 
 
-class Generator(np.random.Generator):
+class _Subclass(type):
+    """That of a subclass which stands for its base, and so has all of the base's instances."""
+
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return issubclass(type(instance), cls)
+
+    def __subclasscheck__(cls, subclass: type) -> bool:
+        return (cls.__base__ if cls.__module__ == __name__ else cls) in subclass.__mro__
+
+
+def _writing(method: Any) -> Any:
+    """A method that draws into `out`, which may be ours."""
+
+    @functools.wraps(method)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        is_ours = type(kwargs.get("out")) is Array
+        return _fallback.run(method, args, kwargs) if is_ours else method(*args, **kwargs)
+
+    return call
+
+
+# NumPy shuffles any other sequence by swapping its items, which for views of rows loses half.
+class Generator(np.random.Generator, metaclass=_Subclass):
     """NumPy's generator, whose methods that work in place take our arrays too."""
 
     def shuffle(self, x: Any, axis: int = 0) -> None:
@@ -22,6 +44,23 @@ class Generator(np.random.Generator):
 
     def permuted(self, x: Any, *, axis: int | None = None, out: Any = None) -> Any:
         return _fallback.run(super().permuted, (x,), {"axis": axis, "out": out})
+
+    random = _writing(np.random.Generator.random)
+    standard_exponential = _writing(np.random.Generator.standard_exponential)
+    standard_gamma = _writing(np.random.Generator.standard_gamma)
+    standard_normal = _writing(np.random.Generator.standard_normal)
+
+
+class RandomState(np.random.RandomState, metaclass=_Subclass):
+    """NumPy's older generator, which shuffles our arrays too."""
+
+    def shuffle(self, x: Any) -> None:
+        _fallback.run(super().shuffle, (x,), {})
+
+
+def lent(value: Any) -> Any:
+    """For one of NumPy's generators, one of ours that shares its state."""
+    return Generator(value.bit_generator) if type(value) is np.random.Generator else value
 
 
 def default_rng(seed: Any = None) -> np.random.Generator:
@@ -34,8 +73,9 @@ def adapted(value: Any) -> Any:
     """What stands here for one of NumPy's attributes."""
     if isinstance(value, types.ModuleType):
         return _module(value)
-    if value is np.random.default_rng:
-        return default_rng
+    for ours in (default_rng, Generator, RandomState):
+        if value is getattr(np.random, ours.__name__):
+            return ours
     # A ufunc finds its own way to us, and a class or a constant is the same here.
     if not callable(value) or inspect.isclass(value) or isinstance(value, np.ufunc):
         return value

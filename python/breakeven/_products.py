@@ -64,6 +64,13 @@ def outer(a: Any, b: Any) -> Array:
     return (a if a.ndim == 1 else ravel(a))[:, None] * (b if b.ndim == 1 else ravel(b))
 
 
+@native(np.linalg.outer)
+def _outer_of_vectors(x1: Any, x2: Any, /) -> Array:
+    if (operand(x1).ndim, operand(x2).ndim) != (1, 1):
+        raise ValueError("it takes vectors")
+    return outer(x1, x2)
+
+
 @native(np.tensordot, np.linalg.tensordot)
 def tensordot(x1: Any, x2: Any, /, axes: Any = 2) -> Array:
     """The sums of products over the last `axes` of `x1` and the first of `x2`, or two lists."""
@@ -97,6 +104,13 @@ def cross(a: Any, b: Any) -> Array:
     return stack(
         [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))], -1
     )
+
+
+@native(np.linalg.cross)
+def _cross_in_space(x1: Any, x2: Any, /) -> Array:
+    if operand(x1).shape[-1:] != (3,) or operand(x2).shape[-1:] != (3,):
+        raise ValueError("it takes vectors of three elements")
+    return cross(x1, x2)
 
 
 @native(np.einsum)

@@ -328,6 +328,14 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
     return _norm(x, ord, axis, keepdims)
 
 
+@native(np.linalg.matrix_norm)
+def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> Array:
+    """The Frobenius norm of the last two axes."""
+    if ord != "fro":
+        raise Lacking
+    return _norm(x, 2, (-2, -1), keepdims)
+
+
 @native(np.linalg.vector_norm)
 def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Array:
     """A norm of the elements along some axes."""

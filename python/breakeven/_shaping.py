@@ -17,6 +17,7 @@ __all__ = [
     "array_split",
     "atleast_1d",
     "atleast_2d",
+    "atleast_3d",
     "broadcast_arrays",
     "broadcast_to",
     "column_stack",
@@ -24,11 +25,14 @@ __all__ = [
     "concatenate",
     "diag",
     "diagonal",
+    "dsplit",
+    "dstack",
     "expand_dims",
     "fill_diagonal",
     "flip",
     "fliplr",
     "flipud",
+    "hsplit",
     "hstack",
     "matrix_transpose",
     "moveaxis",
@@ -48,6 +52,7 @@ __all__ = [
     "tril",
     "triu",
     "unstack",
+    "vsplit",
     "vstack",
 ]
 
@@ -179,6 +184,17 @@ def atleast_2d(*arrays: Any) -> Any:
     return _at_least(arrays[0], 2) if len(arrays) == 1 else tuple(_at_least(a, 2) for a in arrays)
 
 
+def _deep(x: Any) -> Array:
+    x = _at_least(x, 2)
+    return x[..., None] if x.ndim == 2 else x
+
+
+@native(np.atleast_3d)
+def atleast_3d(*arrays: Any) -> Any:
+    """Each array with at least three axes."""
+    return _deep(arrays[0]) if len(arrays) == 1 else tuple(map(_deep, arrays))
+
+
 @native(np.broadcast_to)
 def broadcast_to(x: Any, /, shape: Any, subok: bool = False) -> Array:
     """A view that repeats the elements along new axes, and those of length 1. It is read-only."""
@@ -264,6 +280,12 @@ def hstack(tup: Any, *, dtype: Any = None) -> Array:
     return concat(parts, min(parts[0].ndim - 1, 1), dtype=dtype)
 
 
+@native(np.dstack)
+def dstack(tup: Any) -> Array:
+    """The arrays one behind another, along the third axis."""
+    return _core.concat([_deep(part) for part in _parts(tup)], 2)
+
+
 @native(np.column_stack)
 def column_stack(tup: Any) -> Array:
     """The arrays as columns, side by side."""
@@ -304,6 +326,30 @@ def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Array]:
     if not np.ndim(indices_or_sections) and operand(ary).shape[axis] % indices_or_sections:
         raise ValueError("the parts would differ in length")
     return array_split(ary, indices_or_sections, axis)
+
+
+@native(np.vsplit)
+def vsplit(ary: Any, indices_or_sections: Any) -> list[Array]:
+    """`split` between rows."""
+    if operand(ary).ndim < 2:
+        raise ValueError("it has no rows")
+    return split(ary, indices_or_sections, 0)
+
+
+@native(np.hsplit)
+def hsplit(ary: Any, indices_or_sections: Any) -> list[Array]:
+    """`split` between columns, or of a vector."""
+    if operand(ary).ndim < 1:
+        raise ValueError("it has no axis")
+    return split(ary, indices_or_sections, min(operand(ary).ndim - 1, 1))
+
+
+@native(np.dsplit)
+def dsplit(ary: Any, indices_or_sections: Any) -> list[Array]:
+    """`split` along the third axis."""
+    if operand(ary).ndim < 3:
+        raise ValueError("it has no third axis")
+    return split(ary, indices_or_sections, 2)
 
 
 @native(np.roll)

@@ -97,9 +97,9 @@ class ufunc(_core.Plain):
 
         def ours() -> Any:
             _, scan = _ALONG.get(self.__name__, (None, None))
-            if scan is None or args or options or axis is None:
+            if scan is None or args or options.keys() - {"out"} or axis is None:
                 raise Lacking
-            return _core.along(scan, array, axis)
+            return _fallback.stored(options.get("out"), _core.along(scan, array, axis))
 
         return self._method("accumulate", ours, array, axis, *args, **options)
 

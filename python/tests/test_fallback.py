@@ -1,8 +1,10 @@
 """What Breakeven lacks runs on NumPy, with NumPy's result."""
 
+import math
+
 import numpy as np
 import pytest
-from comparing import assert_same, cases, copies, operands, ours, outcome, run_python
+from comparing import LAZY, assert_same, cases, copies, operands, ours, outcome, run_python
 
 import breakeven as be
 
@@ -37,6 +39,38 @@ def test_a_fallback_gives_our_arrays_back():
     assert type(np.convolve(x, x)) is be.Array
     assert np.heaviside(x, 0, out=x) is x
     assert type(x * 1j) is type(be.array(["a"])) is type(be.zeros(2, complex)) is np.ndarray
+
+
+@pytest.mark.parametrize(
+    "source",
+    cases("""
+    np.random.RandomState(1).shuffle(x)  np.random.Generator(np.random.PCG64(1)).shuffle(x)
+    np.random.default_rng(1).random(out=x)  np.random.default_rng(1).standard_normal(out=x)
+    isinstance(numpy.random.default_rng(), np.random.Generator)
+    """),
+)
+def test_a_generator_writes_our_array(source):
+    assert_same(outcome(source, be, ours(operands())), outcome(source, np, operands()))
+
+
+def test_a_generator_that_is_an_argument():
+    def shuffled(x, first, *, second):
+        first.shuffle(x)
+        second.shuffle(x)
+        return x
+
+    def outcome_of(function):
+        random = np.random.default_rng(1)
+        return function(operands()["x"], random, second=random), random.random()
+
+    assert_same(outcome_of(be.accelerate(shuffled)), outcome_of(shuffled))
+
+
+def test_a_lazy_scalar_has_a_numbers_methods():
+    most = (be.arange(LAZY) * 2 + 1).max()
+    half = (be.arange(LAZY) / 2).max()
+    assert (most.bit_count(), half.hex()) == ((2 * LAZY - 1).bit_count(), float(half).hex())
+    assert math.trunc(half) == (LAZY - 1) // 2
 
 
 def test_numpys_array_as_the_target():

@@ -73,7 +73,12 @@ np.pad(u, 1, constant_values=1)  x @ y.T  np.matmul(x, u)  u @ v  np.dot(x.T, y)
 np.dot(u, 2)  np.vdot(x, y)  np.inner(x, y)  np.outer(u, i)  np.linalg.matmul(cube, cube.mT)
 np.tensordot(x, y)  np.linalg.tensordot(x, y, axes=([0], [0]))  np.vecdot(x, y)
 np.linalg.vecdot(x, u)  np.trace(x)  np.einsum('ij,kj->ik', x, y)  np.einsum('ij,ij->i', x, y)
-np.einsum('ij->j', x)
+np.einsum('ij->j', x)  np.dstack([x, y])  np.dstack((u, v))  np.atleast_3d(u, x, cube, u[0])
+np.hsplit(x, 2)  np.hsplit(u, [1])  np.vsplit(x, 2)  np.vsplit(u, 2)  np.dsplit(cube, [1])
+np.dsplit(x, 2)  np.linalg.outer(u, v)  np.linalg.outer(x, v)  np.linalg.matrix_norm(cube)
+np.maximum.accumulate(u, out=u)  list(reversed(u[:9]))  list(reversed(x[:2]))  np.sort(a=x, axis=0)
+np.sum(a=x)  np.sum(x, 0, None, None, True)  x.max(0, None, True)  np.std(x, 0, None, None, 1)
+np.cumsum(x, 0, float, x.astype(float))
 """
 
 NUMBERS = """
@@ -82,7 +87,7 @@ np.gradient(x)  np.gradient(u, 0.5)  np.trapezoid(x)  np.trapezoid(u, v)
 np.quantile(x, [0.1, 0.5], 1)  np.percentile(x, 30)  np.histogram(x, 4)
 np.histogram(x, [0, 1, 5], density=True)  np.histogram(u, 3, (0, 4), weights=v * 1.0)
 np.cross(x[:, :3], y[:, :3])  np.add.at(u, i, 1)  np.subtract.at(x, (0, i), u[:5])
-np.diff(u, prepend=0)
+np.diff(u, prepend=0)  np.linalg.cross(x[:, :3], y[:, :3])  np.round(x * 1.0, 1.5)  x.clip(1, 3, y)
 """
 
 OPERATORS = ["+", "-", "*", "/", "//", "%", "**", "&", "|", "^", "<<", ">>"]
