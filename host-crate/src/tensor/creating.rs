@@ -108,7 +108,10 @@ impl<'a> Tensor<'a> {
                 Float((start + step) - start),
             ),
         };
-        Self::arange(len) * step + start
+        match (start, step) {
+            (Integer(0), Integer(1)) => Self::arange(len),
+            _ => Self::arange(len) * step + start,
+        }
     }
 
     /// `len` evenly spaced `f64`s, from exactly `start` to exactly `stop`.

@@ -53,10 +53,21 @@ unsafe fn lines<T: Copy, const LANES: usize>(
     unsafe {
         let vector = |line: *mut u8, index| line.cast::<T>().add(index).cast::<[T; LANES]>().read();
         let repeated = |line: *mut u8, _| [line.cast::<T>().read(); LANES];
+        let reversed = |line: *mut u8, index| {
+            let mut vector = line.cast::<T>().sub(index + LANES - 1).cast::<[T; LANES]>().read();
+            vector.reverse();
+            vector
+        };
         match [a_step, b_step].map(|step| (len >= LANES).then_some(step)) {
             [a, b] if [a, b] == [Some(size); 2] => by_vectors(axes, first, op, vector, vector),
             [a, Some(0)] if a == Some(size) => by_vectors(axes, first, op, vector, repeated),
             [Some(0), b] if b == Some(size) => by_vectors(axes, first, op, repeated, vector),
+            [a, b] if [a, b] == [Some(-size), Some(size)] => {
+                by_vectors(axes, first, op, reversed, vector)
+            }
+            [a, b] if [a, b] == [Some(size), Some(-size)] => {
+                by_vectors(axes, first, op, vector, reversed)
+            }
             _ => for_each_place(&axes[1..], first, |[to, a, b]| {
                 for index in 0..len as isize {
                     let at = |line: *mut u8, step| line.offset(index * step).cast::<T>();

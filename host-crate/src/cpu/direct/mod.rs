@@ -6,6 +6,7 @@ mod updating;
 
 use std::cell::RefCell;
 
+use kernels::ops::Op;
 use smallvec::SmallVec;
 
 pub use self::arithmetic::arithmetic;
@@ -14,7 +15,7 @@ pub use self::updating::Update;
 use super::{BLOCK, loops, vectorized};
 use crate::memory::Mutable;
 use crate::memory::window::{Strided, Window, for_each_place};
-use crate::program::{BlockFn, Program, Step, Width};
+use crate::program::{BlockFn, Callee, Program, Step, Value, Width};
 use crate::{Dtype, Element, Result, with_dtype};
 
 /// The most operands of a function.
@@ -39,6 +40,8 @@ pub struct Recipe {
     constants: Vec<(usize, u64, Dtype)>,
     /// Each with its operands, and where its two results go.
     loops: Vec<(BlockFn, [usize; 4], [usize; 2])>,
+    /// One loop that does it all if the operands after the first are single numbers.
+    clamp: Option<(BlockFn, [usize; 4])>,
     result: usize,
     /// Whether it computes anything but its result.
     has_intermediates: bool,
@@ -88,6 +91,7 @@ impl Recipe {
             operands: operands.into(),
             constants,
             loops,
+            clamp: clamp(program, inputs),
             result,
             has_intermediates,
             dtype,
@@ -108,10 +112,9 @@ impl Recipe {
         let to = output.window_mut(place).expect("it is new");
         let mut windows = [*to; 1 + OPERANDS];
         windows[1..=operands.len()].copy_from_slice(operands);
-        if let Some(places) = self.one_call(&windows[..=operands.len()]) {
-            let (run, operands, _) = self.loops[0];
+        if let Some((run, operands, places)) = self.one_call(&windows[..=operands.len()]) {
             let operands = operands.map(|value| places[value + 1].cast_const());
-            // SAFETY: each has `len` elements of the loop's type side by side. It has only one result.
+            // SAFETY: each has as many elements as the loop reads, of its type and side by side. It has one result.
             unsafe { run(operands, [places[0]; 2], len, Width::Widest) };
             return Ok(output);
         }
@@ -173,16 +176,44 @@ impl Recipe {
         Ok(output)
     }
 
-    /// The first places of the result and the operands, if one call of one loop does it all.
+    /// The loop that does it all in one call, its operands, and the first places of the result and the operands.
     #[inline]
-    fn one_call(&self, windows: &[Window<'_>]) -> Option<[*mut u8; 1 + OPERANDS]> {
-        (self.loops.len() == 1 && !self.has_intermediates).then_some(())?;
-        let mut places = [std::ptr::null_mut(); 1 + OPERANDS];
-        for (place, window) in places.iter_mut().zip(windows) {
-            *place = window.is_run_like(&windows[0]).then(|| window.first())?;
-        }
-        Some(places)
+    fn one_call(
+        &self,
+        windows: &[Window<'_>],
+    ) -> Option<(BlockFn, [usize; 4], [*mut u8; 1 + OPERANDS])> {
+        let (run, operands, runs) = match (self.clamp, &self.loops[..]) {
+            (Some((run, operands)), _) if windows[2..].iter().all(|bound| bound.len() == 1) => {
+                (run, operands, &windows[..2])
+            }
+            (_, &[(run, operands, _)]) if !self.has_intermediates => (run, operands, windows),
+            _ => return None,
+        };
+        let places = std::array::from_fn(|at| windows[at.min(windows.len() - 1)].first());
+        runs.iter().all(|window| window.is_run_like(&windows[0])).then_some((run, operands, places))
     }
+}
+
+/// The loop and its operands, if a program only holds its first operand above the second, or below the last.
+fn clamp(program: &Program, inputs: &[usize]) -> Option<(BlockFn, [usize; 4])> {
+    let (mut value, dtype) = program.results[0];
+    let operand = |value: Value| match program.steps[value.step()] {
+        Step::Input(input, _) => Some(inputs[usize::from(input)]),
+        _ => None,
+    };
+    let [high, low] = [Op::Min, Op::Max].map(|op| match &program.steps[value.step()] {
+        Step::Apply(callee, operands) if *callee == Callee::Builtin(op, dtype) => {
+            let bound = operand(operands[1]).filter(|&bound| bound > 0)?;
+            value = operands[0];
+            Some(bound)
+        }
+        _ => None,
+    });
+    let is_clamp = dtype.is_float() && operand(value) == Some(0) && low.or(high).is_some();
+    is_clamp.then(|| {
+        let run = super::arithmetic::find_clamp(dtype, [low.is_some(), high.is_some()]);
+        (run, [0, low.unwrap_or(0), high.unwrap_or(0), 0])
+    })
 }
 
 /// # Safety

@@ -1,5 +1,5 @@
 //! A program's steps as the CPU runs them: two cheap ones share a loop, a choice by padding only copies,
-//! and a fold takes its elements as they are.
+//! a fold takes its elements as they are, and some longer patterns have loops of their own.
 
 mod joining;
 mod lines;
