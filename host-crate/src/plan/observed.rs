@@ -45,6 +45,8 @@ struct History {
     calls: u64,
     /// The call before which no rival gets a turn, since the last lost by far.
     next_turn: u64,
+/// What the leader was expected to take at the latest call.
+leading_seconds: f64,
     /// Observed time over predicted time, for the CPU, the GPU and both.
     corrections: [Option<f64>; 3],
     /// What compiled kernels, and data on the device, would have saved since that was last paid for.
@@ -124,7 +126,7 @@ impl ObservedTimes {
             self.regret += lost;
             return chosen;
         }
-        history.regret = 0.0;
+        (history.regret, history.leading_seconds) = (0.0, best.seconds);
         let is_rival = |other: &&Prediction| {
             other.placement != chosen
                 && other.first_use_seconds == 0.0
@@ -200,7 +202,7 @@ impl ObservedTimes {
         let history = self.kinds.entry(kind).or_default();
         let correction = &mut history.corrections[slot(placement)];
         let (seen, known) = (seconds / predicted, correction.unwrap_or(1.0));
-        if placement != history.leader && seen > MOST_GROWTH * known {
+        if placement != history.leader && seconds > WORTH_A_TRY * history.leading_seconds {
             history.next_turn = 4 * history.calls;
         }
         *correction = Some(seen.min(known.midpoint(seen)).min(MOST_GROWTH * known));
