@@ -1,13 +1,15 @@
 //! The call of an accelerated function, for which NumPy's arrays are lent to ours.
 
 use std::collections::hash_map::Entry;
+use std::thread::{self, ThreadId};
 
 use breakeven::tensor::{NdArray, Sharing};
 use numpy::PyUntypedArray;
+use parking_lot::Mutex;
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::array::Array;
 use crate::caller::Caller;
@@ -16,6 +18,19 @@ use crate::nesting::{arrays_in, ours, replace_arrays};
 use crate::{numpy_api, sharing};
 
 type Object<'py> = Bound<'py, PyAny>;
+
+/// Each array that stands for NumPy's, by its address: the thread whose call made it, and NumPy's. Threads
+/// that share a list of arrays find each other's there. Only who holds the interpreter's lock takes this one.
+static LENT: Mutex<FxHashMap<usize, (ThreadId, Py<PyAny>)>> =
+    Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+
+/// NumPy's array, if this stands for it in another thread's call.
+fn lent_elsewhere<'py>(array: &Object<'py>) -> Option<Object<'py>> {
+    let lent = LENT.lock();
+    let (_, theirs) =
+        lent.get(&address(array)).filter(|(lender, _)| *lender != thread::current().id())?;
+    Some(theirs.bind(array.py()).clone())
+}
 
 /// Calls a function with our arrays for NumPy's. `arguments` is a tuple and a dict.
 #[pyfunction]
@@ -30,9 +45,9 @@ fn call_with_loans<'py>(
         .is_err_and(|error| error.is_instance_of::<PyKeyboardInterrupt>(function.py()));
     let ended = loans.end(function.py(), !is_interrupted);
     loans.converts &= !is_interrupted && ended.is_ok();
-    let restored = loans.restore(arguments);
+    let restored = loans.restore(arguments, false);
     let result = ended.and(outcome)?;
-    restored.and_then(|_| loans.restore(&result))
+    restored.and_then(|_| loans.restore(&result, true))
 }
 
 struct Loans<'py> {
@@ -50,7 +65,8 @@ fn address(object: &Object<'_>) -> usize {
 impl<'py> Loans<'py> {
     fn of(arguments: &Object<'py>) -> PyResult<Self> {
         let arrays = arrays_in(arguments)?;
-        let converts = !arrays.iter().any(|array| array.is_exact_instance_of::<Array>());
+        let converts =
+            !arrays.iter().any(|array| ours(array).is_some() && lent_elsewhere(array).is_none());
         let theirs =
             arrays.into_iter().filter_map(|array| array.cast_into_exact::<PyUntypedArray>().ok());
         let mut theirs: Vec<_> = theirs.map(|array| (numpy_api::bytes_of(&array), array)).collect();
@@ -73,6 +89,8 @@ impl<'py> Loans<'py> {
             };
             for (ours, theirs) in ours.into_iter().zip(group) {
                 let (ours, theirs) = (Bound::new(theirs.py(), ours)?, theirs.into_any());
+                LENT.lock()
+                    .insert(address(&ours), (thread::current().id(), theirs.clone().unbind()));
                 loans.twins.insert(address(&theirs), (theirs.clone(), ours.clone().into_any()));
                 loans.twins.insert(address(&ours), (ours.clone().into_any(), theirs));
                 loans.ours.push(ours);
@@ -115,10 +133,13 @@ impl<'py> Loans<'py> {
         Ok(outcome?)
     }
 
-    /// A value with NumPy's arrays where ours stand.
-    fn restore(&mut self, value: &Object<'py>) -> PyResult<Object<'py>> {
+    /// A value with NumPy's arrays where ours stand. Another thread's stay among the arguments.
+    fn restore(&mut self, value: &Object<'py>, is_result: bool) -> PyResult<Object<'py>> {
         replace_arrays(value, |array| {
             let Ok(ours) = array.cast_exact::<Array>() else { return Ok(None) };
+            if let Some(theirs) = lent_elsewhere(array) {
+                return Ok(is_result.then_some(theirs));
+            }
             Ok(match self.twins.entry(address(array)) {
                 Entry::Occupied(known) => Some(known.get().1.clone()),
                 Entry::Vacant(_) if !self.converts => None,
@@ -127,6 +148,13 @@ impl<'py> Loans<'py> {
                 }
             })
         })
+    }
+}
+
+impl Drop for Loans<'_> {
+    fn drop(&mut self) {
+        let mut lent = LENT.lock();
+        self.ours.iter().for_each(|array| drop(lent.remove(&address(array))));
     }
 }
 

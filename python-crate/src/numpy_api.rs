@@ -92,13 +92,24 @@ pub fn raw_of(array: &Bound<'_, PyUntypedArray>) -> Option<RawArray> {
         axes.push(axis(pair)?);
     }
     let is_writable = fields.flags & NPY_ARRAY_WRITEABLE != 0;
-    address.is_multiple_of(dtype.size()).then_some(RawArray {
-        address,
-        on_gpu: false,
-        dtype,
-        axes,
-        is_writable,
-    })
+    (address.is_multiple_of(dtype.size()) && (dtype != Dtype::Bool || holds_only_truths(array)))
+        .then_some(RawArray { address, on_gpu: false, dtype, axes, is_writable })
+}
+
+/// Whether each byte of an array of `bool`s is 0 or 1. Pillow's masks, for one, have 255.
+fn holds_only_truths(array: &Bound<'_, PyUntypedArray>) -> bool {
+    if array.is_contiguous() && !array.is_empty() {
+        // SAFETY: the array has these bytes.
+        let bytes = unsafe {
+            std::slice::from_raw_parts(
+                (*array.as_array_ptr()).fields.data.cast::<u8>(),
+                array.len(),
+            )
+        };
+        return bytes.iter().fold(0, |all, byte| all | byte) <= 1;
+    }
+    let greatest = || array.call_method1("view", ("u1",))?.call_method0("max")?.extract::<u8>();
+    array.is_empty() || greatest().is_ok_and(|greatest| greatest <= 1)
 }
 
 /// The addresses from an array's least to just past its greatest.

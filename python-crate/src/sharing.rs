@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ffi::c_int;
 
+use breakeven::Dtype;
 use breakeven::tensor::{Export, NdArray, RawArray, Sharing};
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyBufferError, PyKeyboardInterrupt};
@@ -19,13 +20,16 @@ use crate::operand::dtype_of;
 #[pyclass(frozen, module = "breakeven._core")]
 struct Exported(#[expect(dead_code, reason = "it is only held")] Export);
 
-/// NumPy's array where it lies. One that is misaligned, or has its bytes in the other order, is copied.
+/// NumPy's array where it lies. One that is misaligned, has its bytes in the other order, or has other truths
+/// than 0 and 1, is copied.
 pub fn import(array: &Bound<'_, PyUntypedArray>, sharing: Sharing) -> Result<NdArray> {
     let Some(raw) = numpy_api::raw_of(array) else {
         let native = array.dtype().call_method1("newbyteorder", ("=",))?;
-        dtype_of(&native)?;
+        let is_truths = dtype_of(&native)? == Dtype::Bool;
+        let numbers =
+            if is_truths { array.call_method1("view", ("u1",))? } else { array.clone().into_any() };
         return import(
-            array.call_method1("astype", (native,))?.cast().map_err(PyErr::from)?,
+            numbers.call_method1("astype", (native,))?.cast().map_err(PyErr::from)?,
             Sharing::Owned,
         );
     };

@@ -1,6 +1,8 @@
 """`accelerate` runs a function that is written for NumPy, and nobody can tell but by the time."""
 
 import collections
+import concurrent.futures
+import operator
 import threading
 
 import numpy as np
@@ -177,3 +179,33 @@ def test_counts_of_keys_that_have_changed_have_their_own_length():
         return *before, np.bincount(keys)
 
     assert [len(each) for each in counts(np.arange(LAZY) % 10)] == [10, 5, 21]
+
+
+def test_threads_may_pass_one_dict_of_arrays():
+    weights = np.ones(LAZY)
+    shared = {"weights": weights}
+    work = be.accelerate(lambda given: (np.exp(given["weights"]), given["weights"]))
+    with concurrent.futures.ThreadPoolExecutor(4) as threads:
+        for results in threads.map(work, [shared] * 40):
+            assert [type(result) for result in results] == [np.ndarray] * 2
+    assert shared["weights"] is weights
+
+
+@sizes
+@pytest.mark.parametrize("step", [1, 2])
+def test_any_byte_but_zero_is_true(size, step):
+    mask = ((np.arange(size) % 3 == 0) * 255).astype(np.uint8).view(bool)[::step]
+    x = np.arange(len(mask))
+
+    def work(x, mask):
+        return x[mask], np.sum(mask), ~mask
+
+    wanted = work(x, mask.view(np.uint8) != 0)
+    assert_same(be.accelerate(work)(x, mask), wanted)
+    assert_same(work(be.asarray(x), be.asarray(mask, dtype=bool)), wanted)
+
+
+def test_an_update_of_windows_that_overlap():
+    x = np.zeros(9)
+    be.accelerate(operator.iadd)(np.lib.stride_tricks.sliding_window_view(x, 3, writeable=True), 1)
+    assert x.tolist() == [1] * 9

@@ -93,7 +93,8 @@ def test_axes_products_and_joins_have_the_bits_of_lazy_ones(dtype, line, size):
     table = """
         x.sum(axis=0)  x.sum(axis=1)  x.mean(axis=0)  x.mean(axis=1, keepdims=True)  x.max(axis=0)
         x.min(axis=1)  x.argmax(axis=1)  x.argmin(axis=0)  x.argmin()  x.max(keepdims=True)  x.min()
-        x @ u  c @ x  x.ravel() @ y.ravel()  x[:1] @ u  x[:1].sum(axis=1)  x[1:] @ y[0]  c[1:] @ x[1:]
+        x @ u  c @ x  x.ravel() @ y.ravel()  x[:1] @ u  x[:1].sum(axis=1)
+        x[1:] @ y[0]  c[1:] @ x[1:]
         cube.sum(axis=0)  cube.sum(axis=1)  cube.min(axis=1)  cube.argmax(axis=2)  cube.mean(axis=2)
         np.concatenate([x, y[1:], x[:0]])  np.stack([x, y])  np.roll(x, 5)  np.roll(x, -1, 0)
     """
@@ -110,3 +111,15 @@ def test_axes_products_and_joins_have_the_bits_of_lazy_ones(dtype, line, size):
         at_once = np.asarray(outcome(source, be, ours(arrays))[0])
         lazy = outcome(source, be, {name: pending(array) for name, array in arrays.items()})[0]
         np.testing.assert_array_equal(at_once, np.asarray(lazy), source, strict=True)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_adding_at_a_few_places_has_the_bits_of_the_general_way(dtype):
+    x, places = numbers((7, 9), dtype), np.random.default_rng(0).integers(-7, 7, (2, 200))
+    values = numbers(200, dtype, 1) * np.array(0.1 if x.dtype.kind == "f" else 1, dtype)
+    at_once, lazy = be.asarray(x), pending(x)
+    for target in at_once, lazy:
+        be.add.at(target, tuple(places), values)
+    np.testing.assert_array_equal(np.asarray(at_once), np.asarray(lazy), strict=True)
+    np.add.at(x, tuple(places), values)
+    assert_same(at_once, x)

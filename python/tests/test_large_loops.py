@@ -1,4 +1,4 @@
-"""The CPU's loops for broadcasts, products, extremes and joins, at the lengths where they change."""
+"""The CPU's loops for broadcasts, products, extremes and joins, at lengths where they change."""
 
 import numpy as np
 import pytest
@@ -143,7 +143,8 @@ def test_any_and_all_find_a_single_element(place):
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64"])
 def test_joins(dtype, line):
     table = """
-        np.concatenate([x, y])  np.concatenate([x, y[:, 1:], x[:, :1]], axis=1)  np.hstack([x, y + 1])
+        np.concatenate([x, y])  np.concatenate([x, y[:, 1:], x[:, :1]], axis=1)
+        np.hstack([x, y + 1])
         np.concatenate([x[::-1], y[::2]])  np.concatenate([c[::-1], u, c[::3]] * 4)
         np.stack([x, y])  np.stack([x, y], axis=1)  np.stack([x, y, x * y], axis=2)
         np.stack([x, np.ones_like(x), y[::-1]], axis=2)  np.stack([x, y], axis=2).sum(axis=0)

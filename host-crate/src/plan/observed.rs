@@ -45,8 +45,8 @@ struct History {
     calls: u64,
     /// The call before which no rival gets a turn, since the last lost by far.
     next_turn: u64,
-/// What the leader was expected to take at the latest call.
-leading_seconds: f64,
+    /// What the leader was expected to take at the latest call.
+    leading_seconds: f64,
     /// Observed time over predicted time, for the CPU, the GPU and both.
     corrections: [Option<f64>; 3],
     /// What compiled kernels, and data on the device, would have saved since that was last paid for.

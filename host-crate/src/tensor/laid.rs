@@ -97,6 +97,17 @@ impl<'a> Valid<'a> {
         }
     }
 
+    /// Notes that an operation in this shape is about to read it, and starts its work if that is now due. All
+    /// operands do so before any is read, so that none keeps the nodes behind a value alive.
+    pub(super) fn announce(&self, shape: &Shape) {
+        let (Shape::Known(own), Shape::Known(wanted)) = (&self.shape, shape) else { return };
+        let elements = self.elements.get();
+        let is_whole = own == wanted && elements.len() == Length::Known(own.len());
+        if own.len() > 1 && !is_whole && elements.is_due_after_view(own.len()) {
+            start(&elements);
+        }
+    }
+
     /// Its elements as they lie in a shape that it broadcasts to, and that has no gaps. One element
     /// that meets several becomes a single value.
     pub(super) fn arranged(&self, shape: &Shape) -> AnyExpr<'a> {
@@ -114,10 +125,6 @@ impl<'a> Valid<'a> {
             Shape::Known(wanted)
                 if own.len() != 1 || wanted.len() == 1 && !own.shape().is_empty() =>
             {
-                let elements = match elements.is_due_after_view(own.len()) {
-                    true => (start(&elements), self.elements.get()).1,
-                    false => elements,
-                };
                 let own = own.broadcast_to(wanted.shape()).expect("the shapes broadcast");
                 array_of(elements, &own.permuted(&wanted.order()))
             }

@@ -211,6 +211,19 @@ impl Layout {
         self.axes().any(|(len, stride)| len > 1 && stride == 0)
     }
 
+    /// Whether some of its elements might be one, as those of another library's sliding windows are.
+    pub fn may_repeat(&self) -> bool {
+        let mut axes = self
+            .order()
+            .into_iter()
+            .rev()
+            .map(|axis| (self.shape()[axis], self.strides()[axis].unsigned_abs()));
+        let span = |span: usize, (len, stride): (usize, usize)| {
+            (len <= 1 || stride >= span).then(|| span + len.saturating_sub(1) * stride)
+        };
+        axes.try_fold(1, span).is_none()
+    }
+
     /// Its axes from the slowest in memory to the fastest. Those of a broadcast are in their own order.
     pub fn order(&self) -> Dims {
         let mut order: Dims = (0..self.shape.len()).collect();

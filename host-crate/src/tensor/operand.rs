@@ -140,6 +140,11 @@ pub(super) fn terms<'a>(
     };
     // That a counted length equals another is checked when both are known.
     let shape = if is_counted { Shape::Counted } else { Shape::Known(layout?) };
+    for operand in operands {
+        if let Operand::Tensor(tensor) = operand {
+            tensor.valid()?.announce(&shape);
+        }
+    }
     let terms = operands.iter().map(|operand| operand.term(&shape)).collect::<Result<_>>()?;
     Ok((shape, terms))
 }

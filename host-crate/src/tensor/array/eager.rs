@@ -74,6 +74,13 @@ impl NdArray {
     /// `None` if the work is not small, an array is not at rest, or anything is wrong.
     #[inline]
     pub(super) fn apply_now(function: Ufunc, operands: &[Argument<'_>]) -> Option<Self> {
+        let is_far = |array: &Self| {
+            array.is_on_gpu()
+                || array.known_layout().is_none_or(|layout| layout.len() > CACHED_BYTES)
+        };
+        if operands.len() > OPERANDS || operands.iter().filter_map(Argument::array).any(is_far) {
+            return None;
+        }
         let op = match function {
             Ufunc::Plain(op @ (Op::Add | Op::Sub | Op::Mul)) => Some(op),
             Ufunc::Divide => Some(Op::Div),
@@ -97,8 +104,7 @@ impl NdArray {
         let (left, right) = (operands[0].array(), operands[1].array());
         let (first, last) = (left.or(right)?, right.or(left)?);
         let (dtype, layouts) = (first.dtype(), [first.known_layout()?, last.known_layout()?]);
-        (dtype.is_float() && dtype == last.dtype() && !first.is_on_gpu() && !last.is_on_gpu())
-            .then_some(())?;
+        (dtype.is_float() && dtype == last.dtype()).then_some(())?;
         let layout = match layouts[0].shape() == layouts[1].shape() && !layouts[0].is_broadcast() {
             true => layouts[0].packed(),
             false => meeting_layout(layouts.into_iter(), false)?.ok()?,
@@ -124,13 +130,6 @@ impl NdArray {
 
     fn by_recipe(function: Ufunc, operands: &[Argument<'_>]) -> Option<Self> {
         let arrays = || operands.iter().filter_map(Argument::array);
-        let is_far = |array: &Self| {
-            array.is_on_gpu()
-                || array.known_layout().is_none_or(|layout| layout.len() > CACHED_BYTES)
-        };
-        if operands.len() > OPERANDS || arrays().any(is_far) {
-            return None;
-        }
         let layout = meeting_layout(arrays().filter_map(Self::known_layout), false)?.ok()?;
         let (forms, words) = forms(function, operands)?;
         let recipe = recipe(function, forms)?;

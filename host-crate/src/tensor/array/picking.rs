@@ -1,18 +1,21 @@
 //! Indexing by masks and arrays of indices. A few elements of an array at rest are picked at once.
 
+use kernels::ops::cast;
 use smallvec::SmallVec;
 
 use super::base::{Base, stored};
 use super::eager::Locked;
+use super::few::Few;
 use super::writing::word_as;
 use super::{Argument, NdArray, Runner, SMALL_BYTES, Sharing, is_eager, is_small, slowly};
+use crate::algorithms::accumulate::exact_sum;
 use crate::cpu::{runs, scatter};
 use crate::memory::Mutable;
 use crate::memory::window::{Strided, Window};
 use crate::tensor::indexing::{Picked, place_along};
 use crate::tensor::layout::{Dims, broadcast};
 use crate::tensor::{Index, Layout, Tensor, Ufunc};
-use crate::{Dtype, Engine, Result};
+use crate::{Dtype, Element, Engine, Result, with_dtype};
 
 /// With a longer mask or array of indices, the general way's vectors make up for its plan, unless each
 /// index picks a whole run.
@@ -106,6 +109,10 @@ impl NdArray {
         keys: &[Key<'_>],
         values: Argument<'_>,
     ) -> Result<()> {
+        self.check_writable()?;
+        if is_eager(runner) && self.add_now(runner, keys, values).is_some() {
+            return Ok(());
+        }
         self.update_at(runner, keys, values, true, |tensor, entries, values| {
             tensor.add_at(entries, values)
         })
@@ -171,6 +178,44 @@ impl NdArray {
     }
 
     fn put_now(&self, runner: &impl Runner, keys: &[Key<'_>], values: Argument<'_>) -> Option<()> {
+        let (slices, layout, values) = self.slices_and_values(runner, keys, values)?;
+        let mut state = self.base.state.try_lock()?;
+        let memory = state.for_writing()?;
+        memory.window_mut(self.known_layout()?.place())?;
+        slices.for_each(&layout, |own, among| {
+            memory.window_mut(own)?.copy_from(&values.window(among)?);
+            Some(())
+        })
+    }
+
+    /// Adds to single elements where they lie, so that the time does not grow with the array.
+    fn add_now(&self, runner: &impl Runner, keys: &[Key<'_>], values: Argument<'_>) -> Option<()> {
+        let (slices, layout, values) = self
+            .slices_and_values(runner, keys, values)
+            .filter(|(slices, ..)| slices.slice.shape().is_empty())?;
+        let mut terms = Few::new();
+        values
+            .window(layout.place())?
+            .for_each_word(|word| terms.push((slices.offsets[terms.len()], word)));
+        terms.sort_unstable();
+        let mut state = self.base.state.try_lock()?;
+        let memory = state.for_writing()?;
+        memory.window_mut(self.known_layout()?.place())?;
+        for run in terms.chunk_by(|a, b| a.0 == b.0) {
+            let (mut element, words) =
+                (memory.window_mut(Strided::element(run[0].0))?, run.iter().map(|term| term.1));
+            element.set_word(with_dtype!(self.dtype(), T => added(T::from_word(element.word()), words.map(T::from_word)).to_word()));
+        }
+        Some(())
+    }
+
+    /// The slices that a small assignment picks, and a row-major copy of its values.
+    fn slices_and_values(
+        &self,
+        runner: &impl Runner,
+        keys: &[Key<'_>],
+        values: Argument<'_>,
+    ) -> Option<(Slices, Layout, Mutable)> {
         let (slices, mut holder) = (self.slices(keys).filter(|_| !self.is_on_gpu())?, None);
         let layout = Some(Layout::row_major(&slices.shape))
             .filter(|layout| is_small(layout.len(), self.dtype()))?;
@@ -183,13 +228,7 @@ impl NdArray {
                 layout.place(),
             ),
         };
-        let (values, mut state) = (values.ok()?, self.base.state.try_lock()?);
-        let memory = state.for_writing()?;
-        memory.window_mut(self.known_layout()?.place())?;
-        slices.for_each(&layout, |own, among| {
-            memory.window_mut(own)?.copy_from(&values.window(among)?);
-            Some(())
-        })
+        Some((slices, layout, values.ok()?))
     }
 
     /// `x[indices] = values` of vectors at rest. `None` if anything is wrong, or the general way is quicker.
@@ -316,6 +355,17 @@ impl NdArray {
         }
         Some(())
     }
+}
+
+/// An element and some terms, added as [`Tensor::add_at`] does.
+fn added<T: Element>(element: T, terms: impl Iterator<Item = T> + Clone) -> T {
+    if !T::DTYPE.is_float() {
+        return cast(terms.map(cast).fold(cast(element), i64::wrapping_add));
+    }
+    // Adding 0 would change -0.
+    Some(exact_sum(terms.map(cast)))
+        .filter(|&sum| sum != 0.0)
+        .map_or(element, |sum| cast(cast::<T, f64>(element) + sum))
 }
 
 impl Slices {

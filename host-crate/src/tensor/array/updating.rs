@@ -28,6 +28,7 @@ impl NdArray {
         let (Some(update), Some(layout)) = (update, self.known_layout()) else { return false };
         let run = || self.update_at_rest(update, other).is_some();
         self.is_writable
+            && (layout.is_contiguous() || !layout.may_repeat())
             && !self.is_on_gpu()
             && is_eager(runner)
             && match layout.len().saturating_mul(self.dtype().size()) {
