@@ -24,6 +24,7 @@ def test_a_number_bounds_as_an_array_of_it_does(dtype, size):
         for high in values:
             wanted = be.minimum(np.full(size, high), be.maximum(lows, x))
             assert bits(be.clip(x, low, high)) == bits(wanted)
+            assert bits(be.clip(x, float(low), float(high))) == bits(wanted)
             assert bits(be.clip(x, lows, high)) == bits(wanted)
 
 

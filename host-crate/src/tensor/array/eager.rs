@@ -203,6 +203,7 @@ fn forms(
     let adapted = |number: AnyNumber| {
         let dtype = common().filter(|&dtype| match (function, number) {
             (Ufunc::Plain(Op::Pow) | Ufunc::Logical(_), _) => false,
+            (Ufunc::Clamp, _) => dtype.is_float() && operands[0].dtype().is_some(),
             _ if dtype.is_float() => operands.len() == 2 || function == Ufunc::Where,
             (Ufunc::Plain(_) | Ufunc::Compare(_), AnyNumber::Integer(_)) => dtype != Dtype::Bool,
             _ => false,
