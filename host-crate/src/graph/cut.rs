@@ -1,6 +1,6 @@
 //! Cuts a long graph into segments that each fit in a kernel.
 //!
-//! A cut goes where the fewest values cross it, and among such places by the shape of the work
+//! A cut goes where the fewest bytes cross it, and among such places by the shape of the work
 //! around them alone. So a loop is cut at the same point of its body each time, and its segments
 //! share their kernels.
 
@@ -54,7 +54,7 @@ pub(super) fn segments(graph: &Pending<'_>, is_storable: impl Fn(&Node) -> bool)
         if merits.is_empty() {
             merits = merits_of_cuts(graph, &steps);
         }
-        let candidates = (start + room / 2..start + room).rev();
+        let candidates = (start + room / 4..start + room).rev();
         start = 1 + candidates.min_by_key(|&step| merits[step]).expect("one step always fits");
         segments[steps[start]] = 1;
     }
@@ -66,9 +66,9 @@ pub(super) fn segments(graph: &Pending<'_>, is_storable: impl Fn(&Node) -> bool)
     segments
 }
 
-/// For a cut after each step: how many values would have to be stored, and a hash of the last few
+/// For a cut after each step: how many bytes would have to be stored, and a hash of the last few
 /// steps. Less is better.
-fn merits_of_cuts(graph: &Pending<'_>, steps: &[usize]) -> Vec<(usize, u64)> {
+fn merits_of_cuts(graph: &Pending<'_>, steps: &[usize]) -> Vec<(u128, u64)> {
     let mut last_use = vec![0; graph.nodes.len()];
     let mut number = vec![None; graph.nodes.len()];
     for (step, &place) in steps.iter().enumerate() {
@@ -80,8 +80,8 @@ fn merits_of_cuts(graph: &Pending<'_>, steps: &[usize]) -> Vec<(usize, u64)> {
     let merit = |(step, &place): (usize, &usize)| {
         let node = graph.nodes[place];
         if node.is_fusable() && last_use[place] > step {
-            alive += 1;
-            ending[last_use[place]] += 1;
+            alive += node.bytes() as u128;
+            ending[last_use[place]] += node.bytes() as u128;
         }
         alive -= ending[step];
         let callee = if let Kind::Apply(callee) = node.kind { Some(callee) } else { None };
