@@ -54,7 +54,7 @@ pub(super) fn segments(graph: &Pending<'_>, is_storable: impl Fn(&Node) -> bool)
         if merits.is_empty() {
             merits = merits_of_cuts(graph, &steps);
         }
-        let candidates = (start + room / 4..start + room).rev();
+        let candidates = (start + room / 2..start + room).rev();
         start = 1 + candidates.min_by_key(|&step| merits[step]).expect("one step always fits");
         segments[steps[start]] = 1;
     }
