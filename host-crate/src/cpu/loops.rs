@@ -36,7 +36,8 @@ pub unsafe fn apply_to_words(callee: Callee, operands: &[u64]) -> u64 {
     [first, second][result]
 }
 
-/// Takes the easy path for every element, with no branch, and then redoes the hard ones.
+/// Takes the easy path for every element, with no branch, and then redoes the hard ones: by their guesses
+/// if those are sure, and else one by one.
 ///
 /// # Safety
 /// Each operand's array holds `len` elements of its type, each result's has room for as many, and
@@ -61,7 +62,25 @@ pub unsafe fn block_fn<O: Operation>(
             any_hard
         },
     );
-    for index in (0..len).take_while(|_| any_hard) {
+    let any_left = any_hard
+        && with_width(
+            width,
+            #[inline(always)]
+            // SAFETY: the caller's contract.
+            move || unsafe {
+                let mut any_left = false;
+                for index in 0..len {
+                    let arguments = O::Operands::read(operands, index);
+                    let ((guess, is_sure), is_hard) = (O::guess(arguments), O::is_hard(arguments));
+                    if is_hard & is_sure {
+                        write(results, index, guess);
+                    }
+                    any_left |= is_hard & !is_sure;
+                }
+                any_left
+            },
+        );
+    for index in (0..len).take_while(|_| any_left) {
         // SAFETY: the caller's contract.
         unsafe {
             let arguments = O::Operands::read(operands, index);

@@ -20,8 +20,6 @@ use crate::{Error, Result};
 
 /// Sizes are rounded up to this, as the driver's are.
 const GRANULE: usize = 512;
-/// The driver cuts smaller blocks out of pages that it has already.
-const DRIVER_PAGE: usize = 1 << 20;
 
 #[derive(Default)]
 struct Users {
@@ -91,9 +89,8 @@ impl DevicePool {
     }
 
     fn grow(&self, bytes: usize) -> Result<Allocation> {
-        let is_first = self.on_loan.load(Relaxed) + self.idle.idle_bytes() == 0;
-        if self.keeps && (is_first || bytes >= DRIVER_PAGE) {
-            // What the others hold may have changed. Asking is slow, but so is allocating whole pages.
+        if self.keeps {
+            // What the others hold may have changed. Asking is slow, but so is allocating.
             self.idle.set_limit((self.available()? + self.on_loan.load(Relaxed)) / 4);
         }
         self.ask_driver(bytes).or_else(|error| {

@@ -27,6 +27,8 @@ pub(super) fn turns(graph: &Pending<'_>, segments: &[usize], fates: &Fates) -> V
     let mut turns = Vec::<Turn>::with_capacity(graph.nodes.len());
     // The round from which each node can be used in a flat pass of its own length, and in any other.
     let mut ready = Vec::<[usize; 2]>::with_capacity(graph.nodes.len());
+    // The same for a pass down columns, which follows all the maps of its round.
+    let mut ready_for_columns = Vec::<usize>::with_capacity(graph.nodes.len());
     for (place, node) in graph.nodes.iter().enumerate() {
         let (operands, is_free) = (&graph.operands[place], fates.levels[place] == Level::Free);
         let segment = match node.kind {
@@ -40,7 +42,11 @@ pub(super) fn turns(graph: &Pending<'_>, segments: &[usize], fates: &Fates) -> V
             let is_apart = differs || !is_free || matches!(node.kind, Kind::View(_));
             ready[of][usize::from(is_apart)] + usize::from(differs && is_unviewed(graph, place, of))
         };
-        let round = in_segment.clone().map(ready_for).max().unwrap_or(0);
+        let behind = in_segment.clone().map(|&of| ready_for_columns[of]).max().unwrap_or(0);
+        let round = match node.kind {
+            Kind::Columns(_) => behind,
+            _ => in_segment.clone().map(ready_for).max().unwrap_or(0),
+        };
         let (part, own) = match node.kind {
             Kind::Reduce(_) => (Part::Elementwise, [round + 1; 2]),
             Kind::Call(_) | Kind::Columns(_) | Kind::Peek(_) => (Part::Algorithms, [round + 1; 2]),
@@ -56,6 +62,11 @@ pub(super) fn turns(graph: &Pending<'_>, segments: &[usize], fates: &Fates) -> V
         };
         turns.push(Turn { segment, round, part });
         ready.push(own);
+        ready_for_columns.push(match (node.is_fusable(), fates.stored[place]) {
+            (true, true) => round,
+            (true, false) => behind,
+            (false, _) => own[0],
+        });
     }
     turns
 }

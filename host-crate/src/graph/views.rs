@@ -15,6 +15,8 @@ const LOAD: usize = 4;
 
 /// Work this light is repeated rather than stored: a load and a cast.
 const LIGHT: usize = LOAD + 2;
+/// But not for so many elements, if a few would do.
+const MANY: usize = 1 << 24;
 
 /// The most copies of one node that a program may have, and of weight in all of them.
 const MOST_COPIES: usize = 64;
@@ -84,8 +86,12 @@ pub(super) fn look_through(
 
 fn is_wasteful(node: &Node, ways: &[Option<Mapping>], weight: usize) -> bool {
     let lens = ways.iter().map(|way| way.as_ref().map_or(node.len.most(), Mapping::len));
-    let is_too_long = ways.len() > 1 && weight.saturating_mul(ways.len()) > MOST_WEIGHT;
-    weight > LIGHT && (repeats(lens.fold(0, usize::saturating_add), node) || is_too_long)
+    let (len, is_too_long) = (
+        lens.fold(0, usize::saturating_add),
+        ways.len() > 1 && weight.saturating_mul(ways.len()) > MOST_WEIGHT,
+    );
+    let is_broadcast_widely = len >= MANY && len / MOST_COPIES > node.len.most();
+    weight > LIGHT && (repeats(len, node) || is_too_long) || weight > LOAD && is_broadcast_widely
 }
 
 /// Whether so many elements are well more than a node has.

@@ -43,8 +43,8 @@ struct History {
     /// The placement that leads, and for how many calls it has.
     leader: Placement,
     calls: u64,
-    /// The call before which no rival gets a turn, since the last lost by far.
-    next_turn: u64,
+    /// For each placement, the call before which it gets no turn, since it lost by far.
+    next_turns: [u64; 3],
     /// What the leader was expected to take at the latest call.
     leading_seconds: f64,
     /// Observed time over predicted time, for the CPU, the GPU and both.
@@ -113,7 +113,7 @@ impl ObservedTimes {
         }
         let history = self.kinds.entry(kind).or_default();
         if history.leader != chosen {
-            (history.leader, history.calls, history.next_turn) = (chosen, 0, 0);
+            (history.leader, history.calls, history.next_turns) = (chosen, 0, [0; _]);
         }
         history.calls += 1;
         let best = best(predictions);
@@ -129,15 +129,13 @@ impl ObservedTimes {
         (history.regret, history.leading_seconds) = (0.0, best.seconds);
         let is_rival = |other: &&Prediction| {
             other.placement != chosen
+                && history.calls >= history.next_turns[slot(other.placement)]
                 && other.first_use_seconds == 0.0
                 && other.seconds <= WORTH_A_TRY * best.seconds
         };
         let mut rivals: Vec<_> = predictions.iter().filter(is_rival).collect();
         rivals.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        if history.calls >= history.next_turn.max(2)
-            && history.calls.is_power_of_two()
-            && !rivals.is_empty()
-        {
+        if history.calls > 1 && history.calls.is_power_of_two() && !rivals.is_empty() {
             return rivals[(history.calls.ilog2() - 1) as usize % rivals.len()].placement;
         }
         chosen
@@ -203,7 +201,7 @@ impl ObservedTimes {
         let correction = &mut history.corrections[slot(placement)];
         let (seen, known) = (seconds / predicted, correction.unwrap_or(1.0));
         if placement != history.leader && seconds > WORTH_A_TRY * history.leading_seconds {
-            history.next_turn = 4 * history.calls;
+            history.next_turns[slot(placement)] = 4 * history.calls;
         }
         *correction = Some(seen.min(known.midpoint(seen)).min(MOST_GROWTH * known));
     }

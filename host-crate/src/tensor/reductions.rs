@@ -162,7 +162,7 @@ impl<'a> Tensor<'a> {
         let reduced = axes.resolve(laid.axes())?;
         let first =
             reduced.iter().fold(laid.layout.clone(), |first, &axis| first.sliced(axis, 0, 1, 1));
-        let (first, kept) = (laid.seen_as(first), keepdims(axes));
+        let (first, kept) = (laid.seen_as(first).cast(Dtype::F64), keepdims(axes));
         let distance = self.wide_mean(&kept)? - &first;
         let squares = (self.cast(Dtype::F64) - &first).square().total(&kept)?;
         let squares = (squares - distance.square() * along.len as f64).maximum(0);

@@ -54,3 +54,16 @@ fn integers_are_promoted_as_in_numpy(engine: &Engine) {
     assert_eq!(engine.to_vec::<f32>(&x.cbrt()).unwrap(), [-2.0, -1.0, 0.0, 3.0]);
     assert_eq!(x.copysign(Tensor::scalar(1_i32)).dtype(), Ok(Dtype::F64));
 }
+
+#[test]
+fn far_angles_have_the_same_bits_in_vectors_as_one_by_one() {
+    let angles: Vec<f32> = (0..20_000)
+        .map(|step| (step as f32 * 0.003).exp() * if step % 3 == 0 { -1.0 } else { 1.0 })
+        .collect();
+    let (engine, x) =
+        (crate::support::engine(breakeven::Placement::Cpu), breakeven::input(&angles));
+    let expected =
+        |function: fn(f32) -> f32| angles.iter().map(|&x| function(x)).collect::<Vec<_>>();
+    assert_eq!(engine.eval(x.sin()).unwrap(), expected(kernels::ops::math::sin));
+    assert_eq!(engine.eval(x.cos()).unwrap(), expected(kernels::ops::math::cos));
+}

@@ -31,6 +31,13 @@ pub trait Operation {
     fn hard(operands: Self::Operands) -> Self::Results {
         Self::easy(operands)
     }
+
+    /// What [`hard`](Self::hard) gives, found with no branch, and whether it is sure to be that. The CPU
+    /// tries it on vectors first.
+    #[inline(always)]
+    fn guess(operands: Self::Operands) -> (Self::Results, bool) {
+        (Self::easy(operands), false)
+    }
 }
 
 /// The body of an operation's inlined function, which takes a group's operands lane by lane.

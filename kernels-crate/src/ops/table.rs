@@ -246,17 +246,17 @@ macro_rules! define {
     ($type:ident, (
         $dtype:ident, $visitor:ident, $name:expr,
         |$($operand:ident: $operand_type:ty),*| -> $results:ty { $easy:expr }
-        $(if $is_hard:block $hard:block)?
+        $(if $is_hard:block $hard:block $(or $guess:block)?)?
     )) => {
         if $dtype == <$type>::DTYPE {
             #[allow(dead_code, reason = "some rows name their types outright")]
             type T = $type;
             struct Row;
-            define!(@impl ($($operand,)*), ($($operand_type,)*), $results, concat!($name, "_", stringify!($type)), $easy $(, $is_hard, $hard)?);
+            define!(@impl ($($operand,)*), ($($operand_type,)*), $results, concat!($name, "_", stringify!($type)), $easy $(, $is_hard, $hard $(, $guess)?)?);
             return Some($visitor.visit::<Row>());
         }
     };
-    (@impl $pattern:pat, $operands:ty, $results:ty, $name:expr, $easy:expr $(, $is_hard:block, $hard:block)?) => {
+    (@impl $pattern:pat, $operands:ty, $results:ty, $name:expr, $easy:expr $(, $is_hard:block, $hard:block $(, $guess:block)?)?) => {
         impl Operation for Row {
             const NAME: &'static str = $name;
             type Operands = $operands;
@@ -270,6 +270,10 @@ macro_rules! define {
 
                 #[inline(always)]
                 fn hard($pattern: $operands) -> $results $hard
+                $(
+                    #[inline(always)]
+                    fn guess($pattern: $operands) -> ($results, bool) $guess
+                )?
             )?
         }
         #[cfg(ptx_module = "ops")]
@@ -364,7 +368,8 @@ pub fn visit<V: Visitor>(op: Op, dtype: Dtype, visitor: V) -> Option<V::Output> 
         IsNan { floats: [|a: T| -> bool { a.is_nan() }] }
         Sin | Cos {
             floats: [|a: T| -> (T, T) { trigonometry::sin_cos(Angle::near(a)) }
-                if { angle::is_far(a) } { trigonometry::sin_cos(Angle::far(a)) }]
+                if { angle::is_far(a) } { trigonometry::sin_cos(Angle::far(a)) }
+                or { let (angle, is_sure) = Angle::guess(a); (trigonometry::sin_cos(angle), is_sure) }]
         }
         Tan {
             floats: [|a: T| -> T { trigonometry::tan(Angle::near(a)) }

@@ -1,6 +1,6 @@
 //! Taking whole quarter turns out of an angle.
 
-use core::f64::consts::{FRAC_2_PI, FRAC_PI_2};
+use core::f64::consts::{FRAC_2_PI, FRAC_PI_2, FRAC_PI_4};
 
 use super::real::{Real, exact_product, exact_sum};
 use super::{abs, fma};
@@ -57,6 +57,20 @@ impl<T: Real> Angle<T> {
         Self { quarter_turns: rounded.bits(), high, low }
     }
 
+    /// The turns and the `high` of [`far`](Self::far), by way of a near `f64`, and whether they are sure to be
+    /// the same. Both ways are within a few `f64`s of the truth, so they differ only close to a tie.
+    #[inline(always)]
+    pub fn guess(x: T) -> (Self, bool) {
+        const DROPPED: u64 = (1 << 29) - 1;
+        let Angle { quarter_turns, high, .. } = Angle::<f64>::near(x.widen());
+        let is_sure = (T::WIDTH == 32)
+            & !is_far(x.widen())
+            & (abs(high) < FRAC_PI_4 - 1e-9)
+            & (high.to_bits().wrapping_add(DROPPED / 2 + 64) & DROPPED > 128);
+        let quarter_turns = T::of(T::ROUNDER + f64::from(quarter_turns.0 as i32 & 3)).bits();
+        (Self { quarter_turns, high: T::of(high), low: T::of(0.0) }, is_sure)
+    }
+
     /// Multiplies by just those bits of 2/π that matter modulo a full turn (Payne and Hanek).
     /// `x` must be at least 1 in magnitude.
     #[inline(always)]
@@ -96,4 +110,20 @@ impl<T: Real> Angle<T> {
             low: T::of((radians - high.widen()) + error),
         }
     }
+}
+
+#[test]
+fn a_sure_guess_is_the_far_angle() {
+    let (mut sure, mut all) = (0, 0);
+    for bits in (262_144_f32.to_bits()..1e12_f32.to_bits()).step_by(61) {
+        for x in [f32::from_bits(bits), -f32::from_bits(bits)] {
+            let ((guess, is_sure), far) = (Angle::guess(x), Angle::far(x));
+            assert!(
+                !is_sure || (guess.quarter_turns, guess.high) == (far.quarter_turns, far.high),
+                "{x}"
+            );
+            (sure, all) = (sure + u32::from(is_sure), all + 1);
+        }
+    }
+    assert!(sure > all - all / 1000);
 }
