@@ -50,8 +50,11 @@ impl<'a> Run<'_, 'a> {
             // A second try that kept its inputs would make room by evicting them, for ever.
             let mut keeps_inputs = choice.keeps_inputs;
             match executor.with_room(|| attempt(std::mem::take(&mut keeps_inputs), allotment)) {
-                // Other programs may have taken what the plan counted on.
-                Err(Error::OutOfDeviceMemory { .. }) if choice != Choice::on(choice.placement) => {
+                // Other programs may have taken what the plan counted on, and what it counted as
+                // held has been evicted by now.
+                Err(Error::OutOfDeviceMemory { .. })
+                    if held_bytes > 0 || choice != Choice::on(choice.placement) =>
+                {
                     attempt(false, Allotment::default())
                 }
                 outcome => outcome,
