@@ -142,9 +142,10 @@ impl<'a> Tensor<'a> {
                 .zip(own.shape())
                 .map(|(times, len)| len.saturating_mul(times))
                 .collect();
+            // The times of an empty axis are not bounded by the shape, and could overflow.
             let axes = times
                 .zip(own.axes())
-                .flat_map(|(times, axis)| [(times, 0), axis])
+                .flat_map(|(times, axis)| [(if axis.0 == 0 { 1 } else { times }, 0), axis])
                 .filter(|(len, _)| *len != 1);
             Layout::checked(&shape)
                 .map(|_| laid.seen_as(Layout::strided(own.offset(), axes)).reshape(shape))
@@ -156,6 +157,7 @@ impl<'a> Tensor<'a> {
         self.named("repeat", &[], || {
             let (laid, axis) = self.along(&axis.into())?;
             let mut shape = Dims::from(laid.shape());
+            let times = if shape[axis] == 0 { 1 } else { times };
             shape[axis] = shape[axis].saturating_mul(times);
             Layout::checked(&shape).map(|_| {
                 laid.seen_as(laid.layout.clone().with_axis(axis + 1, times)).reshape(shape)

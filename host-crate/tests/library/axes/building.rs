@@ -53,6 +53,9 @@ fn repetitions(engine: &Engine) {
     let tiled = Dense::from_fn(I16, &[2, 3, 6], |at| a.at(&[at[1], at[2] % 2]));
     assert_is(engine, &x.tile([2, 1, 3]), &tiled);
     assert_is(engine, &x.tile([0]), &a.take(1, &[]));
+    for endless in [x.tile([0]).tile([usize::MAX]), x.tile([0]).repeat(usize::MAX, 1)] {
+        assert_is(engine, &endless, &a.take(1, &[]));
+    }
     assert_is(engine, &x.repeat(2, 0), &a.take(0, &[0, 0, 1, 1, 2, 2]));
     assert_is(engine, &x.t().repeat(2, -1).t(), &a.take(0, &[0, 0, 1, 1, 2, 2]));
     let counts = Tensor::from_vec(vec![2_u8, 0, 3], [3]).unwrap();
