@@ -125,7 +125,7 @@ impl<'l> Linker<'l> {
         let bytes = 8 * (self.arrays() + self.scalars + self.program.view_words().len()).max(1);
         emit!(self, "{},\n\t.param .align 8 .b8 operands[{bytes}]\n)", self.template.head);
         emit!(self, ".maxntid {threads}, 1, 1");
-        if let Some(resident) = resident_threads(self.program, self.template.rows) {
+        if let Some(resident) = resident_threads(self.program, self.template) {
             emit!(self, ".minnctapersm {}", (resident / threads).max(1));
         }
     }

@@ -4,7 +4,9 @@
 //! a single block, it takes twice the registers that they need.
 
 use kernels::simt::memory::GROUP;
+use rustc_hash::FxHashSet;
 
+use crate::codegen::template::Template;
 use crate::program::{Program, Step};
 
 /// Steps past which the assembler's own choice is poor.
@@ -17,18 +19,38 @@ const AT_80: usize = 768;
 /// The registers of a program's values, in its own order, that the assembler still fits in 80.
 const MOST_LIVE: usize = 88;
 
-/// For a template whose threads each have so many `rows`. `None` leaves it to the assembler.
-pub(super) fn resident_threads(program: &Program, rows: usize) -> Option<usize> {
+/// An operation of this cost has constants and values of its own, which the program does not show. So many
+/// different ones leave room for the program's.
+const COSTLY: u32 = 10;
+const MOST_COSTLY_KINDS: usize = 8;
+
+/// For `sm_90`, the assembler would squeeze this template into 48 registers, and spill.
+const SQUEEZED: &str = "columns_4_Sum_u64";
+
+/// `None` leaves it to the assembler.
+pub(super) fn resident_threads(program: &Program, template: &Template) -> Option<usize> {
+    let rows = template.rows;
     let keeps_lines = program.steps.iter().any(|step| matches!(step, Step::Spread(..)));
     let (live, has_views) = (most_live_words(program), !program.views.is_empty());
     // The rows of a view are computed one after another, and those of a line all at once.
     let copies = if has_views && !keeps_lines { 1 } else { rows };
     if program.steps.len() > LONG_PROGRAM || has_views && rows > 1 && !keeps_lines {
-        Some(if live * GROUP * copies <= MOST_LIVE { AT_80 } else { 1 })
+        let fits = live * GROUP * copies <= MOST_LIVE && costly_kinds(program) <= MOST_COSTLY_KINDS;
+        Some(if fits { AT_80 } else { 1 })
+    } else if template.name == SQUEEZED {
+        (live <= 4).then_some(AT_64)
     } else {
         // A softmax just fits: on an H100 it takes 372 µs so, and 411 µs with two registers more.
         (keeps_lines && rows == 4 && live <= 3).then_some(AT_64)
     }
+}
+
+fn costly_kinds(program: &Program) -> usize {
+    let costly = program.steps.iter().filter_map(|step| match step {
+        Step::Apply(callee, _) if callee.cost() >= COSTLY => Some(callee),
+        _ => None,
+    });
+    costly.collect::<FxHashSet<_>>().len()
 }
 
 /// The most 32-bit words that the values of one element take at once. Scalars take none.
