@@ -23,12 +23,25 @@ enum Part {
     Algorithms,
 }
 
+/// The round from which a node can be used, by the kind of pass that uses it.
+#[derive(Clone, Copy)]
+struct Ready {
+    /// A flat pass of its own length.
+    alike: usize,
+    /// A pass down columns, which follows all the maps of its round.
+    columns: usize,
+    others: usize,
+}
+
+impl Ready {
+    fn for_all(round: usize) -> Self {
+        Self { alike: round, columns: round, others: round }
+    }
+}
+
 pub(super) fn turns(graph: &Pending<'_>, segments: &[usize], fates: &Fates) -> Vec<Turn> {
     let mut turns = Vec::<Turn>::with_capacity(graph.nodes.len());
-    // The round from which each node can be used in a flat pass of its own length, and in any other.
-    let mut ready = Vec::<[usize; 2]>::with_capacity(graph.nodes.len());
-    // The same for a pass down columns, which follows all the maps of its round.
-    let mut ready_for_columns = Vec::<usize>::with_capacity(graph.nodes.len());
+    let mut ready = Vec::<Ready>::with_capacity(graph.nodes.len());
     for (place, node) in graph.nodes.iter().enumerate() {
         let (operands, is_free) = (&graph.operands[place], fates.levels[place] == Level::Free);
         let segment = match node.kind {
@@ -40,33 +53,31 @@ pub(super) fn turns(graph: &Pending<'_>, segments: &[usize], fates: &Fates) -> V
             // Lengths that are equal only at run time have a pass each.
             let differs = node.is_fusable() && graph.nodes[of].len != node.len;
             let is_apart = differs || !is_free || matches!(node.kind, Kind::View(_));
-            ready[of][usize::from(is_apart)] + usize::from(differs && is_unviewed(graph, place, of))
+            let round = if is_apart { ready[of].others } else { ready[of].alike };
+            round + usize::from(differs && is_unviewed(graph, place, of))
         };
-        let behind = in_segment.clone().map(|&of| ready_for_columns[of]).max().unwrap_or(0);
+        let behind = in_segment.clone().map(|&of| ready[of].columns).max().unwrap_or(0);
         let round = match node.kind {
             Kind::Columns(_) => behind,
             _ => in_segment.clone().map(ready_for).max().unwrap_or(0),
         };
         let (part, own) = match node.kind {
-            Kind::Reduce(_) => (Part::Elementwise, [round + 1; 2]),
-            Kind::Call(_) | Kind::Columns(_) | Kind::Peek(_) => (Part::Algorithms, [round + 1; 2]),
-            _ if !node.is_fusable() => (Part::Scalars, [round; 2]),
-            _ if fates.stored[place] => (
-                Part::Elementwise,
-                [round + usize::from(!is_free || matches!(node.kind, Kind::View(_))), round + 1],
-            ),
-            _ => (
-                Part::Elementwise,
-                [round, in_segment.map(|&of| ready[of][1]).fold(round, usize::max)],
-            ),
+            Kind::Reduce(_) => (Part::Elementwise, Ready::for_all(round + 1)),
+            Kind::Call(_) | Kind::Columns(_) | Kind::Peek(_) => {
+                (Part::Algorithms, Ready::for_all(round + 1))
+            }
+            _ if !node.is_fusable() => (Part::Scalars, Ready::for_all(round)),
+            _ if fates.stored[place] => {
+                let alike = round + usize::from(!is_free || matches!(node.kind, Kind::View(_)));
+                (Part::Elementwise, Ready { alike, columns: round, others: round + 1 })
+            }
+            _ => {
+                let others = in_segment.map(|&of| ready[of].others).fold(round, usize::max);
+                (Part::Elementwise, Ready { alike: round, columns: behind, others })
+            }
         };
         turns.push(Turn { segment, round, part });
         ready.push(own);
-        ready_for_columns.push(match (node.is_fusable(), fates.stored[place]) {
-            (true, true) => round,
-            (true, false) => behind,
-            (false, _) => own[0],
-        });
     }
     turns
 }
