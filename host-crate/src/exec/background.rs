@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::sync::{Arc, Once, OnceLock};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxBuildHasher;
@@ -29,6 +30,15 @@ impl Ticket {
     pub fn wait(&self) {
         self.0.wait();
     }
+
+    /// Waits for all of these, and tells whether they came in time.
+    pub fn wait_for_all(tickets: &[Self], most: Duration) -> bool {
+        let (since, are_done) = (Instant::now(), || tickets.iter().all(Self::is_done));
+        while !are_done() && since.elapsed() < most {
+            thread::sleep(Duration::from_micros(200));
+        }
+        are_done()
+    }
 }
 
 struct Job {
@@ -46,7 +56,7 @@ impl Drop for Job {
 }
 
 /// Kernels that a long-lived process compiles at once. Any other has one thread for that.
-const MOST_THREADS: usize = 4;
+const MOST_THREADS: usize = 8;
 
 /// A thread lives only while there are jobs for it.
 #[derive(Default)]

@@ -2,7 +2,7 @@
 //! fails.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -63,9 +63,22 @@ pub(super) struct Decision {
     pub route: Option<Route>,
     /// One that is not taken now, but whose kernels should be ready for the next time.
     pub worth_preparing: Option<Route>,
+    /// How long to wait for those. If they come in that time, the program is decided anew.
+    pub patience: Option<Duration>,
     kind: u64,
     /// When it began, if its time will be a fair test of the route's.
     began: Option<Instant>,
+}
+
+impl Decision {
+    /// Whether to wait for what the program leaves queued, so as to learn its time. Its uploads have kept the caller
+    /// waiting for most of that anyway.
+    pub fn is_worth_timing(&self) -> bool {
+        const LEAST_SECONDS: f64 = 5e-3;
+        self.route.as_ref().filter(|_| self.began.is_some()).is_some_and(|route| {
+            route.seconds >= LEAST_SECONDS && route.stages.iter().any(|price| price.uploaded > 0.0)
+        })
+    }
 }
 
 /// What became of the GPU's part in a stage.
@@ -180,7 +193,13 @@ impl Executor {
             placement => placement == Placement::Cpu,
         };
         if self.recorder().is_none() && is_plain() {
-            return Decision { route: None, worth_preparing: None, kind, began: None };
+            return Decision {
+                route: None,
+                worth_preparing: None,
+                patience: None,
+                kind,
+                began: None,
+            };
         }
         let (machine, basis) = self.machine();
         // Where the user insists on the GPU, its absence is an error and no reason for another plan.
@@ -195,7 +214,8 @@ impl Executor {
             }
         }
         let routes = self.shared.planner.searches.routes(problem, &machine, conditions);
-        let (is_long_lived, mut worth_preparing) = (self.shared.options.is_long_lived, None);
+        let (is_long_lived, mut worth_preparing, mut patience) =
+            (self.shared.options.is_long_lived, None, None);
         let chosen = (conditions.placement == Placement::Auto).then(|| {
             let (observed, spent) = &mut *self.shared.planner.observed.lock();
             let mut predictions = Route::predictions(&routes);
@@ -222,15 +242,19 @@ impl Executor {
                     &predictions,
                     basis,
                     [is_started, routes.get(1).is_some_and(is_compiled)],
+                    machine.gpu.as_ref().map_or(0.0, |gpu| gpu.compile_seconds),
                 )
             };
+            let route =
+                |placement| routes.iter().find(|route| route.placement == placement).cloned();
             match (is_long_lived && chosen == Placement::Cpu).then(&mut venture) {
                 Some(Venture::Try(placement)) => return placement,
-                Some(Venture::Prepare(placement)) => {
-                    worth_preparing =
-                        routes.iter().find(|route| route.placement == placement).cloned();
+                Some(Venture::Prepare(placement)) => worth_preparing = route(placement),
+                Some(Venture::Await(placement, seconds)) => {
+                    worth_preparing = route(placement);
+                    patience = Duration::try_from_secs_f64(seconds).ok();
                 }
-                _ => {}
+                Some(Venture::Nothing) | None => {}
             }
             chosen
         });
@@ -238,9 +262,17 @@ impl Executor {
         if let Some(recorder) = self.recorder().filter(|_| !problem.steps.is_empty()) {
             recorder.plan(Plan::new(problem, &route, conditions, basis));
         }
-        let is_fair =
-            chosen.is_some() && route.first_use_seconds == 0.0 && self.recorder().is_none();
-        Decision { route: Some(route), worth_preparing, kind, began: is_fair.then(Instant::now) }
+        let is_fair = chosen.is_some()
+            && route.first_use_seconds == 0.0
+            && patience.is_none()
+            && self.recorder().is_none();
+        Decision {
+            route: Some(route),
+            worth_preparing,
+            patience,
+            kind,
+            began: is_fair.then(Instant::now),
+        }
     }
 
     /// Notes how a program went. Its time counts only if its work `has_finished`.

@@ -1,7 +1,7 @@
 //! The elements of a tensor, with a copy on the host, on the device, or on both.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
@@ -16,7 +16,8 @@ pub(crate) struct Buffer {
     /// What the stage that made it left, the output's extent, and the length of the stage's pass.
     origin: Option<(Arc<Summary>, Extent, usize)>,
     copies: Mutex<Copies>,
-    has_served: AtomicBool,
+    /// The elements that programs have read, counting each program as at most one whole reading.
+    served: AtomicUsize,
     /// Whether its owner may write it between two programs, so that no copy may outlive one.
     may_change: bool,
 }
@@ -51,7 +52,7 @@ impl Buffer {
     /// Another holder of the same copies, whose further ones are its own.
     pub fn fork(&self) -> Self {
         let copies = Mutex::new(self.copies.lock().clone());
-        Self { origin: self.origin.clone(), copies, has_served: false.into(), ..*self }
+        Self { origin: self.origin.clone(), copies, served: 0.into(), ..*self }
     }
 
     fn new(
@@ -64,8 +65,8 @@ impl Buffer {
             true => Copies { device: Some((array, queue)), host: None },
             false => Copies { host: Some(array), device: None },
         };
-        let has_served = origin.is_some().into();
-        Self { dtype, room, origin, copies: copies.into(), has_served, may_change: false }
+        let served = if origin.is_some() { usize::MAX } else { 0 }.into();
+        Self { dtype, room, origin, copies: copies.into(), served, may_change: false }
     }
 
     /// Its length, for which it may have to wait. It fails if the stage that made it met bad data.
@@ -84,13 +85,18 @@ impl Buffer {
         }
     }
 
-    /// Whether it is a result, or an earlier program has read it. More are then likely to.
+    /// Whether it is a result, or earlier programs have read it twice over. More are then likely to.
     pub fn has_served(&self) -> bool {
-        self.has_served.load(Relaxed) && !self.may_change
+        self.served.load(Relaxed) / 2 >= self.room && !self.may_change
     }
 
-    pub fn serve(&self) {
-        self.has_served.store(true, Relaxed);
+    /// Notes that a program has read up to `len` elements.
+    pub fn serve(&self, len: usize) {
+        self.served.store(self.served.load(Relaxed).saturating_add(len.min(self.room)), Relaxed);
+    }
+
+    pub fn count_as_result(&self) {
+        self.served.store(usize::MAX, Relaxed);
     }
 
     /// The copy on the host, and the one on the device. Either may be longer than [`len`](Self::len).

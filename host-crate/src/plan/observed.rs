@@ -29,11 +29,16 @@ const UNMEASURED: f64 = 3.0;
 const WORTH_STARTING_SECONDS: f64 = 20e-3;
 const WORTH_COMPILING_SECONDS: f64 = 2e-3;
 
+/// A program that the GPU does this many times faster gains next to nothing from further runs on the CPU.
+const WORTH_WAITING: f64 = 4.0;
+
 /// What a long-lived process does about a program that would go to the CPU.
 pub(crate) enum Venture {
     Nothing,
     /// Gets this placement ready in the background.
     Prepare(Placement),
+    /// The same, and waits for that for up to so many seconds.
+    Await(Placement, f64),
     /// Runs it there this once, to see how long that takes.
     Try(Placement),
 }
@@ -56,6 +61,7 @@ struct History {
     /// The time that it has taken on the CPU while the GPU might have been quicker, and whether that has been tried.
     doubtful_seconds: f64,
     has_ventured: bool,
+    has_waited: bool,
 }
 
 /// What an engine has learnt from its programs, by their [kinds](super::Problem::kind).
@@ -135,21 +141,27 @@ impl ObservedTimes {
         };
         let mut rivals: Vec<_> = predictions.iter().filter(is_rival).collect();
         rivals.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        if history.calls > 1 && history.calls.is_power_of_two() && !rivals.is_empty() {
+        let is_observed = history.corrections[slot(chosen)].is_some();
+        if is_observed && history.calls > 1 && history.calls.is_power_of_two() && !rivals.is_empty()
+        {
             return rivals[(history.calls.ilog2() - 1) as usize % rivals.len()].placement;
         }
         chosen
     }
 
     /// What to do about a job that has been [decided](Self::decide) for the CPU, where nobody minds work in the
-    /// background and programs come again. It is told whether the GPU has started, and whether its rival's
-    /// kernels are compiled.
+    /// background and programs come again. It is told whether the GPU has started, whether its rival's
+    /// kernels are compiled, and how long a kernel takes to compile.
+    ///
+    /// Kernels are compiled side by side. So once a program has lost that long on the CPU they are about due, and it
+    /// waits for them this once, for at most twice as long.
     pub fn venture(
         &mut self,
         kind: u64,
         predictions: &[Prediction],
         basis: Basis,
         [started, is_compiled]: [bool; 2],
+        compile_seconds: f64,
     ) -> Venture {
         let (history, [on_cpu, rivals @ ..]) = (self.kinds.entry(kind).or_default(), predictions)
         else {
@@ -168,7 +180,13 @@ impl ObservedTimes {
         {
             Venture::Nothing
         } else if !is_compiled {
-            Venture::Prepare(rival.placement)
+            let is_due = started && history.calls > 1 && history.regret >= compile_seconds;
+            let is_far_quicker = WORTH_WAITING * rival.seconds < on_cpu.seconds;
+            if is_due && is_far_quicker && !std::mem::replace(&mut history.has_waited, true) {
+                Venture::Await(rival.placement, 2.0 * history.regret)
+            } else {
+                Venture::Prepare(rival.placement)
+            }
         } else {
             (history.has_ventured, history.unplanned.0) = (true, 0);
             Venture::Try(rival.placement)

@@ -101,6 +101,37 @@ fn a_job_that_the_gpu_cannot_win_never_starts_it() {
     );
 }
 
+/// The calls at which a long-lived process waits for kernels that never come, and for how long.
+fn waits(work: &Work, compile_seconds: f64) -> Vec<(usize, f64)> {
+    let (mut observed, mut predictions) =
+        (ObservedTimes::default(), predict(work, &server(), Readiness::Started));
+    predictions[1..].iter_mut().for_each(|rival| rival.first_use_seconds = f64::INFINITY);
+    let wait = |call| {
+        assert_eq!(observed.decide(work.kind(), &predictions, true), Placement::Cpu);
+        match observed.venture(
+            work.kind(),
+            &predictions,
+            Basis::Measured,
+            [true, false],
+            compile_seconds,
+        ) {
+            Venture::Await(_, seconds) => Some((call, seconds)),
+            _ => None,
+        }
+    };
+    (1..100).filter_map(wait).collect()
+}
+
+#[test]
+fn only_a_far_quicker_gpu_is_waited_for_and_only_once_it_has_been_missed() {
+    let heavy = Work { splits: false, ..map(1 << 20, 2000.0, pageable) };
+    let predictions = predict(&heavy, &server(), Readiness::Started);
+    let lost = predictions[0].seconds - predictions[1].seconds;
+    assert!(matches!(waits(&heavy, 2.5 * lost)[..], [(3, most)] if most < 6.01 * lost));
+    assert!(matches!(waits(&heavy, 0.5 * lost)[..], [(2, _)]), "a first call may be the only one");
+    assert_eq!(waits(&Work { cpu_cost: 200.0, ..heavy }, 1e-3), []);
+}
+
 /// Runs `calls` jobs that really take `truth(placement, call)` times the prediction.
 fn rehearse(work: &Work, calls: usize, truth: impl Fn(Placement, usize) -> f64) -> Vec<Placement> {
     let (modelled, mut observed) =

@@ -62,6 +62,22 @@ fn a_sort_does_not_wait_for_a_gpu_that_only_many_would_repay() {
 }
 
 #[test]
+fn a_long_lived_engine_gives_up_waiting_for_the_compiler() {
+    let mut machine = Machine::h100();
+    machine.cpu.operations_per_second = 2e7;
+    machine.gpu.as_mut().unwrap().compile_seconds = 0.05;
+    let rig = Rig::on(machine, Settings::interpreted(), Engine::builder().long_lived(true));
+    let run = run_past_the_gate(&rig, COMPILE, sweeps);
+    (0..50).for_each(|_| run());
+    assert!(rig.fake.gate.holds_a_call() && rig.launches() == 0);
+    rig.fake.gate.open();
+    rig.auto.executor.wait_for_background();
+    assert!((0..100).any(|_| (run(), rig.launches() >= 3).1));
+    drop(run);
+    rig.finish();
+}
+
+#[test]
 fn an_engine_can_be_dropped_meanwhile() {
     for held in [START_UP, COMPILE] {
         let rig = Rig::interpreted(Engine::builder());

@@ -38,7 +38,7 @@ impl<'r> Run<'r, '_> {
             }
             levels.push((task.operands.pass, [output.clone()]));
             let buffer = Buffer::of(output.clone().detach());
-            buffer.serve();
+            buffer.count_as_result();
             self.values[stage.outputs[0]] = Some(Value::Buffer(buffer.into()));
         }
         let threads = ThreadBudget { name: "map", count: threads, recorder: executor.recorder() };

@@ -9,11 +9,12 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::background::Ticket;
 use super::placing::{Course, blames_gpu};
 use super::task::{Home, agree, old_elements_elsewhere};
 use super::{Destination, Executor};
 use crate::graph::{AnyExpr, Instruction, Kind, Length, Node, Peek, Policy, Schedule, Variable};
-use crate::memory::{Array, Buffer};
+use crate::memory::{Array, Buffer, Queue};
 use crate::parallel::interrupt;
 use crate::plan::{Placement, Plan, Price, Problem};
 use crate::{Element, Result, cpu, graph, with_dtype};
@@ -116,11 +117,15 @@ impl Executor {
             let mut run = Run::new(self, &schedule, &homes, None);
             return run.all(&prices, roots).inspect(|_| run.remember());
         }
-        let described = self.describe_schedule(&schedule, goals);
-        let decision = self.decide(&described.0);
-        if let Some(route) = &decision.worth_preparing {
-            self.prepare_stages(&schedule, &described.0, &route.stages);
-        }
+        let (described, decision) = loop {
+            let described = self.describe_schedule(&schedule, goals);
+            let decision = self.decide(&described.0);
+            let stages = decision.worth_preparing.as_ref().map_or(&[][..], |route| &route.stages);
+            let tickets = self.prepare_stages(&schedule, &described.0, stages);
+            if !decision.patience.is_some_and(|most| Ticket::wait_for_all(&tickets, most)) {
+                break (described, decision);
+            }
+        };
         let mut run = Run::new(self, &schedule, &homes, Some(&described));
         let stages = decision.route.as_ref().map_or(&[][..], |route| &route.stages);
         let uses_gpu = stages.iter().any(|price| price.choice.placement != Placement::Cpu);
@@ -135,14 +140,22 @@ impl Executor {
         }?;
         // Arrays that stay on the device may still be queued.
         let is_queued = |&root: &usize| matches!(&run.values[root], Some(Value::Buffer(buffer)) if buffer.copies()[0].is_none());
-        self.learn(&decision, run.course, !schedule.roots.iter().any(is_queued));
+        let has_finished = !schedule.roots.iter().any(is_queued)
+            || decision.is_worth_timing() && self.queue().and_then(Queue::wait).is_ok();
+        self.learn(&decision, run.course, has_finished);
         run.remember();
         Ok(arrays)
     }
 
     /// Has the GPU started, and the kernels compiled of the stages that run there, in the background.
-    fn prepare_stages(&self, schedule: &Schedule<'_>, problem: &Problem, prices: &[Price]) {
-        let device = self.started_device().map(|device| device.context.info());
+    fn prepare_stages(
+        &self,
+        schedule: &Schedule<'_>,
+        problem: &Problem,
+        prices: &[Price],
+    ) -> Vec<Ticket> {
+        let (device, mut tickets) =
+            (self.started_device().map(|device| device.context.info()), Vec::new());
         for (((_, stage), step), price) in schedule.stages().zip(&problem.steps).zip(prices) {
             if price.choice.placement != Placement::Cpu && step.work.compiles > 0 {
                 self.recorder().inspect(|recorder| recorder.set_mark(stage.mark));
@@ -151,9 +164,10 @@ impl Executor {
                     &stage.program,
                     device,
                 );
-                self.prepare_in_background(kernels, &stage.program);
+                tickets.push(self.prepare_in_background(kernels, &stage.program));
             }
         }
+        tickets
     }
 }
 
@@ -355,9 +369,10 @@ impl<'r, 'a> Run<'r, 'a> {
     /// Has the nodes that are kept remember their values.
     fn remember(&mut self) {
         self.schedule.mark_computed();
+        let longest = self.schedule.stages().map(|(_, stage)| stage.len.most()).max().unwrap_or(0);
         for (variable, value) in self.schedule.variables.iter().zip(self.values.drain(..)) {
             if let Some(Kind::Buffer(source)) = variable.source.map(|leaf| &leaf.kind) {
-                source.serve();
+                source.serve(longest);
             }
             let Some((cache, value)) = variable.cache.zip(value) else { continue };
             let (kind, len) = match value {
