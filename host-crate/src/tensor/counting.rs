@@ -12,7 +12,7 @@ use crate::{Bins, Dtype, Engine, Error, Result, Side, s};
 /// Counting and searching. Each takes the elements in row-major order.
 impl<'a> Tensor<'a> {
     /// How often each integer from 0 up occurs, as `i64`, in at least `least_len` bins. The tensor's
-    /// range is evaluated now, by the [thread's engine](Engine::scope).
+    /// range is evaluated now, by the [thread's engine](Engine::scope), and the counts may be.
     pub fn bincount(&self, least_len: usize) -> Self {
         self.named("bincount", &[], || self.binned(&Self::scalar(1_i64), least_len))
     }
@@ -140,6 +140,17 @@ impl<'a> Tensor<'a> {
         }
     }
 
+    /// The range of many keys, if samples from both ends agree on it, or lie within `least_len`. Counting checks
+    /// each key anyway, so a guess saves a pass over them.
+    fn likely_range(&self, least_len: usize) -> Option<usize> {
+        const LEAST_KEYS: usize = 1 << 20;
+        let &[len @ (LEAST_KEYS..)] = self.laid().ok()?.shape() else { return None };
+        let sample = (len / 256) as isize;
+        let range_of = |keys: Self| keys.counts_up_to().ok().map(|range| range.max(least_len));
+        let range = range_of(self.index(s![..sample]))?;
+        (range_of(self.index(s![-sample..]))? == range).then_some(range)
+    }
+
     /// A mean by group counts the same keys twice, so the second count takes the first's range while that is pending.
     fn binned(&self, weights: &Self, least_len: usize) -> Result<Self> {
         struct Count {
@@ -156,15 +167,21 @@ impl<'a> Tensor<'a> {
                 && *its == dtype
                 && sums.is_pending()
         };
-        let range = LATEST
-            .take()
-            .filter(is_alike)
-            .map_or_else(|| self.counts_up_to(), |latest| Ok(latest.range))?;
-        let sums = self.scattered_sums(
-            weights,
-            Layout::checked_len(&[range.max(least_len)])?,
-            Subject::default(),
-        )?;
+        let sums_up_to = |range: usize| {
+            let bins = Layout::checked_len(&[range.max(least_len)])?;
+            self.scattered_sums(weights, bins, Subject::default())
+        };
+        let known = LATEST.take().filter(is_alike).map(|latest| latest.range);
+        if let (None, Some(range)) = (known, self.likely_range(least_len)) {
+            let sums = sums_up_to(range)?;
+            match Engine::current().evaluate(&[&sums]) {
+                // A key was out of range after all. Any other bad input is met again below.
+                Err(Error::Invalid(_)) => {}
+                outcome => return outcome.map(|()| sums),
+            }
+        }
+        let range = known.map_or_else(|| self.counts_up_to(), Ok)?;
+        let sums = sums_up_to(range)?;
         let keys = (WeakExpr::of(&laid.elements.get()), laid.layout, dtype);
         LATEST.set(Some(Count { keys, range, sums: WeakExpr::of(&sums.valid()?.elements.get()) }));
         Ok(sums)

@@ -155,7 +155,7 @@ impl Accumulate {
         // A thread's sums should be far fewer than its terms.
         cx.sweep((pass.len / 8 / self.bins.max(1)).max(1), &|chunks| {
             let (mut evaluator, mut sums) = (Evaluator::new(pass), S::new(self.bins)?);
-            for chunk in chunks {
+            for chunk in chunks.filter(|chunk| bounds.hold_before(chunk.start)) {
                 evaluator.for_each_block(chunk, |block| {
                     sums.add(bounds.check(block, self.bins).unwrap_or_default(), block.result(1))
                 });

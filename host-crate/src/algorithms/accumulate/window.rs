@@ -15,8 +15,8 @@ pub type Window = [i64; WINDOW];
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
 struct Scales {
-    /// The reciprocal of each word's unit, and of the next.
-    words: [f64; WINDOW + 1],
+    /// The reciprocal of each word's unit.
+    words: [f64; WINDOW],
     /// A term of this magnitude has a higher level. It is zero if the units are beyond the normal floats.
     limit: f64,
 }
@@ -29,7 +29,7 @@ static SCALES: [Scales; 256] = {
     let (mut all, mut level) = ([Scales { words: [0.0; _], limit: 0.0 }; 256], 3);
     while level < 67 {
         let (scales, mut word) = (&mut all[level as usize], 0);
-        while word <= WINDOW {
+        while word < WINDOW {
             // The unit of place `p` is 2^(30 p - 1074), and a window starts one place below its level.
             scales.words[word] = power_of_two(1074 - BITS as i32 * (level - 1 + word as i32));
             word += 1;
@@ -84,9 +84,9 @@ pub unsafe fn add_by_vector(level: &mut u8, window: &mut Window, term: f64) {
     unsafe {
         let (term, scales) = (_mm256_set1_pd(term), scales.words.as_ptr());
         let own = _mm256_round_pd::<TOWARDS_ZERO>(_mm256_mul_pd(term, _mm256_loadu_pd(scales)));
-        let next =
-            _mm256_round_pd::<TOWARDS_ZERO>(_mm256_mul_pd(term, _mm256_loadu_pd(scales.add(1))));
-        let left = _mm256_fnmadd_pd(next, _mm256_set1_pd(BASE), own);
+        // The top word has no next, which its factor of zero stands for.
+        let next = _mm256_permute4x64_pd::<0b11_11_10_01>(own);
+        let left = _mm256_fnmadd_pd(next, _mm256_setr_pd(BASE, BASE, BASE, 0.0), own);
         let magic = _mm256_set1_pd(MAGIC);
         let digits = _mm256_sub_epi64(
             _mm256_castpd_si256(_mm256_add_pd(left, magic)),

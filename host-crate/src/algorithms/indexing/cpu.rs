@@ -68,6 +68,11 @@ pub unsafe fn run(
 pub struct Bounds(pub AtomicU64);
 
 impl Bounds {
+    /// Whether no index before this position has been found out of range.
+    pub fn hold_before(&self, position: usize) -> bool {
+        !self.0.load(Relaxed) >= position as u64
+    }
+
     /// The block's indices, if all are below `len`.
     pub fn check<'b>(&self, block: &'b Block<'_>, len: usize) -> Option<&'b [u64]> {
         let (indices, is_outside) = (block.result::<u64>(0), |index: &u64| *index >= len as u64);
