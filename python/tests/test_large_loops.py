@@ -165,3 +165,30 @@ def test_transposes(dtype, line):
         (y.reshape(x.T.shape) * x.T).sum(axis=1)  x.T.ravel().cumsum()  np.pad(x.T, 1).copy()
     """
     check(table, operands(dtype, line))
+
+
+@pytest.mark.parametrize("place", [None, 0, 5000, 2**19, -1])
+@pytest.mark.parametrize("rare", [3, 50, 70_000])
+def test_a_count_of_many_keys_finds_a_rare_one(place, rare):
+    random = np.random.default_rng(1)
+    keys, weights = random.integers(0, 50, 2**20 + 3), random.integers(0, 9, 2**20 + 3) / 4
+    if place is not None:
+        keys[place] = rare
+    table = "np.bincount(k)  np.bincount(k,w)  np.bincount(k,minlength=60)  np.bincount(k+1,w)"
+    check(table, {"k": keys, "w": weights})
+    keys[place or 77] = -1
+    with pytest.raises(ValueError, match="negative"):
+        be.bincount(be.asarray(keys))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("shape", [(256, 255), (1031, 60), (33, 1900), (4001, 13)])
+def test_a_tight_loop_gives_the_same_bits_as_one_call(dtype, shape):
+    """Threads join in on short work only while it comes in quick succession."""
+    random = np.random.default_rng(1)
+    x, u, c = (be.asarray(random.random(each).astype(dtype)) for each in (shape, *shape[::-1]))
+    flat = x.ravel()
+    steps = [lambda: x @ u, lambda: c @ x, lambda: x.argmin(1), lambda: x.sum(1), lambda: flat @ flat]
+    for step in steps:
+        first, *later = [step() for _ in range(200)]
+        assert all(np.array_equal(first, result) for result in later)

@@ -23,4 +23,4 @@ pub(crate) use extremes::{PART_BYTES, extreme, place_of};
 pub(crate) use loops::{apply_to_words, block_fn};
 pub(crate) use steps::Folded;
 pub(crate) use threads::ThreadBudget;
-pub(crate) use vectors::{convert, has_vectors, has_wide_vectors, vectorized};
+pub(crate) use vectors::{convert, has_vectors, has_wide_vectors, unrolled, vectorized};

@@ -29,7 +29,7 @@ pub fn gather(array: &Mutable, offsets: &[isize], len: usize) -> Result<Mutable>
         0 | 1 => 1,
         several => several.min(parallel::threads()),
     };
-    parallel::with_helpers(threads, || {
+    parallel::with_helpers(threads, |_| {
         let first = runs.array().host_address().expect("it is on the host");
         for (piece, offsets) in std::iter::from_fn(next) {
             for (number, &offset) in (piece * in_piece..).zip(offsets) {

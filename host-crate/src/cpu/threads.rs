@@ -1,8 +1,6 @@
 //! The threads that a job gets.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
-use crate::parallel::interrupt;
+use crate::parallel::{Stretches, interrupt};
 use crate::profile::Phase;
 use crate::record::{self, Recorder};
 use crate::{Result, parallel};
@@ -28,15 +26,13 @@ impl ThreadBudget<'_> {
         units: usize,
         work: &(dyn Fn(&mut dyn Iterator<Item = usize>) + Sync),
     ) -> Result<()> {
-        let taken = AtomicUsize::new(0);
-        let next = || {
-            if units > 1 && interrupt::check().is_err() {
-                taken.store(units, Ordering::Relaxed);
-            }
-            Some(taken.fetch_add(1, Ordering::Relaxed)).filter(|&unit| unit < units)
-        };
-        parallel::with_helpers(self.count.min(units), || {
-            self.timed(|| work(&mut std::iter::from_fn(next)));
+        let threads = self.count.min(units);
+        let stretches = Stretches::new(units, threads);
+        parallel::with_helpers(threads, |thread| {
+            let goes_on = |_: &usize| {
+                units <= 1 || interrupt::check().inspect_err(|_| stretches.abandon()).is_ok()
+            };
+            self.timed(|| work(&mut stretches.of(thread).take_while(goes_on)));
             Ok(())
         })
         .and(interrupt::outcome())

@@ -16,14 +16,20 @@ use crate::plan::{self, Choice, Goal, Memory, Operand, Placement, Problem, Step,
 use crate::program::Program;
 use crate::{Dtype, parallel};
 
+/// The least work that is worth handing to a thread that is awake.
+const LEAST_SHARE_SECONDS: f64 = 6e-6;
+
 impl Executor {
     /// The threads that are worth waking for a task on the CPU.
     pub(super) fn threads_for(&self, task: &Task<'_, '_>) -> usize {
         if task.len() <= TILE && task.algorithm.access().is_one_sweep() {
             return 1;
         }
-        match plan::threads_for(&rough_work(task), &ASSUMED.cpu) {
-            1 => 1,
+        let work = rough_work(task);
+        match plan::threads_for(&work, &ASSUMED.cpu) {
+            1 => parallel::awake_threads(
+                (work.serial_seconds(&ASSUMED.cpu) / LEAST_SHARE_SECONDS) as usize,
+            ),
             several => several.min(parallel::threads()),
         }
     }

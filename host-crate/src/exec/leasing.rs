@@ -59,23 +59,21 @@ impl Executor {
         with_dtype!(element.dtype, T => Ok(self.vec_of::<T>(element)?[0].to_word()))
     }
 
-    /// A statistic of what `prepare` makes of equally long buffers on the host, as a constant.
-    pub fn reduce_on_cpu<const N: usize>(
+    /// A statistic of what `prepare` makes of a buffer on the host, as a constant.
+    pub fn reduce_on_cpu(
         &self,
-        buffers: [&Buffer; N],
+        buffer: &Buffer,
         statistic: Statistic,
-        prepare: impl FnOnce([AnyExpr<'static>; N]) -> Result<AnyExpr<'static>>,
+        prepare: impl FnOnce(AnyExpr<'static>) -> Result<AnyExpr<'static>>,
     ) -> Result<AnyExpr<'static>> {
-        let input = |buffer: &Buffer| AnyExpr::input(Self::elements(buffer, false, buffer.room));
-        let elements = prepare(buffers.map(input))?;
+        let elements = prepare(AnyExpr::input(Self::elements(buffer, false, buffer.room)))?;
         let dtype = statistic.dtype(elements.dtype());
         let fold = statistic.fold(dtype);
         let algorithm =
             Elementwise { folds: [fold].into_iter().collect(), sought: statistic.sought() };
         let mut task = Task::storing(&algorithm, &[], &[(statistic.words(&elements), fold)])?;
         let outcome = self.attempt(&mut task, Site::Cpu, Allotment::default())?;
-        let word =
-            statistic.result(dtype, outcome.summary.get()?.as_chunks().0[0], buffers[0].room)?;
+        let word = statistic.result(dtype, outcome.summary.get()?.as_chunks().0[0], buffer.room)?;
         Ok(AnyExpr::word(word, dtype))
     }
 

@@ -1,6 +1,7 @@
 //! Brings a task's arrays to the host, and lends its algorithm the CPU.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use super::background::Ticket;
 use super::progress::Progress;
@@ -9,11 +10,14 @@ use crate::Result;
 use crate::algorithms::{Access, Chunks as ChunksOfWorker, Context, Cpu, Operands, elementwise};
 use crate::cpu::ThreadBudget;
 use crate::memory::{Array, Extent, Words};
-use crate::parallel::{self, CarryChain, Chunks, interrupt};
+use crate::parallel::{self, CarryChain, Chunks, Dealt, interrupt};
 
 /// Elements of a chunk that waits for its carry: whole tiles of every kernel, and few enough for a
 /// core's own cache.
 const CARRIED_CHUNK: usize = 1 << 15;
+
+/// Light work on fewer bytes takes no longer than handing them out and merging their results.
+const LEAST_CHUNK_BYTES: usize = 128 << 10;
 
 /// Which chunks the CPU takes.
 #[derive(Clone, Copy)]
@@ -32,6 +36,8 @@ pub(super) struct OnCpu<'c> {
     operands: &'c Operands<'c>,
     progress: &'c Progress,
     share: Share<'c>,
+    /// Those that are worth having, which is decided once.
+    threads: OnceLock<usize>,
 }
 
 impl<'c> OnCpu<'c> {
@@ -41,7 +47,7 @@ impl<'c> OnCpu<'c> {
         operands: &'c Operands<'c>,
         progress: &'c Progress,
     ) -> Self {
-        Self { executor, task, operands, progress, share: Share::All }
+        Self { executor, task, operands, progress, share: Share::All, threads: OnceLock::new() }
     }
 
     /// Runs the CPU's share of a task. Arrays on the device are downloaded first, or uploaded after.
@@ -76,6 +82,10 @@ impl<'c> OnCpu<'c> {
         Ok(())
     }
 
+    fn widest_input(&self) -> usize {
+        self.operands.pass.inputs.iter().map(|input| input.dtype.size()).max().unwrap_or(8)
+    }
+
     /// The most elements that a thread takes at once: enough to make the taking cheap, and few
     /// enough that all threads finish together.
     fn chunk(&self, threads: usize) -> usize {
@@ -83,7 +93,11 @@ impl<'c> OnCpu<'c> {
             (Access::Carried, Share::BesideGpu) => sweep::shared_carried_chunk(self.task.len()),
             (Access::Carried, _) => CARRIED_CHUNK,
             (_, Share::All) if threads == 1 => self.task.len().next_power_of_two().min(1 << 24),
-            _ => (self.task.len() / (4 * threads)).min(1 << 18),
+            _ => {
+                let least =
+                    (LEAST_CHUNK_BYTES / self.widest_input()).min(self.task.len() / threads);
+                (self.task.len() / (4 * threads)).max(least).min(1 << 18)
+            }
         }
     }
 }
@@ -145,7 +159,7 @@ impl Cpu for OnCpu<'_> {
             Share::BesideGpu => {
                 parallel::threads().saturating_sub(sweep::feeders(self.executor, self.task, true))
             }
-            _ => self.executor.threads_for(self.task),
+            _ => *self.threads.get_or_init(|| self.executor.threads_for(self.task)),
         };
         ThreadBudget {
             name: self.task.algorithm.name(),
@@ -163,10 +177,14 @@ impl Cpu for OnCpu<'_> {
             (self.task.algorithm.access(), self.threads(), Chunks::new(self.task.len()));
         let chunks = if access.is_one_sweep() { &self.progress.chunks } else { &own };
         let most = self.chunk(threads.count.min(most_threads));
-        let next = || {
-            if most < self.task.len() && interrupt::check().is_err() {
-                chunks.abandon();
-            }
+        let count = threads.count.min(most_threads).min(self.task.len().div_ceil(most.max(1)));
+        let is_alone = matches!(self.share, Share::All) && access != Access::Carried;
+        let dealt = (is_alone && count > 1).then(|| chunks.deal(most, count)).flatten();
+        let abandon = || {
+            chunks.abandon();
+            dealt.iter().for_each(Dealt::abandon);
+        };
+        let take = || {
             let chunk = match self.share {
                 Share::All => return chunks.take_first(most),
                 Share::Until(ticket) if ticket.is_done() => None,
@@ -175,14 +193,20 @@ impl Cpu for OnCpu<'_> {
             };
             chunk.inspect(|_| self.progress.begin_writing())
         };
-        let count = threads.count.min(most_threads).min(self.task.len().div_ceil(most.max(1)));
-        parallel::with_helpers(count, || {
+        parallel::with_helpers(count, |thread| {
+            let mut own = dealt.as_ref().map(|dealt| dealt.of(thread));
+            let mut next = || {
+                if most < self.task.len() && interrupt::check().is_err() {
+                    abandon();
+                }
+                own.as_mut().map_or_else(take, Iterator::next)
+            };
             let Some(first) = next() else { return Ok(()) };
-            let mut mine = std::iter::once(first).chain(std::iter::from_fn(&next));
+            let mut mine = std::iter::once(first).chain(std::iter::from_fn(next));
             self.progress
                 .chain
                 .guard(|| threads.timed(|| worker(&mut mine)))
-                .inspect_err(|_| chunks.abandon())
+                .inspect_err(|_| abandon())
         })
         .and(interrupt::outcome())
     }

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::Task;
 use crate::algorithms::Access;
 use crate::memory::{Array, Queue, Summary, Words, host};
-use crate::parallel::{Carry, CarryChain, Chunks};
+use crate::parallel::{Carry, CarryChain, Chunks, lock_briefly};
 use crate::{Dtype, Element, Error, Result, with_dtype};
 
 pub(super) struct Progress {
@@ -39,7 +39,7 @@ impl Progress {
     }
 
     pub fn report(&self, start: usize, summary: Words) {
-        self.summaries.lock().push((start, summary));
+        lock_briefly(&self.summaries).push((start, summary));
     }
 
     pub fn report_queued(&self, queue: &Queue, summary: Array<'static>) {

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use kernels::ops::fold::TILE;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
+
+use super::{Stretches, lock_briefly};
 
 /// The elements of a job that nobody has taken yet. Each is handed out exactly once.
 ///
@@ -13,6 +15,25 @@ use parking_lot::{Mutex, MutexGuard};
 pub struct Chunks {
     len: usize,
     left: Mutex<Range<usize>>,
+}
+
+/// Chunks of one size, of which each thread has a stretch.
+pub struct Dealt {
+    stretches: Stretches,
+    size: usize,
+    len: usize,
+}
+
+impl Dealt {
+    pub fn of(&self, thread: usize) -> impl Iterator<Item = Range<usize>> {
+        self.stretches
+            .of(thread)
+            .map(|number| number * self.size..self.len.min((number + 1) * self.size))
+    }
+
+    pub fn abandon(&self) {
+        self.stretches.abandon();
+    }
 }
 
 impl Chunks {
@@ -26,7 +47,7 @@ impl Chunks {
 
     /// The first chunk, of at most `most` elements or one tile.
     pub fn take_first(&self, most: usize) -> Option<Range<usize>> {
-        let mut left = self.left();
+        let mut left = lock_briefly(&self.left);
         let chunk = self.largest_around(left.start, most, &left)?;
         left.start = chunk.end;
         Some(chunk)
@@ -34,28 +55,29 @@ impl Chunks {
 
     /// The last chunk, likewise.
     pub fn take_last(&self, most: usize) -> Option<Range<usize>> {
-        let mut left = self.left();
+        let mut left = lock_briefly(&self.left);
         let chunk = self.largest_around(left.end.checked_sub(1)?, most, &left)?;
         left.end = chunk.start;
         Some(chunk)
+    }
+
+    /// Shares all of them out among so many threads, unless some have been taken.
+    pub fn deal(&self, most: usize, threads: usize) -> Option<Dealt> {
+        let (mut left, size) = (lock_briefly(&self.left), 1 << most.max(TILE).ilog2());
+        (left.len() == self.len).then(|| {
+            left.end = left.start;
+            Dealt {
+                stretches: Stretches::new(self.len.div_ceil(size), threads),
+                size,
+                len: self.len,
+            }
+        })
     }
 
     /// Hands out nothing more, after a failure.
     pub fn abandon(&self) {
         let mut left = self.left.lock();
         left.end = left.start;
-    }
-
-    /// The lock is held for nanoseconds, and a thread that slept on it would lose microseconds.
-    fn left(&self) -> MutexGuard<'_, Range<usize>> {
-        const TRIES: usize = 1000;
-        for _ in 0..TRIES {
-            if let Some(left) = self.left.try_lock() {
-                return left;
-            }
-            std::hint::spin_loop();
-        }
-        self.left.lock()
     }
 
     fn largest_around(

@@ -11,25 +11,26 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::{PATIENCE, pool, recruits};
+use super::{PATIENCE, pool, recruits, standby};
 use crate::Result;
 
-type Work<'w> = dyn Fn() -> Result<()> + Sync + 'w;
+type Work<'w> = dyn Fn(usize) -> Result<()> + Sync + 'w;
 
 /// The bit of [`Job::present`] that turns latecomers away.
 const CLOSED: usize = 1 << (usize::BITS - 1);
 
-/// Runs `work` here, and on each of `count - 1` of rayon's threads that is ready before that ends. It
-/// returns the first error.
-pub fn with_helpers(count: usize, work: impl Fn() -> Result<()> + Sync) -> Result<()> {
+/// Runs `work(0)` here, and each of `work(1..count)` whose thread is ready before that ends. It returns the
+/// first error.
+pub fn with_helpers(count: usize, work: impl Fn(usize) -> Result<()> + Sync) -> Result<()> {
     if count <= 1 {
-        return work();
+        return work(0);
     }
     let job = Arc::new(Job {
         // SAFETY: only the lifetime changes. `close` ends every use before this function returns.
         work: unsafe { std::mem::transmute::<*const Work<'_>, *const Work<'static>>(&work) },
         count,
         caller: thread::current(),
+        uses_standby: standby::is_served(),
         present: AtomicUsize::new(0),
         outcome: Mutex::new(Ok(Ok(()))),
     });
@@ -39,10 +40,11 @@ pub fn with_helpers(count: usize, work: impl Fn() -> Result<()> + Sync) -> Resul
     outcome.unwrap_or_else(|panic| resume_unwind(panic))
 }
 
-struct Job {
+pub(super) struct Job {
     work: *const Work<'static>,
     count: usize,
     caller: Thread,
+    uses_standby: bool,
     /// The helpers at work, and whether it is [`CLOSED`].
     present: AtomicUsize,
     outcome: Mutex<thread::Result<Result<()>>>,
@@ -57,20 +59,31 @@ impl Job {
     /// Only for the caller, and for helpers that are counted as present. It never unwinds.
     fn run(self: &Arc<Self>, worker: usize) {
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            for recruit in recruits(worker, self.count) {
-                let job = Arc::clone(self);
-                pool::spawn(move || job.help(recruit));
-            }
+            recruits(worker, self.count).for_each(|recruit| Arc::clone(self).send_to(recruit));
             // SAFETY: the caller keeps the work alive while anyone is present.
-            unsafe { (*self.work)() }
+            unsafe { (*self.work)(worker) }
         }));
+        if matches!(outcome, Ok(Ok(()))) {
+            return;
+        }
         let mut first = self.outcome.lock();
         if let (Ok(Ok(())), _) | (Ok(_), Err(_)) = (&*first, &outcome) {
             *first = outcome;
         }
     }
 
-    fn help(self: &Arc<Self>, worker: usize) {
+    fn send_to(self: Arc<Self>, worker: usize) {
+        if !self.uses_standby {
+            pool::spawn(move || self.help(worker));
+        } else if let Err(job) = standby::offer(worker, self) {
+            pool::spawn(move || {
+                job.help(worker);
+                standby::serve(worker);
+            });
+        }
+    }
+
+    pub fn help(self: Arc<Self>, worker: usize) {
         let enter = |present| (present < CLOSED).then_some(present + 1);
         if self.present.fetch_update(Ordering::Acquire, Ordering::Relaxed, enter).is_ok() {
             self.run(worker);
@@ -103,7 +116,7 @@ mod tests {
     fn a_helper_that_comes_late_does_nothing() {
         let (runs, pool) = (AtomicUsize::new(0), pool(1));
         pool.install(|| {
-            with_helpers(8, || Ok(_ = runs.fetch_add(1, Ordering::Relaxed))).unwrap();
+            with_helpers(8, |_| Ok(_ = runs.fetch_add(1, Ordering::Relaxed))).unwrap();
             while rayon::yield_now() == Some(rayon::Yield::Executed) {}
         });
         assert_eq!(runs.into_inner(), 1);
@@ -114,7 +127,7 @@ mod tests {
         let both = std::sync::Barrier::new(2);
         pool(2).install(|| {
             let caller = thread::current().id();
-            with_helpers(2, || {
+            with_helpers(2, |_| {
                 both.wait();
                 if thread::current().id() == caller { Ok(()) } else { work() }
             })

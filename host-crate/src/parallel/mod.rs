@@ -5,16 +5,20 @@ mod chunks;
 mod helpers;
 pub mod interrupt;
 mod pool;
+mod standby;
+mod stretches;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 pub use self::carry::{Carry, CarryChain};
-pub use self::chunks::Chunks;
+pub use self::chunks::{Chunks, Dealt};
 pub use self::helpers::with_helpers;
 pub use self::pool::{in_pool, threads};
+pub use self::standby::awake_threads;
+pub use self::stretches::Stretches;
 use crate::Result;
 
 /// How long a caller that has run out of work watches for the others before it sleeps. Waking it
@@ -67,6 +71,18 @@ impl<'a> Workers<'a> {
 fn recruits(worker: usize, count: usize) -> impl Iterator<Item = usize> {
     const RECRUITS: usize = 4;
     (RECRUITS * worker + 1..count).take(RECRUITS)
+}
+
+/// Takes a lock that is held for nanoseconds. A thread that slept on it would lose microseconds.
+pub fn lock_briefly<T>(lock: &Mutex<T>) -> MutexGuard<'_, T> {
+    const TRIES: usize = 1000;
+    for _ in 0..TRIES {
+        if let Some(guard) = lock.try_lock() {
+            return guard;
+        }
+        std::hint::spin_loop();
+    }
+    lock.lock()
 }
 
 /// The largest power of two that is at most `count`, or 1.

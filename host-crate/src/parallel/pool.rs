@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
 
+use super::standby;
 use crate::fork;
 
 /// The pool of a forked child.
@@ -26,6 +27,7 @@ fn own() -> Option<&'static ThreadPool> {
 
 /// Runs `work`, which uses rayon's parallel iterators.
 pub fn in_pool<R: Send>(work: impl FnOnce() -> R + Send) -> R {
+    standby::dismiss();
     match own() {
         Some(pool) => pool.install(work),
         None => work(),
@@ -33,6 +35,7 @@ pub fn in_pool<R: Send>(work: impl FnOnce() -> R + Send) -> R {
 }
 
 pub(super) fn in_place_scope<'s>(work: impl FnOnce(&Scope<'s>)) {
+    standby::dismiss();
     match own() {
         Some(pool) => pool.in_place_scope(work),
         None => rayon::in_place_scope(work),

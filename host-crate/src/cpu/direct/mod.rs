@@ -1,6 +1,7 @@
 //! Runs one function on small strided arrays at once, with none of a pass's set-up.
 
 mod arithmetic;
+mod dot;
 mod reducing;
 mod updating;
 
@@ -10,6 +11,7 @@ use kernels::ops::Op;
 use smallvec::SmallVec;
 
 pub use self::arithmetic::arithmetic;
+pub use self::dot::dot;
 pub use self::reducing::Totals;
 pub use self::updating::Update;
 use super::{BLOCK, loops, vectorized};
@@ -43,6 +45,8 @@ pub struct Recipe {
     /// One loop that does it all if the operands after the first are single numbers.
     clamp: Option<(BlockFn, [usize; 4])>,
     result: usize,
+    /// How many elements of its widest value fill a buffer.
+    block: usize,
     /// Whether it computes anything but its result.
     has_intermediates: bool,
     pub dtype: Dtype,
@@ -86,6 +90,8 @@ impl Recipe {
             .chain([dtype])
             .max_by_key(|dtype| dtype.size())
             .unwrap_or(dtype);
+        let sizes = program.steps.iter().map(|step| step.results().0.size());
+        let block = BLOCK * size_of::<u64>() / sizes.fold(widest.size(), usize::max);
         let is_light = program.cost() <= LIGHT * widest.size().div_ceil(4);
         Self {
             operands: operands.into(),
@@ -93,6 +99,7 @@ impl Recipe {
             loops,
             clamp: clamp(program, inputs),
             result,
+            block,
             has_intermediates,
             dtype,
             widest,
@@ -144,12 +151,12 @@ impl Recipe {
             let given = (0..OPERANDS).filter(|&at| is_constant[at]).map(|at| (at, windows[at + 1].word(), windows[at + 1].dtype));
             let mut is_buffered = self.has_intermediates;
             for (value, word, dtype) in given.chain(self.constants.iter().copied()) {
-                // SAFETY: a buffer has room for a block of any type.
-                with_dtype!(dtype, T => unsafe { fill(places[value].cast(), run.min(BLOCK), T::from_word(word)) });
+                // SAFETY: a buffer has room for a block of any value.
+                with_dtype!(dtype, T => unsafe { fill(places[value].cast(), run.min(self.block), T::from_word(word)) });
                 is_buffered = true;
             }
             let is_computed = self.loops.iter().any(|(.., results)| results.contains(&self.result));
-            let longest = if is_buffered { BLOCK } else { run };
+            let longest = if is_buffered { self.block } else { run };
             for_each_place(&axes[1..], windows.map(|window| window.first()), |line| {
                 for start in (0..run).step_by(longest) {
                     let at = |window: usize| line[window].wrapping_offset(start as isize * sizes[window]);

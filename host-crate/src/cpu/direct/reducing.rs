@@ -1,6 +1,8 @@
 //! Reductions along an axis of an array whose elements lie side by side.
 
+use std::ops::Range;
 use std::slice;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use kernels::axis::columns::Pieces;
 use kernels::ops::cast;
@@ -8,9 +10,10 @@ use kernels::ops::monoid::{Monoid, MonoidKind};
 use kernels::with_monoid;
 
 use crate::cpu::evaluator::lines;
-use crate::cpu::{Aligned, loops, vectorized};
+use crate::cpu::{Aligned, loops, unrolled, vectorized};
 use crate::memory::Mutable;
 use crate::memory::window::Window;
+use crate::parallel::{self, Stretches};
 use crate::program::{Callee, Combiner, Width};
 use crate::{Dtype, Element};
 
@@ -43,17 +46,15 @@ impl Totals {
         let run = lines::find_extreme(items.dtype, is_greatest, gives_place);
         let dtype = if gives_place { Dtype::I32 } else { MonoidKind::Least.item(items.dtype) };
         // SAFETY: the step takes such elements, and gives that type.
-        Some(unsafe {
-            Self::of_lines(run, [side_by_side(items)?; 2], [items.len() / len, len], dtype)
-        })
+        unsafe { Self::of_lines(run, (items, items.first()), len, dtype) }
     }
 
     /// The sum of each line of `len`.
     pub fn sums(items: &Window<'_>, len: usize) -> Option<Self> {
         let combiner = combiner(MonoidKind::Sum, items.dtype)?;
-        let (run, from) = (lines::reduce(combiner, len), [side_by_side(items)?; 2]);
+        let run = lines::reduce(combiner, len);
         // SAFETY: the elements have the bits of the monoid's items.
-        Some(unsafe { Self::of_lines(run, from, [items.len() / len, len], combiner.total()) })
+        unsafe { Self::of_lines(run, (items, items.first()), len, combiner.total()) }
     }
 
     /// The sum of the products of each line of floats with a row of the same type.
@@ -63,26 +64,32 @@ impl Totals {
         // SAFETY: the row has so many floats, and the step takes such lines and their rows.
         unsafe {
             let mut rows = lines::rows_from(side_by_side(row)?, row.dtype.size(), len);
-            let (run, from) = (
-                lines::find_dot(items.dtype, true, len),
-                [side_by_side(items)?, rows.as_mut_ptr().cast()],
-            );
-            Some(Self::of_lines(run, from, [items.len() / len, len], Dtype::F64))
+            let run = lines::find_dot(items.dtype, true, len);
+            Self::of_lines(run, (items, rows.as_mut_ptr().cast()), len, Dtype::F64)
         }
     }
 
     /// # Safety
-    /// The step takes these operands of this shape, and gives a `dtype` for each line.
+    /// The step takes lines of `len` of these items, and that other operand, and gives a `dtype` for each.
     unsafe fn of_lines(
         run: lines::LinesFn,
-        from: [*mut u8; 2],
-        shape: [usize; 2],
+        (items, other): (&Window<'_>, *mut u8),
+        len: usize,
         dtype: Dtype,
-    ) -> Self {
-        let mut totals = Self::new(shape[0], dtype);
-        // SAFETY: the caller's contract.
-        unsafe { run(from, totals.first(), shape, &mut Aligned::default()) };
-        totals
+    ) -> Option<Self> {
+        let (mut totals, line_bytes) =
+            (Self::new(items.len() / len, dtype), len * items.dtype.size());
+        let places = [side_by_side(items)?, other, totals.first()].map(AtomicPtr::new);
+        share(totals.len, line_bytes, |lines| {
+            let [from, other, to] = places.each_ref().map(|place| place.load(Relaxed));
+            // SAFETY: the caller's contract, and these lines' totals are this thread's.
+            unsafe {
+                let (from, to) =
+                    (from.add(lines.start * line_bytes), to.add(lines.start * dtype.size()));
+                run([from, other], to, [lines.len(), len], &mut Aligned::default());
+            }
+        });
+        Some(totals)
     }
 
     /// The totals of columns. Each round has the totals of the one before as its items, in whole slabs.
@@ -126,24 +133,21 @@ impl Totals {
 
     fn weighted_round<T: Element>(items: &[T], weights: &[T], pieces: Pieces) -> Self {
         let mut totals = Self::new(pieces.count * pieces.width, Dtype::F64);
-        let (line, all) = (items.len() / weights.len(), totals.floats());
-        vectorized(
-            #[inline(always)]
-            move || {
-                let mut lines = items.chunks_exact(line).zip(weights);
-                for totals in all.chunks_exact_mut(pieces.width) {
-                    for _ in 0..pieces.piece / pieces.width {
-                        for (totals, (items, &weight)) in
-                            totals.chunks_exact_mut(line).zip(&mut lines)
-                        {
-                            for (total, &item) in totals.iter_mut().zip(items) {
-                                *total += cast::<T, f64>(item) * cast::<T, f64>(weight);
-                            }
-                        }
-                    }
-                }
-            },
-        );
+        let (line, all) =
+            (items.len() / weights.len(), AtomicPtr::new(totals.floats().as_mut_ptr()));
+        share(pieces.count, pieces.piece * size_of::<T>(), |numbers| {
+            let of_pieces = items.chunks(pieces.piece).zip(weights.chunks(pieces.piece / line));
+            for (number, (items, weights)) in numbers.clone().zip(of_pieces.skip(numbers.start)) {
+                // SAFETY: this piece's totals are this thread's.
+                let totals = unsafe {
+                    slice::from_raw_parts_mut(
+                        all.load(Relaxed).add(number * pieces.width),
+                        pieces.width,
+                    )
+                };
+                add_weighted(items, weights, totals);
+            }
+        });
         totals
     }
 
@@ -171,6 +175,63 @@ impl Totals {
     }
 }
 
+/// Shares `count` parts of this size among the threads that are awake, or are worth waking.
+pub(super) fn share(count: usize, bytes_each: usize, work: impl Fn(Range<usize>) + Sync) {
+    const LEAST_BYTES: usize = 128 << 10;
+    const WORTH_WAKING_BYTES: usize = 2 << 20;
+    let wanted = count.min(count * bytes_each / LEAST_BYTES);
+    let threads = match count * bytes_each {
+        WORTH_WAKING_BYTES.. => wanted.min(parallel::threads()),
+        _ => parallel::awake_threads(wanted),
+    };
+    if threads == 1 {
+        return work(0..count);
+    }
+    // A thread that comes late leaves some of its share to the others.
+    let units = threads * (wanted / 2 / threads).clamp(1, 8);
+    let stretches = Stretches::new(units, threads);
+    let _ = parallel::with_helpers(threads, |thread| {
+        stretches
+            .of(thread)
+            .for_each(|unit| work(count * unit / units..count * (unit + 1) / units));
+        Ok(())
+    });
+}
+
+/// Adds lines, each times its weight, to rows of totals that hold one line or several.
+fn add_weighted<T: Element>(items: &[T], weights: &[T], totals: &mut [f64]) {
+    /// Rows that a total absorbs while it is in a register.
+    const BAND: usize = 4;
+    let (line, width) = (items.len() / weights.len(), totals.len());
+    let (abreast, banded) = (width / line, items.len() / (BAND * width) * BAND * width / line);
+    let line_at =
+        move |number: usize| (&items[number * line..][..line], cast::<T, f64>(weights[number]));
+    vectorized(
+        #[inline(always)]
+        move || {
+            for band in (0..banded).step_by(BAND * abreast) {
+                for (first, totals) in (band..).zip(totals.chunks_exact_mut(line)) {
+                    let rows: [_; BAND] = unrolled(
+                        #[inline(always)]
+                        |row| line_at(first + row * abreast),
+                    );
+                    for (at, total) in totals[..line].iter_mut().enumerate() {
+                        for (items, weight) in rows {
+                            *total += cast::<T, f64>(items[at]) * weight;
+                        }
+                    }
+                }
+            }
+            for number in banded..weights.len() {
+                let (items, weight) = line_at(number);
+                for (total, &item) in totals[number % abreast * line..].iter_mut().zip(items) {
+                    *total += cast::<T, f64>(item) * weight;
+                }
+            }
+        },
+    );
+}
+
 /// The monoid that takes elements of this type as they are.
 fn combiner(kind: MonoidKind, dtype: Dtype) -> Option<Combiner> {
     Some(Combiner::new(kind, dtype)).filter(|combiner| combiner.item.size() == dtype.size())
@@ -180,7 +241,7 @@ fn side_by_side(window: &Window<'_>) -> Option<*mut u8> {
     window.is_run_like(window).then(|| window.first())
 }
 
-fn as_slice<'w, T: Element>(window: &Window<'w>) -> Option<&'w [T]> {
+pub(super) fn as_slice<'w, T: Element>(window: &Window<'w>) -> Option<&'w [T]> {
     let first = side_by_side(window).filter(|_| window.dtype == T::DTYPE)?;
     // SAFETY: the window borrows them.
     Some(unsafe { slice::from_raw_parts(first.cast(), window.len()) })

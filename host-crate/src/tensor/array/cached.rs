@@ -6,13 +6,17 @@ use super::base::Base;
 use super::eager::Locked;
 use super::{CACHED_BYTES, Computed, LineOp, NdArray, Runner, Scalar, Sharing, is_eager};
 use crate::Dtype;
-use crate::cpu::direct::Totals;
+use crate::cpu::direct::{Totals, dot};
 use crate::graph::Along;
 use crate::tensor::promotion::sum_of;
 use crate::tensor::{Axes, Layout};
 
 /// The extremes of shorter lines are quicker to find many at a time.
 const SHORT_LINE: usize = 16;
+
+/// A product with a vector reads each element once and leaves little, so a schedule has nothing to save. The
+/// threads' caches hold a factor of this size, and read it in about the time of a trip to the GPU.
+const FACTOR_BYTES: usize = 8 << 20;
 
 impl NdArray {
     /// What a [`Tensor`](crate::Tensor)'s reduction along one axis or all gives, if there is a loop for it.
@@ -22,7 +26,7 @@ impl NdArray {
         op: LineOp,
         axes: &Axes,
     ) -> Option<Computed> {
-        let (shape, own) = (self.cached_shape(runner)?, self.dtype());
+        let (shape, own) = (self.shape_within(runner, CACHED_BYTES)?, self.dtype());
         let (along, left) = super::lines::around(shape, axes)?;
         let Along { outer, len, inner } = along;
         let (kind, dtype) = match op {
@@ -49,12 +53,15 @@ impl NdArray {
 
     /// [`Tensor::matmul`](crate::Tensor::matmul) of floats of one type, one or both of which are vectors.
     pub(super) fn matmul_cached(&self, runner: &impl Runner, other: &Self) -> Option<Computed> {
-        let (shapes, dtype) =
-            ((self.cached_shape(runner)?, other.cached_shape(runner)?), self.dtype());
-        (dtype.is_float() && dtype == other.dtype()).then_some(())?;
+        let shapes =
+            (self.shape_within(runner, FACTOR_BYTES)?, other.shape_within(runner, FACTOR_BYTES)?);
+        let dtype =
+            Some(self.dtype()).filter(|&dtype| dtype.is_float() && dtype == other.dtype())?;
+        let locked = Locked::at_rest([self, other].into_iter())?;
+        let (own, its) = (locked.window(self)?, locked.window(other)?);
         let (along, is_left) = match shapes {
             (&[len], &[its_len]) if len == its_len => {
-                return self.dot_now(runner, other).map(Computed::Scalar);
+                return Some(Computed::Scalar(Scalar::of(dot(&own, &its)?, dtype)));
             }
             (&[outer, len], &[its_len]) if len == its_len && outer > 1 => {
                 (Along { outer, len, inner: 1 }, true)
@@ -64,8 +71,6 @@ impl NdArray {
             }
             _ => return None,
         };
-        let locked = Locked::at_rest([self, other].into_iter())?;
-        let (own, its) = (locked.window(self)?, locked.window(other)?);
         let totals = match is_left {
             true => along.is_lines().then(|| Totals::dots(&own, &its))?,
             false => Totals::weighted(&its, &own, &along.rounds()?),
@@ -73,10 +78,10 @@ impl NdArray {
         Self::of_totals(totals?, dtype, &[along.outer * along.inner])
     }
 
-    /// Its shape, if it is cached and its elements lie side by side in row-major order.
-    fn cached_shape(&self, runner: &impl Runner) -> Option<&[usize]> {
+    /// Its shape, if it has at most so many bytes, and its elements lie side by side in row-major order.
+    fn shape_within(&self, runner: &impl Runner, bytes: usize) -> Option<&[usize]> {
         let layout = self.known_layout().filter(|layout| layout.is_contiguous())?;
-        let is_cached = (1..=CACHED_BYTES / self.dtype().size()).contains(&layout.len());
+        let is_cached = (1..=bytes / self.dtype().size()).contains(&layout.len());
         (is_cached && !self.is_on_gpu() && is_eager(runner)).then(|| layout.shape())
     }
 

@@ -35,35 +35,16 @@ impl NdArray {
             _ => return None,
         };
         let (buffer, _) = self.base.state.try_lock()?.rest()?.lease(layout.place().reach());
-        let prepare = |[elements]: [AnyExpr<'static>; 1]| match op {
+        let prepare = |elements: AnyExpr<'static>| match op {
             // The two zeros tie.
             LineOp::ArgMin | LineOp::ArgMax if own.is_float() => {
                 AnyExpr::apply(Op::Add, &[elements, AnyExpr::word(0, own)])
             }
             _ => Ok(elements),
         };
-        let total =
-            runner.run(|engine| engine.executor.reduce_on_cpu([&buffer], statistic, prepare));
+        let total = runner.run(|engine| engine.executor.reduce_on_cpu(&buffer, statistic, prepare));
         let total = fold_constants(total.ok()?.cast(dtype));
         Some(Scalar::from_bits(dtype, total.as_word()?))
-    }
-
-    /// [`Tensor::dot`](crate::Tensor::dot) of two cached vectors of floats of one type and length, with no gaps.
-    pub(super) fn dot_now(&self, runner: &impl Runner, other: &Self) -> Option<Scalar> {
-        let lease = |vector: &Self| {
-            let reach = vector.known_layout()?.place().reach();
-            Some(vector.base.state.try_lock()?.rest()?.lease(reach).0)
-        };
-        let (own, its) = (lease(self)?, lease(other)?);
-        let multiply = |factors: [AnyExpr<'static>; 2]| {
-            AnyExpr::apply(Op::Mul, &factors.map(|factor| factor.cast(Dtype::F64)))
-        };
-        let sum = runner
-            .run(|engine| engine.executor.reduce_on_cpu([&own, &its], Statistic::Sum, multiply));
-        Some(Scalar::from_bits(
-            self.dtype(),
-            fold_constants(sum.ok()?.cast(self.dtype())).as_word()?,
-        ))
     }
 
     /// `any` or `all` of an array of any size, if one of its first elements settles that.
