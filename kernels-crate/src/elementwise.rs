@@ -234,16 +234,12 @@ mod inlined {
     #[inline(always)]
     unsafe fn absorb<F: Fold, const PARTIAL: bool>() {
         // SAFETY: the linker passes these operands.
-        let (position, count, mut states, words) = unsafe {
+        let (position, count, states, words) = unsafe {
             let position = placeholder::take::<u64>();
             let count = if PARTIAL { placeholder::take::<u32>() as usize } else { GROUP };
             (position, count, take_states(), placeholder::take_group::<u64>())
         };
-        for lane in 0..GROUP {
-            if lane < count {
-                states[lane] = F::absorb(states[lane], words[lane], position + lane as u64);
-            }
-        }
+        let states = F::absorb_row(states, words, position, count);
         placeholder::give::<0, u64>(states.map(|state| state[0]));
         placeholder::give::<4, u64>(states.map(|state| state[1]));
         placeholder::give::<8, u64>(states.map(|state| state[2]));

@@ -226,7 +226,7 @@ impl Program {
         });
         let folds = self.folds.iter().map(|(_, fold)| match fold {
             FoldKind::FloatSum | FoldKind::IntegerSum | FoldKind::Greatest => 3,
-            FoldKind::FirstGreatest => 8,
+            FoldKind::FirstGreatest => 4,
             FoldKind::Moments => 24,
         });
         steps.chain(folds).sum()

@@ -21,6 +21,23 @@ pub trait Fold {
     /// The state after one more element, which comes after those already absorbed.
     fn absorb(partial: Partial, word: u64, position: u64) -> Partial;
 
+    /// The states of `N` neighbouring lanes after one more element for each of the first `count`,
+    /// from `position` on. A fold in which the order makes no difference may give all to one lane.
+    #[inline(always)]
+    fn absorb_row<const N: usize>(
+        mut lanes: [Partial; N],
+        words: [u64; N],
+        position: u64,
+        count: usize,
+    ) -> [Partial; N] {
+        for lane in 0..N {
+            if lane < count {
+                lanes[lane] = Self::absorb(lanes[lane], words[lane], position + lane as u64);
+            }
+        }
+        lanes
+    }
+
     /// The state of two runs of elements together.
     fn merge(earlier: Partial, later: Partial) -> Partial;
 }
@@ -85,6 +102,26 @@ impl Fold for FirstGreatest {
     #[inline(always)]
     fn absorb(partial: Partial, word: u64, position: u64) -> Partial {
         Self::merge(partial, [word, !position, 0])
+    }
+
+    /// Only the greatest word's position is worked out and compared.
+    #[inline(always)]
+    fn absorb_row<const N: usize>(
+        mut lanes: [Partial; N],
+        words: [u64; N],
+        position: u64,
+        count: usize,
+    ) -> [Partial; N] {
+        let (mut greatest, mut place) = (words[0], 0);
+        for (lane, word) in words.into_iter().enumerate().skip(1) {
+            if (lane < count) & (word > greatest) {
+                (greatest, place) = (word, lane as u32);
+            }
+        }
+        if count > 0 {
+            lanes[0] = Self::absorb(lanes[0], greatest, position + u64::from(place));
+        }
+        lanes
     }
 
     #[inline(always)]
