@@ -21,7 +21,7 @@ impl<'a> AnyExpr<'a> {
     /// The counts and the edges.
     pub(crate) fn histogram(&self, bins: Bins<'_>) -> Result<[Self; 2]> {
         let counting = Counting::new(self.dtype, bins)?;
-        let values = self.cast(counting.reads());
+        let (values, operand) = (self.cast(counting.ruler()), self.cast(counting.reads()));
         let extreme = |statistic, in_place_of_nan: f64| {
             let word = with_dtype!(values.dtype, T => cast::<f64, T>(in_place_of_nan).to_word());
             values.without_nan(word).map(|numbers| numbers.reduce(statistic).cast(Dtype::F64))
@@ -35,7 +35,7 @@ impl<'a> AnyExpr<'a> {
             }
             _ => Vec::new(),
         };
-        Self::run(counting, std::slice::from_ref(&values), None, &range).map(pair)
+        Self::run(counting, &[operand], None, &range).map(pair)
     }
 
     /// The coordinates of a surface's vertices, and the corners of its triangles.

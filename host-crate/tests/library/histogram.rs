@@ -10,6 +10,7 @@ const LENGTHS: [usize; 7] = [0, 1, 33, TILE - 1, TILE, TILE + 1, 2 * TILE + 3];
 on_every_placement!(
     counts_agree_with_the_edges_at_every_length,
     every_type_is_counted,
+    bytes_are_counted_at_every_length,
     every_i16_once_gives_256_in_each_bin,
     values_on_and_beside_edges_fall_on_the_right_side,
     many_bins_are_counted_however_the_values_crowd,
@@ -78,6 +79,18 @@ fn every_type_is_counted(engine: &Engine) {
             check(engine, &values, Bins::Even(37));
             check(engine, &values, between(100, -50.0, 150.0));
         });
+    }
+}
+
+fn bytes_are_counted_at_every_length(engine: &Engine) {
+    for len in LENGTHS {
+        let (unsigned, signed) = (random_bits::<u8>(4, len + 1), random_bits::<i8>(5, len));
+        for bins in
+            [Bins::Even(7), between(100_000, -100.0, 200.0), Bins::Edges(&[-3.5, 0.0, 127.0])]
+        {
+            check(engine, &unsigned[1..], bins);
+            check(engine, &signed, bins);
+        }
     }
 }
 

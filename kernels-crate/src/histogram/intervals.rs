@@ -158,6 +158,8 @@ pub struct Intervals<V, E> {
     edges: E,
     low: V,
     high: V,
+    /// Where the line starts: at the first edge, which need not be a possible element as `low` is.
+    origin: V,
     slope: V,
     greatest_mark: V,
     bins: u32,
@@ -190,7 +192,8 @@ impl<V: Ruler, E: Edges<V>> Intervals<V, E> {
             edges,
             low,
             high,
-            slope: cast(f64::from(end) / (cast::<V, f64>(high) - cast::<V, f64>(low))),
+            origin: cast(numbers[0]),
+            slope: cast(f64::from(end) / (numbers[bins as usize] - numbers[0])),
             // `high` itself belongs to the last bin, and would otherwise always overshoot.
             greatest_mark: cast(end - unit / 2),
             bins,
@@ -222,20 +225,21 @@ impl<V: Ruler, E: Edges<V>> Intervals<V, E> {
         guesses: [u32; N],
         table: *const V,
     ) -> [u32; N] {
-        // A guess is never too late, but it may be negative.
-        let starts = guesses.map(|guess| guess.cast_signed().max(0).cast_unsigned());
+        // A guess is never too late.
         // SAFETY: the caller's contract, and no probe passes the last bin.
         let reached = |item: usize, bin| unsafe { self.edges.is_reached(bin, values[item], table) };
-        let found = last_reached(starts, self.stride, self.bins - 1, reached);
+        let found = last_reached(guesses, self.stride, self.bins - 1, reached);
         // This keeps the spare bin, which the search may have cut down to the last bin.
-        core::array::from_fn(|index| found[index].max(starts[index]))
+        core::array::from_fn(|index| found[index].max(guesses[index]))
     }
 
     #[inline(always)]
     fn mark(&self, value: V) -> i32 {
         // SAFETY: the greatest mark fits.
         unsafe {
-            ((value - self.low) * self.slope).within(V::default(), self.greatest_mark).whole_part()
+            ((value - self.origin) * self.slope)
+                .within(V::default(), self.greatest_mark)
+                .whole_part()
         }
     }
 }
@@ -254,7 +258,7 @@ unsafe impl<V: Ruler, E: Edges<V>> Binning for Intervals<V, E> {
     fn guess(&self, value: V) -> (u32, bool) {
         let inside = (self.low <= value) & (value <= self.high);
         let spare = (self.bins << self.fraction_bits).cast_signed();
-        let mark = select_unpredictable(inside, self.mark(value) - self.overshoot, spare);
+        let mark = select_unpredictable(inside, (self.mark(value) - self.overshoot).max(0), spare);
         let fraction = mark & ((1 << self.fraction_bits) - 1);
         ((mark >> self.fraction_bits).cast_unsigned(), fraction < self.sure_below)
     }

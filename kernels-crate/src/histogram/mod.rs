@@ -4,10 +4,12 @@
 //! counts of its part of the input in shared memory, and then adds them to the 64-bit totals.
 
 mod binning;
+mod bytes;
 mod intervals;
 mod tally;
 
 pub use binning::{Binning, Digits, MAX_BINS};
+pub use bytes::{BYTE_VALUES, ByteValues, bin_of_byte, count_bytes};
 pub use intervals::{Edges, Even, Intervals, Listed, Ruler};
 pub use tally::{Cache, Copies, FEW_BINS, Tally};
 
@@ -22,7 +24,7 @@ const ROW: usize = THREADS * GROUP;
 /// A block's elements are a multiple of this, and so of the two or three rows that it loads at once.
 pub const TILE: usize = 6 * ROW;
 
-/// The arguments of [`count`].
+/// The arguments of [`count`] and [`count_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Count<B: Binning> {
@@ -36,6 +38,8 @@ pub struct Count<B: Binning> {
     pub table: *const B::Value,
     /// Which bin each element belongs to.
     pub binning: B,
+    /// For [`count_bytes`], whether the bytes stand for signed numbers.
+    pub is_signed: bool,
 }
 
 /// Counts the expression's elements, which have the type `B::Value`.
@@ -49,7 +53,7 @@ pub unsafe fn count<B: Binning, T: Tally, const ROWS: usize, const ITEMS: usize>
     arguments: &Count<B>,
 ) {
     const { assert!(ITEMS == ROWS * GROUP && TILE.is_multiple_of(ROWS * ROW)) };
-    let Count { extent, span, totals, table, binning } = *arguments;
+    let Count { extent, span, totals, table, binning, .. } = *arguments;
     let words = shared_array![u32; tally::WORDS];
     // SAFETY: both are in device memory.
     let (totals, table) = unsafe { (memory::global(totals), memory::global(table.cast_mut())) };
@@ -108,3 +112,5 @@ entry_points! {
     "listed_f64": Intervals<f64, Listed>, 2;
     "digits_u64": Digits, 2;
 }
+entry_point!("histogram", "count_bytes_even_f32", Count<Intervals<f32, Even>>, count_bytes);
+entry_point!("histogram", "count_bytes_listed_f32", Count<Intervals<f32, Listed>>, count_bytes);

@@ -41,7 +41,7 @@ fn share_out(count: u32, mut visit: impl FnMut(u32)) {
 /// # Safety
 /// `totals` has a counter for `bin`, unless `count` is zero.
 #[inline(always)]
-unsafe fn add_to_total(totals: *mut u64, bin: u32, count: u32) {
+pub(super) unsafe fn add_to_total(totals: *mut u64, bin: u32, count: u32) {
     if count > 0 {
         // SAFETY: the caller's contract.
         unsafe { atomic::add(totals.add(bin as usize), count.into()) };
@@ -57,6 +57,25 @@ pub struct Copies {
     bins: u32,
     /// A power of two.
     copies: u32,
+    /// This lane's copy of the first bin's counter.
+    own: *mut u32,
+}
+
+impl Copies {
+    /// Has some thread `visit` each bin with its count.
+    ///
+    /// # Safety
+    /// It takes the place of [`flush`](Tally::flush).
+    #[inline(always)]
+    pub(super) unsafe fn for_each_count(&self, visit: impl Fn(u32, u32)) {
+        share_out(self.bins, |bin| {
+            // Neighbouring threads start at different copies, and so in different banks.
+            let word = |copy| bin * self.copies + ((bin + copy) & (self.copies - 1));
+            // SAFETY: the caller's contract.
+            let count = |copy| unsafe { self.words.read(word(copy) as usize) };
+            visit(bin, (0..self.copies).map(count).sum());
+        });
+    }
 }
 
 impl Tally for Copies {
@@ -66,27 +85,20 @@ impl Tally for Copies {
         let copies = room.min(WARP_SIZE as u32);
         // SAFETY: each word has one writer.
         share_out(WORDS as u32, |word| unsafe { words.write(word as usize, 0) });
-        Self { words, totals, bins, copies }
+        let own = words.as_ptr().wrapping_add((lane_id() & (copies - 1)) as usize);
+        Self { words, totals, bins, copies, own }
     }
 
     #[inline(always)]
     unsafe fn add(&self, bin: u32) {
-        let word = bin * self.copies + (lane_id() & (self.copies - 1));
         // SAFETY: the trait's contract.
-        unsafe { atomic::add(self.words.as_ptr().add(word as usize), 1) };
+        unsafe { atomic::add(self.own.add((bin * self.copies) as usize), 1) };
     }
 
     #[inline(always)]
     unsafe fn flush(&self) {
-        share_out(self.bins, |bin| {
-            // Neighbouring threads start at different copies, and so in different banks.
-            let word = |copy| bin * self.copies + ((bin + copy) & (self.copies - 1));
-            // SAFETY: the trait's contract.
-            unsafe {
-                let copies = (0..self.copies).map(|copy| self.words.read(word(copy) as usize));
-                add_to_total(self.totals, bin, copies.sum());
-            }
-        });
+        // SAFETY: the trait's contract.
+        unsafe { self.for_each_count(|bin, count| add_to_total(self.totals, bin, count)) }
     }
 }
 

@@ -18,8 +18,16 @@ const USUAL_SPAN: usize = 1 << 18;
 
 /// The kernel that counts into `bins` bins of a binning.
 pub fn kernel<B: Binning>(bins: usize) -> KernelId {
-    let tally = if bins <= FEW_BINS as usize { "few" } else { "many" };
-    let entry = format!("count_{tally}_{}_{}", B::NAME, B::Value::NAME);
+    named::<B>(if bins <= FEW_BINS as usize { "few" } else { "many" })
+}
+
+/// The kernel that counts bytes into the bins of a binning.
+pub fn kernel_for_bytes<B: Binning>() -> KernelId {
+    named::<B>("bytes")
+}
+
+fn named<B: Binning>(way: &str) -> KernelId {
+    let entry = format!("count_{way}_{}_{}", B::NAME, B::Value::NAME);
     KernelId::fused(Library::Histogram, entry, THREADS)
 }
 
@@ -35,12 +43,42 @@ pub unsafe fn count<B: Binning>(
     table: &[B::Value],
     totals: &Array<'_>,
 ) -> Result<()> {
+    let kernel = kernel::<B>(binning.bins() as usize).compile(cx.queue(), program)?;
+    // SAFETY: the caller's contract.
+    unsafe { sweep(cx, kernel, binning, table, totals, false) }
+}
+
+/// The same for a result of bytes, which stand for signed numbers if `is_signed`.
+///
+/// # Safety
+/// As for [`count`], but for the result's type.
+pub unsafe fn count_bytes<B: Binning>(
+    cx: &dyn Gpu,
+    program: &Program,
+    binning: B,
+    table: &[B::Value],
+    totals: &Array<'_>,
+    is_signed: bool,
+) -> Result<()> {
+    let kernel = kernel_for_bytes::<B>().compile(cx.queue(), program)?;
+    // SAFETY: the caller's contract.
+    unsafe { sweep(cx, kernel, binning, table, totals, is_signed) }
+}
+
+unsafe fn sweep<B: Binning>(
+    cx: &dyn Gpu,
+    kernel: Compiled,
+    binning: B,
+    table: &[B::Value],
+    totals: &Array<'_>,
+    is_signed: bool,
+) -> Result<()> {
     let queue = cx.queue();
-    let kernel = kernel::<B>(binning.bins() as usize).compile(queue, program)?;
     let table = (!table.is_empty()).then(|| queue.upload(table)).transpose()?;
     let launcher = Launcher {
         kernel,
         binning,
+        is_signed,
         table: table.as_ref().map_or(Ok(std::ptr::null()), |table| queue.read(table))? as u64,
         totals: queue.claim(totals, true)?,
     };
@@ -52,6 +90,7 @@ pub unsafe fn count<B: Binning>(
 struct Launcher<B> {
     kernel: Compiled,
     binning: B,
+    is_signed: bool,
     /// Addresses, which are claimed.
     table: u64,
     totals: u64,
@@ -69,6 +108,7 @@ impl<B: Binning> Launch for Launcher<B> {
             totals: self.totals as *mut u64,
             table: self.table as *const B::Value,
             binning: self.binning,
+            is_signed: self.is_signed,
         };
         // SAFETY: the caller's contract and that of `count`; the blocks cover the extent.
         unsafe { self.kernel.launch_on(chunk, len.div_ceil(span), &arguments) }

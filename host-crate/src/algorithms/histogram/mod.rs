@@ -4,7 +4,9 @@ mod bins;
 pub(super) mod cpu;
 pub(super) mod gpu;
 
-use kernels::histogram::{Binning, Even, FEW_BINS, Intervals, Listed, Ruler};
+use kernels::histogram::{
+    BYTE_VALUES, Binning, ByteValues, Even, FEW_BINS, Intervals, Listed, Ruler, bin_of_byte,
+};
 use smallvec::smallvec;
 
 pub use self::bins::Bins;
@@ -13,7 +15,7 @@ use crate::memory::{Amount, Extent};
 use crate::program::Program;
 use crate::{DeviceInfo, Dtype, Result};
 
-/// Counts one value, [cast](Self::reads) to a float, into bins. Its outputs are the counts and the
+/// Counts one value, [cast](Self::reads) to a float or a byte, into bins. Its outputs are the counts and the
 /// edges. Bins that have no range take two parameters: the least and the greatest number, as `f64`.
 pub struct Counting {
     /// The type of the data before that cast.
@@ -48,6 +50,11 @@ impl Counting {
 
     /// The type in which it reads the data.
     pub fn reads(&self) -> Dtype {
+        if self.dtype.size() == 1 { Dtype::U8 } else { self.ruler() }
+    }
+
+    /// The type in which it measures the data against the edges.
+    pub fn ruler(&self) -> Dtype {
         if self.dtype == Dtype::F32 || self.dtype.size() <= 2 { Dtype::F32 } else { Dtype::F64 }
     }
 
@@ -64,8 +71,8 @@ impl Counting {
     /// As for [`Algorithm::cpu`] or [`Algorithm::gpu`].
     unsafe fn run(&self, counter: Counter<'_>, operands: &Operands<'_>) -> Result<()> {
         let run =
-            if self.reads() == Dtype::F32 { Self::run_as::<f32> } else { Self::run_as::<f64> };
-        // SAFETY: the caller's contract, and that is the value's type.
+            if self.ruler() == Dtype::F32 { Self::run_as::<f32> } else { Self::run_as::<f64> };
+        // SAFETY: the caller's contract, and that is the ruler's type.
         unsafe { run(self, counter, operands) }
     }
 
@@ -75,27 +82,47 @@ impl Counting {
         // one that its kind of edges asks for.
         unsafe {
             if let Some(even) = even {
-                return counter.count(operands, Intervals::<V, _>::new(even, &edges, whole), &[]);
+                return self.count(
+                    counter,
+                    operands,
+                    Intervals::<V, _>::new(even, &edges, whole),
+                    &[],
+                );
             }
             let starts: Vec<_> =
                 edges[..self.count].iter().map(|&edge| V::least_from(edge, whole)).collect();
-            counter.count(operands, Intervals::new(Listed::default(), &edges, whole), &starts)
+            self.count(counter, operands, Intervals::new(Listed::default(), &edges, whole), &starts)
         }
     }
-}
 
-impl Counter<'_> {
-    unsafe fn count<B: Binning>(
-        self,
+    unsafe fn count<B: Binning<Value: Ruler>>(
+        &self,
+        counter: Counter<'_>,
         Operands { pass, outputs, .. }: &Operands<'_>,
         binning: B,
         table: &[B::Value],
     ) -> Result<()> {
+        let (totals, is_signed) = (&outputs[0], self.dtype.is_signed());
         // SAFETY: the caller's contract.
         unsafe {
-            match self {
-                Self::Cpu(cx) => cpu::count(cx, pass, binning, table, &mut *outputs[0].elements()),
-                Self::Gpu(cx) => gpu::count(cx, &pass.program, binning, table, &outputs[0]),
+            match (counter, self.reads()) {
+                (Counter::Cpu(cx), Dtype::U8) => {
+                    let mut counts = [0; BYTE_VALUES];
+                    cpu::count(cx, pass, ByteValues, &[], &mut counts)?;
+                    for (byte, count) in (0..=u8::MAX).zip(counts) {
+                        if let Some(bin) = bin_of_byte(&binning, table.as_ptr(), byte, is_signed) {
+                            (*totals.elements::<u64>())[bin as usize] += count;
+                        }
+                    }
+                    Ok(())
+                }
+                (Counter::Gpu(cx), Dtype::U8) => {
+                    gpu::count_bytes(cx, &pass.program, binning, table, totals, is_signed)
+                }
+                (Counter::Cpu(cx), _) => {
+                    cpu::count(cx, pass, binning, table, &mut *totals.elements())
+                }
+                (Counter::Gpu(cx), _) => gpu::count(cx, &pass.program, binning, table, totals),
             }
         }
     }
@@ -132,18 +159,23 @@ impl Algorithm for Counting {
     }
 
     fn cost(&self, _: &Inputs) -> Cost {
+        if self.reads() == Dtype::U8 {
+            return cost_of_counting(BYTE_VALUES, 0);
+        }
         let is_listed = matches!(self.bins, OwnedBins::Listed(_));
         cost_of_counting(self.count, if is_listed { self.count } else { 0 })
     }
 
     fn kernels(&self, _: &Inputs, _: &Program, _: Option<&DeviceInfo>) -> Kernels {
-        let kernel = match (&self.bins, self.reads()) {
-            (OwnedBins::Even(_), Dtype::F32) => gpu::kernel::<Intervals<f32, Even>>,
-            (OwnedBins::Even(_), _) => gpu::kernel::<Intervals<f64, Even>>,
-            (OwnedBins::Listed(_), Dtype::F32) => gpu::kernel::<Intervals<f32, Listed>>,
-            (OwnedBins::Listed(_), _) => gpu::kernel::<Intervals<f64, Listed>>,
-        };
-        smallvec![kernel(self.count)]
+        let (is_even, bins) = (matches!(self.bins, OwnedBins::Even(_)), self.count);
+        smallvec![match (is_even, self.reads()) {
+            (true, Dtype::U8) => gpu::kernel_for_bytes::<Intervals<f32, Even>>(),
+            (true, Dtype::F32) => gpu::kernel::<Intervals<f32, Even>>(bins),
+            (true, _) => gpu::kernel::<Intervals<f64, Even>>(bins),
+            (false, Dtype::U8) => gpu::kernel_for_bytes::<Intervals<f32, Listed>>(),
+            (false, Dtype::F32) => gpu::kernel::<Intervals<f32, Listed>>(bins),
+            (false, _) => gpu::kernel::<Intervals<f64, Listed>>(bins),
+        }]
     }
 
     unsafe fn cpu(&self, cx: &dyn Cpu, operands: &Operands<'_>) -> Result<()> {
