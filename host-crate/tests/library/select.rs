@@ -1,6 +1,7 @@
 //! Selection and the reduction of runs, against sequential loops.
 
 use breakeven::{Combine, Dtype, Element, Engine, Error, Placement, index, input, with_dtype};
+use kernels::select::runs::{PART, SPAN, TILE};
 
 use crate::scan::{
     LENS, LONG, combined, cramped, exact_combines, identity, patterns, rough_floats,
@@ -105,6 +106,19 @@ fn every_length_and_share(engine: &Engine) {
     }
 }
 
+/// A warp has room for a span's worth of runs, so it goes through dense stretches twice.
+fn runs_of_every_density_around_each_tile(engine: &Engine) {
+    for len in [SPAN, PART, TILE, 2 * TILE].into_iter().flat_map(|len| [len - 1, len, len + 1]) {
+        for run in [1.0, 2.5, 4.0, 300.0] {
+            let keys = keys_in_runs(len, run);
+            check_reductions(engine, &keys, &random_bits::<i32>(5, len));
+            // The first spans of some parts close no run.
+            let bursts = (0..len).map(|index| if index % 1700 < 700 { 9 } else { keys[index] });
+            check_float_sums(engine, &bursts.collect::<Vec<_>>(), &rough_floats(len));
+        }
+    }
+}
+
 fn long_arrays(engine: &Engine) {
     check_conditions(engine, &random_bits::<u32>(3, LONG), &conditions(LONG, 0.5));
     check_runs(engine, &keys_in_runs(LONG, 3.0));
@@ -151,6 +165,7 @@ fn a_short_target_is_filled_and_reported(engine: &Engine) {
 on_every_placement!(
     every_type_and_pattern,
     every_length_and_share,
+    runs_of_every_density_around_each_tile,
     long_arrays,
     float_sums_of_runs_are_accurate_and_the_same_everywhere,
     expressions_on_misaligned_slices,

@@ -33,6 +33,61 @@ pub enum Grouping {
     InOrder,
 }
 
+/// The totals of some neighbouring blocks, which the lanes of a warp hold a row at a time.
+#[derive(Clone, Copy)]
+pub struct Window<T> {
+    totals: [T; WINDOW],
+    /// The place of the first that counts.
+    first: u32,
+}
+
+/// This lane's place in a row of a [`Window`].
+#[inline(always)]
+fn place(row: usize) -> u32 {
+    (row * WARP_SIZE) as u32 + lane_id()
+}
+
+impl<T: Shuffle> Window<T> {
+    /// The window with `change` made to each total.
+    #[inline(always)]
+    pub fn map<U>(self, change: impl Fn(T) -> U) -> Window<U> {
+        Window { totals: self.totals.map(change), first: self.first }
+    }
+
+    /// The window from the last total that `is_wanted`, or all of it if none is.
+    #[inline(always)]
+    pub fn since_last(mut self, is_wanted: impl Fn(T) -> bool) -> Self {
+        for (row, &total) in self.totals.iter().enumerate() {
+            if let Some(lane) = warp_vote_ballot(is_wanted(total)).checked_ilog2() {
+                self.first = self.first.max((row * WARP_SIZE) as u32 + lane);
+            }
+        }
+        self
+    }
+
+    /// Gives lane 0 the merge of the totals.
+    #[inline(always)]
+    pub fn merge(self, identity: T, grouping: Grouping, merge: impl Fn(T, T) -> T + Copy) -> T {
+        let mut merged = identity;
+        for (row, &value) in self.totals.iter().enumerate() {
+            let value = if place(row) < self.first { identity } else { value };
+            merged = match grouping {
+                Grouping::Any => merge(merged, warp::reduce(value, merge)),
+                Grouping::InOrder => {
+                    // Several shuffles at a time overlap; all at once would cost registers.
+                    const AT_ONCE: u32 = 8;
+                    let skipped = self.first.saturating_sub((row * WARP_SIZE) as u32);
+                    (skipped / AT_ONCE..WARP_SIZE as u32 / AT_ONCE).fold(merged, |merged, batch| {
+                        let value = |step| warp_shuffle_idx(value, batch * AT_ONCE + step);
+                        (0..AT_ONCE).map(value).fold(merged, merge)
+                    })
+                }
+            };
+        }
+        merged
+    }
+}
+
 /// Where the blocks of a one-dimensional launch publish their totals.
 ///
 /// Each word holds 32 bits of a total and a stamp with the launch's epoch. So a status needs no
@@ -78,6 +133,26 @@ impl Chain {
         grouping: Grouping,
         merge: impl Fn(T, T) -> T + Copy,
     ) -> (T, T) {
+        let merge_blocks = |window: Window<T>| window.merge(identity, grouping, merge);
+        // SAFETY: the caller's contract.
+        unsafe {
+            self.exclusive_scan_by::<T, WARPS>(warp_total, identity, seed, merge, merge_blocks)
+        }
+    }
+
+    /// The same, for a caller who has a quicker way to give lane 0 the merge of a [`Window`].
+    ///
+    /// # Safety
+    /// As for [`exclusive_scan`](Self::exclusive_scan).
+    #[inline(always)]
+    pub unsafe fn exclusive_scan_by<T: Shuffle, const WARPS: usize>(
+        &self,
+        warp_total: T,
+        identity: T,
+        seed: T,
+        merge: impl Fn(T, T) -> T + Copy,
+        merge_blocks: impl FnOnce(Window<T>) -> T,
+    ) -> (T, T) {
         let (totals, results) = (shared_array![T; WARPS], shared_array![(T, T); WARPS]);
         let lane = lane_id() as usize;
         // SAFETY: the caller's contract. Each place of the two arrays has one writer, and a barrier
@@ -88,25 +163,26 @@ impl Chain {
             }
             sync_threads();
             if warp_index() == 0 {
-                let (mut earlier_warps, mut total) = (identity, identity);
-                for warp in 0..WARPS {
-                    if warp == lane {
-                        earlier_warps = total;
+                let merge_warps = |count: usize| {
+                    let mut merged = identity;
+                    for warp in (0..WARPS).filter(|&warp| warp < count) {
+                        merged = merge(merged, totals.read(warp));
                     }
-                    total = merge(total, totals.read(warp));
-                }
+                    merged
+                };
+                let total = merge_warps(WARPS);
                 let earlier_blocks = if block_idx_x() == 0 {
                     seed
                 } else {
                     self.publish(total, false);
-                    self.look_back(identity, grouping, merge)
+                    merge_blocks(self.look_back(identity))
                 };
                 self.publish(merge(earlier_blocks, total), true);
                 let earlier_blocks = warp_shuffle_idx(earlier_blocks, 0);
                 if lane < WARPS {
                     results.write(
                         lane,
-                        (merge(earlier_blocks, earlier_warps), merge(earlier_blocks, total)),
+                        (merge(earlier_blocks, merge_warps(lane)), merge(earlier_blocks, total)),
                     );
                 }
             }
@@ -115,18 +191,12 @@ impl Chain {
         }
     }
 
-    /// Waits until the merge of all earlier blocks can be known, and gives it to lane 0.
+    /// Waits for the totals of the blocks before this one, back to a prefix.
     #[inline(always)]
-    unsafe fn look_back<T: Shuffle>(
-        &self,
-        identity: T,
-        grouping: Grouping,
-        merge: impl Fn(T, T) -> T + Copy,
-    ) -> T {
-        let place = |row: usize| (row * WARP_SIZE) as u32 + lane_id();
+    unsafe fn look_back<T: Shuffle>(&self, identity: T) -> Window<T> {
         let oldest = block_idx_x() as i32 - (WINDOW * WARP_SIZE) as i32;
-        let mut values = [identity; WINDOW];
-        let nearest_prefix = loop {
+        let mut totals = [identity; WINDOW];
+        loop {
             // Places before the first block read its status again, and are never the nearest.
             let block = |row| (oldest + place(row) as i32).max(0) as u32;
             // SAFETY: the caller's contract.
@@ -134,7 +204,7 @@ impl Chain {
                 core::array::from_fn(|row| unsafe { self.read(block(row), identity) });
             let (mut nearest, mut is_prefix) = (0, false);
             for (row, status) in statuses.iter().enumerate() {
-                values[row] = status.value;
+                totals[row] = status.value;
                 let prefixes = warp_vote_ballot(status.is_prefix);
                 let missing = warp_vote_ballot(!status.is_valid);
                 if prefixes | missing != 0 {
@@ -144,26 +214,9 @@ impl Chain {
                 }
             }
             if is_prefix {
-                break nearest;
+                return Window { totals, first: nearest };
             }
-        };
-        let mut merged = identity;
-        for (row, &value) in values.iter().enumerate() {
-            let value = if place(row) < nearest_prefix { identity } else { value };
-            merged = match grouping {
-                Grouping::Any => merge(merged, warp::reduce(value, merge)),
-                Grouping::InOrder => {
-                    // Several shuffles at a time overlap; all at once would cost registers.
-                    const AT_ONCE: u32 = 8;
-                    let skipped = nearest_prefix.saturating_sub((row * WARP_SIZE) as u32);
-                    (skipped / AT_ONCE..WARP_SIZE as u32 / AT_ONCE).fold(merged, |merged, batch| {
-                        let value = |step| warp_shuffle_idx(value, batch * AT_ONCE + step);
-                        (0..AT_ONCE).map(value).fold(merged, merge)
-                    })
-                }
-            };
         }
-        merged
     }
 
     /// Publishes lane 0's `value` for this block.

@@ -190,6 +190,12 @@ impl Order {
         (a == b) | self.is_nan(a) & self.is_nan(b)
     }
 
+    /// Whether it is an order of floats, whose elements may tie though their bits differ.
+    #[inline(always)]
+    pub fn has_nans(self) -> bool {
+        self.magnitude != 0
+    }
+
     #[inline(always)]
     fn is_nan<T: Element>(self, bits: T) -> bool {
         T::from_word(bits.to_word() & self.magnitude) > T::from_word(self.infinity)

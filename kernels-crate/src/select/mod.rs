@@ -84,7 +84,7 @@ impl Output {
 pub struct Select {
     /// The elements.
     pub extent: Extent,
-    /// As for a [`Scan`](crate::scan::Scan). Runs gain nothing by it.
+    /// As for a [`Scan`](crate::scan::Scan).
     pub ahead: usize,
     /// For what is kept and what is rejected, or for keys and totals.
     pub outputs: [Output; 2],
@@ -198,16 +198,20 @@ pub unsafe fn select<T: Element, const TILE: usize>(arguments: &Select, rule: Ru
 /// element before the rows, and becomes their last.
 #[inline(always)]
 fn differ_from_previous<T: Element>(items: &[[T; GROUP]; ROWS], last: &mut T, order: Order) -> u32 {
-    let last_lane = WARP_SIZE as u32 - 1;
-    let before_group = items.map(|[.., end]| {
-        let end_of_previous_row = core::mem::replace(last, end);
-        let passed_on = if lane_id() == last_lane { end_of_previous_row } else { end };
-        warp_shuffle_idx(passed_on, (lane_id() + last_lane) % WARP_SIZE as u32)
-    });
+    let before_group = items.map(|[.., end]| pass_on(end, last));
     bits(|row, place| {
         let previous = if place == 0 { before_group[row] } else { items[row][place - 1] };
         !order.ties(previous, items[row][place])
     })
+}
+
+/// The `end` of the lane before this one. The first lane gets the last lane's `last`, which becomes
+/// its `end`.
+#[inline(always)]
+fn pass_on<T: Element>(end: T, last: &mut T) -> T {
+    let (last_lane, earlier_end) = (WARP_SIZE as u32 - 1, core::mem::replace(last, end));
+    let passed_on = if lane_id() == last_lane { earlier_end } else { end };
+    warp_shuffle_idx(passed_on, (lane_id() + last_lane) % WARP_SIZE as u32)
 }
 
 /// A bit for each of a thread's elements.

@@ -9,7 +9,7 @@ macro_rules! aligned {
     ($($name:ident = $bytes:literal),*) => {$(
         #[derive(Clone, Copy)]
         #[repr(C, align($bytes))]
-        struct $name<T>([T; GROUP]);
+        struct $name<T, const N: usize = GROUP>([T; N]);
     )*};
 }
 aligned!(Align4 = 4, Align8 = 8, Align16 = 16);
@@ -49,6 +49,36 @@ pub unsafe fn store_group<T: Copy>(first: *mut T, group: [T; GROUP]) {
             1 => first.cast::<Align4<T>>().write(Align4(group)),
             2 => first.cast::<Align8<T>>().write(Align8(group)),
             _ => first.cast::<Align16<T>>().write(Align16(group)),
+        }
+    }
+}
+
+/// Loads two elements of 4 or 8 bytes with one instruction.
+///
+/// # Safety
+/// They are readable, and aligned to their size together.
+#[inline(always)]
+pub(crate) unsafe fn load_pair<T: Copy>(first: *const T) -> [T; 2] {
+    // SAFETY: the caller's contract; each wrapper has the pair's size.
+    unsafe {
+        match size_of::<T>() {
+            4 => first.cast::<Align8<T, 2>>().read().0,
+            _ => first.cast::<Align16<T, 2>>().read().0,
+        }
+    }
+}
+
+/// Stores two elements of 4 or 8 bytes with one instruction.
+///
+/// # Safety
+/// They are writable, and aligned to their size together.
+#[inline(always)]
+pub(crate) unsafe fn store_pair<T: Copy>(first: *mut T, pair: [T; 2]) {
+    // SAFETY: the caller's contract; each wrapper has the pair's size.
+    unsafe {
+        match size_of::<T>() {
+            4 => first.cast::<Align8<T, 2>>().write(Align8(pair)),
+            _ => first.cast::<Align16<T, 2>>().write(Align16(pair)),
         }
     }
 }
@@ -140,6 +170,24 @@ pub(crate) unsafe fn store_scattered<T: Element>(target: *mut T, element: T) {
             2 => store!(u16 in reg32, word as u32),
             4 => store!(u32 in reg32, word as u32),
             _ => store!(u64 in reg64, word),
+        }
+    }
+}
+
+/// Stores the low `size` bytes of a word in device memory: 1, 2, 4 or 8, or else none.
+///
+/// # Safety
+/// As for [`store_scattered`], with an element of that size.
+#[inline(always)]
+pub(crate) unsafe fn store_low_bytes(target: *mut u8, size: usize, word: u64) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        match size {
+            8 => store_scattered(target.cast(), word),
+            4 => store_scattered(target.cast(), word as u32),
+            2 => store_scattered(target.cast(), word as u16),
+            1 => store_scattered(target, word as u8),
+            _ => {}
         }
     }
 }

@@ -1,12 +1,15 @@
 //! Reduces runs of equal keys, with the grouping that [`kernels::select::runs`] fixes.
 
-use kernels::scan::{Extreme, FloatSum, IntegerSum, Operator, OperatorKind, Order};
-use kernels::select::runs::{STRETCH, TILE, Tally, extend, merge};
+use std::hint::select_unpredictable;
+
+use kernels::scan::{Extreme, FloatSum, IntegerSum, Operator, OperatorKind, Order, WARPS};
+use kernels::select::runs::{PART, SPAN, STRETCH, Tally, merge};
+use kernels::simt::warp::WARP_SIZE;
 
 use super::Runs;
 use super::cpu::{differ_from_previous, element_before};
 use super::pack::pack;
-use crate::algorithms::scan::{Tile, write};
+use crate::algorithms::scan::write;
 use crate::algorithms::{Chunks, Cpu};
 use crate::cpu::{BLOCK, Evaluator};
 use crate::memory::Array;
@@ -45,11 +48,12 @@ impl Runs {
         outputs: &[Array<'_>],
     ) -> Option<()> {
         let (mut evaluator, key_order) = (Evaluator::new(pass), Order::ascending(self.keys));
-        let mut piece = Piece::<O> { order: self.order, closes: Vec::new(), values: Vec::new() };
+        let (mut closes, mut values) = (Vec::new(), Vec::new());
         let (mut keys, mut totals, mut differs) = (Vec::new(), Vec::new(), [false; BLOCK]);
         for chunk in chunks {
-            piece.closes.clear();
-            piece.values.clear();
+            closes.clear();
+            values.clear();
+            totals.clear();
             keys.clear();
             let mut last = element_before::<u64>(&mut evaluator, chunk.start);
             evaluator.for_each_block(chunk.clone(), |block| {
@@ -57,85 +61,108 @@ impl Runs {
                 let starts = differ_from_previous(items, &mut last, key_order, &mut differs);
                 keys.extend(before.filter(|_| starts[0]));
                 pack(&mut keys, &items[..items.len() - 1], &starts[1..], true);
-                piece.closes.extend_from_slice(starts);
-                piece.values.extend_from_slice(block.result(1));
+                closes.extend_from_slice(starts);
+                values.extend_from_slice(block.result(1));
             });
             // The pass's first element starts a run, but closes none.
-            piece.closes[0] &= chunk.start > 0;
+            closes[0] &= chunk.start > 0;
             if chunk.end == pass.len {
                 keys.extend(last);
-                piece.closes.push(true);
-                piece.values.push(O::Item::default());
+                closes.push(true);
+                values.push(O::Item::default());
             }
 
-            let tiles = piece.tiles();
+            let parts = closes.chunks(PART).zip(values.chunks(PART));
+            let parts: Vec<_> = parts
+                .map(|(closes, values)| self.reduce_part::<O>(closes, values, &mut totals))
+                .collect();
+            let tile = |parts: &[_]| parts.iter().copied().fold(Tally::<O>::default(), merge::<O>);
             let before = chain.pass(&chunk, |carry| {
-                let tallies = tiles.iter().map(|tile| tile.total);
-                let (_, open) = tallies.fold((0, Element::from_word(carry.total)), merge::<O>);
+                let tiles = parts.chunks(WARPS).map(tile);
+                let (_, open) = tiles.fold((0, Element::from_word(carry.total)), merge::<O>);
                 carry.after([keys.len() as u64, last.unwrap_or_default(), open.to_word()])
             })?;
-            piece.close_runs(&tiles, Element::from_word(before.total), &mut totals);
+
+            let mut earlier_tiles = (0, Element::from_word(before.total));
+            for parts in parts.chunks(WARPS) {
+                let earlier_parts = |number| merge::<O>(earlier_tiles, tile(&parts[..number]));
+                for (number, &part) in parts.iter().enumerate() {
+                    continue_run::<O>(&mut totals, earlier_parts(number), part);
+                }
+                earlier_tiles = earlier_parts(parts.len());
+            }
             // SAFETY: the caller's contract, and the counts give each chunk a part of its own.
             unsafe {
-                write_narrowed(&outputs[0], before.count, &keys);
-                write_narrowed(&outputs[1], before.count, &totals);
+                write_narrowed(&outputs[0], before.count, &keys, |key| key);
+                write_narrowed(&outputs[1], before.count, &totals, |total| {
+                    O::lower(total, self.order).to_word()
+                });
             }
         }
         Some(())
     }
-}
 
-/// Some neighbouring values, and whether each closes the run before it.
-struct Piece<O: Operator> {
-    order: Order,
-    closes: Vec<bool>,
-    values: Vec<O::Item>,
-}
-
-impl<O: Operator> Piece<O> {
-    fn stretches(
+    /// Appends to `totals` those of the runs that a warp's part closes, as if nothing came before it.
+    fn reduce_part<O: Operator>(
         &self,
-        tile: usize,
-    ) -> impl Iterator<Item = impl Iterator<Item = (bool, O::Total)>> {
-        let stretches = self.closes[tile * TILE..]
-            .chunks(STRETCH)
-            .zip(self.values[tile * TILE..].chunks(STRETCH));
-        stretches.take(TILE / STRETCH).map(|(closes, values)| {
-            closes.iter().zip(values).map(|(&closes, &value)| (closes, O::lift(value, self.order)))
-        })
-    }
-
-    fn tiles(&self) -> Vec<Tile<Tally<O>>> {
-        let tally =
-            |tile| self.stretches(tile).map(|items| items.fold(Tally::<O>::default(), extend::<O>));
-        (0..self.values.len().div_ceil(TILE))
-            .map(|tile| Tile::new(tally(tile), merge::<O>))
-            .collect()
-    }
-
-    /// Sets `totals` to the bits of the totals of the runs that close here.
-    fn close_runs(&self, tiles: &[Tile<Tally<O>>], open: O::Total, totals: &mut Vec<u64>) {
-        let closed: usize = tiles.iter().map(|tile| tile.total.0 as usize).sum();
-        totals.resize(closed + 1, 0);
-        let mut before = (0, open);
-        for (number, tile) in tiles.iter().enumerate() {
-            for (stretch, items) in self.stretches(number).enumerate() {
-                items.fold(tile.start(before, stretch, merge::<O>), |tally, item| {
+        closes: &[bool],
+        values: &[O::Item],
+        totals: &mut Vec<O::Total>,
+    ) -> Tally<O> {
+        let (first, nothing) = (totals.len(), Tally::<O>::default());
+        let mut tally = nothing;
+        for (closes, values) in closes.chunks(SPAN).zip(values.chunks(SPAN)) {
+            let (mut closed, mut count) = ([O::Total::default(); SPAN + 1], 0);
+            let mut stretches = [nothing; WARP_SIZE];
+            let elements = closes.chunks(STRETCH).zip(values.chunks(STRETCH));
+            for (stretch, (closes, values)) in stretches.iter_mut().zip(elements) {
+                let (earlier, mut open) = (count, O::Total::default());
+                for (&closes, &value) in closes.iter().zip(values) {
                     // The last write to a run's place is by the element that closes it.
-                    totals[tally.0 as usize] = O::lower(tally.1, self.order).to_word();
-                    extend::<O>(tally, item)
-                });
+                    closed[count] = open;
+                    count += usize::from(closes);
+                    open = O::merge(
+                        select_unpredictable(closes, nothing.1, open),
+                        O::lift(value, self.order),
+                    );
+                }
+                *stretch = ((count - earlier) as u32, open);
             }
-            before = merge::<O>(before, tile.total);
+            totals.extend_from_slice(&closed[..count]);
+
+            let mut through = stretches;
+            for distance in (0..WARP_SIZE.ilog2()).map(|level| 1 << level) {
+                for lane in (distance..WARP_SIZE).rev() {
+                    through[lane] = merge::<O>(through[lane - distance], through[lane]);
+                }
+            }
+            let before_span = tally;
+            for (stretch, through) in stretches.into_iter().zip(through) {
+                continue_run::<O>(&mut totals[first..], tally, stretch);
+                tally = merge::<O>(before_span, through);
+            }
         }
-        totals.pop();
+        tally
     }
 }
 
-/// Writes the low bytes of `words` to `output` from `index` on, as [`write`] does.
-unsafe fn write_narrowed(output: &Array<'_>, index: usize, words: &[u64]) {
+/// If some elements with this `tally` close a run, merges into the first what came `before` them.
+fn continue_run<O: Operator>(totals: &mut [O::Total], before: Tally<O>, tally: Tally<O>) {
+    if tally.0 > 0 {
+        let total = &mut totals[before.0 as usize];
+        *total = O::merge(before.1, *total);
+    }
+}
+
+/// Writes the low bytes of each item's `word` to `output` from `index` on, as [`write`] does.
+unsafe fn write_narrowed<I: Copy>(
+    output: &Array<'_>,
+    index: usize,
+    items: &[I],
+    word: impl Fn(I) -> u64,
+) {
     with_dtype!(output.dtype, T => {
-        let items: Vec<T> = words.iter().map(|&word| T::from_word(word)).collect();
+        let items: Vec<T> = items.iter().map(|&item| T::from_word(word(item))).collect();
         // SAFETY: the caller's contract.
         unsafe { write(output, index, &items) }
     })
