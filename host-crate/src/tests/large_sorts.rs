@@ -132,3 +132,51 @@ fn every_plan_gives_the_same_order_when_interpreted() {
     assert_a_plan_leaves_nans_last(&rig.gpu, 90_000);
     rig.finish();
 }
+
+/// Keys whose digits are spread evenly, so that only the high two get a pass.
+const EVEN_DISTRIBUTIONS: [(&str, Distribution); 6] = [
+    ("random keys", |_, bits| bits),
+    ("ties", |index, _| scrambled(index / 3)),
+    ("both extremes", |index, bits| {
+        [0x8000_0000, 0x7fff_ffff].get(index as usize).map_or(bits, |&key| key)
+    }),
+    ("empty pieces", |_, bits| bits & 0x03ff_ffff),
+    ("few, long runs", |_, bits| bits & 0xff00_ffff | bits >> 8 & 0xff_0000),
+    ("crowded bins", |index, _| (index / 250).wrapping_mul(0x0101_0101) + index / 64_000),
+];
+
+/// Sorts keys alone, and with values of 4 and of 8 bytes.
+fn assert_pieces_give_the_same_order(engine: &Engine, len: u64) {
+    for (turn, (name, key)) in EVEN_DISTRIBUTIONS.into_iter().enumerate() {
+        let keys: Vec<i32> = (0..len).map(|index| key(index, scrambled(index)) as i32).collect();
+        let (order, flip) = [(Order::Ascending, 0), (Order::Descending, -1)][turn % 2];
+        let (values, mut indices): (Vec<u64>, Vec<u64>) =
+            (0..len).map(|index| (index, index)).unzip();
+        indices.sort_by_key(|&index| keys[index as usize] ^ flip);
+        let sort = |values| Sort::new(Dtype::I32, values, order);
+
+        let sorted = run::<i32>(engine, sort(None), &[input(&keys).into()], 0);
+        assert!(sorted.into_iter().eq(indices.iter().map(|&index| keys[index as usize])), "{name}");
+        let wide = [input(&keys).into(), input(&values).into()];
+        assert!(run::<u64>(engine, sort(Some(Dtype::U64)), &wide, 1) == indices, "{name}");
+        let narrow = [input(&keys).into(), input(&values).cast::<u32>().into()];
+        let moved = run::<u32>(engine, sort(Some(Dtype::U32)), &narrow, 1);
+        assert!(moved.into_iter().map(u64::from).eq(indices), "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn pieces_give_the_same_order() {
+    let engine = Engine::new().on(Placement::Gpu);
+    for len in [4097, 64_000, 3_008_001] {
+        assert_pieces_give_the_same_order(&engine, len);
+    }
+}
+
+#[test]
+fn pieces_give_the_same_order_when_interpreted() {
+    let rig = Rig::interpreted(Engine::builder());
+    assert_pieces_give_the_same_order(&rig.gpu, 64_000);
+    rig.finish();
+}

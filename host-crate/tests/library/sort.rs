@@ -19,6 +19,7 @@ on_every_placement!(
     every_width_of_key_with_every_width_of_value,
     lengths_around_each_tile,
     equal_sorted_reversed_and_skewed_keys,
+    bytes_in_which_keys_agree,
     extreme_values_zeros_and_nans,
     misaligned_slices,
     expressions_and_batches,
@@ -150,6 +151,27 @@ fn equal_sorted_reversed_and_skewed_keys(engine: &Engine) {
         let keys: Vec<u64> = (0..).zip(&noise).map(|(index, &noise)| shape(index, noise)).collect();
         check(engine, &keys, Ascending);
         check(engine, &keys.iter().map(|&key| key as u32).collect::<Vec<_>>(), Descending);
+    }
+}
+
+/// They get no pass, so the data moves an odd or an even number of times.
+fn bytes_in_which_keys_agree(engine: &Engine) {
+    fn of_type<K: Element>(engine: &Engine, words: &[u64]) {
+        let keys: Vec<K> = words.iter().map(|&word| K::from_word(word)).collect();
+        check(engine, &keys, Descending);
+        let mut in_place = keys.clone();
+        engine.sort_in_place(&mut in_place, Ascending).unwrap();
+        assert_taken(&in_place, &keys, &reference(&keys, Ascending));
+    }
+    let noise = random_bits::<u64>(12, 11_000);
+    let masked = [0xff, 0xff00, 0xff_ffff, 0xff00_00ff]
+        .map(|mask| noise.iter().map(|word| word & mask).collect());
+    let around_zero = noise.iter().map(|&word| (word as i64 >> 57) as u64).collect::<Vec<_>>();
+    for words in masked.iter().chain([&around_zero]) {
+        of_type::<i16>(engine, words);
+        of_type::<i32>(engine, words);
+        of_type::<f32>(engine, words);
+        of_type::<i64>(engine, words);
     }
 }
 

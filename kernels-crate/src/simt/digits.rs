@@ -1,6 +1,7 @@
 //! Instructions for sorting by digits.
 
 use super::warp::{lanemask_ge, lanemask_lt};
+use crate::element::Element;
 
 /// Byte number `place`, 0 to 3, of `word`.
 #[inline(always)]
@@ -43,4 +44,37 @@ pub fn lanes_with_same_digit(digit: u32) -> u32 {
         };
         lanes & agreeing
     })
+}
+
+/// The high half of a product. For the same in Rust the compiler works out both halves.
+#[inline(always)]
+pub fn high_product(a: u32, b: u32) -> u32 {
+    let high;
+    // SAFETY: computes on registers.
+    unsafe {
+        ptx!("mul.hi.u32 {}, {}, {};", out(reg32) high, in(reg32) a, in(reg32) b, options(pure, nomem, nostack))
+    };
+    high
+}
+
+/// The lesser and the greater of two unsigned numbers. For 64 bits, the compiler would compare twice.
+#[inline(always)]
+pub fn in_order<T: Element + Ord>(a: T, b: T) -> (T, T) {
+    if size_of::<T>() < size_of::<u64>() {
+        return (a.min(b), a.max(b));
+    }
+    let (lesser, greater): (u64, u64);
+    // SAFETY: computes on registers.
+    unsafe {
+        ptx!(
+            "{{ .reg .pred %less; setp.lt.u64 %less, {2}, {3}; \
+             selp.b64 {0}, {2}, {3}, %less; selp.b64 {1}, {3}, {2}, %less; }}",
+            out(reg64) lesser,
+            out(reg64) greater,
+            in(reg64) a.to_word(),
+            in(reg64) b.to_word(),
+            options(pure, nomem, nostack),
+        )
+    };
+    (T::from_word(lesser), T::from_word(greater))
 }

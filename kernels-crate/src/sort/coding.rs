@@ -95,6 +95,12 @@ impl Coding {
         self.flip_negative(code.plus(C::from_word(self.nans)) ^ C::from_word(self.flipped))
     }
 
+    /// The code of an integer, or the integer with a code.
+    #[inline(always)]
+    pub fn flip<C: Code>(&self, bits: C) -> C {
+        bits ^ C::from_word(self.flipped)
+    }
+
     /// What a code is sorted by: itself, or the same number for every NaN.
     #[inline(always)]
     pub fn clamp<C: Code>(&self, code: C) -> C {

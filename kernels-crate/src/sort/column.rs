@@ -5,7 +5,7 @@ use core::array::from_fn;
 use super::coding::Code;
 use crate::block::warp_index;
 use crate::element::Element;
-use crate::simt::memory::{global, prefetch, store_scattered};
+use crate::simt::memory::{global, prefetch, store_low_bytes, store_scattered};
 use crate::simt::thread::{keep_loop_rolled, thread_idx_x};
 use crate::simt::warp::{WARP_SIZE, lane_id};
 
@@ -159,15 +159,7 @@ impl Column {
     pub(super) unsafe fn store(self, index: usize, word: u64) {
         let target = self.address as usize + index * self.width as usize;
         // SAFETY: the caller's contract.
-        unsafe {
-            match self.width {
-                8 => store_scattered(target as *mut u64, word),
-                4 => store_scattered(target as *mut u32, word as u32),
-                2 => store_scattered(target as *mut u16, word as u16),
-                1 => store_scattered(target as *mut u8, word as u8),
-                _ => {}
-            }
-        }
+        unsafe { store_low_bytes(target as *mut u8, self.width as usize, word) }
     }
 
     #[inline(always)]

@@ -1,9 +1,11 @@
-//! The first kernel of a sort: one read of the keys counts the digits of every place.
+//! The first kernel of a sort: one read of the keys counts the digits of every place, from
+//! which its last block makes the [plan](super::passes).
 
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::coding::{Code, Coding};
 use super::column::Column;
+use super::passes::{Plan, Shares, choose};
 use crate::block::exclusive_scan;
 use crate::block::rank::DIGITS;
 use crate::simt::atomic;
@@ -28,14 +30,20 @@ pub struct Count {
     pub len: usize,
     /// What makes codes of them.
     pub coding: Coding,
-    /// A row of [`DIGITS`] zeros for each byte of a key. They become the index at which each
+    /// A row of [`DIGITS`] zeros for each byte of a code. They become the index at which each
     /// digit's keys start, once sorted by that byte.
     pub starts: *mut u64,
-    /// A zero. For keys of 8 bytes it gets the bits that vary among the codes, once each has been
-    /// inverted if its highest bit is set.
+    /// A zero. It gets the bits that vary among the codes, once each has been inverted if its highest
+    /// bit is set.
     pub varying: *mut u64,
     /// A zero, which is left so.
     pub finished_blocks: *mut u32,
+    /// Receives the plan.
+    pub plan: *mut Plan,
+    /// Whether the data starts where it has to end, and so must move an even number of times.
+    pub starts_at_home: bool,
+    /// Whether the kernels that sort [`Pieces`](super::Pieces) follow the passes.
+    pub has_pieces: bool,
 }
 
 /// # Safety
@@ -48,7 +56,7 @@ pub unsafe fn count<C: Code>(arguments: &Count) {
     // of a warp are always in different banks, whatever the keys.
     let counters = shared_array![u32; DIGITS * WARP_SIZE];
     let totals = shared_array![u64; COUNT_THREADS / WARP_SIZE];
-    let is_last = shared_array![bool; 1];
+    let (is_last, shares) = (shared_array![bool; 1], Shares::declare());
     let (thread, places) = (thread_idx_x() as usize, size_of::<C>());
 
     // SAFETY: barriers part the clearing, the atomic counting and the reading of the counters.
@@ -81,12 +89,12 @@ pub unsafe fn count<C: Code>(arguments: &Count) {
         for index in (first + thread..len).step_by(COUNT_THREADS) {
             tally(keys.load::<C, 1, 1>(index, None)[0]);
         }
-        if places == size_of::<u64>() {
-            let varying = warp::reduce(varying, |a, b| a | b);
-            let all = AtomicU64::from_ptr(global(arguments.varying));
-            if lane_id() == 0 && varying & !all.load(Relaxed) != 0 {
-                all.fetch_or(varying, Relaxed);
-            }
+        let varying =
+            warp::reduce(C::from_word(varying), |a, b| C::from_word(a.to_word() | b.to_word()))
+                .to_word();
+        let all = AtomicU64::from_ptr(global(arguments.varying));
+        if lane_id() == 0 && varying & !all.load(Relaxed) != 0 {
+            all.fetch_or(varying, Relaxed);
         }
         sync_threads();
 
@@ -112,6 +120,7 @@ pub unsafe fn count<C: Code>(arguments: &Count) {
                 starts(place).write(start);
                 sync_threads();
             }
+            choose::<C>(arguments, shares);
         }
     }
 }

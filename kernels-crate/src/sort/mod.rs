@@ -1,29 +1,42 @@
-//! Stable radix sort, least significant byte first, that moves the data once for each byte.
+//! Stable radix sort, least significant byte first, that moves the data at most once for each byte.
 //!
 //! [`count()`] reads the keys and finds where each digit's keys will start in every pass. Each pass
 //! is then a launch of [`sweep()`], whose tiles learn their own offsets from the tiles before them.
 //! This is Adinets and Merrill's Onesweep.
 //!
-//! Many keys of 8 bytes seldom need eight passes. [`plan()`] chooses some of the high bytes, and
-//! [`sort_runs`] then orders the keys that agree in those.
+//! The counts also show which bytes need no pass. And many keys seldom need one for their low bytes:
+//! [`sort_pieces`] orders 32-bit integers that agree in the high two. For keys of 8 bytes [`plan()`]
+//! chooses some of the high bytes, and [`sort_runs`] orders the keys that agree in those.
 
 mod coding;
 mod column;
 mod count;
+mod leftovers;
 mod look_back;
+mod network;
+mod passes;
+mod pieces;
 mod plan;
 mod runs;
 mod sweep;
+mod tile;
 
 pub use coding::{Code, Coding};
 pub use column::Column;
 pub use count::{COUNT_THREADS, COUNT_TILE, Count, count};
+pub use leftovers::{LEFTOVER_SHARED_BYTES, LEFTOVER_THREADS, sort_leftovers};
 pub use look_back::WINDOW;
-pub use plan::{PLAN_THREADS, Plan, Planning, Round, SAMPLE, plan};
+pub use passes::{Plan, Round};
+pub use pieces::{
+    Leftovers, PIECE_BLOCKS, PIECE_REGISTERS, PIECE_THREADS, Pieces, piece_shared_bytes,
+    sort_pieces,
+};
+pub use plan::{PLAN_THREADS, Planning, SAMPLE, plan};
 pub use runs::{
     LONG_RUN, LongRuns, RUN_REGISTERS, RUN_THREADS, RUN_TILE, Runs, sort_long_runs, sort_runs,
 };
-pub use sweep::{Planned, Route, Sweep, sweep};
+pub use sweep::{Sweep, sweep};
+pub use tile::{Pass, Route};
 
 use crate::simt::warp::WARP_SIZE;
 
@@ -32,10 +45,24 @@ entry_point!("sort", "sort_count_64", Count, count::<u64>);
 entry_point!("sort", "sort_plan", Planning, plan);
 entry_point!("sort", "sort_runs", Runs, sort_runs);
 entry_point!("sort", "sort_long_runs", Runs, sort_long_runs);
+entry_point!("sort", "sort_pieces", Pieces, sort_pieces::<u32, u32>);
+entry_point!("sort", "sort_pieces_32", Pieces, sort_pieces::<u64, u32>);
+entry_point!("sort", "sort_pieces_64", Pieces, sort_pieces::<u64, u64>);
+entry_point!("sort", "sort_leftovers_32", Pieces, sort_leftovers::<u32>);
+entry_point!("sort", "sort_leftovers_64", Pieces, sort_leftovers::<u64>);
 
 /// The name of the counting kernel for keys of `width` bytes.
 pub const fn count_kernel(width: usize) -> &'static str {
     if width <= 4 { "sort_count_32" } else { "sort_count_64" }
+}
+
+/// The names of the kernels that sort pieces and leftovers, with values of `width` bytes: 0, 4 or 8.
+pub const fn piece_kernels(width: usize) -> [&'static str; 2] {
+    match width {
+        0 => ["sort_pieces", "sort_leftovers_32"],
+        4 => ["sort_pieces_32", "sort_leftovers_32"],
+        _ => ["sort_pieces_64", "sort_leftovers_64"],
+    }
 }
 
 /// A sweep kernel, and the shape of its launch.

@@ -1,12 +1,12 @@
-//! Which passes a sort of 64-bit keys makes. It is decided on the device, so the host waits for
-//! nothing: it queues every pass that might be needed, and those that are not return at once.
+//! A better [plan](super::passes) for many keys of 8 bytes.
 //!
-//! A byte that orders no two keys gets no pass. And a few high bytes usually tell nearly all keys
-//! apart, so that passes over those leave only short [runs](super::runs) to put in order. A sample
-//! says how many bytes that takes. It affects only the speed.
+//! A few high bytes usually tell nearly all keys apart, so that passes over those leave only short
+//! [runs](super::runs) to put in order. A sample says how many bytes that takes. It affects only the
+//! speed.
 
 use super::coding::Coding;
 use super::column::Column;
+use super::passes::{PLACES, Plan, Round};
 use crate::block::rank::DIGITS;
 use crate::block::reduce;
 use crate::shared_array;
@@ -23,69 +23,11 @@ pub const SAMPLE: usize = 4096;
 /// How many later keys of the sorted sample each is compared with.
 const REACH: usize = 8;
 
-const PLACES: usize = size_of::<u64>();
-
 /// Sorting the runs costs this many passes, and one more for each `RUN_PER_PASS` keys in a run.
 const RUNS_COST: f32 = 1.0;
 const RUN_PER_PASS: f32 = 24.0;
 /// The greatest accepted chance that a key which is very common shares its run with another.
 const RISK: f32 = 1.0 / 16.0;
-
-/// Passes that follow one another, from lower bytes to higher.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub struct Round {
-    /// The byte that each sorts by, in four bits, with the last pass's lowest.
-    places: u64,
-    /// How many there are.
-    pub(super) passes: u32,
-    /// How many passes came before the round.
-    pub(super) earlier: u32,
-}
-
-impl Round {
-    /// A pass for each byte that has a bit in `bytes`.
-    #[inline(always)]
-    fn over(bytes: u32) -> Self {
-        let places = (0..PLACES as u64).filter(|place| bytes >> place & 1 == 1);
-        let places = places.fold(0, |places, place| places << 4 | place);
-        Self { places, passes: bytes.count_ones(), earlier: 0 }
-    }
-
-    /// The same, with the last pass made twice if `again`. That only moves the keys to the other array.
-    #[inline(always)]
-    fn repeating(self, again: bool) -> Self {
-        let places = if again { self.places << 4 | self.places & 15 } else { self.places };
-        Self { places, passes: self.passes + u32::from(again), ..self }
-    }
-
-    /// The byte of the pass that `later` others follow.
-    #[inline(always)]
-    pub(super) fn place(self, later: u32) -> u32 {
-        (self.places >> (4 * later)) as u32 & 15
-    }
-}
-
-/// What the kernels after the planning one do.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Plan {
-    /// The passes over the high bytes. If there are any, the runs are sorted next.
-    pub high: Round,
-    /// The passes over all bytes, which come last, and as a rule only in place of the others.
-    pub all: Round,
-    /// What `all` becomes if the runs turn out too long.
-    pub(super) retry: Round,
-    /// The bits below the high bytes.
-    pub(super) low_bits: u32,
-}
-
-impl Plan {
-    /// The most passes in [`high`](Self::high).
-    pub const HIGH_PASSES: usize = PLACES - 2;
-    /// The most passes in [`all`](Self::all).
-    pub const ALL_PASSES: usize = PLACES + 1;
-}
 
 /// The argument of the planning kernel, which follows the [counting](super::Count) one.
 #[derive(Clone, Copy, Debug)]
@@ -97,11 +39,7 @@ pub struct Planning {
     pub len: usize,
     /// What makes codes of them.
     pub coding: Coding,
-    /// As the counting kernel left them.
-    pub starts: *mut u64,
-    /// Likewise.
-    pub varying: *mut u64,
-    /// Receives the plan.
+    /// The counting kernel's plan, which it replaces.
     pub plan: *mut Plan,
     /// Whether the data starts where it has to end, and so must move an even number of times.
     pub starts_at_home: bool,
@@ -124,7 +62,7 @@ impl Survey {
         let is_astray = |moves: u32| starts_at_home & (moves % 2 == 1);
         let whole = Round::over(self.bytes);
         let all = whole.repeating(is_astray(whole.passes));
-        let mut best = Plan { high: Round::default(), all, retry: all, low_bits: 0 };
+        let mut best = Plan { all, ..Plan::default() };
         let mut least = all.passes as f32;
 
         let stands_for = len as f32 / SAMPLE as f32;
@@ -148,7 +86,7 @@ impl Survey {
                     earlier: high.passes,
                     ..whole.repeating(whole.passes.is_multiple_of(2))
                 };
-                best = Plan { high, all: Round::default(), retry, low_bits: 8 * place as u32 };
+                best = Plan { high, retry, low_bits: 8 * place as u32, ..Plan::default() };
                 least = cost;
             }
         }
@@ -204,7 +142,7 @@ pub unsafe fn plan(arguments: &Planning) {
     let Planning { keys, len, coding, .. } = *arguments;
     let sample = shared_array![u64; SAMPLE];
     let splits = shared_array![u32; PLACES];
-    let totals = shared_array![(u32, f32); PLAN_THREADS / WARP_SIZE];
+    let totals = shared_array![f32; PLAN_THREADS / WARP_SIZE];
     let thread = thread_idx_x() as usize;
     let own =
         |count: usize| (0..count / PLAN_THREADS).map(move |turn| turn * PLAN_THREADS + thread);
@@ -219,12 +157,6 @@ pub unsafe fn plan(arguments: &Planning) {
         if thread < PLACES {
             splits.write(thread, 0);
         }
-        // Where all keys have one digit, every digit starts at one end or the other.
-        let parts_keys =
-            |index: &usize| (1..len as u64).contains(&global(arguments.starts).add(*index).read());
-        let bytes = own(PLACES * DIGITS)
-            .filter(parts_keys)
-            .fold(0, |bytes, index| bytes | 1 << (index / DIGITS));
         sync_threads();
         sort(sample);
 
@@ -242,15 +174,10 @@ pub unsafe fn plan(arguments: &Planning) {
                 }
             }
         }
-        let merged = reduce((bytes, crowding), totals, |a, b| (a.0 | b.0, a.1 + b.1));
-        if let Some((bytes, crowding)) = merged {
-            // A byte that only repeats the highest bit adds nothing to the highest byte.
-            let varying = global(arguments.varying).read() | 1 << 63;
-            let varies = |&place: &usize| (varying >> (8 * place)) as u8 != 0;
-            let bytes =
-                bytes & (0..PLACES).filter(varies).fold(0, |bytes, place| bytes | 1 << place);
+        if let Some(crowding) = reduce(crowding, totals, |a, b| a + b) {
+            let bytes = global(arguments.plan).read().bytes;
             let splits = core::array::from_fn(|place| splits.read(place));
-            let survey = Survey { bytes: bytes.max(1), splits, crowding };
+            let survey = Survey { bytes, splits, crowding };
             global(arguments.plan).write(survey.plan(len, arguments.starts_at_home));
         }
     }

@@ -9,8 +9,8 @@ use core::array::from_fn;
 use core::ops::Range;
 
 use super::coding::{Code, Coding};
-use super::plan::Plan;
-use super::sweep::{AHEAD, Route};
+use super::passes::Plan;
+use super::tile::{AHEAD, Route};
 use crate::block::{exclusive_scan, warp_index};
 use crate::fused::for_each_row;
 use crate::simt::atomic;

@@ -4,12 +4,13 @@ use std::mem::offset_of;
 use std::sync::Arc;
 
 use kernels::sort::{
-    COUNT_THREADS, COUNT_TILE, Coding, Column, Count, LONG_RUN, LongRuns, PLAN_THREADS, Plan,
-    Planned, Planning, RUN_REGISTERS, RUN_THREADS, RUN_TILE, Route, Runs, Sweep, SweepKernel,
-    count_kernel,
+    COUNT_THREADS, COUNT_TILE, Coding, Column, Count, LEFTOVER_SHARED_BYTES, LEFTOVER_THREADS,
+    LONG_RUN, LongRuns, PIECE_BLOCKS, PIECE_REGISTERS, PIECE_THREADS, PLAN_THREADS, Pass, Pieces,
+    Plan, Planning, RUN_REGISTERS, RUN_THREADS, RUN_TILE, Route, Runs, Sweep, SweepKernel,
+    count_kernel, piece_kernels, piece_shared_bytes,
 };
 
-use super::layout::{CARRIED, Layout, PLAN, Payload, STARTS, STARTS_ROW, TABLE, VARYING};
+use super::layout::{CARRIED, Ending, Layout, PLAN, Payload, STARTS, STARTS_ROW, TABLE, VARYING};
 use crate::codegen::Library;
 use crate::driver::{DeviceBlock, Shape};
 use crate::gpu::{Compiled, KernelId};
@@ -20,23 +21,31 @@ use crate::{Dtype, Result};
 
 /// Blocks of the counting kernel for each multiprocessor.
 const COUNT_BLOCKS: usize = 2;
-/// Blocks of a planned pass for each multiprocessor. With a block for each tile, a pass
-/// takes 5% less time, but on an H100 each of the many that are left out takes 1 ns a tile.
-const PLANNED_BLOCKS: usize = 2;
+/// Blocks for each multiprocessor of an ending's kernels, and of the passes around runs. With a block
+/// for each tile, a pass takes 5% less time, but on an H100 each that is left out takes 1 ns a tile.
+const RESIDENT_BLOCKS: usize = 2;
 
-/// The kernel that counts digits, the one that sorts by a digit, and then those of a plan.
+/// The kernel that counts digits, the one that sorts by a digit, and then those of any ending.
 pub fn kernels(layout: &Layout, keys: Dtype) -> impl Iterator<Item = KernelId> + use<> {
-    let all = [
-        (count_kernel(keys.size()), None),
-        (layout.kernel.name, Some(SweepKernel::REGISTERS)),
-        ("sort_plan", Some(RUN_REGISTERS)),
-        ("sort_runs", Some(RUN_REGISTERS)),
-        ("sort_long_runs", Some(RUN_REGISTERS)),
-    ];
-    let count = if layout.long_runs.is_some() { all.len() } else { 2 };
-    all.into_iter()
-        .take(count)
-        .map(|(name, registers)| KernelId::whole(Library::Sort, name, registers))
+    let mut all =
+        vec![(count_kernel(keys.size()), None), (layout.kernel.name, Some(SweepKernel::REGISTERS))];
+    match layout.ending {
+        None => {}
+        Some((Ending::Runs, _)) => {
+            all.extend(
+                ["sort_plan", "sort_runs", "sort_long_runs"]
+                    .map(|name| (name, Some(RUN_REGISTERS))),
+            );
+        }
+        Some((Ending::Pieces, _)) => {
+            let [pieces, leftovers] = piece_kernels(layout.value_width);
+            all.extend([
+                (pieces, Some(PIECE_REGISTERS)),
+                (leftovers, Some(SweepKernel::REGISTERS)),
+            ]);
+        }
+    }
+    all.into_iter().map(|(name, registers)| KernelId::whole(Library::Sort, name, registers))
 }
 
 /// A sort of at least one key, with its kernels compiled and its scratch memory taken.
@@ -48,8 +57,8 @@ pub struct Launcher<'a> {
     keys: Dtype,
     count: Compiled,
     sweep: Compiled,
-    /// The kernels that plan, that sort runs and that sort long runs, if the sort is planned.
-    of_plan: Option<[Compiled; 3]>,
+    /// The kernels of any ending, in their order.
+    of_ending: Vec<Compiled>,
     block: Arc<DeviceBlock>,
     /// The address of `block`, which is claimed.
     scratch: u64,
@@ -67,13 +76,10 @@ impl<'a> Launcher<'a> {
         let mut kernels = kernels(layout, keys).map(|id| id.compile(queue, &Program::default()));
         let mut next = || kernels.next().expect("the sort has this kernel");
         let (count, sweep) = (next()?, next()?);
-        let of_plan = match layout.long_runs {
-            Some(_) => Some([next()?, next()?, next()?]),
-            None => None,
-        };
+        let of_ending = kernels.collect::<Result<_>>()?;
         let block = queue.block(layout.bytes)?;
         let scratch = block.write_on(queue.stream())?;
-        Ok(Self { queue, layout, outputs, keys, count, sweep, of_plan, block, scratch })
+        Ok(Self { queue, layout, outputs, keys, count, sweep, of_ending, block, scratch })
     }
 
     /// Where unsorted keys, and any values, can be written out at no cost in memory: the arrays
@@ -116,11 +122,19 @@ impl<'a> Launcher<'a> {
             (keys.end, *values) =
                 (Column::ABSENT, DoubleBuffer { start: Column::ABSENT, spare, home, end });
         }
-        self.count(keys.start, coding)?;
-        match self.of_plan.as_ref().zip(self.layout.long_runs) {
-            Some((kernels, long_runs)) => self.run_planned(kernels, long_runs, &buffers, coding),
-            None => self.run_every_pass(&buffers, coding),
+        self.count(&buffers, coding)?;
+        if let Some((Ending::Runs, long_runs)) = self.layout.ending {
+            return self.run_around_runs(long_runs, &buffers, coding);
         }
+        for later in (0..self.passes()).rev() {
+            self.launch_pass(
+                self.sweep(&buffers, coding, offset_of!(Plan, all), later, 0),
+                self.layout.tiles,
+            )?;
+        }
+        self.layout
+            .ending
+            .map_or(Ok(()), |(_, leftovers)| self.sort_pieces(leftovers, &buffers, coding))
     }
 
     fn passes(&self) -> usize {
@@ -151,80 +165,90 @@ impl<'a> Launcher<'a> {
         std::iter::once(keys).chain(values)
     }
 
-    fn count(&self, keys: Column, coding: Coding) -> Result<()> {
+    fn count(&self, buffers: &[DoubleBuffer; 2], coding: Coding) -> Result<()> {
         let (queue, len) = (self.queue, self.layout.len);
         let filling = (queue.info().multiprocessors as usize * COUNT_BLOCKS).max(len >> 31);
         let shape = Shape::new(len.div_ceil(COUNT_TILE).min(filling), COUNT_THREADS);
-        let (starts, finished_blocks) = (self.at(STARTS) as _, self.at(size_of::<u32>()) as _);
-        let varying = self.at(VARYING) as _;
+        let arguments = Count {
+            keys: buffers[0].start,
+            len,
+            coding,
+            starts: self.at(STARTS) as _,
+            varying: self.at(VARYING) as _,
+            finished_blocks: self.at(size_of::<u32>()) as _,
+            plan: self.at(PLAN) as _,
+            starts_at_home: buffers.iter().any(DoubleBuffer::starts_at_home),
+            has_pieces: matches!(self.layout.ending, Some((Ending::Pieces, _))),
+        };
         // SAFETY: the block is claimed, and starts with that many bytes for the counters and table.
         let zero = || unsafe { queue.stream().zero(self.scratch, self.layout.zeroed) };
         queue.timed(Phase::Kernel, "zero", self.layout.zeroed, zero)?;
         // SAFETY: the keys are claimed and `len` long, the counters are zero, and no block gets
         // 2^32 keys.
+        unsafe { self.count.launch(queue, shape, &arguments) }
+    }
+
+    fn resident_blocks(&self) -> usize {
+        self.queue.info().multiprocessors as usize * RESIDENT_BLOCKS
+    }
+
+    fn sort_pieces(
+        &self,
+        leftovers: usize,
+        buffers: &[DoubleBuffer; 2],
+        coding: Coding,
+    ) -> Result<()> {
+        let [sort_pieces, sort_leftovers] = &self.of_ending[..] else {
+            unreachable!("see `kernels`")
+        };
+        let [keys, values] = buffers.map(|buffer| Route { from: buffer.home, to: buffer.spare });
+        let (len, plan, leftovers) =
+            (self.layout.len as u32, self.at(PLAN) as _, self.at(leftovers) as _);
+        let pieces = Pieces { keys, values, len, coding, plan, leftovers };
+        let shape = |blocks, threads, bytes: usize| {
+            Shape::new(blocks, threads).with_shared_bytes(bytes as u32)
+        };
+        let (blocks, bytes) =
+            (self.resident_blocks(), piece_shared_bytes(self.layout.value_width > 0));
+        // SAFETY: the columns are claimed, and as a layout with this ending has them. The list is empty.
         unsafe {
-            self.count.launch(
-                queue,
-                shape,
-                &Count { keys, len, coding, starts, varying, finished_blocks },
+            sort_pieces.launch(
+                self.queue,
+                shape(PIECE_BLOCKS.next_multiple_of(blocks), PIECE_THREADS, bytes),
+                &pieces,
+            )?;
+            sort_leftovers.launch(
+                self.queue,
+                shape(blocks, LEFTOVER_THREADS, LEFTOVER_SHARED_BYTES),
+                &pieces,
             )
         }
     }
 
-    fn run_every_pass(&self, buffers: &[DoubleBuffer; 2], coding: Coding) -> Result<()> {
-        let passes = self.passes();
-        for pass in 0..passes {
-            let mut sweep = self.pass(buffers, passes - 1 - pass, coding);
-            if pass == 0 {
-                [sweep.keys.from, sweep.values.from] = buffers.map(|buffer| buffer.start);
-            }
-            sweep.encode &= pass == 0;
-            sweep.launch = (pass * self.layout.launches_per_pass) as u32;
-            sweep.place = pass as u32;
-            sweep.starts = self.at(STARTS + pass * STARTS_ROW) as _;
-            self.launch_pass(sweep, self.layout.tiles)?;
-        }
-        Ok(())
-    }
-
-    /// Queues all that any plan can need.
-    fn run_planned(
+    /// Queues all that any plan for keys of 8 bytes can need.
+    fn run_around_runs(
         &self,
-        [planning, sort_runs, sort_long_runs]: &[Compiled; 3],
         long_runs: usize,
         buffers: &[DoubleBuffer; 2],
         coding: Coding,
     ) -> Result<()> {
+        let [planning, sort_runs, sort_long_runs] = &self.of_ending[..] else {
+            unreachable!("see `kernels`")
+        };
         let (queue, len, plan) = (self.queue, self.layout.len, self.at(PLAN) as *mut Plan);
-        let blocks = queue.info().multiprocessors as usize * PLANNED_BLOCKS;
-        let inputs = buffers.map(|buffer| buffer.start);
-        // The data moves `moves_after` times after the round.
-        let round = |offset: usize, passes: usize, moves_after: usize| {
+        let blocks = self.resident_blocks();
+        let round = |round: usize, passes: usize, moves_after: usize| {
             (0..passes).rev().try_for_each(|later| {
-                let planned = Planned {
-                    round: self.at(PLAN + offset) as _,
-                    later: later as u32,
-                    launches: self.layout.launches_per_pass as u32,
-                    inputs,
-                };
-                let sweep = Sweep { planned, ..self.pass(buffers, later + moves_after, coding) };
-                self.launch_pass(sweep, blocks.min(self.layout.tiles))
+                self.launch_pass(
+                    self.sweep(buffers, coding, round, later, moves_after),
+                    blocks.min(self.layout.tiles),
+                )
             })
         };
 
-        let is_at_home = |buffer: &DoubleBuffer| {
-            buffer.start.width > 0 && buffer.start.address == buffer.home.address
-        };
-        let arguments = Planning {
-            keys: inputs[0],
-            len,
-            coding,
-            starts: self.at(STARTS) as _,
-            varying: self.at(VARYING) as _,
-            plan,
-            starts_at_home: buffers.iter().any(is_at_home),
-        };
-        // SAFETY: the keys are claimed and counted, and a planned layout has enough of them.
+        let starts_at_home = buffers.iter().any(DoubleBuffer::starts_at_home);
+        let arguments = Planning { keys: buffers[0].start, len, coding, plan, starts_at_home };
+        // SAFETY: the keys are claimed and counted, and a layout with this ending has enough of them.
         unsafe { planning.launch(queue, Shape::new(1, PLAN_THREADS), &arguments) }?;
         round(offset_of!(Plan, high), Plan::HIGH_PASSES, 1)?;
 
@@ -244,25 +268,32 @@ impl<'a> Launcher<'a> {
         round(offset_of!(Plan, all), Plan::ALL_PASSES, 0)
     }
 
-    /// A pass over byte 0, after which the data moves `later` times.
-    fn pass(&self, buffers: &[DoubleBuffer; 2], later: usize, coding: Coding) -> Sweep {
-        let [keys, values] = buffers.map(|buffer| buffer.route(later));
+    /// The first launch of a pass, which `later` others follow in the round at this offset in the plan.
+    /// After the round the data moves `moves_after` times.
+    fn sweep(
+        &self,
+        buffers: &[DoubleBuffer; 2],
+        coding: Coding,
+        round: usize,
+        later: usize,
+        moves_after: usize,
+    ) -> Sweep {
+        let [keys, values] = buffers.map(|buffer| buffer.route(later + moves_after));
+        let (len, encode) = (self.layout.len, !coding.is_identity());
+        let decode = encode && later + moves_after == 0;
         Sweep {
-            keys,
-            values,
-            len: self.layout.len,
-            first: 0,
+            pass: Pass { keys, values, len, coding, place: 0, encode, decode },
+            inputs: buffers.map(|buffer| buffer.start),
+            round: self.at(PLAN + round) as _,
+            later: later as u32,
+            launches: self.layout.launches_per_pass as u32,
+            launch: 0,
             tiles: self.layout.tiles as u32,
+            first: 0,
             starts: self.at(STARTS) as _,
             next_starts: self.at(CARRIED) as _,
             table: self.at(TABLE) as _,
             tickets: self.at(0) as _,
-            coding,
-            launch: 0,
-            place: 0,
-            encode: !coding.is_identity(),
-            decode: later == 0 && !coding.is_identity(),
-            planned: Planned::NOT,
         }
     }
 
@@ -300,6 +331,10 @@ impl DoubleBuffer {
         home: Column::ABSENT,
         end: Column::ABSENT,
     };
+
+    fn starts_at_home(&self) -> bool {
+        self.start.width > 0 && self.start.address == self.home.address
+    }
 
     /// The move that `later` others follow, if it is not the first.
     fn route(&self, later: usize) -> Route {

@@ -1,15 +1,15 @@
 //! Where a sort keeps its data between passes, and how it is cut into launches.
 
 use kernels::block::rank::DIGITS;
-use kernels::sort::{LONG_RUN, LongRuns, Plan, SAMPLE, SweepKernel, WINDOW};
+use kernels::sort::{LONG_RUN, Leftovers, LongRuns, Plan, SAMPLE, SweepKernel, WINDOW};
 
-use crate::DeviceInfo;
+use crate::{DeviceInfo, Dtype};
 
 /// Bytes in a row of the digits' starts.
 pub const STARTS_ROW: usize = DIGITS * size_of::<u64>();
 /// Two counters come first in the scratch block, and then the bits in which the keys vary.
 pub const VARYING: usize = 8;
-/// The plan of a sort that has one.
+/// The plan.
 pub const PLAN: usize = 16;
 /// A row of starts for each byte.
 pub const STARTS: usize = (PLAN + size_of::<Plan>()).next_multiple_of(256);
@@ -28,6 +28,15 @@ pub enum Payload {
     Indices,
 }
 
+/// What may take the place of the passes over the low bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// For keys of 8 bytes. Its list is of the long runs, which their reports follow.
+    Runs,
+    /// For integers of 4. Its list is of the leftovers.
+    Pieces,
+}
+
 /// The sizes at which a sort changes its ways. Tests lower them.
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -37,7 +46,7 @@ pub struct Limits {
     pub narrow_indices: u64,
     /// Keys that are too few to keep a GPU busy with long tiles.
     pub short_tiles: usize,
-    /// Keys of 8 bytes that are too few to repay a plan.
+    /// Keys that are too few to repay an [`Ending`].
     pub unplanned: usize,
 }
 
@@ -64,8 +73,8 @@ pub struct Layout {
     pub launches_per_pass: usize,
     /// Bytes in a value between passes.
     pub value_width: usize,
-    /// If the sort is planned on the device: its list of long runs, which their reports follow.
-    pub long_runs: Option<usize>,
+    /// Any ending, with the offset of its list.
+    pub ending: Option<(Ending, usize)>,
     /// The block starts with this many bytes that have to be zero.
     pub zeroed: usize,
     pub spare_keys: usize,
@@ -79,11 +88,12 @@ impl Layout {
     /// Without a `device`, it is the layout that suits any, and takes the most memory.
     pub fn new(
         len: usize,
-        key_width: usize,
+        keys: Dtype,
         payload: Payload,
         limits: Limits,
         device: Option<&DeviceInfo>,
     ) -> Self {
+        let key_width = keys.size();
         let value_width = match payload {
             Payload::Nothing => 0,
             Payload::Values(width) => width,
@@ -91,20 +101,36 @@ impl Layout {
             Payload::Indices => 8,
         };
         let shared_bytes = device.map_or(0, |device| device.shared_bytes_per_multiprocessor);
-        let long_tiles = len > limits.short_tiles
-            && shared_bytes as usize >= SweepKernel::LONG_TILES_SHARED_BYTES;
+        let is_roomy = shared_bytes as usize >= SweepKernel::LONG_TILES_SHARED_BYTES;
+        let long_tiles = len > limits.short_tiles && is_roomy;
         let kernel = SweepKernel::new(key_width, value_width, long_tiles);
         let launches_per_pass = len.div_ceil(limits.launch).max(1);
         let tiles = len.div_ceil(launches_per_pass).div_ceil(kernel.tile);
         let mut zeroed = TABLE + (WINDOW + tiles) * DIGITS * size_of::<u32>();
-        let is_planned = key_width == size_of::<u64>() && len > limits.unplanned.max(SAMPLE);
-        let long_runs = is_planned.then_some(zeroed);
-        if is_planned {
-            let reports = len.div_ceil(LONG_RUN) * size_of::<u32>();
-            zeroed += (size_of::<LongRuns>() + reports).next_multiple_of(256);
-        }
+        let ending = match (keys, payload) {
+            _ if len <= limits.unplanned.max(SAMPLE) => None,
+            _ if key_width == size_of::<u64>() => Some(Ending::Runs),
+            // More keys make runs that are longer than a piece.
+            (Dtype::U32 | Dtype::I32, _) if len >= 1 << 30 => None,
+            (Dtype::U32 | Dtype::I32, Payload::Nothing) => Some(Ending::Pieces),
+            (Dtype::U32 | Dtype::I32, Payload::Values(4 | 8)) if is_roomy || device.is_none() => {
+                Some(Ending::Pieces)
+            }
+            // A float's high bytes are mostly its exponent, which few data spread evenly.
+            _ => None,
+        };
+        let list = zeroed;
+        // Only the count of the leftovers has to be zero.
+        let (zeros, rest) = match ending {
+            None => (0, 0),
+            Some(Ending::Runs) => {
+                (size_of::<LongRuns>() + len.div_ceil(LONG_RUN) * size_of::<u32>(), 0)
+            }
+            Some(Ending::Pieces) => (size_of::<u32>(), size_of::<Leftovers>()),
+        };
+        zeroed += zeros.next_multiple_of(256);
 
-        let mut bytes = zeroed;
+        let mut bytes = zeroed + rest.next_multiple_of(256);
         let mut array = |width: usize| {
             let start = bytes;
             bytes = start.saturating_add(len.div_ceil(256).saturating_mul(256 * width));
@@ -121,7 +147,7 @@ impl Layout {
             span: tiles * kernel.tile,
             launches_per_pass,
             value_width,
-            long_runs,
+            ending: ending.map(|ending| (ending, list)),
             zeroed,
             spare_keys,
             spare_values,
@@ -142,11 +168,12 @@ mod tests {
         let lens =
             (0..=32).flat_map(|power| [1 << power, (1 << power) / 4 * 3, (1 << power) / 2 + 1]);
         for len in lens {
-            for key_width in [1, 2, 4, 8] {
+            for keys in [Dtype::U8, Dtype::U16, Dtype::U32, Dtype::U64] {
+                let key_width = keys.size();
                 for (payload, width) in
                     payloads.into_iter().chain([(Payload::Nothing, 0), (Payload::Indices, 8)])
                 {
-                    let layout = Layout::new(len, key_width, payload, Limits::default(), None);
+                    let layout = Layout::new(len, keys, payload, Limits::default(), None);
                     let allowed = len * (key_width + width) * 11 / 10 + (16 << 20);
                     assert!(layout.bytes <= allowed, "{len} keys of {key_width} with {payload:?}");
                     assert!(layout.span * layout.launches_per_pass >= len && layout.span < 1 << 30);

@@ -8,7 +8,7 @@ use kernels::sort::Coding;
 use smallvec::smallvec;
 
 use self::cpu::Rows;
-use self::layout::{Layout, Limits, Payload};
+use self::layout::{Ending, Layout, Limits, Payload};
 use super::{Access, Algorithm, Cost, Cpu, Gpu, Inputs, Kernels, Operands, Outputs, elementwise};
 use crate::memory::{Array, Extent, host};
 use crate::program::Program;
@@ -52,14 +52,14 @@ impl Sort {
         Self { limits: Limits { launch, narrow_indices, short_tiles, ..self.limits }, ..self }
     }
 
-    /// The same sort, planned on the device however few its keys.
+    /// The same sort, with an ending however few its keys.
     #[cfg(test)]
     pub fn planned(self) -> Self {
         Self { limits: Limits { unplanned: 0, ..self.limits }, ..self }
     }
 
     fn layout(&self, len: usize, device: Option<&DeviceInfo>) -> Layout {
-        Layout::new(len, self.keys.size(), self.payload, self.limits, device)
+        Layout::new(len, self.keys, self.payload, self.limits, device)
     }
 }
 
@@ -89,7 +89,8 @@ impl Algorithm for Sort {
         let layout = self.layout(inputs.len, None);
         let row = self.keys.size() + layout.value_width;
         // A plan usually moves the data five times.
-        let passes = if layout.long_runs.is_some() { 5 } else { self.keys.size() };
+        let passes =
+            if matches!(layout.ending, Some((Ending::Runs, _))) { 5 } else { self.keys.size() };
         let bytes = inputs.len as f64 * row as f64;
         Cost {
             // A core takes about 20 ns for a key of 4 bytes.
