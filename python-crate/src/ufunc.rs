@@ -33,6 +33,7 @@ const FUNCTIONS: &[(&str, Ufunc)] = table! {
         arccosh Acosh, arctanh Atanh, copysign CopySign, nextafter NextAfter, signbit SignBit, isnan IsNan,
         erf Erf, erfc Erfc
     }
+    SkippingNan { fmin Min, fmax Max }
     Rounding { floor Floor, ceil Ceil, trunc Trunc }
     Logical { logical_and And, logical_or Or, logical_xor Xor, logical_not Not }
     Compare { equal Eq, not_equal Ne, less Lt, less_equal Le, greater Gt, greater_equal Ge };

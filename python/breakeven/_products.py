@@ -1,5 +1,6 @@
 """Products of vectors, matrices and tensors."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,14 @@ def _total(x: Array, axis: Any) -> Array:
     return total if total.dtype == x.dtype else _core.as_result(_core.copy(total, x.dtype))
 
 
+def _contract(a: Array, b: Array, first: list[int], second: list[int]) -> Array:
+    """The sums of products over these axes of each. Vectors and matrices take the quicker way of `@`."""
+    if len(first) == len(second) == 1 and 0 < a.ndim < 3 and 0 < b.ndim < 3:
+        own, its = range(a.ndim)[first[0]], range(b.ndim)[second[0]]
+        return _core.matmul(a if own == a.ndim - 1 else a.T, b.T if its else b)
+    return _core.tensordot(a, b, first, second)
+
+
 @native(np.matmul, np.linalg.matmul)
 def matmul(x1: Any, x2: Any, /) -> Array:
     """The matrix product of the last two axes, with the others broadcast."""
@@ -54,7 +63,7 @@ def vdot(a: Any, b: Any, /) -> Array:
 def inner(a: Any, b: Any, /) -> Array:
     """The sums of products over the last axes."""
     a, b = operand(a), operand(b)
-    return a * b if a.ndim == 0 or b.ndim == 0 else _core.tensordot(a, b, [-1], [-1])
+    return a * b if a.ndim == 0 or b.ndim == 0 else _contract(a, b, [-1], [-1])
 
 
 @native(np.outer)
@@ -76,14 +85,18 @@ def tensordot(x1: Any, x2: Any, /, axes: Any = 2) -> Array:
     """The sums of products over the last `axes` of `x1` and the first of `x2`, or two lists."""
     if isinstance(axes, int | np.integer):
         axes = range(-int(axes), 0), range(axes)
-    first, second = ([int(own)] if np.ndim(own) == 0 else list(own) for own in axes)
-    return _core.tensordot(x1, x2, first, second)
+    first, second = (list(own) if np.iterable(own) else [int(own)] for own in axes)
+    return _contract(operand(x1), operand(x2), first, second)
 
 
 @native(np.vecdot, np.linalg.vecdot)
 def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Array:
     """The dot products of the vectors along an axis."""
-    first, second = moveaxis(operand(x1), axis, -1), moveaxis(operand(x2), axis, -1)
+    first, second = operand(x1), operand(x2)
+    if axis != -1 or not (first.ndim and second.ndim):
+        first, second = moveaxis(first, axis, -1), moveaxis(second, axis, -1)
+    if second.ndim == 1:
+        return _core.matmul(first, second)
     if first.shape[-1] != second.shape[-1]:
         raise ValueError("the vectors differ in length")
     return _total(first * second, -1)
@@ -113,28 +126,42 @@ def _cross_in_space(x1: Any, x2: Any, /) -> Array:
     return cross(x1, x2)
 
 
+@functools.lru_cache(256)
+def _letters(subscripts: str) -> tuple[list[str], str, list[str]]:
+    """Those of each operand, those of the result, and those that are summed over."""
+    given, arrow, kept = subscripts.replace(" ", "").partition("->")
+    terms, letters = given.split(","), given.replace(",", "")
+    kept = kept if arrow else "".join(sorted(x for x in letters if letters.count(x) == 1))
+    if not letters.isalpha() or any(len(set(term)) < len(term) for term in (*terms, kept)):
+        raise Lacking
+    if not set(kept) <= set(letters):
+        raise ValueError("the result has a letter that no operand has")
+    return terms, kept, [letter for letter in dict.fromkeys(letters) if letter not in kept]
+
+
+@functools.lru_cache(256)
+def _contraction(subscripts: str) -> tuple[list[int], list[int], list[int]] | None:
+    """If it sums over just what two operands share: those axes of each, and the result's order."""
+    terms, kept, summed = _letters(subscripts)
+    if len(terms) != 2 or not summed or set(summed) != set(terms[0]) & set(terms[1]):
+        return None
+    first, second = ([term.index(letter) for letter in summed] for term in terms)
+    left = [letter for letter in "".join(terms) if letter in kept]
+    return first, second, [left.index(letter) for letter in kept]
+
+
 @native(np.einsum)
 def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> Array:
     """The sums of products that Einstein's notation names, with each letter once in an operand."""
     if not isinstance(subscripts, str):
         raise Lacking
-    given, arrow, kept = subscripts.replace(" ", "").partition("->")
-    terms, arrays = given.split(","), [operand(array) for array in operands]
-    letters = "".join(terms)
-    kept = kept if arrow else "".join(sorted(x for x in letters if letters.count(x) == 1))
-    if not letters.isalpha() or any(len(set(term)) < len(term) for term in (*terms, kept)):
-        raise Lacking
-    if [array.ndim for array in arrays] != list(map(len, terms)) or not set(kept) <= set(letters):
+    (terms, kept, summed), arrays = _letters(subscripts), list(map(operand, operands))
+    if [array.ndim for array in arrays] != list(map(len, terms)):
         raise ValueError("the letters do not fit the operands")
-    summed = [letter for letter in dict.fromkeys(letters) if letter not in kept]
-
-    if len(terms) == 2 and summed and set(summed) == set(terms[0]) & set(terms[1]):
-        axes = ([term.index(letter) for letter in summed] for term in terms)
-        left = [letter for letter in letters if letter in kept]
-        product = _core.tensordot(arrays[0], arrays[1], *axes)
-        return (
-            _core.transpose(product, [left.index(letter) for letter in kept]) if kept else product
-        )
+    if contraction := _contraction(subscripts):
+        first, second, order = contraction
+        product = _contract(arrays[0], arrays[1], first, second)
+        return _core.transpose(product, order) if len(order) > 1 else product
 
     # A product of broadcasts is fused with its sum, and so is never stored.
     every, factors = [*kept, *summed], []

@@ -306,6 +306,8 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Array:
 def _norm(x: Any, ord: Any, axis: Any, keepdims: bool) -> Array:
     x = operand(x)
     x = x if x.dtype.kind == "f" else _as(x, float)
+    if ord == 2 and x.ndim == 1 and axis is None and not keepdims:
+        return FUNCTIONS["sqrt"](_core.matmul(x, x))
     if ord == 2:
         return FUNCTIONS["sqrt"](along("sum", x * x, axis, keepdims))
     if ord == 1:

@@ -165,11 +165,6 @@ def _scaled(factor: float) -> Callable[[Any], Any]:
     return function
 
 
-def _skipping_nan(name: str) -> Callable[[Any, Any], Any]:
-    where, isnan = FUNCTIONS["where"], FUNCTIONS["isnan"]
-    return lambda x, y: where(isnan(y), x, where(isnan(x), y, FUNCTIONS[name](x, y)))
-
-
 def _unless_bool(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def checked(x: Any) -> Any:
         if operand(x).dtype == bool:
@@ -186,8 +181,6 @@ _COMPOSED: dict[str, Callable[..., Any]] = {
     "radians": _scaled(math.pi / 180),
     "rad2deg": _scaled(180 / math.pi),
     "degrees": _scaled(180 / math.pi),
-    "fmax": _skipping_nan("maximum"),
-    "fmin": _skipping_nan("minimum"),
     "float_power": lambda x, y: FUNCTIONS["power"](_core.copy(x, float), _core.copy(y, float)),
 }
 

@@ -94,7 +94,8 @@ def test_axes_products_and_joins_have_the_bits_of_lazy_ones(dtype, line, size):
         x.sum(axis=0)  x.sum(axis=1)  x.mean(axis=0)  x.mean(axis=1, keepdims=True)  x.max(axis=0)
         x.min(axis=1)  x.argmax(axis=1)  x.argmin(axis=0)  x.argmin()  x.max(keepdims=True)  x.min()
         x @ u  c @ x  x.ravel() @ y.ravel()  x[:1] @ u  x[:1].sum(axis=1)
-        x[1:] @ y[0]  c[1:] @ x[1:]
+        x[1:] @ y[0]  c[1:] @ x[1:]  x.T @ c  u @ x.T  np.count_nonzero(x > 0)  np.fmax(x, y)
+        x[:2, :5].T @ c[:2]  u[:9] @ x[:2, :9].T  np.maximum.accumulate(x[:2, :9], 1)
         cube.sum(axis=0)  cube.sum(axis=1)  cube.min(axis=1)  cube.argmax(axis=2)  cube.mean(axis=2)
         np.concatenate([x, y[1:], x[:0]])  np.stack([x, y])  np.roll(x, 5)  np.roll(x, -1, 0)
     """

@@ -118,6 +118,10 @@ methods! {
     minimum(other) = Plain(Op::Min);
     /// The greater of each pair, likewise.
     maximum(other) = Plain(Op::Max);
+    /// The lesser of each pair, or the one that is not NaN.
+    fmin(other) = SkippingNan(Op::Min);
+    /// The greater of each pair, likewise.
+    fmax(other) = SkippingNan(Op::Max);
     /// Held between `low` and `high`.
     #[doc(alias = "clip")]
     clamp(low, high) = Clamp;

@@ -43,6 +43,8 @@ pub enum Ufunc {
     Where,
     /// Converts to this type.
     Cast(Dtype),
+    /// The [`Op::Min`] or [`Op::Max`] of two operands, or the other where one is NaN.
+    SkippingNan(Op),
 }
 
 impl<'a> Tensor<'a> {
@@ -102,6 +104,7 @@ impl Ufunc {
             | Self::Float(op)
             | Self::Rounding(op)
             | Self::Logical(op)
+            | Self::SkippingNan(op)
             | Self::Compare(op) => format!("{op:?}"),
             other => format!("{other:?}"),
         }
@@ -117,6 +120,7 @@ impl Ufunc {
             Self::Rounding(op) => {
                 operands == 1 && matches!(op, Op::Floor | Op::Ceil | Op::Trunc | Op::Round)
             }
+            Self::SkippingNan(op) => operands == 2 && matches!(op, Op::Min | Op::Max),
             Self::Plain(Op::Pow) | Self::Divide => operands == 2,
             Self::Clamp | Self::Where => operands == 3,
             Self::Plain(op) if op != Op::Abs => operands > 0,
@@ -157,6 +161,17 @@ impl Ufunc {
                 apply(Op::Select, &[mask?, a?, b?])
             }
             Self::Cast(dtype) => first.to(dtype),
+            Self::SkippingNan(op) if dtype.is_float() => {
+                let (a, b) = (first.to(dtype)?, operands[1].to(dtype)?);
+                let unless_nan = |own: &AnyExpr<'a>, other: &AnyExpr<'a>| {
+                    apply(
+                        Op::Select,
+                        &[apply(Op::IsNan, std::slice::from_ref(own))?, other.clone(), own.clone()],
+                    )
+                };
+                apply(op, &[unless_nan(&a, &b)?, unless_nan(&b, &a)?])
+            }
+            Self::SkippingNan(op) => plain(op, dtype, operands),
         }
     }
 }

@@ -35,6 +35,8 @@ fn line_op(name: &str) -> Option<LineOp> {
         "count_nonzero" => LineOp::CountNonzero,
         "cumsum" => LineOp::CumSum,
         "cumprod" => LineOp::CumProd,
+        "cummin" => LineOp::CumMin,
+        "cummax" => LineOp::CumMax,
         "median" => LineOp::Median,
         "sort" => LineOp::Sort,
         "argsort" => LineOp::ArgSort,

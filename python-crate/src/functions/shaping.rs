@@ -126,9 +126,14 @@ fn tile(x: &Object<'_>, times: &Object<'_>) -> Result<Array> {
 
 #[pyfunction]
 fn repeat(x: &Object<'_>, times: &Object<'_>, axis: &Object<'_>) -> Result<Array> {
-    let axis = axes_of(axis, false)?;
+    let (is_flat, axis) = (axis.is_none(), axes_of(axis, false)?);
     match times.extract::<usize>() {
-        Ok(times) => of_one(x, |x| x.repeat(times, axis)),
+        Ok(times) => {
+            match is_flat.then(|| array_of(x).ok()?.repeat_now(&Caller(x.py()), times)).flatten() {
+                Some(few) => Ok(few.into()),
+                None => of_one(x, |x| x.repeat(times, axis)),
+            }
+        }
         Err(_) => of_two(x, times, |x, times| x.repeat_each(times, axis)),
     }
 }

@@ -35,11 +35,16 @@ pub enum LineOp {
     CumProd,
     Sort,
     ArgSort,
+    CumMin,
+    CumMax,
 }
 
 impl LineOp {
     fn keeps_lines(self) -> bool {
-        matches!(self, Self::CumSum | Self::CumProd | Self::Sort | Self::ArgSort)
+        matches!(
+            self,
+            Self::CumSum | Self::CumProd | Self::CumMin | Self::CumMax | Self::Sort | Self::ArgSort
+        )
     }
 }
 
@@ -133,6 +138,18 @@ impl NdArray {
 
     /// [`Tensor::matmul`](crate::Tensor::matmul) of vectors or matrices, likewise.
     pub fn matmul_now(&self, runner: &impl Runner, other: &Self) -> Option<Computed> {
+        let is_transposed = |matrix: &Self| {
+            matrix.known_layout().is_some_and(|layout| matches!(*layout.strides(), [1, (2..)]))
+        };
+        // A product with a vector is the same from the other side of the matrix's transpose.
+        match (self.ndim(), other.ndim()) {
+            (2, 1) if is_transposed(self) => other.matmul_as_laid(runner, &self.t(runner).ok()?),
+            (1, 2) if is_transposed(other) => other.t(runner).ok()?.matmul_as_laid(runner, self),
+            _ => self.matmul_as_laid(runner, other),
+        }
+    }
+
+    fn matmul_as_laid(&self, runner: &impl Runner, other: &Self) -> Option<Computed> {
         if self.few_shape().and(other.few_shape()).is_none() {
             return self.matmul_cached(runner, other);
         }
@@ -221,6 +238,8 @@ impl<W: Wide> Lines<'_, W> {
             }
             LineOp::CumSum => self.running(dtype, zero, W::plus),
             LineOp::CumProd => self.running(sum_of(dtype), cast(1_u64), W::times),
+            LineOp::CumMin => self.change(dtype, |line| run(line, line[0], minimum)),
+            LineOp::CumMax => self.change(dtype, |line| run(line, line[0], maximum)),
             LineOp::Median => self.reduce(mean_of(dtype), median),
             LineOp::Sort => self.change(dtype, sort),
             LineOp::ArgSort => self.change(Dtype::I64, |line| {

@@ -25,6 +25,7 @@ impl NdArray {
             .then_some(())?;
         let (statistic, dtype) = match op {
             LineOp::Sum => (Statistic::Sum, sum_of(own)),
+            LineOp::CountNonzero if own == Dtype::Bool => (Statistic::Sum, Dtype::I64),
             LineOp::Mean => (Statistic::Mean, mean_of(own)),
             LineOp::Min => (Statistic::Min, own),
             LineOp::Max => (Statistic::Max, own),

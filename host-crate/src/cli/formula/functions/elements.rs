@@ -84,8 +84,8 @@ pub const FUNCTIONS: &[Signature] = &[
     entry("negative", "x", |call| apply(call, Plain(Op::Neg))),
     entry("positive", "x", |call| apply(call, Identity)),
     entry("invert bitwise_not bitwise_invert", "x", |call| apply(call, Plain(Op::Not))),
-    entry("fmin", "a, b", |call| skipping_nan(call, Op::Min)),
-    entry("fmax", "a, b", |call| skipping_nan(call, Op::Max)),
+    entry("fmin", "a, b", |call| apply(call, SkippingNan(Op::Min))),
+    entry("fmax", "a, b", |call| apply(call, SkippingNan(Op::Max))),
     entry("radians deg2rad", "x", |call| scaled(call, PI / 180.0)),
     entry("degrees rad2deg", "x", |call| scaled(call, 180.0 / PI)),
     entry("round around", "x, decimals=0", round),
@@ -114,14 +114,6 @@ fn cast<'a>(call: &Call<'_, 'a>, dtype: Dtype) -> Result<Value<'a>> {
         Value::Sequence(sequence) => Ok(sequence.array(Some(dtype))?.into()),
         x => map(call.engine, Cast(dtype), vec![x]),
     }
-}
-
-fn skipping_nan<'a>(call: &Call<'_, 'a>, op: Op) -> Result<Value<'a>> {
-    let unless_nan = |own: &str, other: &str| {
-        let is_nan = map(call.engine, Float(Op::IsNan), vec![call.value(own)])?;
-        map(call.engine, Where, vec![is_nan, call.value(other), call.value(own)])
-    };
-    map(call.engine, Plain(op), vec![unless_nan("a", "b")?, unless_nan("b", "a")?])
 }
 
 fn scaled<'a>(call: &Call<'_, 'a>, factor: f64) -> Result<Value<'a>> {
