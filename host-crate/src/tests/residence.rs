@@ -101,5 +101,5 @@ fn an_input_that_programs_keep_reading_is_uploaded_for_good() {
         assert_eq!(count, Ok(data.iter().filter(|&&x| x > level).count() as i64));
         profile.plan.unwrap().stages[0].uploaded_bytes as usize
     };
-    assert_eq!([0.1, 0.2, 0.3, 0.4].map(uploaded), [BYTES, BYTES, 0, 0]);
+    assert_eq!([0.1, 0.2, 0.3, 0.4, 0.5].map(uploaded), [BYTES, BYTES, BYTES, 0, 0]);
 }
