@@ -2,6 +2,10 @@
 
 pub(crate) type Vector = [f64; 3];
 
+pub(crate) fn sum([a, b, c]: Vector, [x, y, z]: Vector) -> Vector {
+    [a + x, b + y, c + z]
+}
+
 pub(crate) fn difference([a, b, c]: Vector, [x, y, z]: Vector) -> Vector {
     [a - x, b - y, c - z]
 }

@@ -5,12 +5,13 @@ use breakeven::mesh::Space;
 use breakeven::volume::Array;
 use breakeven::{Dtype, Engine, Isosurface, Placement};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::value_parser;
 use serde_json::json;
 
 use crate::batch::{Batch, Item};
 use crate::compute::{Compute, Outcome};
 use crate::output::Output;
-use crate::{Usage, info};
+use crate::{Usage, count, info};
 
 const MESH_ENDINGS: &[&str] = &[".stl", ".ply", ".obj"];
 
@@ -22,6 +23,12 @@ pub struct Arguments {
     /// Add a layer of the minimum value all round, so that the surface has no holes
     #[arg(long)]
     closed: bool,
+    /// Smooth the mesh in so many steps, keeping its volume; 10 to 30 remove a scan's terraces
+    #[arg(long, value_name = "STEPS", allow_negative_numbers = true, value_parser = value_parser!(u16).range(..=1000))]
+    smooth: Option<u16>,
+    /// Then decimate it to at most N triangles, keeping its shells and handles
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = count::up_to::<{ 1 << 40 }>)]
+    triangles: Option<usize>,
     /// The coordinates of the STL, PLY or OBJ file; 3D Slicer expects lps
     #[arg(long, default_value = "lps", ignore_case = true, value_parser = space())]
     space: Space,
@@ -56,7 +63,14 @@ impl Arguments {
         item.array = item.array.decoded()?;
         let grid = item.array.grid();
 
-        let mesh = engine.surface(Isosurface::of(&item.array, self.level)?.closed(self.closed))?;
+        let mut mesh =
+            engine.surface(Isosurface::of(&item.array, self.level)?.closed(self.closed))?;
+        if let Some(steps) = self.smooth {
+            mesh = mesh.smoothed(steps.into());
+        }
+        if let Some(most) = self.triangles {
+            mesh = mesh.decimated(most);
+        }
         if let Some(path) = &item.output {
             mesh.write(path, self.space)?;
         }
@@ -65,12 +79,13 @@ impl Arguments {
         }
 
         let (vertices, triangles) = (mesh.vertices().len(), mesh.triangles().len());
-        let (area, volume) = (mesh.area(), mesh.volume());
+        let (shells, (area, volume)) =
+            rayon::join(|| mesh.shells(), || (mesh.area(), mesh.volume()));
         let has_millimetres = grid.millilitres(0).is_some();
         let millilitres = volume.filter(|_| has_millimetres).map(|volume| volume / 1000.0);
         let json = json!({
             "vertices": vertices, "triangles": triangles, "area_mm2": area,
-            "watertight": volume.is_some(), "volume_ml": millilitres,
+            "watertight": volume.is_some(), "volume_ml": millilitres, "shells": shells,
         });
         let unit = if grid.geometry().is_some() { "mm²" } else { "square voxels" };
         let closure = match (millilitres, volume) {
@@ -84,6 +99,10 @@ impl Arguments {
         };
         if triangles == 0 {
             item.warning = Some(format!("no surface, as {}", self.why_empty(&item.array)?));
+        } else if let Some(most) = self.triangles.filter(|&most| triangles > most) {
+            item.warning = Some(format!(
+                "could not reach {most} triangles: the mesh needs {triangles} to keep its shells ({shells}) and handles"
+            ));
         }
         Ok(Outcome { json, text })
     }

@@ -1,9 +1,13 @@
 //! Triangle meshes, as [`Engine::surface`](crate::Engine::surface) makes them.
 //!
-//! A [`Mesh`] knows its area and the volume that it encloses. With the feature `files` it can be
-//! drawn, and written as STL, PLY or OBJ.
+//! A [`Mesh`] knows its area, its shells and the volume that it encloses, and can be smoothed and
+//! decimated. With the feature `files` it can be drawn, and written as STL, PLY or OBJ.
 
+mod decimation;
+mod fans;
 mod measures;
+mod shells;
+mod smoothing;
 #[cfg(feature = "files")]
 mod space;
 #[cfg(feature = "files")]

@@ -237,3 +237,34 @@ fn the_gpu_writes_the_same_file() {
     });
     assert_eq!(cpu, gpu);
 }
+
+#[test]
+fn a_mesh_is_smoothed_and_decimated_as_far_as_it_can_be() {
+    let sandbox = Sandbox::new();
+    let is_in_a_block = |at: usize| {
+        [at % 20, at / 20 % 20].iter().all(|part| (2..18).contains(part)) && at / 400 != 12
+    };
+    sandbox.write_npy("two.npy", &[20; 3], &(0..8000).map(is_in_a_block).collect::<Vec<_>>());
+    let surface = |more: &[&'static str]| {
+        [&["surface", "two.npy", "--level", "0.5", "--closed"], more].concat()
+    };
+
+    let plain = sandbox.json(&surface(&[]));
+    let finished =
+        sandbox.json(&surface(&["--smooth", "10", "--triangles", "5e2", "-o", "two.stl"]));
+    let fields = ["shells", "triangles", "watertight"].map(|field| finished[field].clone());
+    assert_eq!(fields, [json!(2), json!(500), json!(true)]);
+    assert!(finished["area_mm2"].as_f64() < plain["area_mm2"].as_f64());
+    assert_eq!(read_mesh(&sandbox, "two.stl").1.len(), 500);
+
+    let short = sandbox.run(&surface(&["--triangles", "7"]));
+    assert!(
+        short.success().contains("watertight")
+            && short.stderr.contains("could not reach 7 triangles")
+    );
+    for wrong in
+        [["--smooth", "-1"], ["--smooth", "1001"], ["--triangles", "0"], ["--triangles", "-4"]]
+    {
+        sandbox.run(&surface(&wrong)).assert_fails(2, &wrong[..1]);
+    }
+}

@@ -7,6 +7,7 @@ mod arrays;
 mod axes;
 mod elementwise;
 mod files;
+mod finishing;
 mod functions;
 mod harness;
 mod histogram;
