@@ -48,6 +48,8 @@ enum Command {
     Bench(bench::Arguments),
     /// Find the size from which the GPU wins
     Sweep(sweep::Arguments),
+    /// Time every algorithm on every type and kind of data, and list the worst
+    Survey(bench::survey::Arguments),
     /// Show saved results again, or compare two runs
     Report(report::Arguments),
     /// List the GPUs and this machine's measured bandwidths
@@ -92,6 +94,7 @@ fn run(command: Command, output: Output) -> Result<()> {
     match command {
         Command::Bench(arguments) => bench::run(arguments, output),
         Command::Sweep(arguments) => sweep::run(arguments, output),
+        Command::Survey(arguments) => bench::survey::run(arguments, output),
         Command::Report(arguments) => report::run(arguments, output),
         Command::Devices(arguments) => devices::run(arguments, output),
         Command::Series(arguments) => series::run(arguments, output),

@@ -9,6 +9,7 @@ use breakeven::bench::Results;
 use breakeven::{io, report};
 
 use crate::Usage;
+use crate::bench::survey;
 use crate::output::{self, Output};
 
 /// Tens of thousands of measurements.
@@ -53,7 +54,11 @@ pub fn run(arguments: Arguments, output: Output) -> Result<()> {
     if let Some(path) = &arguments.html {
         save(path, &report::html(&results))?;
     }
-    output::print(if output.is_json() { results.to_json_lines() } else { table(&results) })
+    output::print(match output.is_json() {
+        true => results.to_json_lines(),
+        false if survey::is_source_of(&results) => report::survey(&results),
+        false => table(&results),
+    })
 }
 
 /// The table, coloured if stdout is a terminal that wants colours.

@@ -1,7 +1,7 @@
 //! Charts in SVG. Horizontal positions are percentages, so a chart fills any width while its text
 //! keeps its size.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::legend::{look, looks, segments};
 use super::rows::{self, Series};
@@ -196,7 +196,7 @@ impl Axes {
     }
 }
 
-/// Time against size for each way, with a ring wherever a GPU way overtakes a baseline.
+/// Time against size for each way, with a ring wherever a GPU way overtakes one on the CPU.
 pub(super) fn curves(case: &[&Measurement], break_evens: &[BreakEven]) -> Chart {
     let (mut chart, series) = (Chart::default(), rows::series(case));
     let axes = Axes::around(&series);
@@ -215,33 +215,34 @@ pub(super) fn curves(case: &[&Measurement], break_evens: &[BreakEven]) -> Chart 
     }
 
     let drawn: HashMap<_, _> = colours().map(|line| ((line.0.way, line.0.cold), line)).collect();
-    let baselines: HashSet<_> =
-        case.iter().filter(|each| each.baseline).map(|each| &each.way).collect();
     let mut marked = false;
     for each in break_evens {
         let Crossing::At { n } = each.crossing else { continue };
         let Some(&(way, colour)) = drawn.get(&(&*each.way, each.cold)) else { continue };
         let Some(seconds) = time_at(way, n) else { continue };
-        if baselines.contains(&each.against) {
-            let (x, y) = axes.place(n as f64, seconds);
-            let tip = format!("{} overtakes {} at {}", way.name(), each.against, rough_size(n));
-            chart.shapes += &format!(
-                "<circle class=\"paper\" cx=\"{:.2}%\" cy=\"{y:.1}\" r=\"4.5\" stroke=\"{colour}\" \
+        let (x, y) = axes.place(n as f64, seconds);
+        let tip = format!("{} overtakes {} at {}", way.name(), each.against, rough_size(n));
+        chart.shapes += &format!(
+            "<circle class=\"paper\" cx=\"{:.2}%\" cy=\"{y:.1}\" r=\"4.5\" stroke=\"{colour}\" \
                  stroke-width=\"2.5\"><title>{}</title></circle>\n",
-                x * 100.0,
-                escape(&tip),
-            );
-            // Labels on every ring would run into each other.
-            if each.way == "gpu" {
-                chart.text("halo end", x - 0.01, y - 9.0, &rough_size(n));
-            }
-            marked = true;
+            x * 100.0,
+            escape(&tip),
+        );
+        // Labels on every ring would run into each other.
+        if each.way == "gpu" {
+            chart.text("halo end", x - 0.01, y - 9.0, &rough_size(n));
         }
+        marked = true;
     }
     chart.legend(&colours().map(|(each, colour)| (each.name(), colour)).collect::<Vec<_>>());
     if marked {
         chart.height += TEXT_LINE;
-        chart.text("faint", 0.0, chart.height - 3.0, "Rings: where a GPU way overtakes a baseline");
+        chart.text(
+            "faint",
+            0.0,
+            chart.height - 3.0,
+            "Rings: where a GPU way overtakes one on the CPU",
+        );
     }
     chart
 }

@@ -46,20 +46,29 @@ pub fn machine(setup: &Setup) -> Vec<(&'static str, String)> {
     lines
 }
 
+/// What speed-ups are stated against: the first baselines, and then Breakeven's own CPU code, so that the
+/// GPU gets no credit for what better CPU code does too.
+pub fn rivals<'a>(ways: &[&'a Measurement]) -> Vec<&'a Measurement> {
+    let verified = || ways.iter().copied().filter(|way| way.verified);
+    let own_cpu = verified().find(|way| !way.baseline && way.way == "cpu");
+    let own_cpu = own_cpu.filter(|_| verified().any(|way| way.phases.uses_gpu()));
+    verified().filter(|way| way.baseline).take(BASELINES).chain(own_cpu).collect()
+}
+
 /// Time, speed-up and traffic of each way at one size.
 pub fn timings(ways: &[&Measurement], setup: &Setup) -> Grid {
-    let baselines: Vec<_> =
-        ways.iter().filter(|way| way.baseline && way.verified).take(BASELINES).collect();
+    let rivals = rivals(ways);
     let mut grid = Grid::new(["way", "median", "±", "first"]);
-    grid.headings.extend(baselines.iter().map(|baseline| format!("vs {}", baseline.way)));
+    grid.headings.extend(rivals.iter().map(|rival| format!("vs {}", rival.way)));
     grid.headings.extend(["moved", "rate", "of ceiling"].map(String::from));
     for way in ways {
         let mut row = vec![way.way.clone()];
         if way.verified {
             row.extend([time(way.seconds), percent(way.spread), time(way.first_call)]);
-            row.extend(baselines.iter().map(|baseline| times(baseline.seconds / way.seconds)));
+            row.extend(rivals.iter().map(|rival| times(rival.seconds / way.seconds)));
             if let Some(traffic) = traffic(way, setup) {
-                let ceiling = format!("{} {:>6}", percent(traffic.share), traffic.resource);
+                let beside_resource = |share| format!("{share} {:>6}", traffic.resource);
+                let ceiling = traffic.share_as_text().map(beside_resource).unwrap_or_default();
                 row.extend([
                     bytes(traffic.bytes),
                     rate(traffic.bytes as f64 / way.seconds),

@@ -17,12 +17,15 @@ pub fn table(results: &Results) -> String {
 
 /// [`table`] with the ANSI codes that colour it in a terminal.
 pub fn coloured_table(results: &Results) -> String {
+    let cases = results.by_case().into_iter().map(|case| one_case(&case, &results.setup));
+    [machine(&results.setup)].into_iter().chain(cases).collect()
+}
+
+pub(super) fn machine(setup: &Setup) -> String {
     let line = |(label, text): (&str, String)| {
         paragraph(&style(format!("{label:10}")).bold().to_string(), &text)
     };
-    let machine = rows::machine(&results.setup).into_iter().map(line);
-    let cases = results.by_case().into_iter().map(|case| one_case(&case, &results.setup));
-    machine.chain(cases).collect()
+    rows::machine(setup).into_iter().map(line).collect()
 }
 
 fn one_case(case: &[&Measurement], setup: &Setup) -> String {
@@ -54,10 +57,12 @@ fn times_by_size(series: &[Series]) -> String {
 fn one_size(ways: &[&Measurement], setup: &Setup) -> String {
     let mut timings = rows::timings(ways, setup);
     timings.headings[0] = format!("n = {}", size(ways[0].case.n));
-    // The rate follows from the bytes and the time.
-    let rate = timings.headings.iter().position(|heading| heading == "rate");
-    if let Some(rate) = rate.filter(|_| timings.room().is_none()) {
-        timings.remove(rate);
+    // The rate follows from the bytes and the time, and the bytes from the case.
+    for spare in ["rate", "moved"] {
+        let column = timings.headings.iter().position(|heading| heading == spare);
+        if let Some(column) = column.filter(|_| timings.room().is_none()) {
+            timings.remove(column);
+        }
     }
     let mut text = format!("\n{}", timings.to_text());
 

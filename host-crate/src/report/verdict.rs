@@ -1,8 +1,8 @@
 //! A sentence or two about a case, worked out from its numbers.
 
-use super::rows::{by_size, is_sweep};
+use super::rows::{by_size, is_sweep, rivals};
 use super::units::{bytes, percent, rough_size, size, time, times};
-use crate::bench::{BASELINES, BreakEven, Crossing, Measurement, Results, Setup, break_evens};
+use crate::bench::{BreakEven, Crossing, Measurement, Results, Setup, break_evens};
 use crate::profile::Phase;
 
 /// Times nearer to each other than this ratio are called level.
@@ -75,12 +75,19 @@ impl<'a> Ways<'a> {
     }
 
     /// Such as "2.0× faster than one thread and level with rayon".
-    fn against_baselines(self, way: &Measurement) -> Option<String> {
-        let others =
-            self.0.iter().filter(|each| each.baseline && each.way != way.way).take(BASELINES);
-        let parts: Vec<_> =
-            others.map(|other| format!("{} {}", against(way, other), spoken(&other.way))).collect();
-        (!parts.is_empty()).then(|| parts.join(" and "))
+    fn against_rivals(self, way: &Measurement) -> Option<String> {
+        let is_other =
+            |each: &&Measurement| each.way != way.way && (each.baseline || way.phases.uses_gpu());
+        let part = |other| format!("{} {}", against(way, other), spoken(&other.way));
+        listed(rivals(self.0).into_iter().filter(is_other).map(part).collect(), "and")
+    }
+
+    /// Such as " and 2.0× slower than Breakeven's CPU code", if that was measured.
+    fn and_own_cpu(self, seconds: f64) -> String {
+        let clause = |cpu: &Measurement| {
+            format!(" and {} {}", relative(seconds, cpu.seconds), spoken("cpu"))
+        };
+        self.named("cpu").map(clause).unwrap_or_default()
     }
 }
 
@@ -89,7 +96,19 @@ fn is_resident(way: &Measurement) -> bool {
 }
 
 fn spoken(way: &str) -> &str {
-    if way == "one-thread" { "one thread" } else { way }
+    match way {
+        "one-thread" => "one thread",
+        "cpu" => "Breakeven's CPU code",
+        _ => way,
+    }
+}
+
+/// "a, b and c", with any `conjunction`.
+fn listed(parts: Vec<String>, conjunction: &str) -> Option<String> {
+    Some(match parts.split_last()? {
+        (only, []) => only.clone(),
+        (last, others) => format!("{} {conjunction} {last}", others.join(", ")),
+    })
 }
 
 /// "2.0× faster than", "level with" or "2.0× slower than".
@@ -134,12 +153,13 @@ fn copies(ways: Ways, setup: &Setup) -> Option<String> {
     let gpu = setup.gpu.as_ref()?;
     Some(format!(
         "With the copies counted the GPU is {}; from pinned memory it is {} that, and so {}. The \
-         kernel alone is {} one thread, but every byte must cross a link {} slower than the GPU's \
+         kernel alone is {} one thread{}, but every byte must cross a link {} slower than the GPU's \
          own memory.",
-        ways.against_baselines(ordinary)?,
+        ways.against_rivals(ordinary)?,
         against(pinned, ordinary),
-        ways.against_baselines(pinned)?,
+        ways.against_rivals(pinned)?,
         against(resident, one_thread?),
+        ways.and_own_cpu(resident.seconds),
         times(gpu.device_bandwidth / gpu.upload_bandwidth),
     ))
 }
@@ -158,14 +178,16 @@ fn kernel_share(ways: Ways) -> Option<String> {
         false => String::new(),
     };
     Some(format!(
-        "The kernel takes {} and is {} one thread, but copying {} takes {}, so the naive program is \
-         {} one thread. With its copies staged and overlapped the GPU is {} one thread{better}.",
+        "The kernel takes {} and is {} one thread{}, but copying {} takes {}, so the naive program is \
+         {} one thread. With its copies staged and overlapped the GPU is {} one thread{}{better}.",
         time(kernel),
         relative(kernel, one_thread.seconds),
+        ways.and_own_cpu(kernel),
         bytes(moved),
         time(copy_time(naive)),
         against(naive, one_thread),
         against(staged, one_thread),
+        ways.and_own_cpu(staged.seconds),
     ))
 }
 
@@ -189,17 +211,13 @@ fn streams(ways: Ways) -> Option<String> {
 }
 
 fn break_even(all: &[BreakEven], case: &[&Measurement]) -> Option<String> {
-    let is_baseline = |name: &str| case.iter().any(|each| each.baseline && each.way == name);
     let subject = all.iter().find(|each| each.way == "gpu").or(all.iter().find(|each| each.cold));
     let way = &subject.or(all.first())?.way;
-    let of_way = |cold| {
-        let matching = move |each: &&BreakEven| each.way == *way && each.cold == cold;
-        all.iter().filter(matching).filter(|each| is_baseline(&each.against))
-    };
+    let of_way = |cold| all.iter().filter(move |each| each.way == *way && each.cold == cold);
     let clause = |alike: &[&BreakEven]| {
         let never = matches!(alike[0].crossing, Crossing::Never { .. });
-        let rivals: Vec<_> = alike.iter().map(|each| spoken(&each.against)).collect();
-        let rival = rivals.join(if never { " or " } else { " and " });
+        let rivals = alike.iter().map(|each| spoken(&each.against).into()).collect();
+        let rival = listed(rivals, if never { "or" } else { "and" }).unwrap_or_default();
         match alike[0].crossing {
             Crossing::Below { n } => format!("beats {rival} already at {}", size(n)),
             Crossing::At { n } => format!("beats {rival} from about {} elements", rough_size(n)),
@@ -215,7 +233,7 @@ fn break_even(all: &[BreakEven], case: &[&Measurement]) -> Option<String> {
             (Crossing::Never { .. }, Crossing::Never { .. }) => true,
             (a, b) => a == b,
         });
-        alike.map(clause).collect::<Vec<_>>().join(" and ")
+        listed(alike.map(clause).collect(), "and").unwrap_or_default()
     };
     let (warm, cold) = (clauses(false), clauses(true));
     if warm.is_empty() {
@@ -223,15 +241,7 @@ fn break_even(all: &[BreakEven], case: &[&Measurement]) -> Option<String> {
     }
 
     let subject = if way == "gpu" { "the GPU" } else { way };
-    let trails_own_cpu = all.iter().any(|each| {
-        let is_warm_against_cpu = each.way == *way && !each.cold && each.against == "cpu";
-        is_warm_against_cpu && matches!(each.crossing, Crossing::Never { .. })
-    });
-    let why = match of_way(false).find_map(|each| why_never(each, case)) {
-        Some(why) => why,
-        None if trails_own_cpu => ", though Breakeven's own CPU code stays ahead of it".into(),
-        None => String::new(),
-    };
+    let why = of_way(false).find_map(|each| why_never(each, case)).unwrap_or_default();
     let mut text = format!("Warm, {subject} {warm}{why}.");
     if !cold.is_empty() {
         let measured = case.iter().filter_map(|each| each.cold.filter(|_| each.way == *way));
@@ -266,11 +276,13 @@ fn fastest(ways: Ways, other_sizes: bool, setup: &Setup) -> String {
     let at = if other_sizes { format!(" at {}", size(ways.0[0].case.n)) } else { String::new() };
     let mut sentences = Vec::new();
     if let Some(best) = ways.fastest_from_host() {
-        let gain = ways.against_baselines(best).map(|gain| format!(", {gain}")).unwrap_or_default();
+        let gain = ways.against_rivals(best).map(|gain| format!(", {gain}")).unwrap_or_default();
         let (way, time) = (&best.way, time(best.seconds));
         sentences.push(format!("The fastest way from host memory{at} is {way}: {time}{gain}."));
     }
-    let mut resident: Vec<_> = ways.0.iter().filter(|way| is_resident(way)).collect();
+    let flushed = ways.named("resident-flushed").filter(|_| ways.named("resident").is_some());
+    let is_rival = |way: &&&Measurement| is_resident(way) && Some(**way) != flushed;
+    let mut resident: Vec<_> = ways.0.iter().filter(is_rival).collect();
     resident.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
     let at = if sentences.is_empty() { &at } else { "" };
     let lead = format!("With the data already on the device{at},");
@@ -284,6 +296,9 @@ fn fastest(ways: Ways, other_sizes: bool, setup: &Setup) -> String {
             against(best, next),
             next.way,
         )),
+    }
+    if let Some(flushed) = flushed {
+        sentences.push(format!("One call with the cache flushed takes {}.", time(flushed.seconds)));
     }
     if setup.gpu.is_none() {
         sentences.push("With no GPU there is no break-even size to find.".into());

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Sandbox, words};
 
-const CASES: &str = "threshold,saxpy,trig-sum,add,jobs,sum,sort,sort-pairs,scan,select,histogram";
+const CASES: &str = "threshold,saxpy,trig-sum,add,jobs,sum,sort,sort-pairs,scan,select,histogram,\
+                     sort-u64,reduce-by-key,histogram-u8,argmax";
 
 fn lines(stdout: &str) -> Vec<Value> {
     stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
@@ -22,9 +23,12 @@ fn without_a_gpu_every_case_runs_its_cpu_ways_and_says_why() {
     let run = Sandbox::new().run_without_gpu(&words(&command));
     let lines = lines(run.success());
     assert!(run.stderr.contains("Only the CPU ways run, since the NVIDIA driver"), "{run:?}");
-    assert_eq!(lines.len(), 4 * CASES.split(',').count());
-    for (case, ways) in CASES.split(',').zip(lines.chunks(4)) {
-        assert_eq!(column(ways, "way"), ["one-thread", "rayon", "cpu", "auto"]);
+    let cases: Vec<_> = lines.chunk_by(|a, b| a["case"] == b["case"]).collect();
+    assert_eq!(cases.len(), CASES.split(',').count());
+    for (case, ways) in CASES.split(',').zip(cases) {
+        let all = ["one-thread", "rayon", "cpu", "auto", "rayon-fresh", "cpu-fresh", "auto-fresh"];
+        let is_fresh = ways[0]["bytes_written"] != 0 && !["add", "jobs"].contains(&case);
+        assert_eq!(column(ways, "way"), all[..if is_fresh { 7 } else { 4 }]);
         for line in ways {
             let expected = [json!(case), json!(3001), json!(true), json!(1)];
             assert_eq!(["case", "n", "verified", "format"].map(|key| line[key].clone()), expected);
@@ -43,6 +47,7 @@ fn every_way_of_every_case_is_right() {
         let way =
             |name| lines.iter().find(|line| line["case"] == case && line["way"] == name).unwrap();
         assert!(way("gpu")["cold"].is_f64());
+        assert!(["add", "jobs"].contains(&case) || way("resident-flushed")["seconds"].is_f64());
         for phase in ["upload", "kernel"] {
             assert!(way("naive-gpu")["phases"][phase].is_f64(), "{case} has no {phase}");
         }

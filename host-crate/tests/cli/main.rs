@@ -12,4 +12,5 @@ mod files;
 mod series;
 mod support;
 mod surface;
+mod survey;
 mod usage;

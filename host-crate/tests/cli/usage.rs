@@ -6,7 +6,7 @@ use crate::support::Sandbox;
 fn help_lists_the_commands() {
     let run = Sandbox::new().run(&["--help"]);
     for command in
-        "bench sweep report devices info eval threshold histogram sort surface".split(' ')
+        "bench sweep survey report devices info eval threshold histogram sort surface".split(' ')
     {
         assert!(run.success().contains(&format!("\n  {command} ")), "{command}");
     }

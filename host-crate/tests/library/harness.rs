@@ -184,8 +184,8 @@ fn results(lines: impl IntoIterator<Item = Value>) -> Results {
 fn timed(case: &str, ways: &[(&str, f64)]) -> Results {
     results(ways.iter().map(|&(way, milliseconds)| {
         let shares = match way {
-            "one-thread" | "rayon" => ON_CPU,
-            "resident" | "ordered" | "shuffled" => &[("kernel", 1.0)],
+            "one-thread" | "rayon" | "cpu" => ON_CPU,
+            "resident" | "resident-flushed" | "ordered" | "shuffled" => &[("kernel", 1.0)],
             _ => COPYING,
         };
         line(case, 1 << 20, way, milliseconds / 1e3, shares)
@@ -230,6 +230,41 @@ fn verdicts_follow_the_numbers() {
     says("add", &add, &["50× faster", "naive program is 2.0× slower", "CPU is 2.0× faster"]);
     let jobs = [("default-stream", 12.0), ("streams", 4.0), ("gpu", 1.0)];
     says("jobs", &jobs, &["3.0× faster than one shared", "4.0× faster than the streams"]);
+}
+
+#[test]
+fn a_gain_of_the_gpu_is_also_stated_against_our_own_cpu_code() {
+    let ways = [("one-thread", 80.0), ("rayon", 30.0), ("cpu", 2.0), ("gpu", 1.0)];
+    let results = timed("c", &ways);
+    assert_says(
+        &report::table(&results),
+        &["vs rayon vs cpu", "80× 30× 2.0×", "rayon and 2.0× faster than Breakeven's CPU code"],
+    );
+    assert!(!report::table(&timed("c", &ways[..3])).contains("vs cpu"));
+}
+
+#[test]
+fn no_share_of_a_ceiling_passes_100_percent() {
+    let row = |n: usize, way, share: f64| {
+        let measured = line("c", n, way, 12.0 * n as f64 / 3000e9 / share, &[("kernel", 1.0)]);
+        let table = report::table(&results([measured]));
+        table.lines().find(|row| row.starts_with(&format!("  {way}"))).unwrap().to_owned()
+    };
+    assert!(row(1 << 20, "resident", 3.17).ends_with("GB/s"));
+    assert!(row(1 << 20, "resident-flushed", 0.4).ends_with("40% device"));
+    assert!(row(1 << 28, "resident", 0.9).ends_with("90% device"));
+    assert!(row(1 << 28, "resident", 1.08).ends_with("full device"));
+
+    let mut sum = line("c", 1 << 28, "resident", 2.147e-3, &[("kernel", 0.9), ("download", 0.1)]);
+    sum["phase_bytes"] = json!({ "download": 8 });
+    assert_says(&report::table(&results([sum])), &["50% device"]);
+}
+
+#[test]
+fn a_flushed_call_is_no_rival_of_the_queued_ones() {
+    let results = timed("c", &[("resident", 0.007), ("resident-flushed", 0.02)]);
+    let expected = ["the job takes 7.00 µs. One call with the cache flushed takes 20.0 µs."];
+    assert_says(&report::verdict(&results, "c").unwrap(), &expected);
 }
 
 #[test]

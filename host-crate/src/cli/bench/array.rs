@@ -27,6 +27,8 @@ pub enum Destination<'a, T> {
     Existing(Target<'a, T>),
     /// A new array on the device, whose allocation is part of the call.
     New(&'a mut Option<DeviceVec<T>>),
+    /// The same in ordinary memory.
+    Fresh(&'a mut Vec<T>),
 }
 
 impl<T: Element> Array<T> {
@@ -76,11 +78,18 @@ impl<T: Element> Array<T> {
         Tensor::from_slice(self.source(), [self.len() / columns, columns])
     }
 
-    pub fn destination(&mut self) -> Destination<'_, T> {
-        Destination::Existing(match self {
+    pub fn target(&mut self) -> Target<'_, T> {
+        match self {
             Self::Device(elements) => elements.into(),
             _ => self.on_host_mut().into(),
-        })
+        }
+    }
+
+    /// Frees the elements, and gives the empty vector that is left.
+    pub fn freed(&mut self) -> &mut Vec<T> {
+        *self = Self::Ordinary(Vec::new());
+        let Self::Ordinary(elements) = self else { unreachable!("it has just been set") };
+        elements
     }
 
     /// The elements, downloaded if need be.
@@ -113,6 +122,7 @@ impl<T: Element> Destination<'_, T> {
         match self {
             Self::Existing(target) => engine.eval_into(target, values),
             Self::New(slot) => engine.eval_on_device(values).map(|made| *slot = Some(made)),
+            Self::Fresh(slot) => engine.eval(values).map(|made| *slot = made),
         }
     }
 
@@ -120,6 +130,7 @@ impl<T: Element> Destination<'_, T> {
         match self {
             Self::Existing(target) => engine.store(target, values),
             Self::New(slot) => engine.to_device(values).map(|made| *slot = Some(made)),
+            Self::Fresh(slot) => engine.to_vec(values).map(|made| *slot = made),
         }
     }
 }

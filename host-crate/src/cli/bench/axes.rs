@@ -11,7 +11,7 @@ use super::data;
 use super::workload::{Answer, Workload};
 
 /// The greatest divisor of `n` up to `most`.
-fn side(n: usize, most: usize) -> usize {
+pub fn side(n: usize, most: usize) -> usize {
     (2..=most.min(n)).rev().find(|&side| n.is_multiple_of(side)).unwrap_or(1)
 }
 

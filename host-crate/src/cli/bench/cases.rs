@@ -7,16 +7,16 @@ use breakeven::bench::Case;
 use clap::ValueEnum;
 
 use super::axes::{Heat, Softmax};
-use super::classic::{Add, Saxpy, Sum, Threshold};
-use super::histogram::Histogram;
+use super::classic::{Add, Argmax, Saxpy, Sum, Threshold};
+use super::histogram::{ByteHistogram, Histogram};
 use super::pipeline::Pipeline;
 use super::scan::{RunningSum, Select};
 use super::session::Trial;
 use super::sort::{Sort, SortPairs};
 use super::ways::WayName::{self, *};
-use super::{jobs, workload::measure};
+use super::{jobs, runs, workload::measure};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
 pub enum CaseName {
     /// voxel < t ? 1 : 0, on i32
     Threshold,
@@ -48,6 +48,14 @@ pub enum CaseName {
     Softmax,
     /// 40 steps of a five-point stencil on a square grid of f64
     Heat,
+    /// A sort of u64 keys
+    SortU64,
+    /// Sums of f32 over runs of 100 equal u32 keys
+    ReduceByKey,
+    /// u8 into 256 bins
+    HistogramU8,
+    /// The index of the greatest f32
+    Argmax,
 }
 
 pub struct Definition {
@@ -71,11 +79,32 @@ const ARRAY_WAYS: &[WayName] = &[
     Cpu,
     Gpu,
     Auto,
+    RayonFresh,
+    CpuFresh,
+    GpuFresh,
+    AutoFresh,
     NaivePinned,
     GpuPinned,
     BothPinned,
     AutoPinned,
     Resident,
+    ResidentFlushed,
+];
+/// A case whose result is small has no use for a fresh output.
+const REDUCING_WAYS: &[WayName] = &[
+    OneThread,
+    Rayon,
+    NaiveGpu,
+    Containers,
+    Cpu,
+    Gpu,
+    Auto,
+    NaivePinned,
+    GpuPinned,
+    BothPinned,
+    AutoPinned,
+    Resident,
+    ResidentFlushed,
 ];
 /// Pinning the 12 GB of `add` and timing every way would take most of a minute.
 const ADD_WAYS: &[WayName] = &[OneThread, Rayon, NaiveGpu, Cpu, Gpu, Auto, Resident];
@@ -89,8 +118,8 @@ impl CaseName {
     pub fn definition(self) -> Definition {
         let array = |[reads, writes]: [usize; 2], measure| Definition {
             sizes: &[1 << 24],
-            ways: ARRAY_WAYS,
-            usual_ways: ARRAY_WAYS,
+            ways: if writes > 0 { ARRAY_WAYS } else { REDUCING_WAYS },
+            usual_ways: if writes > 0 { ARRAY_WAYS } else { REDUCING_WAYS },
             reads,
             writes,
             scratch: 0,
@@ -117,7 +146,10 @@ impl CaseName {
                 ..array([12, 4], jobs::measure)
             },
             Self::Sum => array([4, 0], |trial| measure(trial, &Sum::of_values())),
-            Self::Sort => Definition { scratch: 5, ..array([4, 4], |trial| measure(trial, &Sort)) },
+            Self::Sort => Definition {
+                scratch: 5,
+                ..array([4, 4], |trial| measure(trial, &Sort::<u32>::default()))
+            },
             Self::SortPairs => {
                 Definition { scratch: 9, ..array([8, 8], |trial| measure(trial, &SortPairs)) }
             }
@@ -141,6 +173,13 @@ impl CaseName {
                 ..array([8, 8], |trial| measure(trial, &Heat::default()))
             },
             Self::Histogram => array([4, 0], |trial| measure(trial, &Histogram)),
+            Self::SortU64 => Definition {
+                scratch: 9,
+                ..array([8, 8], |trial| measure(trial, &Sort::<u64>::default()))
+            },
+            Self::ReduceByKey => Definition { scratch: 8, ..array([8, 0], runs::measure) },
+            Self::HistogramU8 => array([1, 0], |trial| measure(trial, &ByteHistogram)),
+            Self::Argmax => array([4, 0], |trial| measure(trial, &Argmax)),
         }
     }
 

@@ -1,4 +1,4 @@
-//! The element-wise cases and the sums.
+//! The element-wise cases and the reductions.
 
 use std::cell::OnceCell;
 
@@ -191,5 +191,54 @@ impl Workload<1, 0> for Sum {
 
     fn control(&self) -> Option<&Self> {
         self.control.as_deref()
+    }
+}
+
+/// The index of the first greatest f32.
+pub struct Argmax;
+
+/// Positive floats are in the order of their bits, and a maximum of integers vectorises.
+fn greatest_bits(block: &[f32]) -> u32 {
+    block.iter().map(|x| x.to_bits()).fold(0, u32::max)
+}
+
+fn first_greatest(x: &[f32], of_blocks: Vec<u32>) -> u64 {
+    let greatest = of_blocks.iter().copied().fold(0, u32::max);
+    let start = BLOCK * of_blocks.iter().take_while(|&&bits| bits != greatest).count();
+    (start + x[start..].iter().take_while(|x| x.to_bits() != greatest).count()) as u64
+}
+
+impl Workload<1, 0> for Argmax {
+    type Item = f32;
+    type Value = u64;
+
+    fn inputs(&self, n: usize) -> [Vec<f32>; 1] {
+        [angles(1, n)]
+    }
+
+    fn one_thread(&self, [x]: [&[f32]; 1], []: [&mut [f32]; 0]) -> u64 {
+        first_greatest(x, x.chunks(BLOCK).map(greatest_bits).collect())
+    }
+
+    fn rayon(&self, [x]: [&[f32]; 1], []: [&mut [f32]; 0]) -> u64 {
+        first_greatest(x, x.par_chunks(BLOCK).map(greatest_bits).collect())
+    }
+
+    fn breakeven(
+        &self,
+        engine: &Engine,
+        [x]: &[Array<f32>; 1],
+        []: [Destination<f32>; 0],
+    ) -> Result<Answer<u64>> {
+        let mut job = Job::new();
+        let index = job.reduce(x.input().argmax());
+        let answers = engine.run(job)?;
+        Ok(Answer::queued(move || answers.get(index)))
+    }
+
+    fn is_right(&self, [x]: [&[f32]; 1], []: [&[f32]; 0], found: u64) -> bool {
+        let found = found as usize;
+        let loses = |index: usize| x[index] < x[found] || x[index] == x[found] && index >= found;
+        found < x.len() && data::all(x.len(), loses)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::f32::consts::TAU;
 
+use breakeven::Element;
 use rayon::prelude::*;
 
 /// Elements that a worker takes at a time when filling or checking.
@@ -23,6 +24,12 @@ pub fn scramble(position: u64) -> u64 {
 /// `n` elements, each made from its own random bits.
 pub fn random<T: Send>(seed: u64, n: usize, from_bits: impl Fn(u32) -> T + Sync) -> Vec<T> {
     (0..n).into_par_iter().with_min_len(BLOCK).map(|index| from_bits(bits(seed, index))).collect()
+}
+
+/// Unsigned integers, uniform over all their values.
+pub fn unsigned<T: Element>(seed: u64, n: usize) -> Vec<T> {
+    let word = |index: usize| scramble((seed << 48) + index as u64) >> (64 - 8 * size_of::<T>());
+    (0..n).into_par_iter().with_min_len(BLOCK).map(word).map(T::from_word).collect()
 }
 
 /// Uniform in [0, 2π).

@@ -11,13 +11,17 @@ mod jobs;
 mod options;
 mod pipeline;
 pub mod room;
+mod runs;
 mod scan;
 mod session;
 mod sort;
 mod surface;
+pub mod survey;
 mod ways;
 mod workload;
 
+use std::collections::HashSet;
+use std::hash::Hash;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -145,7 +149,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
     seconds.map(Duration::from_secs_f64).ok_or("expected seconds, from 0 to 600")
 }
 
-fn remove_repeats<T: Copy + Ord>(items: &mut Vec<T>) {
-    let mut seen = std::collections::BTreeSet::new();
+fn remove_repeats<T: Copy + Eq + Hash>(items: &mut Vec<T>) {
+    let mut seen = HashSet::new();
     items.retain(|&item| seen.insert(item));
 }

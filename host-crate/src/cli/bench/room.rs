@@ -14,7 +14,12 @@ pub fn on_host(definition: &Definition, ways: &[WayName], share: f64) -> usize {
     // Pinned copies come on top of the ordinary arrays.
     let copies = 1 + usize::from(ways.iter().any(|way| way.memory() == Memory::Pinned));
     let each = copies * (definition.reads + definition.writes) + definition.scratch;
-    (grantable(free_memory()) as f64 * share) as usize / each
+    (free_on_host() as f64 * share) as usize / each
+}
+
+/// The bytes of host memory that this process can still take.
+pub fn free_on_host() -> usize {
+    grantable(free_memory())
 }
 
 /// Bytes; no limit on a system that does not tell.

@@ -50,6 +50,7 @@ impl Workload<1, 1> for RunningSum {
         match sums {
             Destination::Existing(sums) => engine.scan_into(sums, values, scan)?,
             Destination::New(sums) => *sums = Some(engine.scan_on_device(values, scan)?),
+            Destination::Fresh(sums) => *sums = engine.scan(values, scan)?,
         }
         Ok(Answer::Ready(()))
     }
@@ -111,6 +112,10 @@ impl Workload<1, 1> for Select {
             }
             Destination::New(kept) => {
                 Answer::Ready(kept.insert(engine.filter_on_device(&values, values.lt(PI))?).len())
+            }
+            Destination::Fresh(kept) => {
+                *kept = engine.filter(&values, values.lt(PI))?;
+                Answer::Ready(kept.len())
             }
         })
     }

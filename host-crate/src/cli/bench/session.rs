@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use breakeven::bench::{Case, Checked, Harness, Results, Way};
 use breakeven::profile::Profile;
-use breakeven::{Engine, Placement, report};
+use breakeven::{DeviceVec, Engine, Placement, index, input, report};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::{CaseName, Options, WayName, cold};
@@ -63,6 +63,10 @@ impl Trial<'_, '_> {
         output: &mut Checked<T>,
         way: Way<T>,
     ) -> Result<()> {
+        let way = match name {
+            WayName::ResidentFlushed => flushing(way, self.engine(name))?,
+            _ => way,
+        };
         match &mut self.meter {
             Meter::FirstCall(time) => **time = way.first_call(output)?,
             Meter::Full { session, harness, cold } => {
@@ -79,6 +83,21 @@ impl Trial<'_, '_> {
         }
         Ok(())
     }
+}
+
+/// Has each call begin with the GPU's cache full of other data. That is read and not written, or the
+/// call would pay for storing it.
+fn flushing<T>(way: Way<T>, engine: Engine) -> Result<Way<T>> {
+    // A cache does not always evict its oldest line, so this is several times its size.
+    let bytes = 4 * engine.start_gpu()?.l2_bytes as usize;
+    let other: DeviceVec<u64> = engine.eval_on_device(index(bytes / size_of::<u64>()))?;
+    Ok(way.before_each(move |_| engine.sum(input(&other)).map(drop)))
+}
+
+pub fn progress_bar() -> Result<ProgressBar> {
+    Ok(ProgressBar::no_length()
+        .with_style(ProgressStyle::with_template("{bar:30} {elapsed:>3} {wide_msg}")?)
+        .with_finish(ProgressFinish::AndClear))
 }
 
 impl<'a> Session<'a> {
@@ -98,15 +117,12 @@ impl<'a> Session<'a> {
             // Or the first naive call would be charged with it.
             engines.naive.start_gpu()?;
         }
-        let progress = ProgressBar::no_length()
-            .with_style(ProgressStyle::with_template("{bar:30} {elapsed:>3} {wide_msg}")?)
-            .with_finish(ProgressFinish::AndClear);
         Ok(Self {
             options,
             engines,
             output,
             blank,
-            progress,
+            progress: progress_bar()?,
             traced: Vec::new(),
             failures: 0,
             shown: 0,

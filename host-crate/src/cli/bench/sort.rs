@@ -1,6 +1,8 @@
-//! The cases `sort` and `sort-pairs`.
+//! The cases `sort`, `sort-u64` and `sort-pairs`.
 
-use breakeven::{Engine, Order, Result};
+use std::marker::PhantomData;
+
+use breakeven::{Element, Engine, Order, Result};
 use rayon::prelude::*;
 
 use super::array::{Array, Destination};
@@ -19,45 +21,47 @@ fn is_sorting_of(
         && data::all(n - 1, |index| sorted(index) <= sorted(index + 1))
 }
 
-/// Random u32 keys.
-pub struct Sort;
+/// Random unsigned keys.
+#[derive(Default)]
+pub struct Sort<K>(PhantomData<K>);
 
-impl Workload<1, 1> for Sort {
-    type Item = u32;
+impl<K: Element + Ord> Workload<1, 1> for Sort<K> {
+    type Item = K;
     type Value = ();
 
-    fn inputs(&self, n: usize) -> [Vec<u32>; 1] {
-        [data::random(1, n, |bits| bits)]
+    fn inputs(&self, n: usize) -> [Vec<K>; 1] {
+        [data::unsigned(1, n)]
     }
 
     fn baselines_work_in_place(&self) -> bool {
         true
     }
 
-    fn one_thread(&self, _: [&[u32]; 1], [keys]: [&mut [u32]; 1]) {
+    fn one_thread(&self, _: [&[K]; 1], [keys]: [&mut [K]; 1]) {
         keys.sort_unstable();
     }
 
-    fn rayon(&self, _: [&[u32]; 1], [keys]: [&mut [u32]; 1]) {
+    fn rayon(&self, _: [&[K]; 1], [keys]: [&mut [K]; 1]) {
         keys.par_sort_unstable();
     }
 
     fn breakeven(
         &self,
         engine: &Engine,
-        [keys]: &[Array<u32>; 1],
-        [sorted]: [Destination<u32>; 1],
+        [keys]: &[Array<K>; 1],
+        [sorted]: [Destination<K>; 1],
     ) -> Result<Answer<()>> {
         let (keys, order) = (keys.input(), Order::Ascending);
         match sorted {
             Destination::Existing(sorted) => engine.sort_into(sorted, keys, order)?,
             Destination::New(sorted) => *sorted = Some(engine.sort_on_device(keys, order)?),
+            Destination::Fresh(sorted) => *sorted = engine.sort(keys, order)?,
         }
         Ok(Answer::Ready(()))
     }
 
-    fn is_right(&self, [keys]: [&[u32]; 1], [sorted]: [&[u32]; 1], (): ()) -> bool {
-        is_sorting_of(keys.len(), |index| keys[index].into(), |index| sorted[index].into())
+    fn is_right(&self, [keys]: [&[K]; 1], [sorted]: [&[K]; 1], (): ()) -> bool {
+        is_sorting_of(keys.len(), |index| keys[index].to_word(), |index| sorted[index].to_word())
     }
 }
 
@@ -107,6 +111,9 @@ impl Workload<2, 2> for SortPairs {
             [Destination::New(sorted), Destination::New(carried)] => {
                 (*sorted, *carried) =
                     Some(engine.sort_pairs_on_device(keys, values, order)?).unzip();
+            }
+            [Destination::Fresh(sorted), Destination::Fresh(carried)] => {
+                (*sorted, *carried) = engine.sort_pairs(keys, values, order)?;
             }
             _ => unreachable!("the outputs of a call are all of one kind"),
         }

@@ -28,6 +28,14 @@ pub enum WayName {
     Gpu,
     /// Breakeven, placed by the planner
     Auto,
+    /// `rayon`, into a new output for each call
+    RayonFresh,
+    /// `cpu`, into a new output for each call
+    CpuFresh,
+    /// `gpu`, into a new output for each call
+    GpuFresh,
+    /// `auto`, into a new output for each call
+    AutoFresh,
     /// The naive steps from pinned memory
     NaivePinned,
     /// Breakeven on the GPU, from and to pinned memory
@@ -38,13 +46,17 @@ pub enum WayName {
     AutoPinned,
     /// Breakeven with inputs and outputs on the device
     Resident,
+    /// One such call and a wait, with none of its data in the GPU's cache
+    ResidentFlushed,
 }
 
 impl WayName {
     pub fn placement(self) -> Placement {
         match self {
-            Self::OneThread | Self::Rayon | Self::Cpu => Placement::Cpu,
-            Self::Auto | Self::AutoPinned => Placement::Auto,
+            Self::OneThread | Self::Rayon | Self::RayonFresh | Self::Cpu | Self::CpuFresh => {
+                Placement::Cpu
+            }
+            Self::Auto | Self::AutoFresh | Self::AutoPinned => Placement::Auto,
             Self::BothPinned => Placement::Both,
             _ => Placement::Gpu,
         }
@@ -60,13 +72,18 @@ impl WayName {
             Self::NaivePinned | Self::GpuPinned | Self::BothPinned | Self::AutoPinned => {
                 Memory::Pinned
             }
-            Self::Resident => Memory::Device,
+            Self::Resident | Self::ResidentFlushed => Memory::Device,
             _ => Memory::Ordinary,
         }
     }
 
     pub fn is_baseline(self) -> bool {
-        matches!(self, Self::OneThread | Self::Rayon)
+        matches!(self, Self::OneThread | Self::Rayon | Self::RayonFresh)
+    }
+
+    /// Whether each call frees the last one's outputs and makes its own.
+    pub fn is_fresh(self) -> bool {
+        matches!(self, Self::RayonFresh | Self::CpuFresh | Self::GpuFresh | Self::AutoFresh)
     }
 
     pub fn is_naive(self) -> bool {

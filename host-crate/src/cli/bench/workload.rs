@@ -4,18 +4,22 @@ use std::array;
 
 use breakeven::bench::{Checked, Way};
 use breakeven::{Element, Engine, Result};
+use rayon::prelude::*;
 
 use super::array::{Array, Destination, Memory};
 use super::session::Trial;
 use super::ways::WayName;
+
+/// The calls that a `resident` sample queues before it waits: as many as the peers' samples do.
+pub const QUEUED: usize = 10;
 
 /// A job with `IN` input arrays and `OUT` output arrays, all of one length.
 pub trait Workload<const IN: usize, const OUT: usize>: Sized {
     type Item: Element;
     /// What a call gives besides its output arrays.
     type Value: 'static;
-    /// The calls that a `resident` sample queues before it waits: as many as the peers' samples do.
-    const QUEUED: usize = 10;
+    /// The calls in a `resident` sample.
+    const QUEUED: usize = QUEUED;
 
     fn inputs(&self, n: usize) -> [Vec<Self::Item>; IN];
 
@@ -88,7 +92,9 @@ where
     let n = trial.case.n;
     let ordinary = work.inputs(n).map(Array::Ordinary);
     let originals = ordinary.each_ref().map(Array::on_host);
-    for ways in trial.ways.clone().chunk_by(|a, b| a.memory() == b.memory()) {
+    for ways in
+        trial.ways.clone().chunk_by(|a, b| (a.memory(), a.is_fresh()) == (b.memory(), b.is_fresh()))
+    {
         let (memory, engine) = (ways[0].memory(), &trial.engines.tuned.clone());
         let copies;
         let inputs = if memory == Memory::Ordinary {
@@ -141,7 +147,7 @@ where
             },
         );
         let way = match self.way.is_baseline() {
-            true if self.work.baselines_work_in_place() => {
+            true if self.work.baselines_work_in_place() && !self.way.is_fresh() => {
                 Way::baseline(name, |outcome| self.run_baseline(outcome)).before_each(|outcome| {
                     let mut pairs = outcome.arrays.iter_mut().zip(self.originals);
                     pairs.try_for_each(|(array, input)| engine.copy(array.on_host_mut(), input))
@@ -156,6 +162,15 @@ where
 
     fn run_baseline(&self, outcome: &mut Outcome<T, W::Value, OUT>) {
         let inputs = std::hint::black_box(self.originals);
+        if self.way.is_fresh() {
+            for (array, input) in outcome.arrays.iter_mut().zip(inputs) {
+                let elements = array.freed();
+                *elements = match self.work.baselines_work_in_place() {
+                    true => input.par_iter().copied().collect(),
+                    false => vec![T::default(); input.len()],
+                };
+            }
+        }
         let outputs = outcome.arrays.each_mut().map(Array::on_host_mut);
         outcome.answer = Some(Answer::Ready(match self.way {
             WayName::OneThread => self.work.one_thread(inputs, outputs),
@@ -179,11 +194,11 @@ where
             }
             answer
         } else {
-            self.work.breakeven(
-                engine,
-                self.inputs,
-                outcome.arrays.each_mut().map(Array::destination),
-            )?
+            let outputs = outcome.arrays.each_mut().map(|array| match self.way.is_fresh() {
+                true => Destination::Fresh(array.freed()),
+                false => Destination::Existing(array.target()),
+            });
+            self.work.breakeven(engine, self.inputs, outputs)?
         };
         outcome.answer = Some(match self.way.memory() {
             Memory::Device => answer,
