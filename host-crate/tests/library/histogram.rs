@@ -15,6 +15,7 @@ on_every_placement!(
     values_on_and_beside_edges_fall_on_the_right_side,
     many_bins_are_counted_however_the_values_crowd,
     extreme_and_empty_ranges_work,
+    denormals_and_narrow_ranges_are_counted,
     expressions_and_batches_are_counted,
     ranks_match_a_sorted_copy,
     ranks_hold_for_ties_and_any_order,
@@ -130,6 +131,27 @@ fn many_bins_are_counted_however_the_values_crowd(engine: &Engine) {
         check(engine, &spread, between(count, 0.1, 0.9));
         check(engine, &mostly_air, between(count, 0.0, 1.0));
     }
+}
+
+fn denormals_and_narrow_ranges_are_counted(engine: &Engine) {
+    for (low, high) in [(0.0, 1e-38), (-1e-43, 1e-43), (-1e-33, 0.0), (0.99999, 1.00001)] {
+        let mut singles = uniform(4, 3000, low..high);
+        singles.extend([low, high, low.next_down(), high.next_up(), f32::NAN]);
+        singles.extend([0.0, -0.0].iter().filter(|_| low <= 0.0));
+        let shrunk = if high < 0.5 { 1e-278 } else { 1.0 };
+        let doubles: Vec<_> = singles.iter().map(|&value| f64::from(value) * shrunk).collect();
+        for count in [1, 256, 1000] {
+            check(engine, &singles, Bins::Even(count));
+            check(engine, &singles, between(count, low.into(), high.into()));
+            check(
+                engine,
+                &doubles,
+                between(count, f64::from(low) * shrunk, f64::from(high) * shrunk),
+            );
+        }
+    }
+    check(engine, &[-77_i32; 2000], Bins::Even(256));
+    check(engine, &[4_i16, 5, 6].repeat(700), between(10, 4.5, 5.5));
 }
 
 fn extreme_and_empty_ranges_work(engine: &Engine) {

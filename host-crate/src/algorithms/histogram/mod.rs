@@ -1,6 +1,7 @@
 //! Histograms.
 
 mod bins;
+mod cells;
 pub(super) mod cpu;
 pub(super) mod gpu;
 
@@ -10,6 +11,7 @@ use kernels::histogram::{
 use smallvec::smallvec;
 
 pub use self::bins::Bins;
+use self::cells::Cells;
 use super::{Access, Algorithm, Context, Cost, Cpu, Gpu, Inputs, Kernels, Operands, Outputs};
 use crate::memory::{Amount, Extent};
 use crate::program::Program;
@@ -82,12 +84,15 @@ impl Counting {
         // one that its kind of edges asks for.
         unsafe {
             if let Some(even) = even {
-                return self.count(
-                    counter,
-                    operands,
-                    Intervals::<V, _>::new(even, &edges, whole),
-                    &[],
-                );
+                let intervals = Intervals::<V, _>::new(even, &edges, whole);
+                if let Counter::Cpu(cx) = counter
+                    && self.reads().is_float()
+                    && cells::repay(&intervals, &edges, whole, operands.pass.len)
+                {
+                    let totals = &mut *operands.outputs[0].elements();
+                    return cpu::count_by(cx, &operands.pass, &Cells::<V>::new(&edges), totals);
+                }
+                return self.count(counter, operands, intervals, &[]);
             }
             let starts: Vec<_> =
                 edges[..self.count].iter().map(|&edge| V::least_from(edge, whole)).collect();
