@@ -16,6 +16,7 @@ mod ndarray;
 pub(crate) mod number;
 mod operand;
 mod operators;
+mod places;
 mod products;
 mod promotion;
 mod random;

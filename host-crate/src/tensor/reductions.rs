@@ -179,12 +179,21 @@ impl<'a> Tensor<'a> {
     }
 
     fn position_of(&self, statistic: Statistic) -> Result<Self> {
+        if self.is_permuted() {
+            let extreme = if statistic == Statistic::ArgMin { self.min(..) } else { self.max(..) };
+            return self.first_extreme(&extreme, true);
+        }
         let whole = Whole { elements: self.valid()?.row_major(), axes: 0 };
         Ok(whole.statistic(statistic)?.cast(Dtype::I64))
     }
 
     fn place_of(&self, statistic: Statistic, kind: MonoidKind, axes: &Axes) -> Result<Self> {
         if let Some(whole) = self.whole(axes)? {
+            if self.is_permuted() {
+                let first =
+                    self.first_extreme(&self.extreme(statistic, kind, &(..).into())?, false)?;
+                return Ok(first.reshape(Dims::from_elem(1, whole.axes)));
+            }
             let elements = self.with_one_zero().valid()?.row_major();
             return Ok(Whole { elements, ..whole }.statistic(statistic)?.cast(Dtype::I64));
         }
@@ -195,6 +204,11 @@ impl<'a> Tensor<'a> {
 
     /// The `i64` index of the first element that is true, or -1.
     pub(super) fn first_true(&self, axes: &Axes) -> Result<Self> {
+        if self.is_permuted()
+            && let Some(whole) = self.whole(axes)?
+        {
+            return Ok(self.first_that(Self::clone)?.reshape(Dims::from_elem(1, whole.axes)));
+        }
         let laid = self.laid()?;
         let reduced = axes.resolve(laid.axes())?;
         let only: Dims = (0..laid.axes())

@@ -5,6 +5,7 @@ mod dense;
 mod errors;
 mod indexing;
 mod ndarrays;
+mod places;
 mod products;
 mod random;
 mod reductions;
