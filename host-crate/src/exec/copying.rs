@@ -12,7 +12,19 @@ const PIECE: usize = 1 << 20;
 impl Executor {
     /// `len` zeros in pageable memory, whose page faults the threads that fill them will share.
     pub(super) fn host_array(&self, len: usize, dtype: Dtype) -> Result<Array<'static>> {
-        with_dtype!(dtype, T => host::output::<T>(self.recorder(), len, || self.trim()).map(Array::from_vec))
+        with_dtype!(dtype, T => host::output::<T>(self.recorder(), len, host::zeros, || self.trim()).map(Array::from_vec))
+    }
+
+    /// The same with no elements yet.
+    ///
+    /// # Safety
+    /// Nothing reads more of it than has been written.
+    pub(super) unsafe fn host_unfilled(&self, len: usize, dtype: Dtype) -> Result<Array<'static>> {
+        with_dtype!(dtype, T => {
+            let room = host::output::<T>(self.recorder(), len, host::room, || self.trim())?;
+            // SAFETY: the caller's contract.
+            Ok(unsafe { Array::in_room_of(room) })
+        })
     }
 
     /// The same for an array that no caller gets, and that may lie in a scratch file.
@@ -82,9 +94,11 @@ impl Executor {
         let mut elements = match array.into_vec() {
             Ok(elements) => elements,
             Err(array) => {
-                let copy = self.host_array(array.len, array.dtype)?;
-                // SAFETY: the copy is new.
-                unsafe { self.copy(&copy, &array) }?;
+                // SAFETY: the copy is new, and is filled or dropped.
+                let copy = unsafe {
+                    let copy = self.host_unfilled(array.len, array.dtype)?;
+                    self.copy(&copy, &array).map(|()| copy)
+                }?;
                 copy.into_vec().expect("a new array is a vector")
             }
         };

@@ -80,6 +80,10 @@ impl Executor {
                 (_, Extent::Counters(_)) if on_device => self.queue()?.zeros(len)?,
                 // SAFETY: nothing reads more of it than the algorithm has filled.
                 _ if on_device => unsafe { self.queue()?.allocate_array(len, dtype) }?,
+                (Home::Host, Extent::PerElement | Extent::Selected | Extent::Rejected) => {
+                    // SAFETY: likewise.
+                    unsafe { self.host_unfilled(len, dtype) }?
+                }
                 (Home::Host, _) => self.host_array(len, dtype)?,
                 (_, Extent::PerElement | Extent::Fixed(_)) => self.host_recycled(len, dtype)?,
                 // The allocator would clear all the room of a small one, where a large one's is only addresses.

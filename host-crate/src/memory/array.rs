@@ -139,6 +139,15 @@ impl<'a> Array<'a> {
         Self::owning(HostBlock::from_vec(elements), len, T::DTYPE)
     }
 
+    /// As many elements as a vector has room for.
+    ///
+    /// # Safety
+    /// Nothing reads one that has not been written.
+    pub unsafe fn in_room_of<T: Element>(vector: Vec<T>) -> Self {
+        let len = vector.capacity();
+        Self::owning(HostBlock::from_vec(vector), len, T::DTYPE)
+    }
+
     /// `len` zeros in a scratch file, whose pages the system can drop.
     pub fn in_scratch_file(len: usize, dtype: Dtype) -> Result<Self> {
         Ok(Self::owning(HostBlock::in_scratch_file(len.saturating_mul(dtype.size()))?, len, dtype))

@@ -1,6 +1,6 @@
 //! Pageable memory, filled at the speed of all cores.
 
-use std::alloc::{Layout, alloc_zeroed};
+use std::alloc::{Layout, alloc, alloc_zeroed};
 
 use rayon::prelude::*;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
@@ -35,35 +35,47 @@ fn exceeds_the_machine(bytes: usize) -> bool {
 
 /// `len` zeros that are not yet backed by pages: whichever threads write them take the faults.
 pub fn zeros<T: Element>(len: usize) -> Result<Vec<T>> {
+    // SAFETY: the global allocator gave exactly this, and zero bits are an element.
+    allocate::<T>(len, alloc_zeroed).map(|start| unsafe { Vec::from_raw_parts(start, len, len) })
+}
+
+/// An empty vector with room for `len` elements. An allocator that reuses memory would clear it for
+/// [`zeros`], on one thread, which takes longer than all the threads need to fill it.
+pub fn room<T: Element>(len: usize) -> Result<Vec<T>> {
+    // SAFETY: the global allocator gave exactly this.
+    allocate::<T>(len, alloc).map(|start| unsafe { Vec::from_raw_parts(start, 0, len) })
+}
+
+fn allocate<T>(len: usize, allocator: unsafe fn(Layout) -> *mut u8) -> Result<*mut T> {
     let refused = || Error::OutOfHostMemory(len.saturating_mul(size_of::<T>()));
     let layout = Layout::array::<T>(len).map_err(|_| refused())?;
     if len == 0 {
-        return Ok(Vec::new());
+        return Ok(std::ptr::dangling_mut());
     }
     if exceeds_the_machine(layout.size()) {
         return Err(refused());
     }
     // SAFETY: the layout is not empty.
-    let start = unsafe { alloc_zeroed(layout) };
+    let start = unsafe { allocator(layout) };
     if start.is_null() {
         return Err(refused());
     }
     advise_huge_pages(start, layout.size());
-    // SAFETY: the global allocator gave exactly this, and zero bits are an element.
-    Ok(unsafe { Vec::from_raw_parts(start.cast(), len, len) })
+    Ok(start.cast())
 }
 
-/// [`zeros`], as a span if there is a recorder. If memory is short, it calls `trim` and tries again.
+/// What `make` gives for `len`, as a span if there is a recorder. If memory is short, it calls `trim` and tries again.
 pub(crate) fn output<T: Element>(
     recorder: Option<&Recorder>,
     len: usize,
+    make: fn(usize) -> Result<Vec<T>>,
     trim: impl FnOnce(),
 ) -> Result<Vec<T>> {
     let bytes = len.saturating_mul(size_of::<T>());
     record::timed(recorder, Phase::Allocate, "host memory", bytes, || {
-        zeros(len).or_else(|_| {
+        make(len).or_else(|_| {
             trim();
-            zeros(len)
+            make(len)
         })
     })
 }

@@ -30,9 +30,14 @@ impl Queue {
     /// As [`download`](Self::download), for an array of `T`s.
     pub fn download_array<T: Element>(&self, array: &Array<'_>) -> Result<Vec<T>> {
         assert_eq!(array.dtype, T::DTYPE);
-        let mut copy = host::output(self.recorder(), array.len, || self.device.trim())?;
-        // SAFETY: the target is a new vector of the array's type.
-        unsafe { self.copy_array(&Target::from(&mut copy).array, array) }.map(|()| copy)
+        let room =
+            host::output::<T>(self.recorder(), array.len, host::room, || self.device.trim())?;
+        // SAFETY: the target is a new vector of the array's type, and is filled or dropped.
+        let copy = unsafe {
+            let copy = Array::in_room_of(room);
+            self.copy_array(&copy, array).map(|()| copy)
+        }?;
+        Ok(copy.into_vec().expect("a new array is a vector"))
     }
 
     /// Copies to, from or within the device. Only a copy within it may still be queued afterwards.
