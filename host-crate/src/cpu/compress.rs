@@ -37,3 +37,30 @@ pub unsafe fn masked_first<T>(vector: __m256i, mask: u32) -> __m256i {
     // SAFETY: the caller's contract, and a shuffle is an aligned vector.
     unsafe { _mm256_permutevar8x32_epi32(vector, _mm256_load_si256(shuffle.as_ptr().cast())) }
 }
+
+/// For each mask of eight lanes of `size` bytes, the bytes of its lanes.
+const fn byte_shuffles(size: usize) -> [[u8; 16]; 256] {
+    let (mut shuffles, mut mask) = ([[0; 16]; 256], 0);
+    while mask < 256 {
+        let (mut place, mut byte) = (0, 0);
+        while byte < 8 * size {
+            shuffles[mask][place] = byte as u8;
+            (place, byte) = (place + (mask >> (byte / size) & 1), byte + 1);
+        }
+        mask += 1;
+    }
+    shuffles
+}
+
+/// Moves those of the first eight lanes that are masked to the front, in order. A lane holds a `T`, of 1 or
+/// 2 bytes.
+///
+/// # Safety
+/// The processor has AVX2.
+#[inline(always)]
+pub unsafe fn masked_of_eight<T>(vector: __m128i, mask: u32) -> __m128i {
+    static SHUFFLES: [[[u8; 16]; 256]; 2] = [byte_shuffles(1), byte_shuffles(2)];
+    let shuffle = &SHUFFLES[usize::from(size_of::<T>() > 1)][mask as usize % 256];
+    // SAFETY: the caller's contract, and a shuffle is a vector's size.
+    unsafe { _mm_shuffle_epi8(vector, _mm_loadu_si128(shuffle.as_ptr().cast())) }
+}

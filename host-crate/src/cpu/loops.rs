@@ -1,8 +1,11 @@
 //! Each operation as a vectorised loop over a block.
 
+use std::hint::black_box;
+
 use kernels::ops::{Operands, Operation, Results, Visitor};
 
 use super::vectors::with_width;
+use crate::Element;
 use crate::program::{BlockFn, Callee, Width};
 
 /// The loop of an operation.
@@ -49,6 +52,30 @@ pub unsafe fn block_fn<O: Operation>(
     width: Width,
 ) {
     // SAFETY: the caller's contract.
+    let is_hard = move |index| O::is_hard(unsafe { O::Operands::read(operands, index) });
+    // Hard elements tend to come together, and then the easy path would be wasted.
+    if len > 0 && is_hard(0) {
+        let all_are_sure = with_width(
+            width,
+            #[inline(always)]
+            move || {
+                let mut all_are_sure = (0..len).fold(true, |all, index| all & is_hard(index));
+                for index in 0..if all_are_sure { len } else { 0 } {
+                    // SAFETY: the caller's contract.
+                    unsafe {
+                        let (guess, is_sure) = O::guess(O::Operands::read(operands, index));
+                        write(results, index, guess);
+                        all_are_sure &= is_sure;
+                    }
+                }
+                all_are_sure
+            },
+        );
+        if all_are_sure {
+            return;
+        }
+    }
+    // SAFETY: the caller's contract.
     let any_hard = with_width(
         width,
         #[inline(always)]
@@ -68,12 +95,18 @@ pub unsafe fn block_fn<O: Operation>(
             #[inline(always)]
             // SAFETY: the caller's contract.
             move || unsafe {
-                let mut any_left = false;
+                // The compiler would make a plain choice a store under a mask, which is slow on AMD's.
+                let (mut any_left, zero) = (false, black_box(0));
                 for index in 0..len {
                     let arguments = O::Operands::read(operands, index);
                     let ((guess, is_sure), is_hard) = (O::guess(arguments), O::is_hard(arguments));
-                    if is_hard & is_sure {
-                        write(results, index, guess);
+                    for (array, guess) in
+                        results.into_iter().zip(guess.pair()).take(O::Results::COUNT)
+                    {
+                        let place = array.cast::<<O::Results as Results>::Element>().add(index);
+                        let mask = u64::from(is_hard).wrapping_neg() ^ zero;
+                        *place =
+                            Element::from_word(guess.to_word() & mask | (*place).to_word() & !mask);
                     }
                     any_left |= is_hard & !is_sure;
                 }

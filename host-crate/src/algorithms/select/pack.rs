@@ -2,7 +2,10 @@
 
 use crate::Element;
 #[cfg(target_arch = "x86_64")]
-use crate::cpu::{compress::masked_first, has_vectors, has_wide_vectors};
+use crate::cpu::{
+    compress::{masked_first, masked_of_eight},
+    has_vectors, has_wide_vectors,
+};
 
 /// Conditions that are looked at together.
 const GLANCE: usize = 64;
@@ -13,7 +16,7 @@ pub fn pack<T: Element>(packed: &mut Vec<T>, items: &[T], conditions: &[bool], w
     if size_of::<T>() >= 4 && has_wide_vectors() {
         // SAFETY: just checked.
         return unsafe { pack_with_avx512(packed, items, conditions, wanted) };
-    } else if size_of::<T>() >= 4 && has_vectors() {
+    } else if has_vectors() {
         // SAFETY: likewise.
         return unsafe { pack_with_avx2(packed, items, conditions, wanted) };
     }
@@ -84,7 +87,7 @@ fn pack_with_avx512<T: Element>(
     pack_one_by_one(packed, last_items, last_conditions, wanted);
 }
 
-/// Likewise.
+/// For elements of any size.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,popcnt")]
 fn pack_with_avx2<T: Element>(packed: &mut Vec<T>, items: &[T], conditions: &[bool], wanted: bool) {
@@ -95,7 +98,7 @@ fn pack_with_avx2<T: Element>(packed: &mut Vec<T>, items: &[T], conditions: &[bo
     let ((items, last_items), (conditions, last_conditions)) =
         (items.as_chunks::<CONDITIONS>(), conditions.as_chunks::<CONDITIONS>());
     let (start, mut len) = (packed.as_mut_ptr(), packed.len());
-    let lanes = size_of::<__m256i>() / size_of::<T>();
+    let lanes = size_of::<__m256i>() / size_of::<T>().max(4);
     // SAFETY: as with AVX-512.
     unsafe {
         for (items, conditions) in items.iter().zip(conditions) {
@@ -107,8 +110,21 @@ fn pack_with_avx2<T: Element>(packed: &mut Vec<T>, items: &[T], conditions: &[bo
             }
             for first in (0..CONDITIONS / lanes).map(|vector| vector * lanes) {
                 let chosen = chosen >> first & ((1 << lanes) - 1);
-                let vector = _mm256_loadu_si256(items[first..].as_ptr().cast());
-                _mm256_storeu_si256(start.add(len).cast(), masked_first::<T>(vector, chosen));
+                let (from, to) = (items[first..].as_ptr(), start.add(len));
+                match size_of::<T>() {
+                    1 => _mm_storeu_si64(
+                        to.cast(),
+                        masked_of_eight::<T>(_mm_loadu_si64(from.cast()), chosen),
+                    ),
+                    2 => _mm_storeu_si128(
+                        to.cast(),
+                        masked_of_eight::<T>(_mm_loadu_si128(from.cast()), chosen),
+                    ),
+                    _ => _mm256_storeu_si256(
+                        to.cast(),
+                        masked_first::<T>(_mm256_loadu_si256(from.cast()), chosen),
+                    ),
+                }
                 len += chosen.count_ones() as usize;
             }
         }

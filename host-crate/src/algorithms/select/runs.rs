@@ -1,7 +1,6 @@
 //! Reduces runs of equal keys, with the grouping that [`kernels::select::runs`] fixes.
 
-use std::hint::select_unpredictable;
-
+use kernels::block::look_back::Grouping;
 use kernels::scan::{Extreme, FloatSum, IntegerSum, Operator, OperatorKind, Order, WARPS};
 use kernels::select::runs::{PART, SPAN, STRETCH, Tally, merge};
 use kernels::simt::warp::WARP_SIZE;
@@ -11,7 +10,7 @@ use super::cpu::{differ_from_previous, element_before};
 use super::pack::pack;
 use crate::algorithms::scan::write;
 use crate::algorithms::{Chunks, Cpu};
-use crate::cpu::{BLOCK, Evaluator};
+use crate::cpu::{BLOCK, Evaluator, vectorized};
 use crate::memory::Array;
 use crate::parallel::CarryChain;
 use crate::program::Pass;
@@ -74,7 +73,12 @@ impl Runs {
 
             let parts = closes.chunks(PART).zip(values.chunks(PART));
             let parts: Vec<_> = parts
-                .map(|(closes, values)| self.reduce_part::<O>(closes, values, &mut totals))
+                .map(|(closes, values)| {
+                    vectorized(
+                        #[inline(always)]
+                        || self.reduce_part::<O>(closes, values, &mut totals),
+                    )
+                })
                 .collect();
             let tile = |parts: &[_]| parts.iter().copied().fold(Tally::<O>::default(), merge::<O>);
             let before = chain.pass(&chunk, |carry| {
@@ -103,47 +107,77 @@ impl Runs {
     }
 
     /// Appends to `totals` those of the runs that a warp's part closes, as if nothing came before it.
+    #[inline(always)]
     fn reduce_part<O: Operator>(
         &self,
         closes: &[bool],
         values: &[O::Item],
         totals: &mut Vec<O::Total>,
     ) -> Tally<O> {
-        let (first, nothing) = (totals.len(), Tally::<O>::default());
-        let mut tally = nothing;
+        let (first, mut tally) = (totals.len(), Tally::<O>::default());
         for (closes, values) in closes.chunks(SPAN).zip(values.chunks(SPAN)) {
             let (mut closed, mut count) = ([O::Total::default(); SPAN + 1], 0);
-            let mut stretches = [nothing; WARP_SIZE];
+            let mut stretches = [Tally::<O>::default(); WARP_SIZE];
             let elements = closes.chunks(STRETCH).zip(values.chunks(STRETCH));
             for (stretch, (closes, values)) in stretches.iter_mut().zip(elements) {
-                let (earlier, mut open) = (count, O::Total::default());
-                for (&closes, &value) in closes.iter().zip(values) {
-                    // The last write to a run's place is by the element that closes it.
-                    closed[count] = open;
-                    count += usize::from(closes);
-                    open = O::merge(
-                        select_unpredictable(closes, nothing.1, open),
-                        O::lift(value, self.order),
-                    );
-                }
-                *stretch = ((count - earlier) as u32, open);
+                *stretch = self.reduce_stretch::<O>(closes, values, &mut closed[count..]);
+                count += stretch.0 as usize;
             }
             totals.extend_from_slice(&closed[..count]);
 
-            let mut through = stretches;
-            for distance in (0..WARP_SIZE.ilog2()).map(|level| 1 << level) {
-                for lane in (distance..WARP_SIZE).rev() {
-                    through[lane] = merge::<O>(through[lane - distance], through[lane]);
-                }
-            }
             let before_span = tally;
-            for (stretch, through) in stretches.into_iter().zip(through) {
+            for (stretch, through) in stretches.into_iter().zip(scan::<O>(stretches)) {
                 continue_run::<O>(&mut totals[first..], tally, stretch);
                 tally = merge::<O>(before_span, through);
             }
         }
         tally
     }
+
+    /// Puts the totals of the runs that a thread's stretch closes at the start of `closed`.
+    #[inline(always)]
+    fn reduce_stretch<O: Operator>(
+        &self,
+        closes: &[bool],
+        values: &[O::Item],
+        closed: &mut [O::Total],
+    ) -> Tally<O> {
+        let (lift, nothing) = (|&value| O::lift(value, self.order), O::Total::default());
+        if closes == [false; STRETCH] {
+            return (0, values[..STRETCH].iter().map(lift).fold(nothing, O::merge));
+        }
+        let (mut count, mut open) = (0, nothing);
+        for (&closes, value) in closes.iter().zip(values) {
+            // The last write to a run's place is by the element that closes it.
+            closed[count] = open;
+            count += usize::from(closes);
+            // Nothing has zero bits, and a choice between floats would be a branch.
+            let kept = open.to_word() & u64::from(closes).wrapping_sub(1);
+            open = O::merge(Element::from_word(kept), lift(value));
+        }
+        (count as u32, open)
+    }
+}
+
+/// The tally through each of a warp's stretches.
+#[inline(always)]
+fn scan<O: Operator>(mut tallies: [Tally<O>; WARP_SIZE]) -> [Tally<O>; WARP_SIZE] {
+    if O::GROUPING == Grouping::Any {
+        (1..WARP_SIZE)
+            .for_each(|lane| tallies[lane] = merge::<O>(tallies[lane - 1], tallies[lane]));
+        return tallies;
+    }
+    // Apart, the counts and the totals make vectors.
+    let (mut counts, mut totals) = (tallies.map(|tally| tally.0), tallies.map(|tally| tally.1));
+    for level in 0..WARP_SIZE.ilog2() {
+        let (earlier_counts, earlier_totals, distance) = (counts, totals, 1 << level);
+        for lane in distance..WARP_SIZE {
+            let earlier = (earlier_counts[lane - distance], earlier_totals[lane - distance]);
+            (counts[lane], totals[lane]) =
+                merge::<O>(earlier, (earlier_counts[lane], earlier_totals[lane]));
+        }
+    }
+    std::array::from_fn(|lane| (counts[lane], totals[lane]))
 }
 
 /// If some elements with this `tally` close a run, merges into the first what came `before` them.

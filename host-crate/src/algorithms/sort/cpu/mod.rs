@@ -3,6 +3,7 @@
 //! One pass over memory deals the rows into buckets that fit in a core's cache, and each is then
 //! sorted there. A bucket that comes out too large is dealt again.
 
+mod counting;
 mod partition;
 mod radix;
 mod rows;
@@ -34,6 +35,11 @@ pub fn sort(coding: Coding, from: Option<Rows<&[u8]>>, to: Rows<&mut [u8]>) -> R
     let keys = Keys { coding, width, indexed };
     match width {
         0 => Ok(()),
+        _ if to.values.is_empty() && counting::suits(width, to.len) => {
+            let sort = if width == 1 { counting::sort::<1> } else { counting::sort::<2> };
+            sort(coding, from.map(|from| from.keys), to.keys);
+            Ok(())
+        }
         8 => Sorter::<u64>::new(keys, &to).sort(from, to),
         _ => Sorter::<u32>::new(keys, &to).sort(from, to),
     }
