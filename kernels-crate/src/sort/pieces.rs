@@ -179,11 +179,11 @@ impl Bins {
     }
 }
 
-/// What a key is sorted as: its code's offset in the range, and in a `u64` its slot too, which
+/// What a key is sorted as: its code's offset in the range, and in a `u64` its position too, which
 /// keeps equal keys in order and says where their values are.
 #[inline(always)]
-fn tag<T: Code>(offset: u32, slot: u32) -> T {
-    T::from_word((u64::from(offset) << u32::BITS | u64::from(slot)) >> (64 - 8 * size_of::<T>()))
+fn tag<T: Code>(offset: u32, position: u32) -> T {
+    T::from_word((u64::from(offset) << u32::BITS | u64::from(position)) >> (64 - 8 * size_of::<T>()))
 }
 
 #[inline(always)]
@@ -204,7 +204,7 @@ struct Shared {
 impl Shared {
     /// Writes the tags of a piece's keys in the order of their bins.
     #[inline(always)]
-    unsafe fn deal<T: Code>(self, offsets: [u32; ITEMS], bins: Bins) {
+    unsafe fn deal<T: Code>(self, piece: Piece, offsets: [u32; ITEMS], bins: Bins) {
         let (counters, tags, thread) =
             (self.room.cast::<u32>(), self.room.cast::<T>(), thread_idx_x());
         let own = |group: usize| counters.wrapping_add(thread as usize * OWN_BINS + group * GROUP);
@@ -235,7 +235,7 @@ impl Shared {
             sync_threads();
             for item in 0..ITEMS {
                 tags.add(ranks[item] as usize)
-                    .write(tag(offsets[item], item as u32 * THREADS + thread));
+                    .write(tag(offsets[item], piece.position(item) as u32));
             }
             sync_threads();
         }
@@ -273,6 +273,20 @@ impl Shared {
             }
         }
         false
+    }
+
+    /// Replaces each of the `piece`'s values by the one at the position that `sources` has for it.
+    #[inline(always)]
+    unsafe fn permute<V: Code>(self, piece: impl Fn() -> Piece, values: Column, sources: [u32; ITEMS]) {
+        let (staged, before) = (self.room.cast::<V>(), piece());
+        // SAFETY: the column holds the piece, and all of it is read before the barrier.
+        unsafe {
+            let own = before.map(V::default(), |item| before.address::<V>(values, item).read());
+            before.for_each(|item| staged.offset(before.position(item)).write(own[item]));
+            sync_threads();
+            let (after, own) = (piece(), sources.map(|source| staged.add(source as usize).read()));
+            after.for_each(|item| store_scattered(after.address(values, item), own[item]));
+        }
     }
 }
 
@@ -345,7 +359,7 @@ pub unsafe fn sort_pieces<T: Code, V: Code>(arguments: &Pieces) {
                 // own branch, and waited for there.
                 let filler = warp_shuffle_idx(key_at(bins.filler()), lane_id());
                 let own = piece.map(filler, |item| piece.address::<u32>(keys, item).read());
-                shared.deal::<T>(own.map(|key| coding.flip(key).wrapping_sub(base)), bins);
+                shared.deal::<T>(piece, own.map(|key| coding.flip(key).wrapping_sub(base)), bins);
                 if has_values {
                     piece.prefetch(values)
                 } else {
@@ -363,29 +377,15 @@ pub unsafe fn sort_pieces<T: Code, V: Code>(arguments: &Pieces) {
                     store_scattered(piece.address(keys, item), key_at(offset_in(tags[item])))
                 });
                 if has_values {
-                    let staged = shared.room.cast::<V>();
                     piece_at(number + 1).prefetch(keys);
                     sync_threads();
-                    let piece = piece_at(number);
-                    let own =
-                        piece.map(V::default(), |item| piece.address::<V>(values, item).read());
-                    for (item, value) in own.into_iter().enumerate() {
-                        staged.add(item * PIECE_THREADS + thread as usize).write(value);
-                    }
-                    sync_threads();
-                    let (piece, own) = (
-                        piece_at(number),
-                        tags.map(|tag| staged.add(tag.to_word() as u32 as usize).read()),
-                    );
-                    piece.for_each(|item| store_scattered(piece.address(values, item), own[item]));
+                    shared.permute::<V>(|| piece_at(number), values, tags.map(|tag| tag.to_word() as u32));
                 }
             } else if thread == 0 {
                 let list = global(arguments.leftovers);
                 let entry = atomic::add(&raw mut (*list).count, 1) as usize;
-                (&raw mut (*list).bounds)
-                    .cast::<[u32; 2]>()
-                    .add(entry)
-                    .write([piece.start, piece.start + piece.len]);
+                let bounds = (&raw mut (*list).bounds).cast::<[u32; 2]>();
+                bounds.add(entry).write([piece.start, piece.start + piece.len]);
             }
             sync_threads();
         }
