@@ -48,6 +48,17 @@ impl Round {
         Self { places, passes: self.passes + u32::from(again), ..self }
     }
 
+    /// The bits that the round has sorted by before the pass that `later` others follow.
+    #[inline(always)]
+    pub(super) fn settled(self, later: u32) -> u64 {
+        let (from, through) = (self.place(self.passes - 1), self.place(later + 1));
+        if later + 1 < self.passes {
+            u64::MAX << (8 * from) & u64::MAX >> (56 - 8 * through)
+        } else {
+            0
+        }
+    }
+
     /// The byte of the pass that `later` others follow.
     #[inline(always)]
     pub(super) fn place(self, later: u32) -> u32 {

@@ -183,7 +183,9 @@ impl Bins {
 /// keeps equal keys in order and says where their values are.
 #[inline(always)]
 fn tag<T: Code>(offset: u32, position: u32) -> T {
-    T::from_word((u64::from(offset) << u32::BITS | u64::from(position)) >> (64 - 8 * size_of::<T>()))
+    T::from_word(
+        (u64::from(offset) << u32::BITS | u64::from(position)) >> (64 - 8 * size_of::<T>()),
+    )
 }
 
 #[inline(always)]
@@ -210,13 +212,13 @@ impl Shared {
         let own = |group: usize| counters.wrapping_add(thread as usize * OWN_BINS + group * GROUP);
         // SAFETY: a barrier ends each step. Bins are below `BINS`, and ranks below `SLOTS`.
         unsafe {
-            let count = |offset| atomic::add(counters.add(bins.of(offset)), 1);
+            let count = |bins: Bins, offset| atomic::add(counters.add(bins.of(offset)), 1);
             (0..OWN_BINS / GROUP).for_each(|group| store_group(own(group), [0; GROUP]));
             if thread < TURNS as u32 {
                 self.changed.write(thread as usize, false);
             }
             sync_threads();
-            offsets.into_iter().for_each(|offset| _ = count(offset));
+            offsets.into_iter().for_each(|offset| _ = count(bins, offset));
             sync_threads();
 
             let counts: [_; OWN_BINS / GROUP] = from_fn(|group| load_group(own(group)));
@@ -231,7 +233,9 @@ impl Shared {
             }
             sync_threads();
 
-            let ranks = offsets.map(count);
+            // The shuffle hides that these are the same bins, which would otherwise be kept in registers.
+            let bins = Bins { scale: warp_shuffle_idx(bins.scale, 0), ..bins };
+            let ranks = offsets.map(|offset| count(bins, offset));
             sync_threads();
             for item in 0..ITEMS {
                 tags.add(ranks[item] as usize)
@@ -277,7 +281,12 @@ impl Shared {
 
     /// Replaces each of the `piece`'s values by the one at the position that `sources` has for it.
     #[inline(always)]
-    unsafe fn permute<V: Code>(self, piece: impl Fn() -> Piece, values: Column, sources: [u32; ITEMS]) {
+    unsafe fn permute<V: Code>(
+        self,
+        piece: impl Fn() -> Piece,
+        values: Column,
+        sources: [u32; ITEMS],
+    ) {
         let (staged, before) = (self.room.cast::<V>(), piece());
         // SAFETY: the column holds the piece, and all of it is read before the barrier.
         unsafe {
@@ -379,7 +388,11 @@ pub unsafe fn sort_pieces<T: Code, V: Code>(arguments: &Pieces) {
                 if has_values {
                     piece_at(number + 1).prefetch(keys);
                     sync_threads();
-                    shared.permute::<V>(|| piece_at(number), values, tags.map(|tag| tag.to_word() as u32));
+                    shared.permute::<V>(
+                        || piece_at(number),
+                        values,
+                        tags.map(|tag| tag.to_word() as u32),
+                    );
                 }
             } else if thread == 0 {
                 let list = global(arguments.leftovers);
