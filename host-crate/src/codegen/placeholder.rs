@@ -63,7 +63,7 @@ impl<'t> Arguments<'t> {
         self.0.next().ok_or_else(|| "an argument is missing".into())
     }
 
-    /// The number of a row or a result.
+    /// The number of a row or a result, or a count.
     pub fn number(&mut self) -> Parsed<usize> {
         let word = self.word()?;
         word.parse::<u8>().map(usize::from).map_err(|_| format!("`{word}` is no small number"))

@@ -78,6 +78,8 @@ pub enum Operand {
     /// An element's offset in the view that is being read.
     Offset(usize, Width),
     Immediate(usize, Width),
+    /// Takes a result that nothing reads.
+    Unused(Width),
 }
 
 impl Operand {
@@ -89,7 +91,8 @@ impl Operand {
             | Self::View(_, width)
             | Self::Coordinate { width, .. }
             | Self::Offset(_, width)
-            | Self::Immediate(_, width) => width,
+            | Self::Immediate(_, width)
+            | Self::Unused(width) => width,
             Self::Array(_) | Self::State { .. } => Width::B64,
             Self::Present(_) => Width::B32,
         }
@@ -111,6 +114,7 @@ impl fmt::Display for Operand {
             }
             Self::Offset(lane, _) => write!(formatter, "%offset{lane}"),
             Self::Immediate(number, _) => number.fmt(formatter),
+            Self::Unused(width) => write!(formatter, "%unused_{width}"),
         }
     }
 }

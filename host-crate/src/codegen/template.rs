@@ -12,6 +12,8 @@ use crate::Result;
 /// A place where a template needs code. A *row* is one of a thread's groups of elements.
 #[derive(Clone, Copy, Debug)]
 pub enum Placeholder {
+    /// States how many registers a thread needs with a short program.
+    Registers(usize),
     /// Loads every input.
     Load(Span),
     /// Starts bringing every input's group at `index + ahead` into the cache.
@@ -28,7 +30,7 @@ pub enum Placeholder {
         /// How many steps of a walk have led there, if that is known.
         steps: Option<Register>,
     },
-    /// Does what the views need only once for all steps of `stride` from `top`.
+    /// Does what is needed only once for all steps of `stride` from `top`.
     BeginWalk {
         top: Register,
         stride: Register,
@@ -89,6 +91,7 @@ impl Span {
 impl Placeholder {
     fn parse(name: &str, arguments: &mut Arguments<'_>) -> Parsed<Self> {
         Ok(match name {
+            "registers" => Self::Registers(arguments.number()?),
             "load" => Self::Load(Span::whole(arguments)?),
             "load_partial" => Self::Load(Span::partial(arguments)?),
             "store" => Self::Store(Span::whole(arguments)?),
@@ -153,6 +156,20 @@ pub struct Template {
 }
 
 impl Template {
+    /// The registers that it says a thread needs with a short program.
+    pub fn registers(&self) -> Option<usize> {
+        placeholders(&self.body).find_map(|placeholder| match *placeholder {
+            Placeholder::Registers(count) => Some(count),
+            _ => None,
+        })
+    }
+
+    /// Whether its threads walk down columns.
+    pub fn walks(&self) -> bool {
+        placeholders(&self.body)
+            .any(|placeholder| matches!(placeholder, Placeholder::BeginWalk { .. }))
+    }
+
     pub fn parse(ptx: &Ptx<'_>, name: &str) -> Result<Self> {
         let definition = ptx.definition(name)?;
         let body = placeholder::split(name, ptx::body(definition), Placeholder::parse)?;

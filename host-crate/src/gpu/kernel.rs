@@ -34,7 +34,11 @@ impl KernelId {
     }
 
     /// A kernel that has no placeholders, with at most `registers` for each thread.
-    pub fn whole(library: Library, entry: &'static str, registers: Option<usize>) -> Self {
+    pub fn whole(
+        library: Library,
+        entry: impl Into<Cow<'static, str>>,
+        registers: Option<usize>,
+    ) -> Self {
         Self { library, entry: entry.into(), form: Form::Whole { registers } }
     }
 

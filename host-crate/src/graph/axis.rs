@@ -8,7 +8,7 @@ use kernels::ops::monoid::MonoidKind;
 use super::gaps::Gaps;
 use super::{AnyExpr, Kind, Length, Node};
 use crate::Result;
-use crate::algorithms::axis::Columns;
+use crate::algorithms::axis::{Columns, NarrowScan};
 use crate::program::{Axis, Callee, Combiner, Mapping};
 
 /// An axis up to this long is reduced by arithmetic on its slices, which fuses with anything.
@@ -226,17 +226,18 @@ impl AnyExpr<'_> {
         let is_enough = along.outer * along.inner >= TOTALS / 16;
         let pieces =
             Along { outer: if is_enough { TOTALS } else { along.outer }, ..along }.pieces(1);
-        let totals = || items[0].columns(Columns { combiner, pieces, is_running: false });
+        let pass = |is_running, earlier: Option<&Self>| {
+            let columns = Columns { combiner, pieces, is_running };
+            let outputs = match pieces.width {
+                ..=NarrowScan::WIDEST => Self::run(NarrowScan(columns), &items, earlier, &[]),
+                _ if is_running => Self::run(columns, &items, earlier, &[]),
+                _ => return Ok(items[0].columns(columns)),
+            };
+            outputs.map(|mut outputs| outputs.swap_remove(0))
+        };
         let earlier = (pieces.count > 1)
-            .then(|| totals().scan_along(kind, Along { len: pieces.count, ..along }));
-        let earlier = earlier.transpose()?;
-        Ok(Self::run(
-            Columns { combiner, pieces, is_running: true },
-            &items,
-            earlier.as_ref(),
-            &[],
-        )?
-        .swap_remove(0))
+            .then(|| pass(false, None)?.scan_along(kind, Along { len: pieces.count, ..along }));
+        pass(true, earlier.transpose()?.as_ref())
     }
 }
 

@@ -159,6 +159,7 @@ impl<'g, 'b> Fusion<'g, 'b> {
             }
         }
         program.stored = if stores { program.results.len() } else { 0 };
+        program.find_records(mappings);
         for (view, mapping) in program.views.iter().zip(mappings) {
             if let Source::Array(array, _) = view.source {
                 mapping.offset =

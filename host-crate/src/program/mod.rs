@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 pub(crate) use self::callee::{BlockFn, Callee, Custom, Signature, Width};
 pub(crate) use self::mapping::{Axis, Mapping};
-pub(crate) use self::view::{Source, Spacing, View, ViewWord};
+pub(crate) use self::view::{Field, Source, Spacing, View, ViewWord};
 use crate::key::Key;
 use crate::memory::Array;
 use crate::{Dtype, Element};

@@ -4,6 +4,7 @@ use std::fmt;
 
 use kernels::simt::memory::GROUP;
 use kernels::view::Divisor;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Mapping, Pass, Program};
@@ -57,6 +58,19 @@ pub(crate) struct View {
     pub repeating: u8,
     /// How many of its fastest axes a step down a column passes over whole, if the kernel takes such steps.
     pub within_stride: u8,
+    /// Whether a map should read it in tiles. See [`Mapping::as_transposed`].
+    pub is_transposed: bool,
+    pub field: Option<Field>,
+}
+
+/// A view's part in *records*: aligned groups of an array, from each of which several views show an element, as the
+/// columns of a table do. One wide load serves them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Field {
+    /// The first of those views.
+    pub leader: u16,
+    /// The element of each record that this one shows.
+    pub place: u8,
 }
 
 impl View {
@@ -99,6 +113,8 @@ impl View {
             spacing,
             repeating: bits.sum(),
             within_stride: 0,
+            is_transposed: matches!(source, Source::Array(_, dtype) if mapping.as_transposed(dtype).is_some()),
+            field: None,
         }
     }
 
@@ -109,11 +125,35 @@ impl View {
         self.within_stride = lens.take_while(|&len| stride.is_multiple_of(len)).count() as u8;
     }
 
+    /// Whether it shows the same elements at every step of a walk.
+    pub fn is_fixed_on_walk(self) -> bool {
+        self.source != Source::Valid
+            && self.within_stride > 0
+            && (0..self.axes - self.within_stride).all(|axis| self.known_stride(axis) == Some(0))
+    }
+
     /// The stride of an axis, if the kernel is compiled for it.
     pub fn known_stride(self, axis: u8) -> Option<usize> {
         let is_run =
             axis + 1 == self.axes && matches!(self.spacing, Spacing::Aligned | Spacing::Run);
         (is_run || self.repeating.unbounded_shr(axis.into()) & 1 == 1).then_some(is_run.into())
+    }
+}
+
+impl Mapping {
+    /// The rows and the width of its matrices, if it has many elements that lie nearer to those of the next row than
+    /// to their neighbours. Read in order, it would use a fraction of each sector of memory.
+    pub fn as_transposed(&self, dtype: Dtype) -> Option<[usize; 2]> {
+        const SECTOR: usize = 32;
+        /// Narrower rows are so many to a warp that it has a tile anyway.
+        const LEAST_WIDTH: usize = 32;
+        /// Fewer elements are not worth another kernel.
+        const LEAST_LEN: usize = 1 << 16;
+        let (fastest, slower) = self.axes().split_last()?;
+        let near = 1..fastest.stride.unsigned_abs().min(SECTOR / dtype.size());
+        let down = slower.iter().rposition(|axis| near.contains(&axis.stride.unsigned_abs()))?;
+        let width = self.axes()[down + 1..].iter().map(|axis| axis.len).product();
+        (width >= LEAST_WIDTH && self.len() >= LEAST_LEN).then_some([slower[down].len, width])
     }
 }
 
@@ -142,6 +182,29 @@ impl fmt::Display for ViewWord {
 }
 
 impl Program {
+    /// Notes which of its views are [fields](Field) of the same records.
+    pub fn find_records(&mut self, mappings: &[Mapping]) {
+        let mut records = FxHashMap::<_, [Option<usize>; GROUP]>::default();
+        for (number, (view, mapping)) in self.views.iter().zip(mappings).enumerate() {
+            if let Source::Array(array, _) = view.source
+                && mapping.axes().iter().all(|axis| axis.stride % GROUP as isize == 0)
+            {
+                let (record, place) = (
+                    mapping.offset.div_euclid(GROUP as isize),
+                    mapping.offset.rem_euclid(GROUP as isize),
+                );
+                records.entry((array, record, mapping.axes())).or_default()[place as usize]
+                    .get_or_insert(number);
+            }
+        }
+        for fields in records.values().filter(|fields| fields.iter().flatten().count() > 1) {
+            let leader = fields.iter().flatten().min().map_or(0, |&first| first as u16);
+            for (place, number) in (0..).zip(fields) {
+                number.inspect(|&number| self.views[number].field = Some(Field { leader, place }));
+            }
+        }
+    }
+
     /// What a kernel takes after its inputs, outputs and scalars, in order.
     pub fn view_words(&self) -> Vec<ViewWord> {
         let (mut words, mut arrays) =
@@ -183,7 +246,12 @@ impl Pass<'_> {
         match word {
             ViewWord::Address(array) => addresses[usize::from(array)],
             ViewWord::Room(array) => self.viewed[usize::from(array)].len as u64,
-            ViewWord::Offset(view) => self.mappings[usize::from(view)].offset as u64,
+            ViewWord::Offset(view) => {
+                // That of a field is its record's.
+                let place =
+                    self.program.views[usize::from(view)].field.map_or(0, |field| field.place);
+                (self.mappings[usize::from(view)].offset as u64).wrapping_sub(place.into())
+            }
             ViewWord::Stride(view, number) => axis(view, number).stride as u64,
             ViewWord::Len(view, number) => axis(view, number).len as u64,
             ViewWord::Factor(view, number) => divisor(view, number).factor,

@@ -26,6 +26,7 @@ mod selecting;
 mod skipping;
 mod sorting;
 mod surfaces;
+mod top;
 mod ufunc;
 mod views;
 

@@ -8,11 +8,7 @@ use crate::algorithms::axis::SortRows;
 use crate::algorithms::quantiles::{Quantiles, Wanted};
 use crate::algorithms::sort::Sort;
 use crate::graph::{AnyExpr, Statistic};
-use crate::{Dtype, Error, Order, Result, s};
-
-/// The first few of a long line are sought among at least so many groups, of at least so many elements.
-const LEAST_GROUPS: usize = 512;
-const LEAST_IN_GROUP: usize = 32;
+use crate::{Dtype, Order, Result, s};
 
 /// Sorting. NaNs come last, and -0 and +0 are equal, as in NumPy.
 impl<'a> Tensor<'a> {
@@ -46,50 +42,6 @@ impl<'a> Tensor<'a> {
                 shape.flat(),
             ))
         })
-    }
-
-    /// The `count` greatest elements along one axis in descending order, and their `i64` indices. Of equal
-    /// ones the first are taken, and a NaN only if the numbers are too few.
-    pub fn top_k(&self, count: usize, axis: impl Into<Axes>) -> (Self, Self) {
-        self.first_in(Order::Descending, count, axis.into())
-    }
-
-    /// The `count` least in ascending order, likewise.
-    pub fn bottom_k(&self, count: usize, axis: impl Into<Axes>) -> (Self, Self) {
-        self.first_in(Order::Ascending, count, axis.into())
-    }
-
-    fn first_in(&self, order: Order, count: usize, axis: Axes) -> (Self, Self) {
-        let indices = self.named("top_k", &[], || {
-            let (laid, along) = self.along(&axis)?;
-            let (len, groups) = (laid.shape()[along], count.saturating_mul(4).max(LEAST_GROUPS));
-            if len < count {
-                Err(Error::Invalid(format!("there are no {count} elements among {len}")))
-            } else if count > 0 && len == laid.layout.len() && len / groups >= LEAST_IN_GROUP {
-                let mut shape = Dims::from(laid.shape());
-                shape[along] = count;
-                Ok(laid.tensor().ravel().first_of_line(order, count, groups)?.reshape(shape))
-            } else {
-                Ok(laid.tensor().argsort_in(order, along).laid()?.part(along, 0, count))
-            }
-        });
-        (self.take_along_axis(&indices, axis), indices)
-    }
-
-    /// The indices of the first `count` elements of one axis in an order, for which few are sorted.
-    ///
-    /// Of the winners of some `groups`, the one in place `count` bounds all that are wanted.
-    fn first_of_line(&self, order: Order, count: usize, groups: usize) -> Result<Self> {
-        let is_ascending = order == Order::Ascending;
-        let last = if is_ascending { f64::INFINITY } else { f64::NEG_INFINITY };
-        let numbers =
-            if self.dtype()?.is_float() { self.is_nan().select(last, self) } else { self.clone() };
-        let rows = self.shape()?[0] / groups;
-        let table = numbers.laid()?.part(0, 0, rows * groups).reshape([rows, groups]);
-        let winners = if is_ascending { table.min(0) } else { table.max(0) };
-        let bound = winners.sort_in(order, 0).laid()?.part(0, count - 1, 1).squeeze(0);
-        let places = if is_ascending { numbers.le(bound) } else { numbers.ge(bound) }.flatnonzero();
-        Ok(places.sort_by_key(&self.take(&places), order).take(&Self::arange(count)))
     }
 
     /// The middle element along any axes, or the mean of the middle two; NaN if any element is.
@@ -132,8 +84,13 @@ impl<'a> Tensor<'a> {
         } else {
             (Sort::new(dtype, None, order), dtype)
         };
-        if let Some(sorted) = self
-            .as_one_line(axis, |keys| Ok(AnyExpr::run(sort, &[keys], None, &[])?[0].cast(result)))?
+        // A short row needs one launch, even if it is the only one.
+        let is_short_row =
+            !axis.is_all() && self.ndim() > 1 && self.laid()?.layout.len() <= SortRows::ON_CHIP;
+        if !is_short_row
+            && let Some(sorted) = self.as_one_line(axis, |keys| {
+                Ok(AnyExpr::run(sort, &[keys], None, &[])?[0].cast(result))
+            })?
         {
             return Ok(sorted);
         }

@@ -2,11 +2,11 @@
 //!
 //! A thread has a group of neighbouring columns, so a warp's loads are coalesced.
 
-use crate::element::Element;
+use crate::element::{Dtype, Element};
 use crate::fused::{Extent, Rows, for_each_row};
 use crate::ops::cast;
 use crate::ops::monoid::Monoid;
-use crate::simt::memory::{self, GROUP};
+use crate::simt::memory::{self, GROUP, store_some};
 use crate::simt::placeholder;
 use crate::simt::thread::{index_1d, keep_loop_rolled};
 
@@ -75,6 +75,8 @@ pub struct Columns {
     pub totals: [*mut u8; MOST_SUMS],
     /// For [`scan`], an item for each element, aligned as the extent says.
     pub output: *mut u8,
+    /// How many rows ahead [`scan`] starts bringing its inputs into the cache.
+    pub ahead: usize,
 }
 
 /// A thread's columns of a piece.
@@ -169,20 +171,6 @@ unsafe fn values<T: Element, const ROWS: usize, const VALUES: usize>(
     all
 }
 
-/// Writes the first `count` elements of a group.
-///
-/// # Safety
-/// `first` has room for them, in device memory.
-#[inline(always)]
-unsafe fn store_some<T: Element>(first: *mut T, group: [T; GROUP], count: usize) {
-    for (lane, element) in group.into_iter().enumerate() {
-        if lane < count {
-            // SAFETY: the caller's contract.
-            unsafe { first.add(lane).write(element) };
-        }
-    }
-}
-
 /// Writes the total of each column of each piece, for each of `VALUES` results. With `ROWS` above 1 it keeps that many loads in
 /// flight, for another copy of the expression each.
 ///
@@ -191,6 +179,10 @@ unsafe fn store_some<T: Element>(first: *mut T, group: [T; GROUP], count: usize)
 /// is a thread for each group of columns of each piece.
 #[inline(always)]
 pub unsafe fn reduce<M: Monoid, const ROWS: usize, const VALUES: usize>(arguments: &Columns) {
+    // For `sm_90`, the assembler would squeeze the sum of these into 48 registers, and spill.
+    if ROWS > 1 && M::Total::DTYPE == Dtype::U64 {
+        placeholder::allow_registers::<64>();
+    }
     let Some(mut walk) = Walk::new(arguments) else { return };
     let mut totals = [[M::IDENTITY; GROUP]; VALUES];
     // SAFETY: the caller's contract; rows that end within the aligned length are whole.
@@ -214,12 +206,12 @@ pub unsafe fn reduce<M: Monoid, const ROWS: usize, const VALUES: usize>(argument
     }
 }
 
-/// Writes the running total of each column.
+/// Writes the running total of each column. Uncut columns have few threads, so each fetches far ahead.
 ///
 /// # Safety
 /// As for [`reduce`].
 #[inline(always)]
-pub unsafe fn scan<M: Monoid>(arguments: &Columns) {
+pub unsafe fn scan<M: Monoid, const ROWS: usize>(arguments: &Columns) {
     let Some(mut walk) = Walk::new(arguments) else { return };
     let mut totals = [M::IDENTITY; GROUP];
     // SAFETY: the caller's contract; a piece that is not the first has one before it.
@@ -229,9 +221,22 @@ pub unsafe fn scan<M: Monoid>(arguments: &Columns) {
                 memory::global(arguments.totals[0]).cast::<M::Total>().add(walk.place - walk.width);
             totals = core::array::from_fn(|lane| before.add(lane.min(walk.columns - 1)).read());
         }
+        let output = |index: usize| memory::global(arguments.output).cast::<M::Item>().add(index);
+        let ahead = arguments.ahead * walk.width;
+        while ROWS > 1 && walk.first + (ROWS - 1) * walk.width < walk.extent.aligned_len {
+            keep_loop_rolled();
+            Rows::<ROWS>::prefetch(&walk.extent, walk.first + ahead, walk.width);
+            let first = walk.first;
+            let [rows] = values::<M::Item, ROWS, 1>(&walk.take(true));
+            for_each_row!(ROW < ROWS => {
+                totals = core::array::from_fn(|lane| M::absorb(totals[lane], rows[ROW % ROWS][lane]));
+                memory::store_group(output(first + ROW * walk.width), totals.map(cast));
+            });
+        }
         while walk.first < walk.extent.len {
             keep_loop_rolled();
-            let first = memory::global(arguments.output).cast::<M::Item>().add(walk.first);
+            Rows::<1>::prefetch(&walk.extent, walk.first + ahead, walk.width);
+            let first = output(walk.first);
             let ([running], count) = walk.step::<M, 1>(core::array::from_mut(&mut totals));
             match walk.extent.aligned_len {
                 0 => store_some(first, running.map(cast), count),
@@ -249,7 +254,8 @@ const _: () = {
         ($($kind:ident $dtype:ident $item:ident $total:ident = $identity:expr, $merge:expr;)*) => {$(
             entry_point!("axis", concat!("columns_1_", stringify!($kind), "_", stringify!($item)), Columns, reduce::<$kind<$item>, 1, 1>);
             entry_point!("axis", concat!("columns_4_", stringify!($kind), "_", stringify!($item)), Columns, reduce::<$kind<$item>, 4, 1>);
-            entry_point!("axis", concat!("running_", stringify!($kind), "_", stringify!($item)), Columns, scan::<$kind<$item>>);
+            entry_point!("axis", concat!("running_1_", stringify!($kind), "_", stringify!($item)), Columns, scan::<$kind<$item>, 1>);
+            entry_point!("axis", concat!("running_4_", stringify!($kind), "_", stringify!($item)), Columns, scan::<$kind<$item>, 4>);
         )*};
     }
     crate::for_each_monoid!([entry_points]);

@@ -83,6 +83,21 @@ pub(crate) unsafe fn store_pair<T: Copy>(first: *mut T, pair: [T; 2]) {
     }
 }
 
+/// Stores the first `count` elements of a group, one by one. The compiler would merge plain stores with a
+/// [`store_group`] on another branch, and cut that up.
+///
+/// # Safety
+/// `first` has room for them, in device memory.
+#[inline(always)]
+pub(crate) unsafe fn store_some<T: Element>(first: *mut T, group: [T; GROUP], count: usize) {
+    for (lane, element) in group.into_iter().enumerate() {
+        if lane < count {
+            // SAFETY: the caller's contract.
+            unsafe { store_scattered(first.add(lane), element) };
+        }
+    }
+}
+
 /// Starts bringing what `pointer` points to into the cache that the whole device shares.
 ///
 /// # Safety

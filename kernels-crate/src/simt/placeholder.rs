@@ -127,8 +127,16 @@ row_placeholders! {
     absorb_partial(position, count);
 }
 
+/// States how many registers a thread of the template needs with a short expression, where the assembler would
+/// allow too few.
+#[inline(always)]
+pub(crate) fn allow_registers<const COUNT: usize>() {
+    // SAFETY: it becomes no code.
+    unsafe { ptx!("// placeholder registers {}", const COUNT, options(nostack)) }
+}
+
 /// Begins a walk from the job's element `top` in steps of `stride`. A view whose rows fit the stride does its
-/// divisions here, and not at each step.
+/// divisions here, and not at each step, and what is the same at every step is computed here.
 #[inline(always)]
 pub(crate) fn begin_walk(top: usize, stride: usize) {
     // SAFETY: it only sets registers of the linker's.

@@ -18,6 +18,9 @@ use crate::{DeviceInfo, Dtype, Error, Result};
 /// The [cost](Program::cost) up to which a program mostly waits for memory.
 const LIGHT: usize = 32;
 
+/// How many rows ahead a scan fetches.
+const AHEAD: usize = 16;
+
 /// Its value is the items, in whole slabs. A sum of `f64`s may have up to [`MOST_SUMS`] such values.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Columns {
@@ -41,7 +44,7 @@ impl Columns {
     fn kernel(&self, program: &Program) -> KernelId {
         let rows = if program.cost() <= LIGHT * program.results.len() { 4 } else { 1 };
         let entry = match program.results.len() {
-            _ if self.is_running => format!("running_{}", self.combiner.name()),
+            _ if self.is_running => format!("running_{rows}_{}", self.combiner.name()),
             1 => format!("columns_{rows}_{}", self.combiner.name()),
             2 => format!("two_sums_{rows}"),
             _ => format!("three_sums_{rows}"),
@@ -118,7 +121,8 @@ impl Launch for Launcher {
             Some(&(totals, _)) if !is_running => totals as *mut u8,
             _ => self.earlier as *mut u8,
         });
-        let arguments = columns::Columns { extent, pieces, totals, output: output as *mut u8 };
+        let arguments =
+            columns::Columns { extent, pieces, totals, output: output as *mut u8, ahead: AHEAD };
         let threads = self.columns.count(extent.len) * pieces.width.div_ceil(GROUP);
         // SAFETY: the caller's contract; the chunk is the whole pass, and `outputs` has checked the lengths.
         unsafe { self.kernel.launch_on(chunk, threads.div_ceil(THREADS), &arguments) }

@@ -1,4 +1,4 @@
-//! Sorts of short rows.
+//! Sorts of rows.
 
 use std::ops::Range;
 
@@ -14,6 +14,7 @@ use crate::algorithms::{
 use crate::codegen::Library;
 use crate::cpu::quicksort::{self, Word};
 use crate::cpu::{Evaluator, convert, extreme, vectorized};
+use crate::driver::Shape;
 use crate::gpu::{Chunk, Compiled, KernelId, Launch};
 use crate::memory::{Array, Extent};
 use crate::program::{Pass, Program};
@@ -32,12 +33,39 @@ pub struct SortRows {
 /// The elements that one thread is handed, in whole rows.
 type Ranges<'r> = &'r mut dyn Iterator<Item = Range<usize>>;
 
-fn kernel() -> KernelId {
-    KernelId::fused(Library::Axis, "sort_rows", THREADS)
-}
-
 impl SortRows {
-    pub const LONGEST: usize = SLOTS;
+    /// The longest row that one launch sorts.
+    pub const ON_CHIP: usize = SLOTS;
+    /// Each doubling from there takes a merge. Longer rows are few, and quicker to sort by digits.
+    pub const LONGEST: usize = SLOTS << 6;
+
+    fn merges(self) -> u32 {
+        self.len.div_ceil(SLOTS).next_power_of_two().ilog2()
+    }
+
+    /// The slots of a row on the GPU.
+    fn slots(self) -> usize {
+        self.len.next_power_of_two().clamp(GROUP, self.len.next_multiple_of(SLOTS))
+    }
+
+    /// The 32-bit words of a slot.
+    fn slot_words(self) -> usize {
+        self.dtype.size().div_ceil(4) + usize::from(self.gives_indices)
+    }
+
+    /// The words of the runs that a merge of `len` elements reads.
+    fn run_words(self, len: usize) -> usize {
+        (len / self.len).saturating_mul(self.slots() * self.slot_words())
+    }
+
+    /// The kernel that sorts on chip, and the one that merges, if any does.
+    fn kernel_ids(self) -> (KernelId, Option<KernelId>) {
+        let name = if self.gives_indices { "argsort" } else { "sort" };
+        let name = format!("{name}_rows_{}", self.dtype.size().max(4));
+        let merge = (self.merges() > 0)
+            .then(|| KernelId::whole(Library::Axis, format!("{name}_merge"), None));
+        (KernelId::fused(Library::Axis, name, THREADS), merge)
+    }
 
     fn direction(self) -> Direction {
         let ones = u64::MAX >> (64 - 8 * self.dtype.size());
@@ -101,27 +129,27 @@ impl SortRows {
     /// What is sorted is a word for each element, with the leading bits of its rank above its index.
     #[inline(always)]
     fn argsort(self, keys: &mut [u64], indices: &mut [u64]) {
-        const INDEX_BITS: u32 = SLOTS.ilog2();
-        const INDEX: u64 = (1 << INDEX_BITS) - 1;
+        let index_bits = self.len.next_power_of_two().ilog2();
+        let index_mask = (1 << index_bits) - 1;
         let (direction, words) = (self.direction(), indices);
         keys.iter_mut().for_each(|key| *key = direction.rank(*key));
         let (ranks, least) = (&*keys, extreme::<u64, false>(keys));
         let dropped =
-            INDEX_BITS.saturating_sub((extreme::<u64, true>(ranks) - least).leading_zeros());
+            index_bits.saturating_sub((extreme::<u64, true>(ranks) - least).leading_zeros());
         for (words, ranks) in words.chunks_mut(self.len).zip(ranks.chunks(self.len)) {
             for (index, (word, rank)) in words.iter_mut().zip(ranks).enumerate() {
-                *word = (rank - least) >> dropped << INDEX_BITS | index as u64;
+                *word = (rank - least) >> dropped << index_bits | index as u64;
             }
             quicksort::sort(words);
-            let are_tied = |a: &u64, b: &u64| a ^ b <= INDEX;
+            let are_tied = |a: &u64, b: &u64| a ^ b <= index_mask;
             let neighbours = words.iter().zip(&words[1..]);
             if dropped > 0 && neighbours.fold(false, |any, (a, b)| any | are_tied(a, b)) {
                 for tied in words.chunk_by_mut(are_tied) {
-                    tied.sort_by_key(|word| ranks[(word & INDEX) as usize]);
+                    tied.sort_by_key(|word| ranks[(word & index_mask) as usize]);
                 }
             }
         }
-        words.iter_mut().for_each(|word| *word &= INDEX);
+        words.iter_mut().for_each(|word| *word &= index_mask);
     }
 }
 
@@ -139,18 +167,23 @@ impl Algorithm for SortRows {
         inputs.expect(&[Dtype::U64]).map(|()| smallvec![(self.result(), Extent::PerElement)])
     }
 
-    fn cost(&self, _: &Inputs) -> Cost {
-        let levels = self.len.next_power_of_two().ilog2();
+    fn cost(&self, inputs: &Inputs) -> Cost {
+        let (levels, merges) = (self.len.next_power_of_two().ilog2(), self.merges());
+        let (on_chip, run_bytes) = (levels - merges, self.run_words(inputs.len).saturating_mul(4));
         Cost {
             cpu: if self.gives_indices { 20.0 } else { 10.0 } * f64::from(levels),
-            gpu: 8.0 * f64::from(levels * levels),
+            gpu: f64::from(on_chip * (on_chip + 2 * merges)) * 2.0 * self.slot_words() as f64,
+            gpu_bytes: 2.0 * f64::from(merges) * run_bytes as f64,
+            launches: merges,
+            scratch_bytes: run_bytes.saturating_mul(merges.min(2) as usize),
             variant: u64::from(levels) << 1 | u64::from(self.gives_indices),
             ..Cost::default()
         }
     }
 
     fn kernels(&self, _: &Inputs, _: &Program, _: Option<&DeviceInfo>) -> Kernels {
-        smallvec![kernel()]
+        let (sort, merge) = self.kernel_ids();
+        [sort].into_iter().chain(merge).collect()
     }
 
     fn keeps_groups_aligned(&self) -> bool {
@@ -174,13 +207,17 @@ impl Algorithm for SortRows {
         })
     }
 
-    unsafe fn gpu(&self, cx: &dyn Gpu, operands: &Operands<'_>) -> Result<()> {
-        // SAFETY: the kernel is made for this pass.
+    unsafe fn gpu(&self, cx: &dyn Gpu, Operands { pass, .. }: &Operands<'_>) -> Result<()> {
+        let (queue, (sort, merge)) = (cx.queue(), self.kernel_ids());
+        let compile = |kernel: KernelId| kernel.compile(queue, &pass.program);
+        let (kernel, merge) = (compile(sort)?, merge.map(compile).transpose()?);
+        // SAFETY: the kernels are made for this pass, and the runs are claimed, and written before they are read.
         unsafe {
-            cx.sweep(&Launcher {
-                sort: *self,
-                kernel: kernel().compile(cx.queue(), &operands.pass.program)?,
-            })
+            let allocate = |_| queue.allocate_array(self.run_words(pass.len), Dtype::U32);
+            let arrays = (0..self.merges().min(2)).map(allocate).collect::<Result<Vec<_>>>()?;
+            let runs =
+                arrays.iter().map(|array| queue.claim(array, true)).collect::<Result<_>>()?;
+            cx.sweep(&Launcher { sort: *self, kernel, merge, runs })
         }
     }
 }
@@ -188,25 +225,35 @@ impl Algorithm for SortRows {
 struct Launcher {
     sort: SortRows,
     kernel: Compiled,
+    merge: Option<Compiled>,
+    /// The addresses of the arrays that the merges read in turn.
+    runs: Vec<u64>,
 }
 
 impl Launch for Launcher {
     unsafe fn launch(&self, chunk: &Chunk<'_>) -> Result<()> {
-        let (len, extent) = (self.sort.len, chunk.extent_of_rows(self.sort.len));
-        let slots = len.next_power_of_two().max(GROUP);
-        let arguments = sort::SortRows {
+        let (sort, extent) = (self.sort, chunk.extent_of_rows(self.sort.len));
+        let read_by = |merge: u32| if merge < sort.merges() { self.runs[merge as usize % 2] } else { 0 } as *mut u32;
+        let rows = sort::SortRows {
             extent,
-            len: len as u32,
-            slots_log2: slots.ilog2(),
-            direction: self.sort.direction(),
-            decoding: Decoding::new(self.sort.dtype),
-            gives_indices: self.sort.gives_indices,
-            size: self.sort.result().size() as u32,
+            len: sort.len as u32,
+            slots_log2: sort.slots().min(SLOTS).ilog2(),
+            direction: sort.direction(),
+            decoding: Decoding::new(sort.dtype),
+            size: sort.dtype.size() as u32,
             output: chunk.outputs[0].0 as *mut u8,
+            runs: read_by(0),
         };
+        let blocks = (extent.len / sort.len * sort.slots()).div_ceil(SLOTS);
         // SAFETY: the caller's contract; the chunk is the whole pass, and each row has its slots.
         unsafe {
-            self.kernel.launch_on(chunk, (extent.len / len * slots).div_ceil(SLOTS), &arguments)
+            self.kernel.launch_on(chunk, blocks, &rows)?;
+            let Some(kernel) = &self.merge else { return Ok(()) };
+            (0..sort.merges()).try_for_each(|merge| {
+                let rows = sort::SortRows { runs: read_by(merge + 1), ..rows };
+                let arguments = sort::Merge { rows, from: read_by(merge), run: 1 << merge };
+                kernel.launch(chunk.queue, Shape::new(blocks, THREADS), &arguments)
+            })
         }
     }
 }

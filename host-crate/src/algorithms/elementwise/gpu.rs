@@ -4,6 +4,7 @@ use kernels::elementwise::{MAP_ROW, Node, REDUCE_BLOCK, Reduce, THREADS, nodes_f
 use kernels::ops::fold::Partial;
 
 use crate::Result;
+use crate::algorithms::axis::tiles;
 use crate::codegen::Library;
 use crate::gpu::{Chunk, Compiled, KernelId, Launch};
 use crate::memory::Queue;
@@ -29,7 +30,8 @@ fn template(program: &Program) -> (&'static str, usize) {
 
 /// The kernel that stores a program's results and computes its folds.
 pub fn kernel(program: &Program) -> KernelId {
-    KernelId::fused(Library::Elementwise, template(program).0, THREADS)
+    tiles::kernel(program)
+        .unwrap_or_else(|| KernelId::fused(Library::Elementwise, template(program).0, THREADS))
 }
 
 pub struct Launcher {
@@ -51,6 +53,10 @@ impl Launch for Launcher {
     }
 
     unsafe fn launch(&self, chunk: &Chunk<'_>) -> Result<()> {
+        if tiles::kernel(&chunk.pass.program).is_some() {
+            // SAFETY: the caller's contract.
+            return unsafe { tiles::launch(&self.kernel, chunk) };
+        }
         let extent = chunk.extent();
         if self.folds == 0 {
             let blocks = extent.len.div_ceil(self.rows * MAP_ROW);

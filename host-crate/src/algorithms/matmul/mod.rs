@@ -2,7 +2,8 @@
 
 mod cpu;
 
-use kernels::matmul::{Product, THREADS, tile};
+use kernels::matmul::{Product, THREADS, TILES};
+use kernels::simt::memory::{GROUP, group_alignment};
 use smallvec::smallvec;
 
 use super::{Access, Algorithm, Cost, Cpu, Gpu, Inputs, Kernels, Operands, Outputs, elementwise};
@@ -21,16 +22,33 @@ pub struct Matmul {
     pub sizes: [usize; 3],
 }
 
-fn kernel(dtype: Dtype) -> Option<KernelId> {
-    let entry = match dtype {
-        Dtype::F32 => "multiply_f32",
-        Dtype::F64 => "multiply_f64",
-        Dtype::U32 => "multiply_u32",
-        Dtype::U64 => "multiply_u64",
-        _ => return None,
-    };
-    // Two blocks then fit a multiprocessor, and each computes while the other waits at a barrier.
-    Some(KernelId::whole(Library::Matmul, entry, Some(128)))
+impl Matmul {
+    /// The tiles down a product, and across it.
+    fn tiles(self, side: usize) -> [usize; 2] {
+        [self.sizes[0], self.sizes[2]].map(|len| len.div_ceil(side))
+    }
+
+    /// The side of a tile. A large one does the work of four small ones in the time of three, but may lie more
+    /// outside the product, or leave multiprocessors idle.
+    fn side(self, dtype: Dtype, device: Option<&DeviceInfo>) -> usize {
+        let multiprocessors = device.map_or(128, |device| device.multiprocessors as usize);
+        let turns = |side| {
+            (self.batch * self.tiles(side).iter().product::<usize>()).div_ceil(multiprocessors)
+        };
+        let [small, large] = TILES;
+        if dtype.size() == 4 && 3 * turns(large) < turns(small) { large } else { small }
+    }
+
+    /// The kernel for matrices that start at these addresses.
+    fn kernel(self, dtype: Dtype, side: usize, addresses: [u64; 3]) -> KernelId {
+        let is_aligned = (self.sizes[1] | self.sizes[2]).is_multiple_of(GROUP)
+            && addresses
+                .iter()
+                .all(|address| address.is_multiple_of(group_alignment(dtype.size()) as u64));
+        let entry = format!("multiply{}_{side}_{dtype}", if is_aligned { "_aligned" } else { "" });
+        // Two blocks then fit a multiprocessor, and each computes while the other waits at a barrier.
+        KernelId::whole(Library::Matmul, entry, Some(128))
+    }
 }
 
 impl Algorithm for Matmul {
@@ -45,7 +63,8 @@ impl Algorithm for Matmul {
     fn outputs(&self, inputs: &Inputs) -> Result<Outputs> {
         let (Self { batch, sizes: [m, k, n] }, (dtype, len)) = (*self, inputs.table());
         inputs.expect(&[dtype])?;
-        if kernel(dtype).is_none() || (inputs.len, len) != (batch * m * k, batch * k * n) {
+        let is_factor = matches!(dtype, Dtype::F32 | Dtype::F64 | Dtype::U32 | Dtype::U64);
+        if !is_factor || (inputs.len, len) != (batch * m * k, batch * k * n) {
             return Err(Error::Invalid(format!("{inputs:?} do not fit {self:?}")));
         }
         Ok(smallvec![(dtype, Extent::Fixed(batch * m * n))])
@@ -60,9 +79,13 @@ impl Algorithm for Matmul {
         Cost { cpu: steps / 6.0, gpu: steps / 2.0, variant, scratch_bytes, ..Cost::default() }
     }
 
-    fn kernels(&self, inputs: &Inputs, program: &Program, _: Option<&DeviceInfo>) -> Kernels {
+    fn kernels(&self, inputs: &Inputs, program: &Program, device: Option<&DeviceInfo>) -> Kernels {
         let computing = program.plain_input(0).is_none().then(|| elementwise::kernel(program));
-        computing.into_iter().chain(kernel(inputs.table().0)).collect()
+        let dtype = inputs.table().0;
+        computing
+            .into_iter()
+            .chain([self.kernel(dtype, self.side(dtype, device), [0; 3])])
+            .collect()
     }
 
     unsafe fn cpu(&self, cx: &dyn Cpu, operands: &Operands<'_>) -> Result<()> {
@@ -79,10 +102,8 @@ impl Algorithm for Matmul {
 
     unsafe fn gpu(&self, cx: &dyn Gpu, operands: &Operands<'_>) -> Result<()> {
         let (queue, pass, b) = (cx.queue(), &operands.pass, operands.table());
-        let kernel =
-            kernel(b.dtype).expect("the type has been accepted").compile(queue, &pass.program)?;
-        let ([m, _, n], side) = (self.sizes, tile(b.dtype.size()));
-        let tiles = [m, n].map(|len| len.div_ceil(side));
+        let side = self.side(b.dtype, Some(queue.info()));
+        let tiles = self.tiles(side);
         // SAFETY: the caller's contract; `a` is filled before it is read, the arrays are claimed, and a
         // launch of more blocks than 32 bits count is refused.
         unsafe {
@@ -90,13 +111,15 @@ impl Algorithm for Matmul {
                 Some(inputs) => inputs,
                 None => cx.values_in(&[queue.allocate_array(pass.len, b.dtype)?])?,
             };
-            let arguments = Product {
-                a: queue.claim(&a[0], false)? as *mut u8,
-                b: queue.claim(b, false)? as *mut u8,
-                c: queue.claim(&operands.outputs[0], true)? as *mut u8,
-                sizes: self.sizes,
-                tiles: tiles.map(|count| count as u32),
-            };
+            let addresses = [
+                queue.claim(&a[0], false)?,
+                queue.claim(b, false)?,
+                queue.claim(&operands.outputs[0], true)?,
+            ];
+            let kernel = self.kernel(b.dtype, side, addresses).compile(queue, &pass.program)?;
+            let [a, b, c] = addresses.map(|address| address as *mut u8);
+            let arguments =
+                Product { a, b, c, sizes: self.sizes, tiles: tiles.map(|count| count as u32) };
             kernel.launch(queue, Shape::new(self.batch * tiles[0] * tiles[1], THREADS), &arguments)
         }
     }

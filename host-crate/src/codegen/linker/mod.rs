@@ -6,6 +6,7 @@
 mod lines;
 mod occupancy;
 mod views;
+mod walk;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{Display, Write};
@@ -63,6 +64,8 @@ struct Linker<'l> {
     per_line: Vec<bool>,
     /// And whether it is the same throughout a group. It then has one register, so it is computed once.
     is_uniform: Vec<bool>,
+    /// And whether it is computed where a walk begins, once for all rows.
+    is_hoisted: Vec<bool>,
     /// Whether some step must be told how many elements exist: a user's function, or a reduction.
     guarded: bool,
     /// The items that the functions refer to, by the suffix of their module.
@@ -81,6 +84,7 @@ impl<'l> Linker<'l> {
             operations: vec![None; program.steps.len()],
             per_line: program.per_line(),
             is_uniform: program.uniform_in_groups(),
+            is_hoisted: walk::hoisted(program, template),
             guarded: false,
             reached: BTreeMap::new(),
             code: String::new(),
@@ -166,6 +170,7 @@ impl<'l> Linker<'l> {
         if let Step::Spread(of_line, _) = *step {
             return self.group(of_line, 0);
         }
+        let row = if self.is_hoisted[value.step()] { 0 } else { row };
         let (index, width) = (value.index(), ElementType::of(step.results().0).width);
         std::array::from_fn(|element| match *step {
             Step::Scalar(scalar, _) => Operand::Scalar(scalar, width),
@@ -186,13 +191,12 @@ impl<'l> Linker<'l> {
 
     fn fill(&mut self, placeholder: Placeholder) -> Result<()> {
         match placeholder {
+            Placeholder::Registers(_) => Ok(()),
             Placeholder::Load(span) => self.load(span),
             Placeholder::Prefetch { index, ahead, .. } => self.prefetch(index, ahead),
             Placeholder::Locate { row, position, steps } => self.locate(row, position, steps),
             Placeholder::BeginWalk { top, stride } => self.begin_walk(top, stride),
-            Placeholder::Compute { row } => {
-                (0..self.program.steps.len()).try_for_each(|step| self.apply(step, row))
-            }
+            Placeholder::Compute { row } => self.compute(row),
             Placeholder::ComputeLines { threads_log2 } => self.compute_lines(threads_log2),
             Placeholder::BeginLines => self.begin_lines(),
             Placeholder::AbsorbLines => self.absorb_lines(),
@@ -236,11 +240,21 @@ impl<'l> Linker<'l> {
                 Step::Index => {
                     self.inline_builtin("positions", &[Operand::Template(position)], &to)?
                 }
-                Step::View(view, _) => self.view(view, position, steps, to)?,
+                Step::View(view, _) => {
+                    self.find_coordinates(view, position, steps)?;
+                    if !self.is_hoisted[number] {
+                        self.read_view(view, number, row)?;
+                    }
+                }
                 _ => {}
             }
         }
         Ok(())
+    }
+
+    fn compute(&mut self, row: usize) -> Result<()> {
+        (0..self.program.steps.len())
+            .try_for_each(|step| if self.is_hoisted[step] { Ok(()) } else { self.apply(step, row) })
     }
 
     /// Runs a step on a row, if it applies a function.

@@ -12,6 +12,9 @@ use crate::program::{Program, Step};
 /// Steps past which the assembler's own choice is poor.
 const LONG_PROGRAM: usize = 32;
 
+/// The registers of a multiprocessor.
+const REGISTERS: usize = 1 << 16;
+
 /// Threads that have 64 registers each, and 80.
 const AT_64: usize = 1024;
 const AT_80: usize = 768;
@@ -24,9 +27,6 @@ const MOST_LIVE: usize = 88;
 const COSTLY: u32 = 10;
 const MOST_COSTLY_KINDS: usize = 8;
 
-/// For `sm_90`, the assembler would squeeze this template into 48 registers, and spill.
-const SQUEEZED: &str = "columns_4_Sum_u64";
-
 /// `None` leaves it to the assembler.
 pub(super) fn resident_threads(program: &Program, template: &Template) -> Option<usize> {
     let rows = template.rows;
@@ -37,8 +37,8 @@ pub(super) fn resident_threads(program: &Program, template: &Template) -> Option
     if program.steps.len() > LONG_PROGRAM || has_views && rows > 1 && !keeps_lines {
         let fits = live * GROUP * copies <= MOST_LIVE && costly_kinds(program) <= MOST_COSTLY_KINDS;
         Some(if fits { AT_80 } else { 1 })
-    } else if template.name == SQUEEZED {
-        (live <= 4).then_some(AT_64)
+    } else if let Some(registers) = template.registers() {
+        (live <= 4).then_some(REGISTERS / registers)
     } else {
         // A softmax just fits: on an H100 it takes 372 µs so, and 411 µs with two registers more.
         (keeps_lines && rows == 4 && live <= 3).then_some(AT_64)

@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use kernels::simt::memory::GROUP;
 
-use super::{Linker, Operand, Register, Width, emit};
-use crate::program::{Callee, Source, Spacing, View, ViewWord};
+use super::{ElementType, Linker, Operand, Register, Step, Value, Width, emit};
+use crate::program::{Callee, Field, Source, Spacing, View, ViewWord};
 use crate::{Dtype, Result};
 
 type Group = [Operand; GROUP];
@@ -52,23 +52,20 @@ impl Linker<'_> {
         }
         if !self.program.views.is_empty() {
             emit!(self, ".reg .{width} %offset<{GROUP}>;");
+            for width in [Width::B32, Width::B64] {
+                emit!(self, ".reg .{width} {};", Operand::Unused(width));
+            }
         }
     }
 
-    /// Puts in `to` what a view shows of the group at `position`. Views come in the order of their numbers.
-    pub(super) fn view(
-        &mut self,
-        number: u16,
-        position: Register,
-        steps: Option<Register>,
-        to: Group,
-    ) -> Result<()> {
-        let view @ View { source, axes, like, spacing, .. } =
+    /// Gives a row of its `step` what a view shows at the coordinates that have been found.
+    pub(super) fn read_view(&mut self, number: u16, step: usize, row: usize) -> Result<()> {
+        let view @ View { source, axes, like, spacing, field, .. } =
             self.program.views[usize::from(number)];
-        let (index, width) = self.index();
-        if like == number {
-            self.find_coordinates(number, position, steps)?;
+        if field.is_some_and(|field| field.leader != number) {
+            return Ok(());
         }
+        let ((index, width), to) = (self.index(), self.group(Value::new(step, 0), row));
         // Each axis turns what the slower ones have left into the next.
         let offsets = from_fn(|lane| Operand::Offset(lane, width));
         let (function, kinds, first, each): (_, &[AxisWord], _, Group) = match source {
@@ -98,21 +95,41 @@ impl Linker<'_> {
                 &to,
             ),
             Source::Array(array, dtype) => {
+                let array =
+                    [ViewWord::Address(array), ViewWord::Room(array)].map(|word| self.word(word));
+                let name = |load: &str| format!("load_{load}_{}_{index}", dtype.size());
                 let load = match spacing {
+                    _ if field.is_some() => {
+                        let lanes = if spacing == Spacing::Same { 1 } else { GROUP };
+                        return (0..lanes).try_for_each(|lane| {
+                            let operands = [&array[..], &[offsets[lane]; GROUP]].concat();
+                            self.inline_builtin(
+                                &name("aligned"),
+                                &operands,
+                                &self.record(number, dtype, row, lane),
+                            )
+                        });
+                    }
                     Spacing::Aligned => "aligned",
                     Spacing::Run => "run",
                     Spacing::Same => "same",
                     Spacing::Strided | Spacing::Anywhere => "each",
                 };
-                let array =
-                    [ViewWord::Address(array), ViewWord::Room(array)].map(|word| self.word(word));
-                self.inline_builtin(
-                    &format!("load_{load}_{}_{index}", dtype.size()),
-                    &[&array[..], &offsets].concat(),
-                    &to,
-                )
+                self.inline_builtin(&name(load), &[&array[..], &offsets].concat(), &to)
             }
         }
+    }
+
+    /// The registers for the fields of one lane's record.
+    fn record(&self, leader: u16, dtype: Dtype, row: usize, lane: usize) -> Group {
+        from_fn(|place| {
+            let field = Some(Field { leader, place: place as u8 });
+            let is_its = |step: &Step| matches!(*step, Step::View(view, _) if self.program.views[usize::from(view)].field == field);
+            match self.program.steps.iter().position(is_its) {
+                Some(step) => self.group(Value::new(step, 0), row)[lane],
+                None => Operand::Unused(ElementType::of(dtype).width),
+            }
+        })
     }
 
     /// What is left of a walk's top, and of its stride, after the axes that the stride holds whole. They have
@@ -122,7 +139,7 @@ impl Linker<'_> {
     }
 
     /// Along the axes that the stride holds whole, every position of a walk has the coordinates of its top.
-    pub(super) fn begin_walk(&mut self, top: Register, stride: Register) -> Result<()> {
+    pub(super) fn split_walk(&mut self, top: Register, stride: Register) -> Result<()> {
         for (view, &View { axes, like, within_stride, .. }) in (0..).zip(&self.program.views) {
             if like == view && within_stride > 0 {
                 let [rest_of_top, rest_of_stride] = self.walk(view);
@@ -135,15 +152,19 @@ impl Linker<'_> {
         Ok(())
     }
 
-    /// What is left of the position after the faster axes is the slowest's coordinate.
-    fn find_coordinates(
+    /// What is left of the position after the faster axes is the slowest's coordinate. Views come in the order of
+    /// their numbers, and only the first of each shape needs any work.
+    pub(super) fn find_coordinates(
         &mut self,
         view: u16,
         position: Register,
         steps: Option<Register>,
     ) -> Result<()> {
-        let (View { axes, within_stride, .. }, rest) =
+        let (View { axes, like, within_stride, .. }, rest) =
             (self.program.views[usize::from(view)], self.coordinates(view, 0));
+        if like != view {
+            return Ok(());
+        }
         let Some(steps) = steps.filter(|_| within_stride > 0) else {
             self.lanes(position, rest)?;
             return self.split(view, 1..axes, rest);

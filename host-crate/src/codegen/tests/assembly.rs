@@ -93,6 +93,8 @@ fn with_views_and_lines() -> impl Iterator<Item = (String, String)> {
                     spacing,
                     repeating: 0,
                     within_stride: 0,
+                    is_transposed: false,
+                    field: None,
                 });
             }
         }

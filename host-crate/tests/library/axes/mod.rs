@@ -4,6 +4,7 @@ mod building;
 mod dense;
 mod errors;
 mod indexing;
+mod layouts;
 mod ndarrays;
 mod places;
 mod products;

@@ -5,7 +5,7 @@ use breakeven::Engine;
 
 use super::dense::{Dense, assert_is, assert_near, broadcast};
 
-on_every_placement!(every_type, partial_tiles, batches, vectors_and_tensors);
+on_every_placement!(every_type, partial_tiles, large_tiles, batches, vectors_and_tensors);
 
 /// Each element as one chain of `fma`s.
 fn product(a: &Dense, b: &Dense) -> Dense {
@@ -50,6 +50,12 @@ fn partial_tiles(engine: &Engine) {
     for [rows, depth, columns] in [[0, 7, 30], [30, 0, 30], [30, 7, 0], [1, 1, 1]] {
         assert_product(engine, I32, &[rows, depth], &[depth, columns]);
     }
+}
+
+/// Only a product with enough of them for every multiprocessor has those.
+fn large_tiles(engine: &Engine) {
+    assert_product(engine, I32, &[132, 65, 9], &[132, 9, 67]);
+    assert_product(engine, F32, &[132, 68, 12], &[132, 12, 72]);
 }
 
 #[test]

@@ -19,6 +19,10 @@ on_every_placement!(
     columns_of_broadcasts_and_of_slices,
     the_totals_of_many_rows,
     extremes_of_square_roots,
+    scans_of_narrow_rows,
+    scans_of_wide_rows,
+    extremes_order_zeros_and_spread_nan,
+    a_row_that_every_row_meets,
 );
 
 /// Whole numbers, whose sums do not depend on their order.
@@ -58,6 +62,55 @@ fn axes_on_either_side_of_each_rule(engine: &Engine) {
     let narrow =
         [[1, 63, 128], [2, 65, 128], [1, 65, 129], [1, 2047, 3], [2, 2049, 3], [1, 9001, 4]];
     [&short[..], &long, &narrow].concat().into_iter().for_each(|shape| assert_sums(engine, shape));
+}
+
+/// Whole steps through a tile and partial ones, in one piece or several, from an aligned start or not.
+fn scans_of_narrow_rows(engine: &Engine) {
+    let rows = [[300, 2, 1], [257, 16, 1], [129, 17, 1], [65, 63, 1], [3, 1000, 1], [2, 4097, 1]];
+    let columns = [[70, 33, 2], [2, 700, 3], [1, 640, 4], [5, 63, 17], [2, 130, 31], [2, 130, 32]];
+    for shape in [rows, columns].concat() {
+        for (dtype, fold) in [(F32, Fold::Sum), (I64, Fold::Min)] {
+            assert_step(engine, &Step::Scan(fold, 1), &whole(1, dtype, &shape));
+        }
+    }
+    let a = whole(1, F32, &[65_537, 68]);
+    let running = |line: &mut [f64]| (1..line.len()).for_each(|at| line[at] += line[at - 1]);
+    let shifted = a.tensor().ravel().index(s![1..6801]).reshape([100, 68]);
+    let expected = Dense::from_fn(F32, &[100, 68], |at| a.values[1 + at[0] * 68 + at[1]]);
+    assert_is(engine, &shifted.cumsum(1), &expected.change_lines(1, F32, running));
+    // So many rows are not cut into pieces, and take several steps.
+    assert_is(engine, &a.tensor().cumsum(1), &a.change_lines(1, F32, running));
+}
+
+fn scans_of_wide_rows(engine: &Engine) {
+    for shape in [[1, 3, 36], [2, 21, 64], [1, 63, 33], [1, 200, 40]] {
+        assert_step(engine, &Step::Scan(Fold::Sum, 1), &whole(1, F32, &shape));
+    }
+}
+
+fn extremes_order_zeros_and_spread_nan(engine: &Engine) {
+    let pairs = [[0.0, -0.0], [-0.0, 0.0], [f64::NAN, 1.0], [1.0, f64::NAN]];
+    let x = Dense::from_fn(F32, &[4, 10], |at| pairs[at[0]][at[1] / 5]).tensor();
+    for (found, zero) in [(x.min(1), -0.0), (x.max(1), 0.0)] {
+        assert_is(
+            engine,
+            &found,
+            &Dense::from_fn(F32, &[4], |at| if at[0] < 2 { zero } else { f64::NAN }),
+        );
+    }
+}
+
+/// A walk down columns computes it once, unless it has too many parts to hold.
+fn a_row_that_every_row_meets(engine: &Engine) {
+    for (width, parts) in [(132, 1), (133, 2), (132, 5)] {
+        let (a, row) = (whole(1, F32, &[70, width]), whole(2, F32, &[parts, width]));
+        let term = |part: usize| (a.tensor() - (row.tensor().index(s![part]) + 1)).abs();
+        let terms = Dense::from_fn(F32, &a.shape, |at| {
+            (0..parts).map(|part| (a.at(at) - (row.at(&[part, at[1]]) + 1.0)).abs()).sum()
+        });
+        let found = (1..parts).fold(term(0), |sum, part| sum + term(part)).sum(keepdims(0));
+        assert_is(engine, &found, &terms.reduce(&[0], F32, |line| Fold::Sum.of(line)));
+    }
 }
 
 /// A step down a column passes over some of a view's axes whole, or over all, or over none.

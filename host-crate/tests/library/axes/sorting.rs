@@ -10,6 +10,9 @@ use super::dense::{Dense, assert_is, assert_near};
 
 on_every_placement!(
     sorts,
+    rows_of_each_number_of_slots,
+    rows_longer_than_a_block,
+    the_first_few_of_long_lines,
     order_statistics,
     counts_with_weights,
     sums_that_outgrow_a_word,
@@ -61,6 +64,62 @@ fn sorts(engine: &Engine) {
         assert_is(engine, &a.tensor().argsort_in(order, axis), &argsort(&a, axis, order));
         // The reference leaves the zeros in their order.
         assert_near(engine, &a.tensor().sort_in(order, axis), &sorted(&a, axis, order), 1e-9);
+    }
+}
+
+/// Slots meet within a thread, within a warp and across warps, and have one word, two or three.
+fn rows_of_each_number_of_slots(engine: &Engine) {
+    for len in [2, 3, 8, 15, 16, 17, 64, 511, 512, 513, 4095] {
+        for (dtype, order) in [(F32, Order::Descending), (I64, Order::Ascending)] {
+            let a = Dense::random(1, dtype, &[1 + 4096 / len, len]);
+            assert_is(engine, &a.tensor().sort_in(order, 1), &sorted(&a, 1, order));
+            assert_is(engine, &a.tensor().argsort_in(order, 1), &argsort(&a, 1, order));
+        }
+    }
+}
+
+/// Runs are merged in pairs, of which the last may be short or alone. The longest rows are sorted by digits.
+fn rows_longer_than_a_block(engine: &Engine) {
+    use Order::{Ascending, Descending};
+    let cases = [
+        (Dense::random(1, F32, &[2, 8192]), Descending),
+        (keys(U8, &[2, 3 * 4096 - 1]), Ascending),
+        (Dense::random(1, F64, &[2, 4 * 4096 + 1]), Ascending),
+        (Dense::from_fn(I32, &[2, 28_000], |at| [1.0, -1.0][at[0]] * at[1] as f64), Ascending),
+        (keys(I16, &[2, (1 << 18) + 1]), Descending),
+    ];
+    for (a, order) in cases {
+        assert_is(engine, &a.tensor().sort_in(order, 1), &sorted(&a, 1, order));
+        assert_is(engine, &a.tensor().argsort_in(order, 1), &argsort(&a, 1, order));
+    }
+}
+
+fn the_first_few_of_long_lines(engine: &Engine) {
+    let numbers_are_few = Dense::from_fn(F32, &[2, 5001], |at| match at[1] {
+        3000 | 5000 => f64::NEG_INFINITY,
+        4000 => f64::INFINITY,
+        _ => f64::NAN,
+    });
+    let zeros = Dense::from_fn(F64, &[4200], |at| if at[0] % 3 == 0 { -0.0 } else { 0.0 });
+    let cases = [
+        (keys(F32, &[3, 4097]), 1, 5),
+        (Dense::random(1, F64, &[8192, 2]), 0, 100),
+        (keys(I16, &[2, 1, 5000]), 2, 1),
+        (keys(Bool, &[2, 4500]), 1, 7),
+        (Dense::from_fn(U64, &[70_001], |at| at[0] as f64), 0, 300),
+        (numbers_are_few, 1, 6),
+        (zeros, 0, 9),
+        (keys(I32, &[2, 5000]), 1, 0),
+        (keys(I32, &[0, 5000]), 1, 3),
+    ];
+    for (a, axis, count) in cases {
+        let (x, first) = (a.tensor(), Vec::from_iter(0..count));
+        for (order, (values, places)) in
+            [(Order::Descending, x.top_k(count, axis)), (Order::Ascending, x.bottom_k(count, axis))]
+        {
+            assert_is(engine, &places, &argsort(&a, axis, order).take(axis, &first));
+            assert_is(engine, &values, &sorted(&a, axis, order).take(axis, &first));
+        }
     }
 }
 
