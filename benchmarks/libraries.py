@@ -45,12 +45,13 @@ def repeated(
     """A step may write to its first input, so a series of them starts from a copy."""
 
     def run(first: Array, *others: Array) -> Array:
-        state = copy(first) if steps > 1 else first
+        inputs = [copy(first), *others]
         for _ in range(steps):
-            state = step(state, *others)
-        return state
+            state = step(*inputs)
+            inputs[: len(state)] = state
+        return inputs[0]
 
-    return run
+    return run if steps > 1 else step
 
 
 def waiting(run: Callable[..., Array], wait: Callable[[Array], object]) -> Callable[..., Array]:
@@ -72,7 +73,7 @@ def with_breakeven(placement: str, work: Workload) -> Runner:
     names = Names(be, greatest=lambda x, count: be.top_k(x, count)[0])
     program = repeated(functools.partial(work.function, names), work.steps)
     if placement == "gpu":
-        program = waiting(program, lambda result: (be.evaluate(result), be.wait()))
+        program = waiting(waiting(program, be.evaluate), lambda _: be.wait())
     else:
         program = be.accelerate(program)
 
@@ -105,12 +106,14 @@ def with_jax(platform: str, work: Workload) -> Runner:
         greatest=lambda x, count: jax.lax.top_k(x, count)[0],
     )
 
-    def run(first: Array, *others: Array) -> Array:
+    def run(*inputs: Array) -> Array:
+        first = work.function(names, *inputs)
         if work.steps == 1:
-            return work.function(names, first, *others)
+            return first
+        others = inputs[len(first) :]
         return jax.lax.fori_loop(
-            0, work.steps, lambda _, x: work.function(names, x, *others), first
-        )
+            1, work.steps, lambda _, state: work.function(names, *state, *others), first
+        )[0]
 
     upload = functools.partial(jax.device_put, device=jax.devices(platform)[0])
     return Runner(waiting(jax.jit(run) if work.is_static else run, jax.block_until_ready), upload)

@@ -30,13 +30,13 @@ class Timing(NamedTuple):
     verified: bool
 
 
-def is_right(found: Array, expected: Array) -> bool:
+def is_right(found: Array, expected: Array, outliers: float) -> bool:
     if found.shape != expected.shape:
         return False
     if expected.dtype.kind != "f":
         return np.array_equal(found, expected)
     error = TOLERANCE[expected.itemsize] * np.abs(expected).max()
-    return bool((np.abs(found - expected) <= error).all())
+    return bool(np.mean(~(np.abs(found - expected) <= error)) <= outliers)
 
 
 def timed(call: Callable[[], Array]) -> tuple[float, Array]:
@@ -54,7 +54,7 @@ def measure(way: str, work: Workload, inputs: list[Array], expected: Array, limi
 
     wait_until_idle()
     first_call, result = timed(call)
-    if not is_right(download(result) if way in RESIDENT else result, expected):
+    if not is_right(download(result) if way in RESIDENT else result, expected, work.outliers):
         return Timing(first_call, first_call, False)
     del result
     samples: list[float] = []

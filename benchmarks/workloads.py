@@ -11,6 +11,7 @@ import numpy as np
 
 Array = Any
 Shape = tuple[int, ...]
+State = tuple[Array, ...]
 
 
 class Data(NamedTuple):
@@ -32,18 +33,20 @@ class Workload(NamedTuple):
     group: str
     function: Callable[..., Array]
     inputs: tuple[Data, ...]
-    #: How often it is repeated, with its result in place of its first input.
+    #: If more than one, it gives a `State` that replaces its first inputs. The result is the first.
     steps: int = 1
     #: Whether its shapes follow from those of its inputs, as a compiler needs.
     is_static: bool = True
+    #: The share of the results that may differ from NumPy's.
+    outliers: float = 0
 
 
 WORKLOADS: dict[str, Workload] = {}
 
 
-def program(*inputs: Data, steps: int = 1, is_static: bool = True) -> Callable[[Any], Any]:
+def program(*inputs: Data, **options: Any) -> Callable[[Any], Any]:
     def register(function: Callable[..., Array]) -> Callable[..., Array]:
-        WORKLOADS[function.__name__] = Workload("programs", function, inputs, steps, is_static)
+        WORKLOADS[function.__name__] = Workload("programs", function, inputs, **options)
         return function
 
     return register
@@ -88,41 +91,41 @@ def standardizing(xp: Any, table: Array) -> Array:
 
 
 @program(Data((32, 16)), Data((2**18, 16)), steps=5)
-def k_means(xp: Any, centres: Array, points: Array) -> Array:
+def k_means(xp: Any, centres: Array, points: Array) -> State:
     nearest = xp.argmin(xp.sum((points[:, None] - centres) ** 2, axis=2), axis=1)
     members = xp.astype(nearest[:, None] == xp.arange(len(centres)), xp.float32)
-    return xp.sum(members[:, :, None] * points[:, None], axis=0) / xp.sum(members, axis=0)[:, None]
+    totals = centres + xp.sum(members[:, :, None] * points[:, None], axis=0)
+    return (totals / (1 + xp.sum(members, axis=0))[:, None],)
 
 
 @program(Data((4096, 3)), Data((4096,)), steps=4)
-def n_body(xp: Any, places: Array, masses: Array) -> Array:
+def n_body(xp: Any, places: Array, masses: Array) -> State:
     """Each body moves a little way along the pull of all the others."""
     towards = places - places[:, None]
     squares = xp.sum(towards**2, axis=2) + 0.01
     pulls = masses / (squares * xp.sqrt(squares))
-    return places + 1e-6 * xp.sum(towards * pulls[:, :, None], axis=1)
+    return (places + 1e-6 * xp.sum(towards * pulls[:, :, None], axis=1),)
 
 
 @program(Data((4096, 4096), np.float64), steps=40)
-def heat(xp: Any, u: Array) -> Array:
-    return xp.with_interior(u, (u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]) / 4)
+def heat(xp: Any, u: Array) -> State:
+    around = u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]
+    return (xp.with_interior(u, around / 4),)
 
 
 WORKLOADS["heat_small"] = Workload("programs", heat, (Data((64, 64), np.float64),), 2000)
 
 
-@program(Data((2048, 2048), low=-2), Data((2048, 2048), low=-1))
-def mandelbrot(xp: Any, real: Array, imaginary: Array) -> Array:
-    """The mean number of steps, of 100, for which the points of each row stay near."""
-    x, y, count = real, imaginary, 0 * real
-    for _ in range(100):
-        is_near = x * x + y * y < 4
-        x, y = (
-            xp.where(is_near, x * x - y * y + real, x),
-            xp.where(is_near, 2 * x * y + imaginary, y),
-        )
-        count = count + is_near
-    return xp.mean(count, axis=1)
+PLANE = Data((2048, 2048), low=-1.5)
+
+
+# Rounding decides the fate of the points at the set's edge.
+@program(*[PLANE._replace(low=0, high=0)] * 3, PLANE, PLANE, steps=100, outliers=0.01)
+def mandelbrot(xp: Any, count: Array, x: Array, y: Array, real: Array, imaginary: Array) -> State:
+    """The number of steps for which each point stays near."""
+    is_near = x * x + y * y < 4
+    moved_x, moved_y = x * x - y * y + real, 2 * x * y + imaginary
+    return count + is_near, xp.where(is_near, moved_x, x), xp.where(is_near, moved_y, y)
 
 
 @program(Data((512, 512, 512), np.int16, -1000, 1000))
