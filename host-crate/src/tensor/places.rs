@@ -2,6 +2,7 @@
 
 use super::Tensor;
 use super::layout::Dims;
+use crate::graph::Statistic;
 use crate::{Dtype, Result};
 
 /// Fewer elements stay in a cache, in whichever order they are read.
@@ -58,8 +59,9 @@ impl<'a> Tensor<'a> {
         Ok(first.lt(len as u64).select(&first, -1).cast(Dtype::I64))
     }
 
-    /// The index of the first element that equals `extreme`, or is NaN. The zeros differ if `has_two_zeros`.
-    pub(super) fn first_extreme(&self, extreme: &Self, has_two_zeros: bool) -> Result<Self> {
+    /// The result of `ArgMin` or `ArgMax`. The zeros differ if `has_two_zeros`.
+    pub(super) fn first_extreme(&self, statistic: Statistic, has_two_zeros: bool) -> Result<Self> {
+        let extreme = &if statistic == Statistic::ArgMin { self.min(..) } else { self.max(..) };
         let is_float = self.dtype()?.is_float();
         self.first_that(|x| match (is_float, has_two_zeros) {
             (false, _) => x.eq(extreme),

@@ -180,8 +180,7 @@ impl<'a> Tensor<'a> {
 
     fn position_of(&self, statistic: Statistic) -> Result<Self> {
         if self.is_permuted() {
-            let extreme = if statistic == Statistic::ArgMin { self.min(..) } else { self.max(..) };
-            return self.first_extreme(&extreme, true);
+            return self.first_extreme(statistic, true);
         }
         let whole = Whole { elements: self.valid()?.row_major(), axes: 0 };
         Ok(whole.statistic(statistic)?.cast(Dtype::I64))
@@ -190,8 +189,7 @@ impl<'a> Tensor<'a> {
     fn place_of(&self, statistic: Statistic, kind: MonoidKind, axes: &Axes) -> Result<Self> {
         if let Some(whole) = self.whole(axes)? {
             if self.is_permuted() {
-                let first =
-                    self.first_extreme(&self.extreme(statistic, kind, &(..).into())?, false)?;
+                let first = self.first_extreme(statistic, false)?;
                 return Ok(first.reshape(Dims::from_elem(1, whole.axes)));
             }
             let elements = self.with_one_zero().valid()?.row_major();
