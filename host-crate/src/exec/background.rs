@@ -56,7 +56,7 @@ impl Drop for Job {
 }
 
 /// Kernels that a long-lived process compiles at once. Any other has one thread for that.
-const MOST_THREADS: usize = 8;
+const MOST_THREADS: usize = 4;
 
 /// A thread lives only while there are jobs for it.
 #[derive(Default)]

@@ -34,3 +34,4 @@ pub(crate) use mutable::{Lease, Mutable};
 pub use pinned_vec::PinnedVec;
 pub(crate) use queue::Queue;
 pub(crate) use summary::{Amount, Extent, Summary, Verdict, Words};
+pub(crate) use transfer::DIRECT_BYTES;

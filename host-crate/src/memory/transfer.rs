@@ -10,7 +10,7 @@ use crate::record;
 use crate::{Element, Error, Result};
 
 /// Up to this size, the driver's own copy from pageable memory is quicker than waking threads.
-const DIRECT_BYTES: usize = 256 << 10;
+pub const DIRECT_BYTES: usize = 256 << 10;
 
 impl Queue {
     /// A device copy of an array.
@@ -20,6 +20,20 @@ impl Queue {
         let mut copy = unsafe { self.allocate(source.array.len) }?;
         self.copy(&mut copy, source)?;
         Ok(copy)
+    }
+
+    /// Device copies of small host arrays that each lie in one piece, with one wait for all.
+    pub fn upload_together(&self, arrays: &[Array<'_>]) -> Result<Vec<Array<'static>>> {
+        // SAFETY: each copy is filled or dropped. The wait ends the copying before the borrow does, even after a failure.
+        let upload = |array: &Array<'_>| unsafe {
+            let copy = self.allocate_array(array.len, array.dtype)?;
+            let (from, to) =
+                (array.host_address().expect("it is in one piece"), self.claim(&copy, true)?);
+            self.note_transfer(Phase::Upload, array);
+            self.copy_over_pcie(Phase::Upload, from, to, array.bytes()).map(|()| copy)
+        };
+        let copies: Result<_> = arrays.iter().map(upload).collect();
+        self.wait().and(copies)
     }
 
     /// A host copy of a device array. The threads that fill it share its page faults.

@@ -103,3 +103,18 @@ fn an_input_that_programs_keep_reading_is_uploaded_for_good() {
     };
     assert_eq!([0.1, 0.2, 0.3, 0.4, 0.5].map(uploaded), [BYTES, BYTES, BYTES, 0, 0]);
 }
+
+#[test]
+fn small_inputs_go_up_together_before_the_first_kernel() {
+    let (rig, data) =
+        (Rig::interpreted(Engine::builder()), [0, 1, 2].map(|more| samples(1000 + more)));
+    let run = |engine: &Engine| {
+        let [a, b, c] = data.each_ref().map(|data| tensor(&data[..1000]));
+        engine.to_vec::<f32>(&((a.cumsum(0) * b).cumsum(0) * c).cumsum(0)).unwrap()
+    };
+    let waits = || rig.fake.state().count("cuStreamSynchronize");
+    assert_eq!(run(&rig.gpu), run(&rig.gpu.on(crate::Placement::Cpu)));
+    let before = waits();
+    assert_eq!(run(&rig.gpu), run(&rig.gpu.on(crate::Placement::Cpu)));
+    assert!(waits() - before <= 3, "{}", waits() - before);
+}

@@ -2,6 +2,7 @@
 
 mod chain;
 mod stage;
+mod uploads;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -211,6 +212,7 @@ impl<'r, 'a> Run<'r, 'a> {
         }
         self.refuse_unstorable(prices)?;
         self.prepare(prices)?;
+        self.upload_small_inputs(prices)?;
         // The instructions before `chained` have run already.
         let (mut steps, mut chained) = (0.., 0);
         for (number, instruction) in schedule.instructions.iter().enumerate() {

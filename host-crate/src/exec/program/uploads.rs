@@ -1,0 +1,53 @@
+//! Uploads a program's small inputs together, before its first kernel.
+//!
+//! One that went with its own stage would be waited for, and with it every kernel that is queued by then.
+
+use smallvec::SmallVec;
+
+use super::{Run, Value};
+use crate::memory::DIRECT_BYTES;
+use crate::plan::{Placement, Price};
+use crate::{Error, Result};
+
+impl Run<'_, '_> {
+    /// It leaves them to their stages if the GPU is not ready for all of those, or its memory is scarce.
+    pub(super) fn upload_small_inputs(&self, prices: &[Price]) -> Result<()> {
+        let (executor, Some((problem, _))) = (self.executor, self.described) else { return Ok(()) };
+        let stages = self.schedule.stages().zip(&problem.steps).zip(prices);
+        let mut inputs = SmallVec::<[usize; 8]>::new();
+        for (((_, stage), step), _) in
+            stages.filter(|(_, price)| price.choice.placement == Placement::Gpu)
+        {
+            if step.work.compiles > 0 || executor.shared.options.device_budget.is_some() {
+                return Ok(());
+            }
+            inputs.extend(stage.arrays().into_iter().filter(|&array| self.is_small_on_host(array)));
+        }
+        inputs.sort_unstable();
+        inputs.dedup();
+        if inputs.is_empty() || problem.steps.len() == 1 {
+            return Ok(());
+        }
+        let arrays =
+            inputs.iter().map(|&input| self.array(input, false)).collect::<Result<Vec<_>>>()?;
+        let queue = executor.queue()?;
+        let copies = match queue.upload_together(&arrays) {
+            Err(Error::OutOfDeviceMemory { .. }) => return Ok(()),
+            copies => copies?,
+        };
+        for (input, copy) in inputs.into_iter().zip(copies) {
+            self.buffer(input).keep(copy.detach(), Some(queue));
+            executor.shared.residents.touch(self.buffer(input));
+        }
+        Ok(())
+    }
+
+    fn is_small_on_host(&self, variable: usize) -> bool {
+        let Some(Value::Buffer(buffer)) = &self.values[variable] else { return false };
+        (1..=DIRECT_BYTES / buffer.dtype.size()).contains(&buffer.room)
+            && buffer.has_copies() == [true, false]
+            && self
+                .array(variable, false)
+                .is_ok_and(|array| array.len > 0 && array.host_address().is_some())
+    }
+}
