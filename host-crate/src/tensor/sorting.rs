@@ -6,7 +6,7 @@ use super::promotion::mean_of;
 use super::{Axes, Tensor};
 use crate::algorithms::axis::SortRows;
 use crate::algorithms::quantiles::{Quantiles, Wanted};
-use crate::algorithms::sort::Sort;
+use crate::algorithms::sort::{Sort, SortLongRows};
 use crate::graph::{AnyExpr, Statistic};
 use crate::{Dtype, Order, Result, s};
 
@@ -104,6 +104,14 @@ impl<'a> Tensor<'a> {
             Self::flat(
                 AnyExpr::run(sort, &[Statistic::Max.words(&keys)], None, &[])?[0].cast(result),
             )
+        } else if !gives_indices {
+            let count = rows.layout.len() / len;
+            let numbers = if count <= 1 << 16 { Dtype::U16 } else { Dtype::U64 };
+            let row = Self::arange(count).cast(numbers).expand_dims(1).broadcast_to([count, len]);
+            let sort = SortLongRows::new(dtype, len, order, numbers);
+            Self::flat(
+                AnyExpr::run(sort, &[keys, row.valid()?.row_major()], None, &[])?.swap_remove(0),
+            )
         } else {
             // All the elements are sorted together, and then put back in their rows by a stable sort.
             let places = Self::flat(
@@ -120,12 +128,7 @@ impl<'a> Tensor<'a> {
             } else {
                 Dtype::U64
             });
-            let values = if gives_indices {
-                (&places % len as u64).cast(result)
-            } else {
-                Self::flat(keys).take(&places)
-            };
-            values.sort_by_key(&row, Order::Ascending)
+            (&places % len as u64).cast(result).sort_by_key(&row, Order::Ascending)
         };
         Ok(sorted.reshape(rows.shape()).moveaxis(-1, axis))
     }

@@ -3,12 +3,14 @@
 mod cpu;
 mod gpu;
 mod layout;
+mod long_rows;
 
 use kernels::sort::Coding;
 use smallvec::smallvec;
 
 use self::cpu::Rows;
 use self::layout::{Ending, Layout, Limits, Payload};
+pub use self::long_rows::SortLongRows;
 use super::{Access, Algorithm, Cost, Cpu, Gpu, Inputs, Kernels, Operands, Outputs, elementwise};
 use crate::memory::{Array, Extent, host};
 use crate::program::Program;

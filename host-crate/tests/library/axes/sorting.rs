@@ -45,7 +45,7 @@ fn sorted(a: &Dense, axis: usize, order: Order) -> Dense {
 
 fn sorts(engine: &Engine) {
     use Order::{Ascending, Descending};
-    let cases: [(_, &[usize], _, _); 12] = [
+    let cases: [(_, &[usize], _, _); 15] = [
         (F32, &[3, 0], 1, Ascending),
         (F32, &[3, 1], 1, Ascending),
         (Bool, &[5, 9], 1, Descending),
@@ -58,6 +58,9 @@ fn sorts(engine: &Engine) {
         (F32, &[2, 4096], 1, Ascending),
         (F32, &[2, 2049], 1, Descending),
         (I32, &[4097, 2], 0, Ascending),
+        (F32, &[3, 4099], 1, Descending),
+        (F64, &[2, 4100], 1, Ascending),
+        (U8, &[2, 5000], 1, Descending),
     ];
     for (dtype, shape, axis, order) in cases {
         let a = keys(dtype, shape);
