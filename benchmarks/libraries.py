@@ -1,4 +1,4 @@
-"""How each library runs a workload, in the fastest way that its own manual recommends."""
+"""How each library runs a workload: compiled, if it has a compiler."""
 
 import functools
 import os

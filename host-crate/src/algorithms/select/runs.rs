@@ -115,9 +115,9 @@ impl Runs {
         totals: &mut Vec<O::Total>,
     ) -> Tally<O> {
         let (first, mut tally) = (totals.len(), Tally::<O>::default());
+        let mut closed = [O::Total::default(); SPAN + 1];
         for (closes, values) in closes.chunks(SPAN).zip(values.chunks(SPAN)) {
-            let (mut closed, mut count) = ([O::Total::default(); SPAN + 1], 0);
-            let mut stretches = [Tally::<O>::default(); WARP_SIZE];
+            let (mut stretches, mut count) = ([Tally::<O>::default(); WARP_SIZE], 0);
             let elements = closes.chunks(STRETCH).zip(values.chunks(STRETCH));
             for (stretch, (closes, values)) in stretches.iter_mut().zip(elements) {
                 *stretch = self.reduce_stretch::<O>(closes, values, &mut closed[count..]);
