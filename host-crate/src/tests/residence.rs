@@ -106,15 +106,19 @@ fn an_input_that_programs_keep_reading_is_uploaded_for_good() {
 
 #[test]
 fn small_inputs_go_up_together_before_the_first_kernel() {
-    let (rig, data) =
-        (Rig::interpreted(Engine::builder()), [0, 1, 2].map(|more| samples(1000 + more)));
-    let run = |engine: &Engine| {
-        let [a, b, c] = data.each_ref().map(|data| tensor(&data[..1000]));
-        engine.to_vec::<f32>(&((a.cumsum(0) * b).cumsum(0) * c).cumsum(0)).unwrap()
+    let (rig, data) = (Rig::interpreted(Engine::builder()), samples(3000));
+    let waits = |later_inputs: bool| {
+        let run = |engine: &Engine| {
+            let [a, b, c] = [0, 1000, 2000].map(|start| tensor(&data[start..][..1000]));
+            let [b, c] = if later_inputs { [b, c] } else { [0.5_f32, 0.25].map(Tensor::scalar) };
+            engine.to_vec::<f32>(&((a.cumsum(0) * b).cumsum(0) * c).cumsum(0)).unwrap()
+        };
+        // The first run compiles.
+        let counts = [(); 2].map(|()| {
+            assert_eq!(run(&rig.gpu), run(&rig.gpu.on(crate::Placement::Cpu)));
+            rig.fake.state().count("cuStreamSynchronize")
+        });
+        counts[1] - counts[0]
     };
-    let waits = || rig.fake.state().count("cuStreamSynchronize");
-    assert_eq!(run(&rig.gpu), run(&rig.gpu.on(crate::Placement::Cpu)));
-    let before = waits();
-    assert_eq!(run(&rig.gpu), run(&rig.gpu.on(crate::Placement::Cpu)));
-    assert!(waits() - before <= 3, "{}", waits() - before);
+    assert_eq!(waits(true), waits(false));
 }
