@@ -115,7 +115,7 @@ fn small_inputs_go_up_together_before_the_first_kernel() {
         };
         // The first run compiles.
         let counts = [(); 2].map(|()| {
-            assert_eq!(run(&rig.gpu), run(&rig.gpu.on(crate::Placement::Cpu)));
+            assert_eq!(run(&rig.gpu), run(&rig.gpu.on(Placement::Cpu)));
             rig.fake.state().count("cuStreamSynchronize")
         });
         counts[1] - counts[0]
