@@ -128,7 +128,8 @@ impl Callee {
             Op::Log2 | Op::Log10 | Op::Expm1 | Op::Asin | Op::Acos => 12,
             Op::Sin | Op::Cos | Op::Exp | Op::Exp2 => 8,
             Op::Div | Op::Sqrt | Op::Reciprocal | Op::NextAfter => 5,
-            Op::Min | Op::Max | Op::MinKey | Op::MaxKey | Op::Sign | Op::CopySign => 3,
+            Op::Min | Op::Max | Op::Sign | Op::CopySign => 3,
+            Op::MinKey | Op::MaxKey => 2,
             _ => 1,
         };
         cost * dtype.size().div_ceil(4) as u32

@@ -114,13 +114,15 @@ impl Fold for FirstGreatest {
     ) -> [Partial; N] {
         let (mut greatest, mut place) = (words[0], 0);
         for (lane, word) in words.into_iter().enumerate().skip(1) {
-            if (lane < count) & (word > greatest) {
+            if (lane < count) & exceeds(word, greatest) {
                 (greatest, place) = (word, lane as u32);
             }
         }
-        if count > 0 {
-            lanes[0] = Self::absorb(lanes[0], greatest, position + u64::from(place));
-        }
+        // A tie goes to the earlier element, if there is one: then the top of its position's
+        // complement is not zero.
+        let [earlier, earliness, _] = lanes[0];
+        let wins = (count > 0) & (exceeds(greatest, earlier) | (earliness >> u32::BITS == 0));
+        lanes[0] = if wins { [greatest, !position - u64::from(place), 0] } else { lanes[0] };
         lanes
     }
 
@@ -129,6 +131,14 @@ impl Fold for FirstGreatest {
         let b_wins = (b > a) | (b == a) & (b_earliness > a_earliness);
         [a.max(b), if b_wins { b_earliness } else { a_earliness }, 0]
     }
+}
+
+/// `a > b`, by halves. The assembler can then drop the upper ones, which for narrow types are constant.
+#[inline(always)]
+fn exceeds(a: u64, b: u64) -> bool {
+    let [(a_high, a_low), (b_high, b_low)] =
+        [a, b].map(|word| ((word >> u32::BITS) as u32, word as u32));
+    (a_high > b_high) | (a_high == b_high) & (a_low > b_low)
 }
 
 /// `[count, mean, sum of squared deviations]` of `f64`s, by Welford's and Chan's updates, which
