@@ -9,18 +9,13 @@
 use super::{exclusive_scan, warp_index};
 use crate::simt::atomic;
 use crate::simt::digits::lanes_with_same_digit;
-use crate::simt::memory::{GROUP, load_group, store_group};
+use crate::simt::memory::{GROUP, store_group};
 use crate::simt::shared::SharedArray;
 use crate::simt::thread::{sync_threads, thread_idx_x};
-use crate::simt::warp::{
-    WARP_SIZE, lane_id, lanemask_ge, lanemask_lt, sync_warp, warp_vote_ballot,
-};
+use crate::simt::warp::{WARP_SIZE, lane_id, lanemask_ge, lanemask_lt, sync_warp};
 
 /// How many values a digit has.
 pub const DIGITS: usize = 256;
-
-/// The most items with one digit in a warp whose digits count as spread. Random digits stay below it.
-const MOST_SPREAD_COUNT: u32 = 24;
 
 /// The ranks that the items with one digit get.
 #[derive(Clone, Copy, Debug)]
@@ -85,8 +80,8 @@ impl<const WARPS: usize> Ranking<WARPS> {
         let digit = thread_idx_x() as usize;
         let has_digit = WARPS * WARP_SIZE == DIGITS || digit < DIGITS;
         // They are read twice, as keeping them would take a register for each warp.
-        // SAFETY: the counting ended at the barrier.
         let counts = || -> [u32; WARPS] {
+            // SAFETY: the counting ended at the barrier.
             core::array::from_fn(|warp| unsafe { count(warp, digit).read() })
         };
         let len = if has_digit { counts().iter().sum() } else { 0 };
@@ -122,35 +117,6 @@ impl<const WARPS: usize> Ranking<WARPS> {
         }
         sync_warp();
         rank
-    }
-
-    /// Whether this warp's digits are spread widely enough for [`any_next`](Self::any_next) to be the
-    /// quicker: lanes that have one digit take turns there.
-    ///
-    /// # Safety
-    /// All lanes of a warp call it, after [`count`](Self::count) and before the scratch is used again.
-    #[inline(always)]
-    pub unsafe fn is_spread(self) -> bool {
-        let group = |first| {
-            self.counts.wrapping_add(warp_index() * DIGITS + first + lane_id() as usize * GROUP)
-        };
-        // SAFETY: the counting has ended, and the groups are in this warp's row.
-        let counts = (0..DIGITS)
-            .step_by(WARP_SIZE * GROUP)
-            .flat_map(|first| unsafe { load_group(group(first)) });
-        warp_vote_ballot(counts.fold(0, u32::max) > MOST_SPREAD_COUNT) == 0
-    }
-
-    /// As [`next`](Self::next), for a warp whose items with one digit may come in any order.
-    ///
-    /// # Safety
-    /// As for that, and the warp ranks all its items this way.
-    #[inline(always)]
-    pub unsafe fn any_next(self, digit: u32) -> u32 {
-        let (pairs, shift) = (self.cursor(warp_index(), 0).cast::<u32>(), digit % 2 * u16::BITS);
-        // SAFETY: the pair of cursors is this warp's, and neither overflows.
-        let pair = unsafe { atomic::add(pairs.add(digit as usize / 2), 1 << shift) };
-        u32::from((pair >> shift) as u16)
     }
 
     #[inline(always)]

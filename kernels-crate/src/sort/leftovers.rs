@@ -77,7 +77,7 @@ pub unsafe fn sort_leftovers<V: Code>(arguments: &Pieces) {
                         next += u64::from(count);
                         next - u64::from(count)
                     };
-                    mover.move_tile(&pass, 0, first, |_| (), claim);
+                    mover.move_tile(&pass, first, |_| (), claim);
                     sync_threads();
                 }
             }

@@ -17,8 +17,9 @@ use crate::simt::warp::WARP_SIZE;
 /// The most bytes in a key.
 pub(super) const PLACES: usize = size_of::<u64>();
 
-/// The greatest [roughness](Census::roughness) at which pieces are quicker than two more passes.
-const MOST_ROUGHNESS: f32 = 12.0;
+/// The greatest [roughness](Census::roughness) at which pieces are quicker than two more passes. On
+/// an H100, 2^28 pairs break even at 9, and keys alone at about 20.
+const MOST_ROUGHNESS: f32 = 8.0;
 
 /// Passes that follow one another, from lower bytes to higher.
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,17 +47,6 @@ impl Round {
     pub(super) fn repeating(self, again: bool) -> Self {
         let places = if again { self.places << 4 | self.places & 15 } else { self.places };
         Self { places, passes: self.passes + u32::from(again), ..self }
-    }
-
-    /// The bits that the round has sorted by before the pass that `later` others follow.
-    #[inline(always)]
-    pub(super) fn settled(self, later: u32) -> u64 {
-        let (from, through) = (self.place(self.passes - 1), self.place(later + 1));
-        if later + 1 < self.passes {
-            u64::MAX << (8 * from) & u64::MAX >> (56 - 8 * through)
-        } else {
-            0
-        }
     }
 
     /// The byte of the pass that `later` others follow.

@@ -53,7 +53,7 @@ impl Sweep {
     /// # Safety
     /// The plan has been made.
     #[inline(always)]
-    unsafe fn as_planned(mut self) -> Option<(Self, u64)> {
+    unsafe fn as_planned(mut self) -> Option<Self> {
         // SAFETY: the caller's contract.
         let round = unsafe { global(self.round).read() };
         let earlier = round.earlier + round.passes.checked_sub(self.later + 1)?;
@@ -66,7 +66,7 @@ impl Sweep {
         if self.first == 0 {
             self.starts = self.starts.wrapping_add(self.pass.place as usize * DIGITS);
         }
-        Some((self, round.settled(self.later)))
+        Some(self)
     }
 }
 
@@ -83,7 +83,7 @@ pub unsafe fn sweep<K: Code, V: Code, const PAIRS: bool, const WARPS: usize, con
     let (is_wide, thread) = (size_of::<K>() == size_of::<u64>(), thread_idx_x() as usize);
     // SAFETY: the caller's contract, and a barrier parts one tile's shared memory from the next's.
     unsafe {
-        let Some((arguments, settled)) = arguments.as_planned() else { return };
+        let Some(arguments) = arguments.as_planned() else { return };
         // Tiles go to blocks in the order that they ask, so none waits for one that has not started.
         // If blocks go on, each asks once in vain.
         let goes_on = is_wide & (grid_dim_x() < arguments.tiles);
@@ -107,13 +107,7 @@ pub unsafe fn sweep<K: Code, V: Code, const PAIRS: bool, const WARPS: usize, con
                 start
             };
             let first = arguments.first + tile as usize * (WARPS * WARP_SIZE * ITEMS);
-            mover.move_tile(
-                &arguments.pass,
-                settled,
-                first,
-                |count| status().publish(count),
-                claim,
-            );
+            mover.move_tile(&arguments.pass, first, |count| status().publish(count), claim);
             if !goes_on {
                 return;
             }

@@ -9,11 +9,11 @@ use crate::block::rank::{DIGITS, Ranking};
 use crate::block::warp_index;
 use crate::simt::shared::{SharedArray, dynamic_shared};
 use crate::simt::thread::{sync_threads, thread_idx_x};
-use crate::simt::warp::{WARP_SIZE, lane_id, warp_shuffle_idx, warp_vote_ballot};
+use crate::simt::warp::{WARP_SIZE, lane_id, warp_shuffle_idx};
 
 /// How many elements ahead of its own tile a block prefetches, so that memory stays busy while it
-/// ranks. Four times as far is worse than not at all.
-pub(super) const AHEAD: usize = 1 << 19;
+/// ranks. On an H100 twice as far takes 2% longer, and eight times as far is worse than not at all.
+pub(super) const AHEAD: usize = 1 << 18;
 
 /// An array before and after a pass. The two do not overlap.
 #[derive(Clone, Copy, Debug)]
@@ -81,7 +81,6 @@ impl<K: Code, V: Code, const PAIRS: bool, const WARPS: usize, const ITEMS: usize
     pub unsafe fn move_tile(
         self,
         pass: &Pass,
-        settled: u64,
         first: usize,
         publish: impl FnOnce(u32),
         claim: impl FnOnce(u32) -> u64,
@@ -123,10 +122,6 @@ impl<K: Code, V: Code, const PAIRS: bool, const WARPS: usize, const ITEMS: usize
             if let Some(run) = run {
                 publish(run.len);
             }
-            let in_any_order = !PAIRS
-                && available.is_none()
-                && are_peers(&codes, settled, coding)
-                && ranking.is_spread();
             sync_threads();
 
             // The shuffle hides that these are the digits just counted. Working them out again is
@@ -134,14 +129,11 @@ impl<K: Code, V: Code, const PAIRS: bool, const WARPS: usize, const ITEMS: usize
             let ceiling = warp_shuffle_idx(coding.clamp(K::from_word(u64::MAX)), 0);
             let digit_of = |code: K| code.min(ceiling).digit(place);
             let sorted_codes = sorted.cast::<K>();
-            let put = |code: K, rank: u32| {
-                sorted_codes.add(rank as usize).write(code);
-                rank as usize
-            };
-            let ranks = match in_any_order {
-                true => codes.map(|code| put(code, ranking.any_next(digit_of(code)))),
-                false => codes.map(|code| put(code, ranking.next(digit_of(code)))),
-            };
+            let ranks = codes.map(|code| {
+                let rank = ranking.next(digit_of(code)) as usize;
+                sorted_codes.add(rank).write(code);
+                rank
+            });
 
             if let Some(run) = run {
                 shifts.write(thread, (claim(run.len) as usize).wrapping_sub(run.start as usize));
@@ -180,13 +172,4 @@ impl<K: Code, V: Code, const PAIRS: bool, const WARPS: usize, const ITEMS: usize
             }
         }
     }
-}
-
-/// Whether a warp's keys have no order among them to keep: they agree in the `settled` bits, which
-/// they are sorted by, and none is a NaN that others tie with. Of many keys, most passes find it so.
-#[inline(always)]
-fn are_peers<K: Code, const N: usize>(codes: &[K; N], settled: u64, coding: Coding) -> bool {
-    let differences = (warp_shuffle_idx(codes[0], 0) ^ codes[N - 1]) & K::from_word(settled);
-    let greatest = codes.iter().fold(K::default(), |greatest, &code| greatest.max(code));
-    warp_vote_ballot((differences != K::default()) | (coding.clamp(greatest) != greatest)) == 0
 }
