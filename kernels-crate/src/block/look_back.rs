@@ -171,6 +171,9 @@ impl Chain {
                     merged
                 };
                 let total = merge_warps(WARPS);
+                // Waiting until after the look-back costs a scan 1% of its speed, but wide totals
+                // would take too many registers meanwhile.
+                let earlier_warps = (size_of::<T>() <= size_of::<u64>()).then(|| merge_warps(lane));
                 let earlier_blocks = if block_idx_x() == 0 {
                     seed
                 } else {
@@ -180,9 +183,10 @@ impl Chain {
                 self.publish(merge(earlier_blocks, total), true);
                 let earlier_blocks = warp_shuffle_idx(earlier_blocks, 0);
                 if lane < WARPS {
+                    let earlier_warps = earlier_warps.unwrap_or_else(|| merge_warps(lane));
                     results.write(
                         lane,
-                        (merge(earlier_blocks, merge_warps(lane)), merge(earlier_blocks, total)),
+                        (merge(earlier_blocks, earlier_warps), merge(earlier_blocks, total)),
                     );
                 }
             }

@@ -2,7 +2,7 @@
 //! to find each value's bin afterwards.
 
 use super::tally::{self, Copies, Tally, add_to_total};
-use super::{Binning, Count, ROW, Ruler, TILE};
+use super::{Binning, Count, ROW, Ruler};
 use crate::fused::Rows;
 use crate::ops::cast;
 use crate::shared_array;
@@ -11,7 +11,10 @@ use crate::simt::thread::{block_idx_x, keep_loop_rolled, sync_threads, thread_id
 
 /// How many values a byte has.
 pub const BYTE_VALUES: usize = 256;
-const ROWS: usize = TILE / ROW;
+/// Rows that a thread loads at once. On an H100, 2^28 bytes take 100 µs with 12, and 109 µs with 6.
+const ROWS: usize = 12;
+/// The same where each byte is a load of its own.
+const PARTIAL_ROWS: usize = 3;
 
 /// A bin for each value of a byte.
 #[derive(Clone, Copy, Debug)]
@@ -73,23 +76,23 @@ pub unsafe fn count_bytes<B: Binning<Value: Ruler>>(arguments: &Count<B>) {
         let start = block_idx_x() as usize * span;
         let (mut first, end) =
             (start + thread_idx_x() as usize * GROUP, extent.len.min(start + span));
-        // Whole tiles have a loop to themselves, in which a group stays packed in one register.
-        while first < end && first + TILE - ROW + GROUP <= extent.aligned_len {
+        // Whole rows have a loop to themselves, in which a group stays packed in one register.
+        while first + (ROWS - 1) * ROW + GROUP <= extent.aligned_len.min(end) {
             keep_loop_rolled();
             let rows = Rows::<ROWS>::evaluate_as(true, &extent, first, ROW);
             rows.values::<u8, 0>().as_flattened().iter().for_each(|&byte| tally.add(byte.into()));
-            first += TILE;
+            first += ROWS * ROW;
         }
         while first < end {
             keep_loop_rolled();
-            let rows = Rows::<{ ROWS / 2 }>::evaluate_as(false, &extent, first, ROW);
+            let rows = Rows::<PARTIAL_ROWS>::evaluate_as(false, &extent, first, ROW);
             let left = (end - first) as u32;
             for (item, &byte) in rows.values::<u8, 0>().as_flattened().iter().enumerate() {
                 if ((item / GROUP * ROW + item % GROUP) as u32) < left {
                     tally.add(byte.into());
                 }
             }
-            first += TILE / 2;
+            first += PARTIAL_ROWS * ROW;
         }
         sync_threads();
 
