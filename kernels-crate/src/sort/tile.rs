@@ -11,8 +11,9 @@ use crate::simt::shared::{SharedArray, dynamic_shared};
 use crate::simt::thread::{sync_threads, thread_idx_x};
 use crate::simt::warp::{WARP_SIZE, lane_id, warp_shuffle_idx};
 
-/// How many elements ahead of its own tile a block prefetches, so that memory stays busy while it
-/// ranks. On an H100 twice as far takes 2% longer, and eight times as far is worse than not at all.
+/// How many elements of 8 bytes ahead of its own tile a block prefetches, so that memory stays busy
+/// while it ranks. On an H100 half or twice as far takes about 2% longer, and eight times as far is
+/// worse than not at all.
 pub(super) const AHEAD: usize = 1 << 18;
 
 /// An array before and after a pass. The two do not overlap.
@@ -102,10 +103,11 @@ impl<K: Code, V: Code, const PAIRS: bool, const WARPS: usize, const ITEMS: usize
             let mut codes = keys.from.load::<K, ITEMS, WARP_SIZE>(first + own as usize, available);
             let own_values = PAIRS
                 .then(|| values.from.load::<V, ITEMS, WARP_SIZE>(first + own as usize, available));
-            if first + AHEAD + tile_len <= pass.len {
-                keys.from.prefetch(threads as u32, first + AHEAD, tile_len as u32);
+            let ahead = if PAIRS { AHEAD } else { AHEAD * size_of::<u64>() / size_of::<K>() };
+            if first + ahead + tile_len <= pass.len {
+                keys.from.prefetch(threads as u32, first + ahead, tile_len as u32);
                 if PAIRS {
-                    values.from.prefetch(threads as u32, first + AHEAD, tile_len as u32);
+                    values.from.prefetch(threads as u32, first + ahead, tile_len as u32);
                 }
             }
             if pass.encode {
