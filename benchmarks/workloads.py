@@ -144,7 +144,8 @@ def gini(xp: Any, incomes: Array) -> Array:
 
 @program(Data((2**26,), np.int64, 0, 10_000), doubles(0, 1, 2**26), is_static=False)
 def mean_by_group(xp: Any, groups: Array, values: Array) -> Array:
-    return xp.bincount(groups, weights=values) / (xp.bincount(groups) + 1e-9)
+    counts = xp.astype(xp.bincount(groups), xp.float64)
+    return xp.bincount(groups, weights=values) / (counts + 1e-9)
 
 
 def add(group: str, name: str, function: Callable[..., Array], *inputs: Data) -> None:
