@@ -103,8 +103,8 @@ pub unsafe fn multiply<T: Factor, const TILE: usize, const OWN: usize, const ALI
     unsafe {
         let mut a = memory::global(a).cast::<T>().wrapping_add((matrix * m + row) * k + a_step);
         let mut b = memory::global(b).cast::<T>().wrapping_add((matrix * k + b_step) * n + column);
-        // Only the first strip may be short, so the loop has no bounds to check.
-        let (mut strips_left, steps) = ((k - 1) / depth, (k - 1) % depth + 1);
+        // Only the first strip may be short, so the loop has no bounds to check. No device holds 2^32 strips.
+        let (mut strips_left, steps) = (((k - 1) / depth) as u32, (k - 1) % depth + 1);
         let mut next = (
             load::<T, ALIGNED>(a, steps.saturating_sub(a_step) as u32, T::PADDING),
             load::<T, ALIGNED>(b, if b_step < steps { columns } else { 0 }, T::default()),

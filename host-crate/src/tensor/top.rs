@@ -19,6 +19,9 @@ const LEAST_IN_GROUP: usize = 4;
 const SHORT: usize = 128;
 const FEW: usize = 1 << 20;
 
+/// So many winners or candidates are sorted in parts at once sooner than they are searched.
+const MOST_IN_PARTS: usize = 1 << 18;
+
 /// The first few in an order. NaNs come last, and -0 and +0 are equal, as in a [sort](Self::sort).
 impl Tensor<'_> {
     /// The `count` greatest elements along one axis in descending order, and their `i64` indices. Of equal
@@ -72,7 +75,7 @@ impl Tensor<'_> {
         let winners =
             columns(&self.ranks(order)?, 0, groups * group)?.reshape([rows, groups, group]).min(2);
         // In the order in which they lie, so that the first of equal candidates is the first in its row.
-        let mut chosen = winners.first_of_rows(Order::Ascending, count)?;
+        let mut chosen = winners.least_of_rows(count)?;
         chosen = chosen
             .cast(if u32::try_from(groups).is_ok() { Dtype::U32 } else { Dtype::U64 })
             .sort(1);
@@ -85,8 +88,34 @@ impl Tensor<'_> {
         let places = (starts(&chosen).expand_dims(2) + counting(group))
             .reshape([rows, chosen.shape()?[1] * group]);
         let candidates = pick(self, &columns(&places, 0, count * group + rest)?)?.ranks(order)?;
-        let found = candidates.first_of_rows(Order::Ascending, count)?;
+        let found = candidates.least_of_rows(count)?;
         Ok(starts(&pick(&chosen, &(&found >> group.ilog2()))?) + (found & (group as u64 - 1)))
+    }
+
+    /// The same for the least of some [ranks](Self::ranks). If one word holds a rank above its index, each part of a
+    /// row is sorted and hands on its first words, and nothing has to be looked up.
+    fn least_of_rows(&self, count: usize) -> Result<Self> {
+        const PART: usize = SortRows::ON_CHIP;
+        let &[rows, mut len] = self.shape()? else { unreachable!("it is a matrix") };
+        if self.dtype()?.size() > 4 || rows * len > MOST_IN_PARTS || count > PART / 4 {
+            return self.first_of_rows(Order::Ascending, count);
+        }
+        let least = |words: Self| Ok::<_, Error>(words.sort(1).laid()?.part(1, 0, count));
+        let mut words = self.keys(Op::MaxKey)? << 32 | Self::arange(len).cast(Dtype::U64);
+        while len > PART {
+            let parts = len.div_ceil(PART);
+            if len < parts * PART {
+                let padding = Self::scalar(u64::MAX).broadcast_to([rows, parts * PART - len]);
+                words = Self::concat(&[&words, &padding], 1);
+            }
+            len = parts * count;
+            words = least(words.reshape([rows * parts, PART]))?.reshape([rows, len]);
+        }
+        Ok(least(words)? & u64::from(u32::MAX))
+    }
+
+    fn keys(&self, op: Op) -> Result<Self> {
+        Ok(Self::flat(AnyExpr::apply(op, &[self.valid()?.row_major()])?).reshape(self.shape()?))
     }
 
     /// Integers that ascend as its elements come in an order.
@@ -95,8 +124,7 @@ impl Tensor<'_> {
             return Ok(if order == Order::Ascending { self.clone() } else { !self });
         }
         let key = if order == Order::Ascending { Op::MaxKey } else { Op::MinKey };
-        let keys = AnyExpr::apply(key, &[self.with_one_zero().valid()?.row_major()])?;
-        let keys = Self::flat(keys).reshape(self.shape()?);
+        let keys = self.with_one_zero().keys(key)?;
         // The least of `u32`s would be found in 64 bits.
         Ok(if self.dtype()? == Dtype::F32 { keys.cast(Dtype::I32) ^ i32::MIN } else { keys })
     }

@@ -75,7 +75,7 @@ pub struct Columns {
     pub totals: [*mut u8; MOST_SUMS],
     /// For [`scan`], an item for each element, aligned as the extent says.
     pub output: *mut u8,
-    /// How many rows ahead [`scan`] starts bringing its inputs into the cache.
+    /// How many elements ahead [`scan`] starts bringing its inputs into the cache, if the piece goes so far.
     pub ahead: usize,
 }
 
@@ -206,7 +206,7 @@ pub unsafe fn reduce<M: Monoid, const ROWS: usize, const VALUES: usize>(argument
     }
 }
 
-/// Writes the running total of each column. Uncut columns have few threads, so each fetches far ahead.
+/// Writes the running total of each column. Uncut columns may have few threads, and then each fetches ahead.
 ///
 /// # Safety
 /// As for [`reduce`].
@@ -222,10 +222,9 @@ pub unsafe fn scan<M: Monoid, const ROWS: usize>(arguments: &Columns) {
             totals = core::array::from_fn(|lane| before.add(lane.min(walk.columns - 1)).read());
         }
         let output = |index: usize| memory::global(arguments.output).cast::<M::Item>().add(index);
-        let ahead = arguments.ahead * walk.width;
         while ROWS > 1 && walk.first + (ROWS - 1) * walk.width < walk.extent.aligned_len {
             keep_loop_rolled();
-            Rows::<ROWS>::prefetch(&walk.extent, walk.first + ahead, walk.width);
+            Rows::<ROWS>::prefetch(&walk.extent, walk.first + arguments.ahead, walk.width);
             let first = walk.first;
             let [rows] = values::<M::Item, ROWS, 1>(&walk.take(true));
             for_each_row!(ROW < ROWS => {
@@ -235,7 +234,7 @@ pub unsafe fn scan<M: Monoid, const ROWS: usize>(arguments: &Columns) {
         }
         while walk.first < walk.extent.len {
             keep_loop_rolled();
-            Rows::<1>::prefetch(&walk.extent, walk.first + ahead, walk.width);
+            Rows::<1>::prefetch(&walk.extent, walk.first + arguments.ahead, walk.width);
             let first = output(walk.first);
             let ([running], count) = walk.step::<M, 1>(core::array::from_mut(&mut totals));
             match walk.extent.aligned_len {

@@ -12,7 +12,7 @@ use crate::fused::{Extent, for_each_row};
 use crate::ops::cast;
 use crate::ops::monoid::Monoid;
 use crate::shared_array;
-use crate::simt::memory::{self, GROUP, store_some};
+use crate::simt::memory::{self, GROUP};
 use crate::simt::placeholder;
 use crate::simt::thread::{block_idx_x, keep_loop_rolled, sync_threads, thread_idx_x};
 
@@ -68,8 +68,7 @@ pub unsafe fn scan<M: Monoid>(
     let (start, end) = pieces.bounds(number);
     let has_column = (piece < SLOTS as u32 >> slots_log2) & (column < width) & (start < extent.len);
 
-    // SAFETY: the caller's contract. A barrier stands on either side of the walk down the columns, and otherwise
-    // each slot belongs to the thread that moves it.
+    // SAFETY: the caller's contract. Each slot belongs to one thread from one barrier to the next.
     unsafe {
         if column == 0 {
             bounds.write(piece as usize, (start, end.min(extent.len)));
@@ -86,17 +85,18 @@ pub unsafe fn scan<M: Monoid>(
         let mut done = 0;
         while done < pieces.piece {
             keep_loop_rolled();
-            // Where a group is in the tile and in the job, and how many of its elements exist.
-            let locate = |group: usize| {
-                let first = ((group * THREADS) as u32 + thread) * GROUP as u32;
-                let (piece, place) = (first >> slots_log2, first & ((1 << slots_log2) - 1));
+            // Where a slot's element is in the tile and in the job, and how many exist from there on.
+            let locate = |number: u32| {
+                let (piece, place) = (number >> slots_log2, number & ((1 << slots_log2) - 1));
                 let (start, end) = bounds.read(piece as usize);
                 let len = end.saturating_sub(start + done).min(step as usize) as u32;
                 let slots = tile.add(slot(piece, place) as usize);
                 (slots, start + done + place as usize, len.saturating_sub(place))
             };
+            let locate_group =
+                |group: usize| locate(((group * THREADS) as u32 + thread) * GROUP as u32);
             let is_whole = |count: u32| (extent.aligned_len > 0) & (count > 0);
-            let groups: [_; GROUPS] = from_fn(locate);
+            let groups: [_; GROUPS] = from_fn(locate_group);
             for_each_row!(ROW < GROUPS => match groups[ROW % GROUPS] {
                 (_, index, count) if is_whole(count) => placeholder::load::<ROW>(index),
                 (_, index, count) => placeholder::load_partial::<ROW>(index, count),
@@ -115,15 +115,24 @@ pub unsafe fn scan<M: Monoid>(
                 total = walk::<M>(total, tile.add(slot(piece, column) as usize), width, len);
             }
             sync_threads();
-            if is_running {
-                for (slots, index, count) in from_fn::<_, GROUPS, _>(locate) {
-                    let first = memory::global(output).cast::<M::Item>().wrapping_add(index);
-                    let running = from_fn(|lane| slots.add(lane).read());
-                    match is_whole(count) {
-                        true => memory::store_group(first, running),
-                        false => store_some(first, running, count as usize),
+            let output = |index: usize| memory::global(output).cast::<M::Item>().add(index);
+            if is_running & (extent.aligned_len > 0) {
+                for (slots, index, count) in from_fn::<_, GROUPS, _>(locate_group) {
+                    if count > 0 {
+                        memory::store_group(output(index), from_fn(|lane| slots.add(lane).read()));
                     }
                 }
+            } else if is_running {
+                // Neighbouring threads take neighbouring elements, so that each store fills its sectors.
+                let mut number = thread;
+                while number < SLOTS as u32 {
+                    keep_loop_rolled();
+                    if let (slot, index, 1..) = locate(number) {
+                        output(index).write(slot.read());
+                    }
+                    number += THREADS as u32;
+                }
+                sync_threads();
             }
             done += step as usize;
         }

@@ -9,12 +9,14 @@ pub mod monoid;
 pub mod random;
 
 mod cast;
+mod extremes;
 mod operation;
 mod table;
 mod user;
 
 pub use cast::cast;
-pub use table::{Op, maximum, minimum};
+pub use extremes::{maximum, minimum};
+pub use table::Op;
 
 #[doc(hidden)]
 pub use {

@@ -2,8 +2,9 @@
 
 use super::math::angle::{self, Angle};
 use super::math::{self, remainder, trigonometry};
-use super::{Operation, cast, random};
+use super::{Operation, cast, maximum, minimum, random};
 use crate::element::{Dtype, Element};
+use crate::simt::truth;
 
 /// A built-in operation on elements. Its operands share one type, unless it says otherwise.
 ///
@@ -165,37 +166,11 @@ pub trait Visitor {
     fn visit<O: Operation>(self) -> Self::Output;
 }
 
-/// The lesser element. NaN spreads, and -0 is less than +0.
+/// On the GPU, what a `connective` makes of two elements that are `bool`s.
 #[inline(always)]
-pub fn minimum<T: Element>(a: T, b: T) -> T {
-    if cfg!(target_arch = "nvptx64") && matches!(T::DTYPE, Dtype::F32) {
-        return spreading_nan(a, b, f32::min);
-    }
-    // Equal floats differ at most in the sign bit of a zero.
-    let tie = T::from_word(a.to_word() | b.to_word());
-    let unequal = if (a < b) | a.is_nan() { a } else { b };
-    if T::DTYPE.is_float() && a == b { tie } else { unequal }
-}
-
-/// The greater element. NaN spreads, and -0 is less than +0.
-#[inline(always)]
-pub fn maximum<T: Element>(a: T, b: T) -> T {
-    if cfg!(target_arch = "nvptx64") && matches!(T::DTYPE, Dtype::F32) {
-        return spreading_nan(a, b, f32::max);
-    }
-    let tie = T::from_word(a.to_word() & b.to_word());
-    let unequal = if (a > b) | a.is_nan() { a } else { b };
-    if T::DTYPE.is_float() && a == b { tie } else { unequal }
-}
-
-/// An `extreme` of two `f32`s by the GPU's one instruction, which orders the zeros but passes over a NaN.
-#[inline(always)]
-fn spreading_nan<T: Element>(a: T, b: T, extreme: fn(f32, f32) -> f32) -> T {
-    cast(if a.is_nan() | b.is_nan() {
-        f32::from_bits(u32::MAX >> 1)
-    } else {
-        extreme(cast(a), cast(b))
-    })
+fn on_truths<T: Element>(a: T, b: T, connective: fn(bool, bool) -> bool) -> Option<T> {
+    (cfg!(target_arch = "nvptx64") && matches!(T::DTYPE, Dtype::Bool))
+        .then(|| cast(connective(cast(a), cast(b))))
 }
 
 /// Whether a truncated division's `remainder` is on the other side of zero from the `divisor`.
@@ -362,8 +337,8 @@ pub fn visit<V: Visitor>(op: Op, dtype: Dtype, visitor: V) -> Option<V::Output> 
             integers: [|a: T, b: T| -> T { integer_power(a, b, T::wrapping_mul) }]
             floats: [|a: T, b: T| -> T { math::pow(a, b) }]
         }
-        And { bits: [|a: T, b: T| -> T { a & b }] }
-        Or { bits: [|a: T, b: T| -> T { a | b }] }
+        And { bits: [|a: T, b: T| -> T { on_truths(a, b, truth::both).unwrap_or(a & b) }] }
+        Or { bits: [|a: T, b: T| -> T { on_truths(a, b, truth::either).unwrap_or(a | b) }] }
         Xor { bits: [|a: T, b: T| -> T { a ^ b }] }
         Not { bits: [|a: T| -> T { !a }] }
         Shl { integers: [|a: T, b: T| -> T { shift(a, b, T::unbounded_shl) }] }

@@ -26,6 +26,7 @@ pub mod warp;
 pub(crate) mod digits;
 pub(crate) mod placeholder;
 pub(crate) mod status;
+pub(crate) mod truth;
 
 /// Defines a kernel's entry point in the PTX module `$module`; elsewhere it defines nothing.
 ///

@@ -1,5 +1,7 @@
 //! The totals of columns, or their running totals, within each piece.
 
+use std::ops::RangeInclusive;
+
 use kernels::axis::THREADS;
 use kernels::axis::columns::{self, MOST_SUMS, Pieces};
 use kernels::ops::monoid::MonoidKind;
@@ -18,8 +20,11 @@ use crate::{DeviceInfo, Dtype, Error, Result};
 /// The [cost](Program::cost) up to which a program mostly waits for memory.
 const LIGHT: usize = 32;
 
-/// How many rows ahead a scan fetches.
-const AHEAD: usize = 16;
+/// How far ahead a scan's threads fetch, all together. On an H100, 2^17 columns of 1,000 `f32`s take 386 µs so,
+/// 429 µs with twice as much, and 413 µs with nothing.
+const AHEAD_BYTES: usize = 4 << 20;
+/// The rows for which that is worthwhile. With fewer, the threads are so many that their own loads are enough.
+const AHEAD_ROWS: RangeInclusive<usize> = 8..=32;
 
 /// Its value is the items, in whole slabs. A sum of `f64`s may have up to [`MOST_SUMS`] such values.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -121,8 +126,15 @@ impl Launch for Launcher {
             Some(&(totals, _)) if !is_running => totals as *mut u8,
             _ => self.earlier as *mut u8,
         });
+        let rows =
+            AHEAD_BYTES / (self.columns.totals(extent.len) * self.columns.combiner.item.size());
+        let ahead = if rows < *AHEAD_ROWS.start() {
+            pieces.piece
+        } else {
+            rows.min(*AHEAD_ROWS.end()) * pieces.width
+        };
         let arguments =
-            columns::Columns { extent, pieces, totals, output: output as *mut u8, ahead: AHEAD };
+            columns::Columns { extent, pieces, totals, output: output as *mut u8, ahead };
         let threads = self.columns.count(extent.len) * pieces.width.div_ceil(GROUP);
         // SAFETY: the caller's contract; the chunk is the whole pass, and `outputs` has checked the lengths.
         unsafe { self.kernel.launch_on(chunk, threads.div_ceil(THREADS), &arguments) }

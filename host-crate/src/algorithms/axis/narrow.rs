@@ -13,8 +13,9 @@ use crate::gpu::{Chunk, Compiled, KernelId, Launch};
 use crate::program::Program;
 use crate::{DeviceInfo, Result};
 
-/// The most rows of a step. More would read longer runs of memory, but leave fewer threads to walk down them.
-const MOST_ROWS: usize = 64;
+/// The most rows of a step. More read longer runs of memory, but leave fewer threads to walk down them. On an H100,
+/// 2^17 rows of 1,000 `f32`s take 509, 427, 412 and 435 µs with 32, 64, 128 and 256.
+const MOST_ROWS: usize = 128;
 
 /// Its one value is the items. Every row is whole.
 #[derive(Clone, Copy)]

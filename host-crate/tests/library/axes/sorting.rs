@@ -110,6 +110,7 @@ fn the_first_few_of_long_lines(engine: &Engine) {
         (keys(I16, &[2, 1, 5000]), 2, 1),
         (keys(Bool, &[2, 4500]), 1, 7),
         (Dense::from_fn(U64, &[70_001], |at| at[0] as f64), 0, 300),
+        (keys(F32, &[2, 70_001]), 1, 1000),
         (numbers_are_few, 1, 6),
         (zeros, 0, 9),
         (keys(I32, &[2, 5000]), 1, 0),
