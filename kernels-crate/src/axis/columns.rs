@@ -2,7 +2,7 @@
 //!
 //! A thread has a group of neighbouring columns, so a warp's loads are coalesced.
 
-use crate::element::{Dtype, Element};
+use crate::element::Element;
 use crate::fused::{Extent, Rows, for_each_row};
 use crate::ops::cast;
 use crate::ops::monoid::Monoid;
@@ -179,8 +179,9 @@ unsafe fn values<T: Element, const ROWS: usize, const VALUES: usize>(
 /// is a thread for each group of columns of each piece.
 #[inline(always)]
 pub unsafe fn reduce<M: Monoid, const ROWS: usize, const VALUES: usize>(arguments: &Columns) {
-    // For `sm_90`, the assembler would squeeze the sum of these into 48 registers, and spill.
-    if ROWS > 1 && M::Total::DTYPE == Dtype::U64 {
+    // With fewer the assembler waits for one row before it loads the next, or spills. On an H100, a sum of 2^27
+    // `f32`s takes 184 µs so, and up to 209 µs with 40.
+    if ROWS > 1 && VALUES == 1 {
         placeholder::allow_registers::<64>();
     }
     let Some(mut walk) = Walk::new(arguments) else { return };
