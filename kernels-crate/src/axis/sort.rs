@@ -1,4 +1,4 @@
-//! Sorts rows by a [network](super::network). A key's index breaks ties, which makes that stable.
+//! Sorts rows by a bitonic network. A key's index breaks ties, which makes that stable.
 //!
 //! A block sorts several short rows, or a part of a long one. Launches of [`merge`] then join those in pairs.
 
