@@ -31,7 +31,7 @@ def _total(x: Array, axis: Any) -> Array:
 
 
 def _contract(a: Array, b: Array, first: list[int], second: list[int]) -> Array:
-    """The sums of products over these axes of each. Vectors and matrices take the quicker way of `@`."""
+    """The sums of products over these axes. Vectors and matrices take the quicker way of `@`."""
     if len(first) == len(second) == 1 and 0 < a.ndim < 3 and 0 < b.ndim < 3:
         own, its = range(a.ndim)[first[0]], range(b.ndim)[second[0]]
         return _core.matmul(a if own == a.ndim - 1 else a.T, b.T if its else b)

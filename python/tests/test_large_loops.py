@@ -188,7 +188,13 @@ def test_a_tight_loop_gives_the_same_bits_as_one_call(dtype, shape):
     random = np.random.default_rng(1)
     x, u, c = (be.asarray(random.random(each).astype(dtype)) for each in (shape, *shape[::-1]))
     flat = x.ravel()
-    steps = [lambda: x @ u, lambda: c @ x, lambda: x.argmin(1), lambda: x.sum(1), lambda: flat @ flat]
+    steps = [
+        lambda: x @ u,
+        lambda: c @ x,
+        lambda: x.argmin(1),
+        lambda: x.sum(1),
+        lambda: flat @ flat,
+    ]
     for step in steps:
         first, *later = [step() for _ in range(200)]
         assert all(np.array_equal(first, result) for result in later)
