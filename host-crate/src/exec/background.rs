@@ -11,6 +11,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::{Executor, LazyGpu};
 use crate::algorithms::Kernels;
+use crate::parallel::interrupt;
 use crate::program::Program;
 use crate::record::Recorder;
 
@@ -34,7 +35,7 @@ impl Ticket {
     /// Waits for all of these, and tells whether they came in time.
     pub fn wait_for_all(tickets: &[Self], most: Duration) -> bool {
         let (since, are_done) = (Instant::now(), || tickets.iter().all(Self::is_done));
-        while !are_done() && since.elapsed() < most {
+        while !are_done() && since.elapsed() < most && interrupt::check().is_ok() {
             thread::sleep(Duration::from_micros(200));
         }
         are_done()

@@ -14,6 +14,10 @@ use crate::fork;
 /// How long a helper spins before it goes back to rayon: a few times what waking it would take.
 const STAY: Duration = Duration::from_micros(100);
 
+/// It takes no further job after this long in all. Rayon may have given it the first while it waited in the
+/// middle of other work, which cannot go on until it returns.
+const LONGEST_SERVICE: Duration = Duration::from_millis(2);
+
 /// A helper waits in the seat of its number, so that a loop's jobs find the same threads and caches. A seat
 /// is null, [`TAKEN`], or holds a job that its helper has yet to see.
 #[repr(align(128))]
@@ -42,18 +46,19 @@ pub(super) fn offer(helper: usize, job: Arc<Job>) -> Result<(), Arc<Job>> {
 
 /// Does the jobs that are offered to this number, until none has come for a while.
 pub(super) fn serve(helper: usize) {
-    while let Some(job) = SEATS.get(helper).and_then(wait_in) {
+    let (since, dismissals) = (Instant::now(), DISMISSALS.load(Ordering::Relaxed));
+    let may_stay =
+        || DISMISSALS.load(Ordering::Relaxed) == dismissals && since.elapsed() < LONGEST_SERVICE;
+    while let Some(job) = SEATS.get(helper).and_then(|seat| wait_in(seat, may_stay)) {
         job.help(helper);
     }
 }
 
-fn wait_in(Seat(seat): &Seat) -> Option<Arc<Job>> {
+fn wait_in(Seat(seat): &Seat, may_stay: impl Fn() -> bool) -> Option<Arc<Job>> {
+    may_stay().then_some(())?;
     seat.compare_exchange(ptr::null_mut(), TAKEN, Ordering::Relaxed, Ordering::Relaxed).ok()?;
-    let (since, dismissals) = (Instant::now(), DISMISSALS.load(Ordering::Relaxed));
-    while seat.load(Ordering::Relaxed) == TAKEN
-        && DISMISSALS.load(Ordering::Relaxed) == dismissals
-        && since.elapsed() < STAY
-    {
+    let since = Instant::now();
+    while seat.load(Ordering::Relaxed) == TAKEN && since.elapsed() < STAY && may_stay() {
         std::hint::spin_loop();
     }
     let job = seat.swap(ptr::null_mut(), Ordering::Acquire);

@@ -172,7 +172,9 @@ impl<'a> Tensor<'a> {
             self.scattered_sums(weights, bins, Subject::default())
         };
         let known = LATEST.take().filter(is_alike).map(|latest| latest.range);
-        if let (None, Some(range)) = (known, self.likely_range(least_len)) {
+        if known.is_none()
+            && let Some(range) = self.likely_range(least_len)
+        {
             let sums = sums_up_to(range)?;
             match Engine::current().evaluate(&[&sums]) {
                 // A key was out of range after all. Any other bad input is met again below.

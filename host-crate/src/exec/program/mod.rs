@@ -130,7 +130,11 @@ impl Executor {
         let mut run = Run::new(self, &schedule, &homes, Some(&described));
         let stages = decision.route.as_ref().map_or(&[][..], |route| &route.stages);
         let uses_gpu = stages.iter().any(|price| price.choice.placement != Placement::Cpu);
-        let arrays = match run.all(stages, roots) {
+        let is_timed = uses_gpu && decision.is_worth_timing() && self.started_device().is_some();
+        let wait = |arrays| {
+            if is_timed { self.queue().and_then(Queue::wait).map(|()| arrays) } else { Ok(arrays) }
+        };
+        let arrays = match run.all(stages, roots).and_then(wait) {
             // What lay on the device may be lost, but nothing that it was computed from has changed.
             Err(error) if self.placement == Placement::Auto && uses_gpu && blames_gpu(&error) => {
                 self.warn_of_fallback(&error);
@@ -141,9 +145,7 @@ impl Executor {
         }?;
         // Arrays that stay on the device may still be queued.
         let is_queued = |&root: &usize| matches!(&run.values[root], Some(Value::Buffer(buffer)) if buffer.copies()[0].is_none());
-        let has_finished = !schedule.roots.iter().any(is_queued)
-            || decision.is_worth_timing() && self.queue().and_then(Queue::wait).is_ok();
-        self.learn(&decision, run.course, has_finished);
+        self.learn(&decision, run.course, is_timed || !schedule.roots.iter().any(is_queued));
         run.remember();
         Ok(arrays)
     }
