@@ -96,7 +96,8 @@ fn only_the_input_of_four_steps_crosses_pcie() {
     let mean = |engine: &Engine| {
         engine.item::<f32>(&four_steps(&Tensor::from_slice(&data, [data.len()]).unwrap())).unwrap()
     };
-    let (found, profile) = engine(Placement::Gpu).profile(mean).unwrap();
+    // On the shared engine, another test that runs short of memory would evict this one's arrays.
+    let (found, profile) = Engine::new().on(Placement::Gpu).profile(mean).unwrap();
     assert_eq!(found, mean(&engine(Placement::Cpu)));
     let moved: Vec<_> = profile.transfers.iter().map(|it| (it.direction, it.bytes)).collect();
     // The two summaries hold the selection's length and the mean.
