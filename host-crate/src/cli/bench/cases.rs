@@ -61,8 +61,8 @@ pub enum CaseName {
 pub struct Definition {
     pub sizes: &'static [usize],
     /// Every way that the case has.
-    pub ways: &'static [WayName],
-    /// Those that `bench` measures unless told.
+    pub ways: Vec<WayName>,
+    /// Unless told, `bench` measures those of its ways that are among these.
     pub usual_ways: &'static [WayName],
     /// Bytes for each element: read, written, and held besides.
     pub reads: usize,
@@ -90,22 +90,6 @@ const ARRAY_WAYS: &[WayName] = &[
     Resident,
     ResidentFlushed,
 ];
-/// A case whose result is small has no use for a fresh output.
-const REDUCING_WAYS: &[WayName] = &[
-    OneThread,
-    Rayon,
-    NaiveGpu,
-    Containers,
-    Cpu,
-    Gpu,
-    Auto,
-    NaivePinned,
-    GpuPinned,
-    BothPinned,
-    AutoPinned,
-    Resident,
-    ResidentFlushed,
-];
 /// Pinning the 12 GB of `add` and timing every way would take most of a minute.
 const ADD_WAYS: &[WayName] = &[OneThread, Rayon, NaiveGpu, Cpu, Gpu, Auto, Resident];
 const JOB_WAYS: &[WayName] = &[OneThread, Rayon, NaiveGpu, DefaultStream, Streams, Cpu, Gpu, Auto];
@@ -118,8 +102,9 @@ impl CaseName {
     pub fn definition(self) -> Definition {
         let array = |[reads, writes]: [usize; 2], measure| Definition {
             sizes: &[1 << 24],
-            ways: if writes > 0 { ARRAY_WAYS } else { REDUCING_WAYS },
-            usual_ways: if writes > 0 { ARRAY_WAYS } else { REDUCING_WAYS },
+            // A case whose result is small has no use for a fresh output.
+            ways: ARRAY_WAYS.iter().copied().filter(|way| writes > 0 || !way.is_fresh()).collect(),
+            usual_ways: ARRAY_WAYS,
             reads,
             writes,
             scratch: 0,
@@ -141,7 +126,7 @@ impl CaseName {
             },
             Self::Jobs => Definition {
                 sizes: &[1 << 20],
-                ways: JOB_WAYS,
+                ways: JOB_WAYS.into(),
                 usual_ways: JOB_WAYS,
                 ..array([12, 4], jobs::measure)
             },
@@ -154,7 +139,7 @@ impl CaseName {
                 Definition { scratch: 9, ..array([8, 8], |trial| measure(trial, &SortPairs)) }
             }
             Self::Surface => Definition {
-                ways: SURFACE_WAYS,
+                ways: SURFACE_WAYS.into(),
                 usual_ways: SURFACE_WAYS,
                 scratch: 6,
                 ..array([4, 0], super::surface::measure)
