@@ -116,7 +116,7 @@ impl Carried<'_> {
         if chunks.remaining() == 0 {
             return Ok(());
         }
-        let _allowance = Allowance::wait_for(self.sweep.queue, self.slot_bytes());
+        let _allowance = Allowance::wait_for(self.sweep.queue, DEPTH, self.slot_bytes());
         let mut board = self.board.lock();
         board.allowed = self.most_stations.min(board.allowed + DEPTH);
         while !chain.is_broken() {

@@ -327,6 +327,17 @@ impl<'a> Array<'a> {
         });
     }
 
+    /// The same, past the caches. [`host::end_streaming`] must follow.
+    ///
+    /// # Safety
+    /// As for [`read_range`](Self::read_range).
+    pub unsafe fn stream_range(&self, range: Range<usize>, to: *mut u8) {
+        // SAFETY: the caller's contract; the runs are borrowed.
+        self.for_each_run(range, |run, before, bytes| unsafe {
+            host::stream(to.add(before), run, bytes);
+        });
+    }
+
     /// Copies `from` to `range` of a host array. If `streaming`, it goes past the caches, and
     /// [`host::end_streaming`] must follow.
     ///

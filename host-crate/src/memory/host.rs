@@ -116,6 +116,35 @@ pub fn end_streaming() {
     }
 }
 
+/// Whether this processor can [`demote`].
+pub fn can_demote() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::__cpuid_count;
+        use std::sync::LazyLock;
+
+        static HAS_CLDEMOTE: LazyLock<bool> =
+            LazyLock::new(|| __cpuid_count(7, 0).ecx & (1 << 25) != 0);
+        *HAS_CLDEMOTE
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
+/// Moves `bytes` at `address` from this core's caches to the one that all cores share, if the processor can.
+pub fn demote(address: *const u8, bytes: usize) {
+    if !can_demote() {
+        return;
+    }
+    for _line in (0..bytes).step_by(LINE).map(|offset| address.wrapping_add(offset)) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: it is only a hint, which never faults.
+        unsafe {
+            std::arch::asm!("cldemote [{}]", in(reg) _line, options(nostack, preserves_flags, readonly));
+        }
+    }
+}
+
 /// A level of a core's caches.
 #[derive(Clone, Copy)]
 pub enum Cache {

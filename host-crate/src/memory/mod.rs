@@ -14,6 +14,7 @@ mod host_slice;
 mod mutable;
 mod pinned_vec;
 mod queue;
+mod ring;
 #[cfg_attr(not(feature = "files"), allow(dead_code))]
 pub mod scratch;
 pub mod staging;

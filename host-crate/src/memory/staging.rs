@@ -21,10 +21,10 @@ const MOST_BYTES: usize = 128 << 20;
 /// Slots for each worker: one being filled or emptied, one with the GPU.
 pub const DEPTH: usize = 2;
 
-/// Nearly all slots have one of two sizes, so that one job's serve the next: room for reductions'
+/// Most slots have one of two sizes, so that one job's serve the next: room for reductions'
 /// results, or that and a usual chunk.
 const SMALLEST_SLOT: usize = 16 << 10;
-const USUAL_SLOT: usize = 2 << 20;
+pub const USUAL_SLOT: usize = 2 << 20;
 
 /// How many workers stage a job, and how much each puts in a slot.
 pub struct Division {
@@ -89,9 +89,9 @@ pub(crate) struct Allowance<'a> {
 }
 
 impl<'a> Allowance<'a> {
-    /// Waits until there is room for [`DEPTH`] slots that hold `slot_bytes` each.
-    pub fn wait_for(queue: &'a Queue, slot_bytes: usize) -> Self {
-        let (staging, bytes) = (&queue.device.staging, DEPTH * Slot::rounded(slot_bytes));
+    /// Waits until there is room for so many slots that hold `slot_bytes` each.
+    pub fn wait_for(queue: &'a Queue, slots: usize, slot_bytes: usize) -> Self {
+        let (staging, bytes) = (&queue.device.staging, slots * Slot::rounded(slot_bytes));
         assert!(bytes <= MOST_BYTES);
         let mut in_use = staging.bytes_in_use.lock();
         staging.released.wait_while(&mut in_use, |in_use| *in_use + bytes > MOST_BYTES);
@@ -135,6 +135,11 @@ impl Slot {
             Ok(Self { queue: queue.on_stream(staging.stream()?), pinned, in_flight: None })
         })
     }
+
+    /// Waits for the chunk that is in flight, and gives it.
+    pub fn finish(&mut self) -> Result<Option<Range<usize>>> {
+        self.in_flight.take().map(|chunk| self.queue.wait().map(|()| chunk)).transpose()
+    }
 }
 
 impl Drop for Slot {
@@ -165,12 +170,9 @@ pub(crate) fn pipeline(
     mut next: impl FnMut() -> Option<Range<usize>>,
     stages: &impl Stages,
 ) -> Result<()> {
-    let _allowance = Allowance::wait_for(queue, bytes);
+    let _allowance = Allowance::wait_for(queue, DEPTH, bytes);
     let mut slots = Vec::<Slot>::with_capacity(DEPTH);
-    let finish = |slot: &mut Slot| match slot.in_flight.take() {
-        Some(chunk) => slot.queue.wait().and_then(|()| stages.end(slot, chunk)),
-        None => Ok(()),
-    };
+    let finish = |slot: &mut Slot| slot.finish()?.map_or(Ok(()), |chunk| stages.end(slot, chunk));
     let mut turn = 0;
     loop {
         // Taking a chunk only when a slot is free leaves it to whoever can start it soonest.

@@ -1,12 +1,7 @@
 //! Copies between the host and the device.
 
-use std::ops::Range;
-
-use super::staging::{self, Division, Slot, Stages};
-use super::{Array, DeviceVec, Queue, Residence, Source, Target, host};
-use crate::parallel::{self, Chunks};
+use super::{Array, DeviceVec, Queue, Residence, Source, Target, host, ring};
 use crate::profile::Phase;
-use crate::record;
 use crate::{Element, Error, Result};
 
 /// Up to this size, the driver's own copy from pageable memory is quicker than waking threads.
@@ -121,16 +116,16 @@ impl Queue {
 }
 
 /// A host array on its way to or from a claimed device address.
-struct Transfer<'a> {
-    direction: Phase,
-    host: &'a Array<'a>,
-    device: u64,
+pub(super) struct Transfer<'a> {
+    pub direction: Phase,
+    pub host: &'a Array<'a>,
+    pub device: u64,
 }
 
 impl Transfer<'_> {
     fn run(&self, queue: &Queue) -> Result<()> {
         queue.note_transfer(self.direction, self.host);
-        let (bytes, size) = (self.host.bytes(), self.host.dtype.size());
+        let bytes = self.host.bytes();
         let direct = bytes <= DIRECT_BYTES
             || queue.device.options.naive
             || self.host.residence(queue.info().ordinal) != Residence::Pageable;
@@ -143,38 +138,6 @@ impl Transfer<'_> {
 
         // The slots' streams know nothing of the claim, so what it waits for has to be over.
         queue.wait()?;
-        let Division { workers, slot_bytes } = Division::for_bytes(bytes, parallel::threads());
-        let chunks = Chunks::new(self.host.len);
-        parallel::workers(workers, |_| {
-            let next = || chunks.take_first(slot_bytes / size);
-            staging::pipeline(queue, slot_bytes, next, self).inspect_err(|_| chunks.abandon())
-        })
-    }
-}
-
-impl Stages for Transfer<'_> {
-    fn begin(&self, slot: &Slot, chunk: Range<usize>) -> Result<()> {
-        let (size, pinned) = (self.host.dtype.size(), slot.pinned.host_address());
-        let (device, bytes) = (self.device + (chunk.start * size) as u64, chunk.len() * size);
-        if self.direction == Phase::Upload {
-            // SAFETY: the slot has room for a chunk, and the array is borrowed.
-            let fill = || unsafe { self.host.read_range(chunk, pinned) };
-            record::timed(slot.queue.recorder(), Phase::Stage, "fill slot", bytes, fill);
-        }
-        // SAFETY: this chunk of the device array is ours alone, and the pipeline waits for the slot.
-        unsafe { slot.queue.copy_over_pcie(self.direction, pinned, device, bytes) }
-    }
-
-    fn end(&self, slot: &Slot, chunk: Range<usize>) -> Result<()> {
-        if self.direction == Phase::Download {
-            let (bytes, streaming) =
-                (chunk.len() * self.host.dtype.size(), self.host.bytes() >= host::STREAMING_BYTES);
-            record::timed(slot.queue.recorder(), Phase::Stage, "empty slot", bytes, || {
-                // SAFETY: the array is a target's, and this chunk of it is ours alone.
-                unsafe { self.host.write_range(chunk, slot.pinned.host_address(), streaming) };
-                host::end_streaming();
-            });
-        }
-        Ok(())
+        ring::run(queue, self)
     }
 }

@@ -81,6 +81,12 @@ fn through_uploads_queued_work_and_downloads() {
 }
 
 #[test]
+fn through_transfers_that_reuse_their_slots() {
+    let data = counting(0, 700_000);
+    fail_each_call(|rig| rig.gpu.download(&rig.gpu.upload(&data)?), right_or_typed(data.clone()));
+}
+
+#[test]
 fn through_a_profiled_expression() {
     let data = counting(0, 40_000);
     fail_each_call(
