@@ -8,10 +8,11 @@ use smallvec::SmallVec;
 
 use super::progress::Progress;
 use super::running::Allotment;
-use super::sweep::{Sweep, feeders};
+use super::sweep::{LONGEST_CARRIED, Sweep, feeders};
 use super::{Executor, Task};
 use crate::algorithms::{Access, Context, Gpu, Operands, elementwise};
 use crate::gpu::Launch;
+use crate::memory::staging::USUAL_SLOT;
 use crate::memory::{Array, Extent, Queue, Residence, Words};
 use crate::parallel::Chunks;
 use crate::program::Pass;
@@ -28,6 +29,8 @@ pub(super) struct OnGpu<'c> {
     budget: Option<usize>,
     /// Whether the CPU takes chunks too.
     shared: bool,
+    /// See [`Self::is_better_selected_whole`].
+    selects_whole: bool,
 }
 
 impl<'c> OnGpu<'c> {
@@ -44,7 +47,16 @@ impl<'c> OnGpu<'c> {
         let budget = executor.shared.options.device_budget;
         let budget = budget.map(|budget| budget.saturating_sub(allotment.held_bytes));
         let operands = Cow::Borrowed(&task.operands);
-        let mut cx = Self { executor, task, queue, progress, operands, budget, shared };
+        let mut cx = Self {
+            executor,
+            task,
+            queue,
+            progress,
+            operands,
+            budget,
+            shared,
+            selects_whole: false,
+        };
         let needed = cx.reserve()?;
         let ran = cx.stage().and_then(|()| match task.len() {
             0 => Ok(()),
@@ -129,6 +141,13 @@ impl<'c> OnGpu<'c> {
                 _ => unsafe { self.queue.allocate_array(output.len, output.dtype) },
             }?;
         }
+        self.selects_whole = self.is_better_selected_whole()?;
+        if self.selects_whole {
+            for output in &mut self.operands.to_mut().outputs {
+                // SAFETY: only what is filled is read.
+                *output = unsafe { self.queue.allocate_array(output.len, output.dtype) }?;
+            }
+        }
         for (output, &(_, extent)) in self.operands.outputs.iter().zip(&self.task.outputs) {
             if let (Extent::Table, Some(table)) = (extent, &given.table) {
                 // SAFETY: it is the task's output, or new.
@@ -179,15 +198,49 @@ impl<'c> OnGpu<'c> {
         };
         let bytes: usize =
             pass.inputs.iter().filter(|input| !input.is_on_device()).map(Array::bytes).sum();
-        if !gains || bytes == 0 {
-            return Ok(false);
-        }
+        Ok(gains && bytes > 0 && self.has_room_for(bytes)?)
+    }
+
+    /// Whether a selection from device data for pageable memory should be made on the device first, and fits.
+    /// A streamed chunk has to fit in a slot though all of it be selected, and each waits for the count before it.
+    fn is_better_selected_whole(&self) -> Result<bool> {
+        let (task, outputs) = (self.task, &self.task.operands.outputs);
+        let is_pageable =
+            |output: &Array<'_>| output.residence(self.executor.ordinal()) == Residence::Pageable;
+        let gains = task.algorithm.access() == Access::Carried
+            && task.outputs.iter().all(|(_, extent)| extent.is_counted())
+            && outputs.iter().all(is_pageable)
+            && task.reads().next().is_some()
+            && task.reads().all(Array::is_on_device)
+            && (1..=LONGEST_CARRIED).contains(&task.len());
+        let bytes = outputs.iter().map(Array::bytes).sum();
+        Ok(gains && bytes > USUAL_SLOT && self.has_room_for(bytes)?)
+    }
+
+    /// Whether so many bytes of device memory can be had, besides the algorithm's own.
+    fn has_room_for(&self, bytes: usize) -> Result<bool> {
         let scratch = self.task.algorithm.cost(&self.task.operands.inputs()).scratch_bytes;
         Ok(bytes.saturating_add(scratch) <= self.budget()?)
     }
 
+    /// Brings back as much of each output as a [whole selection](Self::is_better_selected_whole) has filled.
+    fn collect_selected(&self) -> Result<()> {
+        let (task, count) = (self.task, self.progress.wait_for_count(self.task.len())?);
+        let outputs = task.operands.outputs.iter().zip(&self.operands.outputs);
+        self.progress.begin_writing();
+        for ((output, staged), (_, extent)) in outputs.zip(&task.outputs) {
+            let filled = 0..extent.after(task.len(), count).min(output.len);
+            // SAFETY: a task's outputs may be written.
+            unsafe { self.queue.copy_array(&output.part(filled.clone()), &staged.part(filled)) }?;
+        }
+        Ok(())
+    }
+
     /// Brings back the outputs that were staged. The CPU has finished with them.
     pub fn collect(self) -> Result<()> {
+        if self.selects_whole {
+            return self.collect_selected();
+        }
         for (number, output, extent) in self.staged_outputs() {
             let staged = &self.operands.outputs[number];
             // SAFETY: a task's outputs may be written, and counters are new `u64`s.

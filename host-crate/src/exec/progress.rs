@@ -46,6 +46,15 @@ impl Progress {
         *self.queued.lock() = Some((queue.clone(), summary));
     }
 
+    /// Waits for the one launch that has done all `len` elements of a carried sweep, and gives its count.
+    pub fn wait_for_count(&self, len: usize) -> Result<usize> {
+        let (queue, summary) = self.queued.lock().take().expect("the launch is queued");
+        let words = queue.download_array::<u64>(&summary)?;
+        let carry = Carry::default().after(words.try_into().expect("its summary is a carry"));
+        self.chain.hand_on(&(0..len), carry);
+        Ok(carry.count)
+    }
+
     /// Notes that the caller's own arrays may have begun to change.
     pub fn begin_writing(&self) {
         self.has_written.store(true, Relaxed);

@@ -94,3 +94,45 @@ fn many_callers_stay_within_256_mib_of_pinned_memory() {
     assert!(rig.fake.state().most_pinned_bytes <= 256 << 20);
     rig.finish();
 }
+
+#[test]
+fn a_large_transfer_takes_few_copies_and_few_slots() {
+    let (rig, data) = (Rig::new(), counting(0, 12 << 20));
+    // Arrays of a batch end within pieces and within chunks.
+    let arrays: Vec<_> = data.chunks(1_000_003).collect();
+    let on_device = rig.gpu.upload(batch(&arrays)).unwrap();
+    assert_eq!(rig.fake.state().count("cuMemcpyHtoD"), 12);
+    assert!(rig.fake.state().most_pinned_bytes < 17 << 20);
+    assert!(rig.gpu.download(&on_device).unwrap() == data);
+    assert_eq!(rig.fake.state().count("cuMemcpyDtoH"), 12);
+    drop(on_device);
+    rig.finish();
+}
+
+#[test]
+fn a_selection_from_the_device_is_one_launch_if_there_is_room_for_it() {
+    let data = counting(0, 600_000);
+    for (budget, is_whole) in [(usize::MAX, true), (1 << 20, false)] {
+        let rig = Rig::interpreted(Engine::builder().device_budget(budget));
+        let on_device = rig.gpu.upload(&data).unwrap();
+        let filter = |engine: &Engine| engine.filter(input(&on_device), input(&on_device).lt(1000));
+        let (selected, profile) = rig.gpu.profile(filter).unwrap();
+        assert_eq!(selected.unwrap(), data[..1000]);
+        assert_eq!(rig.launches() == 1, is_whole);
+        if is_whole {
+            assert_eq!(profile.transfers.last().unwrap().bytes, 4000);
+            let (selected, rejected) =
+                rig.gpu.partition(input(&on_device), input(&on_device).lt(1000)).unwrap();
+            assert!([selected, rejected].concat() == data);
+            let mut short = vec![0; data.len() - 1];
+            assert!(
+                rig.gpu
+                    .filter_into(&mut short, input(&on_device), input(&on_device).ge(0))
+                    .and_then(|count| count.get())
+                    .is_err()
+            );
+        }
+        drop(on_device);
+        rig.finish();
+    }
+}
