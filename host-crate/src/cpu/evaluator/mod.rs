@@ -28,7 +28,7 @@ use crate::{Dtype, Element};
 /// Elements in a block: several values of that many fit in the first cache.
 pub const BLOCK: usize = 512;
 
-/// How many elements ahead a [`Distant`] input is fetched.
+/// How many elements ahead an input is fetched.
 const AHEAD: usize = 2 * BLOCK;
 
 /// A value that points into an array, which is read or written where it lies.
