@@ -35,7 +35,11 @@ fn for_each_term<W: Copy>(bins: &[u64], weights: &[W], mut add: impl FnMut(usize
         (bins.as_chunks::<RUN>(), weights.as_chunks::<RUN>());
     for (bins, weights) in runs.iter().zip(of_runs) {
         host::prefetch(host::Cache::First, bins.as_ptr().wrapping_add(BLOCK).cast(), 1);
-        host::prefetch(host::Cache::First, weights.as_ptr().wrapping_add(BLOCK).cast(), 1);
+        host::prefetch(
+            host::Cache::First,
+            weights.as_ptr().wrapping_add(BLOCK).cast(),
+            size_of::<W>(),
+        );
         for (&bin, &weight) in bins.iter().zip(weights) {
             add(bin as usize, weight);
         }
@@ -71,6 +75,56 @@ impl Sums for Vec<u64> {
     }
 }
 
+/// Sums of integers that are all the same. A bin counts its terms in a byte, so that eight times as many bins stay
+/// in the first cache, and its sum takes them when that wraps.
+pub struct Counts {
+    recent: Vec<u8>,
+    sums: Vec<u64>,
+    weight: u64,
+}
+
+impl Counts {
+    fn into_sums(mut self) -> Vec<u64> {
+        for (sum, count) in self.sums.iter_mut().zip(self.recent) {
+            *sum = sum.wrapping_add(self.weight.wrapping_mul(count.into()));
+        }
+        self.sums
+    }
+}
+
+impl Sums for Counts {
+    type Weight = u64;
+
+    fn new(bins: usize) -> Result<Self> {
+        Ok(Self { recent: host::zeros(bins)?, sums: host::zeros(bins)?, weight: 0 })
+    }
+
+    fn add(&mut self, bins: &[u64], weights: &[u64]) {
+        self.weight = weights[0];
+        let (recent, sums) = (&mut self.recent[..], &mut self.sums[..]);
+        for_each_term(
+            bins,
+            &[(); BLOCK][..bins.len()],
+            #[inline(always)]
+            |bin, ()| {
+                recent[bin] = recent[bin].wrapping_add(1);
+                if recent[bin] == 0 {
+                    std::hint::cold_path();
+                    sums[bin] = sums[bin].wrapping_add(self.weight << u8::BITS);
+                }
+            },
+        );
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.sums.merge(other.into_sums());
+    }
+
+    fn finish(self, sums: &mut [u64]) {
+        self.into_sums().finish(sums);
+    }
+}
+
 /// Sums of floats, each of whose windows moves up when a greater term comes. The words that it keeps are
 /// those that it would have had all along.
 pub struct Windows {
@@ -97,6 +151,42 @@ impl Windows {
             |bin, weight| add(&mut levels[bin], &mut windows[bin], weight),
         );
     }
+
+    /// Mostly the bins soon have one level. If a block's first ones do, and no term would raise it, a term whose bin
+    /// has it too needs no test and no scales of its own.
+    ///
+    /// # Safety
+    /// The processor has AVX2 and FMA.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    unsafe fn add_by_vectors(&mut self, bins: &[u64], weights: &[f64]) {
+        const SAMPLE: usize = 32;
+        let mut levels = bins.iter().take(SAMPLE).map(|&bin| self.levels[bin as usize]);
+        let Some(usual) = levels.next() else { return };
+        let scales = *window::Scales::of(usual);
+        let is_usual = levels.all(|level| level == usual)
+            && weights.iter().fold(true, |all, &term| all & scales.hold(term));
+        // SAFETY: the caller's contract.
+        unsafe {
+            match is_usual {
+                true => self.add_with(
+                    bins,
+                    weights,
+                    #[inline(always)]
+                    |level, window, term| match *level == usual {
+                        true => scales.add(window, term),
+                        false => window::add_rarely(level, window, term),
+                    },
+                ),
+                false => self.add_with(
+                    bins,
+                    weights,
+                    #[inline(always)]
+                    |level, window, term| window::add_by_vector(level, window, term),
+                ),
+            }
+        }
+    }
 }
 
 impl Sums for Windows {
@@ -114,15 +204,8 @@ impl Sums for Windows {
         if crate::cpu::has_vectors() {
             return crate::cpu::vectorized(
                 #[inline(always)]
-                move || {
-                    self.add_with(
-                        bins,
-                        weights,
-                        // SAFETY: just checked.
-                        #[inline(always)]
-                        |level, window, term| unsafe { window::add_by_vector(level, window, term) },
-                    );
-                },
+                // SAFETY: just checked.
+                move || unsafe { self.add_by_vectors(bins, weights) },
             );
         }
         self.add_with(bins, weights, window::add);
@@ -174,5 +257,58 @@ impl Accumulate {
         let output = unsafe { &mut *operands.outputs[0].elements() };
         all.into_inner().expect("there is a term").finish(output);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::prelude::*;
+
+    use super::*;
+
+    const BINS: usize = 5;
+
+    /// The sums of two threads, which take blocks in turn.
+    fn sums<S: Sums>(bins: &[u64], weights: &[S::Weight]) -> [S::Weight; BINS] {
+        let mut threads = [(); 2].map(|()| S::new(BINS).unwrap());
+        for (number, (bins, weights)) in bins.chunks(BLOCK).zip(weights.chunks(BLOCK)).enumerate() {
+            threads[number % 2].add(bins, weights);
+        }
+        let ([mut first, second], mut sums) = (threads, [S::Weight::default(); BINS]);
+        first.merge(second);
+        first.finish(&mut sums);
+        sums
+    }
+
+    /// The last bin is rare.
+    fn skewed_bins(random: &mut StdRng) -> Vec<u64> {
+        (0..20 * BLOCK + 3).map(|_| random.random_range(0..4 * 70 + 1) / 70).collect()
+    }
+
+    #[test]
+    fn counts_outgrow_their_bytes() {
+        let bins = skewed_bins(&mut StdRng::seed_from_u64(1));
+        for weight in [1, -3_i64 as u64, u64::MAX / 3] {
+            let count = |bin| bins.iter().filter(|&&other| other == bin as u64).count() as u64;
+            let expected = std::array::from_fn(|bin| count(bin).wrapping_mul(weight));
+            assert_eq!(sums::<Counts>(&bins, &vec![weight; bins.len()]), expected);
+        }
+    }
+
+    #[test]
+    fn a_bin_or_a_term_may_leave_the_usual_level() {
+        let mut random = StdRng::seed_from_u64(2);
+        let bins = skewed_bins(&mut random);
+        for (rare_scale, outlier) in [(1.0, 1.0), (1e-40, 1e40), (1e40, f64::INFINITY)] {
+            let scale = |bin| if bin == 4 { rare_scale } else { 1.0 };
+            let mut weights: Vec<_> =
+                bins.iter().map(|&bin| random.random_range(-1.0..1.0) * scale(bin)).collect();
+            weights[17 * BLOCK + 100] = outlier;
+            let expected = std::array::from_fn(|bin| {
+                let own = bins.iter().zip(&weights).filter(|&(&other, _)| other == bin as u64);
+                window::exact_sum(own.map(|(_, &weight)| weight))
+            });
+            assert_eq!(sums::<Windows>(&bins, &weights), expected);
+        }
     }
 }

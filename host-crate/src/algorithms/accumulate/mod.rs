@@ -11,7 +11,7 @@ pub use self::window::exact_sum;
 use super::indexing::Subject;
 use super::{Access, Algorithm, Cost, Cpu, Gpu, Inputs, Kernels, Operands, Outputs};
 use crate::memory::Extent;
-use crate::program::Program;
+use crate::program::{Program, Step};
 use crate::{DeviceInfo, Dtype, Error, Result};
 
 /// Takes `u64` bins, and weights of `u64` or `f64`. Gives the sum of each bin's.
@@ -66,10 +66,16 @@ impl Algorithm for Accumulate {
     }
 
     unsafe fn cpu(&self, cx: &dyn Cpu, operands: &Operands<'_>) -> Result<()> {
+        let (program, len) = (&operands.pass.program, operands.pass.len);
+        let is_constant = matches!(program.steps[program.results[1].0.step()], Step::Scalar(..));
         // SAFETY: the caller's contract.
         unsafe {
             match self.is_float {
                 true => self.run_on_cpu::<cpu::Windows>(cx, operands),
+                // Counts end with a pass over all bins, which only many terms repay.
+                false if is_constant && len / 16 >= self.bins => {
+                    self.run_on_cpu::<cpu::Counts>(cx, operands)
+                }
                 false => self.run_on_cpu::<Vec<u64>>(cx, operands),
             }
         }

@@ -14,7 +14,7 @@ pub type Window = [i64; WINDOW];
 #[cfg(target_arch = "x86_64")]
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
-struct Scales {
+pub struct Scales {
     /// The reciprocal of each word's unit.
     words: [f64; WINDOW],
     /// A term of this magnitude has a higher level. It is zero if the units are beyond the normal floats.
@@ -54,46 +54,71 @@ pub fn add(level: &mut u8, window: &mut Window, term: f64) {
     }
 }
 
-/// The same. Unless the term raises the level, or that is an extreme one, it takes a few exact operations on
-/// floats: each word gets the term's whole number of its units, less those that the next word takes.
+/// The same, out of line.
+#[cfg(target_arch = "x86_64")]
+#[cold]
+#[inline(never)]
+pub fn add_rarely(level: &mut u8, window: &mut Window, term: f64) {
+    add(level, window, term);
+}
+
+/// The same, [by floats](Scales::add) unless the term raises the level, or that is an extreme one.
 ///
 /// # Safety
 /// The processor has AVX2 and FMA.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 pub unsafe fn add_by_vector(level: &mut u8, window: &mut Window, term: f64) {
-    use std::arch::x86_64::*;
+    match Scales::of(*level) {
+        // SAFETY: the caller's contract.
+        scales if scales.hold(term) => unsafe { scales.add(window, term) },
+        _ => add_rarely(level, window, term),
+    }
+}
 
-    const BASE: f64 = (1 << BITS) as f64;
-    const TOWARDS_ZERO: i32 = _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC;
-    /// Added to a digit, it leaves that in its own low bits.
-    const MAGIC: f64 = (3_u64 << 51) as f64;
-
-    #[cold]
-    #[inline(never)]
-    fn add_rarely(level: &mut u8, window: &mut Window, term: f64) {
-        add(level, window, term);
+#[cfg(target_arch = "x86_64")]
+impl Scales {
+    #[inline(always)]
+    pub fn of(level: u8) -> &'static Self {
+        &SCALES[usize::from(level)]
     }
 
-    let scales = &SCALES[usize::from(*level)];
-    // As bits, magnitudes keep their order, and a NaN's is above all others.
-    if term.abs().to_bits() >= scales.limit.to_bits() {
-        return add_rarely(level, window, term);
+    /// Whether they serve for a term.
+    #[inline(always)]
+    pub fn hold(&self, term: f64) -> bool {
+        // As bits, magnitudes keep their order, and a NaN's is above all others.
+        term.abs().to_bits() < self.limit.to_bits()
     }
-    // SAFETY: the caller's contract; the scales and the window each fill a vector.
-    unsafe {
-        let (term, scales) = (_mm256_set1_pd(term), scales.words.as_ptr());
-        let own = _mm256_round_pd::<TOWARDS_ZERO>(_mm256_mul_pd(term, _mm256_loadu_pd(scales)));
-        // The top word has no next, which its factor of zero stands for.
-        let next = _mm256_permute4x64_pd::<0b11_11_10_01>(own);
-        let left = _mm256_fnmadd_pd(next, _mm256_setr_pd(BASE, BASE, BASE, 0.0), own);
-        let magic = _mm256_set1_pd(MAGIC);
-        let digits = _mm256_sub_epi64(
-            _mm256_castpd_si256(_mm256_add_pd(left, magic)),
-            _mm256_castpd_si256(magic),
-        );
-        let words = window.as_mut_ptr().cast();
-        _mm256_storeu_si256(words, _mm256_add_epi64(_mm256_loadu_si256(words), digits));
+
+    /// Adds a term that they [hold](Self::hold) to a window of their level, by a few exact operations on floats:
+    /// each word gets the term's whole number of its units, less those that the next word takes.
+    ///
+    /// # Safety
+    /// The processor has AVX2 and FMA.
+    #[inline(always)]
+    pub unsafe fn add(&self, window: &mut Window, term: f64) {
+        use std::arch::x86_64::*;
+
+        const BASE: f64 = (1 << BITS) as f64;
+        const TOWARDS_ZERO: i32 = _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC;
+        /// Added to a digit, it leaves that in its own low bits.
+        const MAGIC: f64 = (3_u64 << 51) as f64;
+
+        // SAFETY: the caller's contract; the scales and the window each fill a vector.
+        unsafe {
+            let (term, scales) = (_mm256_set1_pd(term), self.words.as_ptr());
+            let own = _mm256_round_pd::<TOWARDS_ZERO>(_mm256_mul_pd(term, _mm256_loadu_pd(scales)));
+            // The top word has no next, which its factor of zero stands for.
+            let next = _mm256_permute4x64_pd::<0b11_11_10_01>(own);
+            let left = _mm256_fnmadd_pd(next, _mm256_setr_pd(BASE, BASE, BASE, 0.0), own);
+            let magic = _mm256_set1_pd(MAGIC);
+            let digits = _mm256_sub_epi64(
+                _mm256_castpd_si256(_mm256_add_pd(left, magic)),
+                _mm256_castpd_si256(magic),
+            );
+            let words = window.as_mut_ptr().cast();
+            _mm256_storeu_si256(words, _mm256_add_epi64(_mm256_loadu_si256(words), digits));
+        }
     }
 }
 
