@@ -13,13 +13,23 @@ use crate::{Dtype, Result};
 const LEAST_BYTES: usize = 128 << 10;
 const MOST_IDLE_BYTES: usize = 1 << 30;
 
-/// Idle blocks, each full of elements.
 #[derive(Default)]
-pub(crate) struct HostPool(Mutex<Vec<HostBlock>>);
+pub(crate) struct HostPool(Mutex<Idle>);
+
+#[derive(Default)]
+struct Idle {
+    /// Each is full of elements. The oldest is first.
+    blocks: Vec<HostBlock>,
+    /// Bytes that were allocated beside them, and for which none has been freed yet.
+    debt: usize,
+}
 
 impl HostPool {
-    /// An array with any elements, which comes back when it is dropped. If no idle one fits, as many
-    /// bytes are freed before `make` makes one, so the pool adds nothing to the most memory that is taken.
+    /// An array with any elements, which comes back when it is dropped. If no idle one fits, about as many
+    /// bytes are freed before `make` makes one, so the pool adds little to the most memory that is taken.
+    ///
+    /// A block is freed only for half its size or more, or a loop's small arrays and its large ones would push each
+    /// other out in every turn.
     pub fn array(
         self: &Arc<Self>,
         len: usize,
@@ -30,18 +40,21 @@ impl HostPool {
             return make();
         }
         let mut idle = self.0.lock();
-        let found = idle
+        let Idle { blocks, debt } = &mut *idle;
+        let found = blocks
             .iter()
             .rposition(|block| block.holds() == Some((len, dtype)))
-            .map(|place| idle.remove(place));
-        let mut due = if found.is_some() { 0 } else { len * dtype.size() };
-        let oldest = idle.iter().take_while(|block| {
-            let is_due = due > 0;
-            due = due.saturating_sub(bytes(block));
-            is_due
-        });
-        let oldest = ..oldest.count();
-        let freed: Vec<_> = idle.drain(oldest).collect();
+            .map(|place| blocks.remove(place));
+        let mut freed = Vec::new();
+        if found.is_none() {
+            *debt += len * dtype.size();
+            freed.extend(blocks.extract_if(.., |block| {
+                let is_due = *debt >= bytes(block) / 2;
+                *debt = debt.saturating_sub(if is_due { bytes(block) } else { 0 });
+                is_due
+            }));
+            *debt = if blocks.is_empty() { 0 } else { *debt };
+        }
         drop((idle, freed));
         let array = match found {
             Some(block) => Array::owning(block, len, dtype),
@@ -51,17 +64,35 @@ impl HostPool {
     }
 
     pub(super) fn take_back(&self, block: HostBlock) {
-        let mut idle = self.0.lock();
+        let idle = &mut self.0.lock().blocks;
         if idle.iter().chain([&block]).map(bytes).sum::<usize>() <= MOST_IDLE_BYTES {
             idle.push(block);
         }
     }
 
     pub fn trim(&self) {
-        self.0.lock().clear();
+        *self.0.lock() = Idle::default();
     }
 }
 
 fn bytes(block: &HostBlock) -> usize {
     block.holds().map_or(0, |(len, dtype)| len * dtype.size())
+}
+
+#[test]
+fn a_loop_with_small_arrays_and_a_large_one_soon_allocates_nothing() {
+    let (pool, made) = (Arc::new(HostPool::default()), std::cell::Cell::new(0));
+    let array = |len: usize| {
+        let make = || Ok(Array::from_vec(vec![made.replace(made.get() + 1); len]));
+        pool.array(len, Dtype::U8, make).unwrap()
+    };
+    let turn = || {
+        let (first, small) = (array(LEAST_BYTES), array(LEAST_BYTES));
+        drop(first);
+        drop((array(8 * LEAST_BYTES), small));
+    };
+    (0..2).for_each(|_| turn());
+    let warm: u8 = made.get();
+    (0..3).for_each(|_| turn());
+    assert_eq!(made.get(), warm);
 }
