@@ -106,7 +106,7 @@ fn holds_only_truths(array: &Bound<'_, PyUntypedArray>) -> bool {
                 array.len(),
             )
         };
-        return bytes.iter().fold(0, |all, byte| all | byte) <= 1;
+        return RawArray::are_bools(bytes);
     }
     let greatest = || array.call_method1("view", ("u1",))?.call_method0("max")?.extract::<u8>();
     array.is_empty() || greatest().is_ok_and(|greatest| greatest <= 1)

@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use smallvec::SmallVec;
 
 use super::base::Base;
 use super::{NdArray, Runner, slowly};
+use crate::cpu::{ThreadBudget, vectorized};
 use crate::memory::{Mutable, Owner};
+use crate::parallel;
 use crate::tensor::Layout;
 use crate::{Dtype, Engine, Error, Result};
 
@@ -38,6 +41,30 @@ pub struct RawArray {
     pub axes: SmallVec<[(usize, isize); 4]>,
     /// Whether it may be written.
     pub is_writable: bool,
+}
+
+impl RawArray {
+    /// Whether each of some bytes is 0 or 1, as those of `bool`s must be. Threads share the reading of many.
+    pub fn are_bools(bytes: &[u8]) -> bool {
+        const PIECE: usize = 512 << 10;
+        let are_bools = |bytes: &[u8]| {
+            vectorized(
+                #[inline(always)]
+                || bytes.iter().fold(0, |all, byte| all | byte),
+            ) <= 1
+        };
+        if bytes.len() <= 2 * PIECE {
+            return are_bools(bytes);
+        }
+        let (all_are, pieces) = (AtomicBool::new(true), bytes.len().div_ceil(PIECE));
+        let threads = ThreadBudget { name: "check", count: parallel::threads(), recorder: None };
+        let read = threads.share(pieces, &|numbers| {
+            for piece in numbers.filter_map(|number| bytes.chunks(PIECE).nth(number)) {
+                all_are.fetch_and(are_bools(piece), Relaxed);
+            }
+        });
+        read.is_ok() && all_are.into_inner()
+    }
 }
 
 /// Keeps [exported](NdArray::export) memory where it is, and [volatile](Sharing::Volatile).
