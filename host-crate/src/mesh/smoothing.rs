@@ -6,9 +6,12 @@ use super::Mesh;
 use super::fans::{Fans, RUN};
 use crate::vector::{Vector, cross, difference, dot, length, sum};
 
-/// How far a step moves a vertex towards the mean of its neighbours, and then away from it. Together they damp
-/// ripples, and leave the shape.
-const PULLS: [f32; 2] = [0.5, -0.53];
+/// How far a step moves a vertex towards the mean of its neighbours. It then moves it as far away, and a little
+/// more, which damps ripples and leaves the shape.
+const PULL: f32 = 0.5;
+
+/// That little, for up to so many steps. It magnifies long waves by its square in each, so more steps get less.
+const OVERSHOOT: (f32, usize) = (0.03, 30);
 
 /// Shells of a few voxels are all ripple, and would shrink out of reach between rarer corrections.
 const STEPS_BETWEEN_CORRECTIONS: usize = 4;
@@ -43,8 +46,9 @@ impl Mesh {
         let on_rim = each_vertex(self.vertices().len(), |vertex| fans.along_rim(vertex).is_some());
         let (mut points, mut spare) = (self.vertices().to_vec(), Vec::new());
         let volumes = Volumes::of(&points, &fans, shells, count, &on_rim);
+        let overshoot = OVERSHOOT.0 * (OVERSHOOT.1 as f32 / steps as f32).min(1.0).sqrt();
         for step in 1..=steps {
-            for pull in PULLS {
+            for pull in [PULL, -PULL - overshoot] {
                 let moved = |(vertex, &point): (usize, &Point)| match on_rim[vertex] {
                     true => point,
                     false => pulled(point, fans.at(vertex as u32), &points, pull),

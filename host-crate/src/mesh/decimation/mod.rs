@@ -31,7 +31,7 @@ const LENGTH_COST: f64 = 1e-4;
 const RIM_WEIGHT: f64 = 10.0;
 
 impl Mesh {
-    /// The mesh with at most `triangles` triangles, or with as few as it can have if that is more.
+    /// The mesh with at most `triangles` triangles, or with more if no edge that is left may be collapsed.
     ///
     /// The edges whose loss moves the surface least are collapsed. The mesh stays manifold and oriented, keeps its
     /// shells, holes and handles, and so stays watertight if it was. Each closed shell needs at least four
