@@ -24,6 +24,7 @@
 //! | Choose where it runs, or learn why it runs there | [`Placement`], [`plan`] |
 //! | See where the time went | [`profile`]; `bench` and `report`, with the feature `bench` |
 //! | Run your own kernels | [`own`] |
+//! | Filter, clean, label, measure or resample an image | [`image`] |
 //! | Turn a scan into a mask or a surface | [`Isosurface`], [`mesh`]; `io` and `volume`, with the feature `files` |
 
 #![warn(missing_debug_implementations)]
@@ -86,12 +87,13 @@ pub use memory::{
     DeviceSlice, DeviceSliceMut, DeviceVec, PinnedVec, Source, Target, batch, batch_mut,
 };
 pub use plan::placement::Placement;
-pub use tensor::Tensor;
+pub use tensor::{Tensor, image};
 
 /// Runs the programs of the manual as tests.
 #[cfg(all(doctest, feature = "bench", feature = "files"))]
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/axes.md")]
+#[doc = include_str!("../../docs/images.md")]
 #[doc = include_str!("../../docs/library.md")]
 #[doc = include_str!("../../docs/measuring.md")]
 #[doc = include_str!("../../docs/surfaces.md")]

@@ -58,6 +58,8 @@ pub mod elementwise;
 #[doc(hidden)]
 pub mod histogram;
 #[doc(hidden)]
+pub mod image;
+#[doc(hidden)]
 pub mod indexing;
 #[doc(hidden)]
 pub mod matmul;

@@ -24,6 +24,7 @@ const MODULES: &[&str] = &[
     "axis",
     "accumulate",
     "matmul",
+    "image",
 ];
 
 const ARCHITECTURES: [&str; 2] = ["sm_75", "sm_90"];

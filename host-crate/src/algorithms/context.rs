@@ -95,6 +95,16 @@ pub trait Gpu: Context {
     /// Of [`Access::Halo`](super::Access::Halo): `range` of the table, on the device.
     fn window(&self, range: Range<usize>) -> Result<Array<'_>>;
 
+    /// Of the same: has `fill` queue the writing of `range` of the first output, to a device array for just that.
+    ///
+    /// # Safety
+    /// It writes every element.
+    unsafe fn fill_window(
+        &self,
+        range: Range<usize>,
+        fill: &dyn Fn(&Array<'_>) -> Result<()>,
+    ) -> Result<()>;
+
     /// The device memory that a window of `len` elements takes.
     fn window_bytes(&self, len: usize) -> usize;
 

@@ -7,6 +7,7 @@ pub mod accumulate;
 pub mod axis;
 pub mod elementwise;
 pub mod histogram;
+pub mod image;
 pub mod indexing;
 pub mod matmul;
 pub mod quantiles;
@@ -36,7 +37,7 @@ pub enum Access {
     Carried,
     /// Several sweeps on one device, each of which depends on all of the one before.
     Repeated,
-    /// Overlapping [windows](Gpu::window) of its table, on one device.
+    /// Overlapping [windows](Gpu::window) of its table, and [others](Gpu::fill_window) of its output, on one device.
     Halo,
     /// One launch that reads its inputs in any order, on one device.
     Axis,
@@ -140,7 +141,7 @@ pub trait Algorithm: Send + Sync {
     ///
     /// # Safety
     /// As for [`cpu`](Self::cpu), but tables, and outputs that are not swept, are on the device.
-    /// Everything else is reached through `cx`, as is the table of [`Access::Halo`].
+    /// Everything else is reached through `cx`, as are the table and the output of [`Access::Halo`].
     unsafe fn gpu(&self, cx: &dyn Gpu, operands: &Operands<'_>) -> Result<()>;
 
     /// Appends what comes from the parameters alone. It runs once, wherever the rest ran.

@@ -23,6 +23,7 @@ pub enum Library {
     Axis,
     Accumulate,
     Matmul,
+    Image,
 }
 
 /// The module in `kernels-crate/ptx/$name.ptx`.
@@ -52,6 +53,7 @@ impl Library {
             Self::Axis => committed!("axis"),
             Self::Accumulate => committed!("accumulate"),
             Self::Matmul => committed!("matmul"),
+            Self::Image => committed!("image"),
         }
     }
 }

@@ -181,7 +181,9 @@ impl Executor {
         let (work, variant) = work(algorithm, inputs, program);
         Step {
             work: Work { variant: FxBuildHasher.hash_one((program, variant)), ..work },
-            has_whole_outputs: !outputs.is_empty() && !access.is_one_sweep(),
+            has_whole_outputs: !outputs.is_empty()
+                && !access.is_one_sweep()
+                && access != Access::Halo,
             kernels: kernels.collect(),
             ..Step::default()
         }

@@ -82,7 +82,8 @@ impl<'c> OnGpu<'c> {
             move |&(number, array, extent)| {
                 !(array.is_on_device()
                     || task.is_swept(number)
-                    || matches!(extent, Extent::Appended(_)))
+                    || matches!(extent, Extent::Appended(_))
+                    || task.algorithm.access() == Access::Halo)
             },
         )
     }
@@ -341,6 +342,22 @@ impl Gpu for OnGpu<'_> {
     fn window(&self, range: Range<usize>) -> Result<Array<'_>> {
         let window = self.operands.table.as_ref().expect("windows are of a table").part(range);
         if window.is_on_device() { Ok(window) } else { self.executor.device_copy(&window) }
+    }
+
+    unsafe fn fill_window(
+        &self,
+        range: Range<usize>,
+        fill: &dyn Fn(&Array<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let window = self.operands.outputs[0].part(range);
+        if window.is_on_device() {
+            return fill(&window);
+        }
+        // SAFETY: the caller's contract, and a task's outputs may be written.
+        unsafe {
+            let staged = self.queue.allocate_array(window.len, window.dtype)?;
+            fill(&staged).and_then(|()| self.executor.copy(&window, &staged))
+        }
     }
 
     fn window_bytes(&self, len: usize) -> usize {

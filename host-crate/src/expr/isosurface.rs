@@ -13,6 +13,8 @@ pub struct Isosurface<'a> {
     samples: AnyExpr<'a>,
     shape: [usize; 3],
     closed: bool,
+    /// The values whose least closes it, if they are not the samples.
+    closing: Option<AnyExpr<'a>>,
     field: Field,
     /// Whether the affine takes the indices in the reverse order of the shape.
     is_reversed: bool,
@@ -25,7 +27,14 @@ impl<'a> Isosurface<'a> {
     pub fn new(samples: impl Into<AnyExpr<'a>>, shape: [usize; 3], level: f64) -> Self {
         let affine = [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]];
         let field = Field { level, slope: 1.0, intercept: 0.0, border: f64::NAN, affine };
-        Self { samples: samples.into(), shape, closed: false, field, is_reversed: false }
+        Self {
+            samples: samples.into(),
+            shape,
+            closed: false,
+            closing: None,
+            field,
+            is_reversed: false,
+        }
     }
 
     /// Makes each sample stand for `sample * slope + intercept`, in `f64`. The samples are still
@@ -50,9 +59,15 @@ impl<'a> Isosurface<'a> {
         Self { is_reversed: true, ..self }
     }
 
+    /// The same surface, which if it is closed has a layer of the least of `values`. They have the samples' type.
+    pub(crate) fn closed_by_least_of(self, values: AnyExpr<'a>) -> Self {
+        Self { closing: Some(values), ..self }
+    }
+
     /// The coordinates of its vertices, and the corners of its triangles.
     pub(crate) fn mesh(&self) -> Result<[AnyExpr<'a>; 2]> {
-        self.samples.marching_cubes(self.shape, self.closed, self.checked_field()?)
+        let closing = self.closed.then(|| self.closing.as_ref().unwrap_or(&self.samples));
+        self.samples.marching_cubes(self.shape, closing, self.checked_field()?)
     }
 
     /// The meaning of the samples, once all that was given is checked.

@@ -38,20 +38,21 @@ impl<'a> AnyExpr<'a> {
         Self::run(counting, &[operand], None, &range).map(pair)
     }
 
-    /// The coordinates of a surface's vertices, and the corners of its triangles.
+    /// The coordinates of a surface's vertices, and the corners of its triangles. It is closed by a layer
+    /// of the least of some values, if there are any.
     pub(crate) fn marching_cubes(
         &self,
         shape: [usize; 3],
-        closed: bool,
+        closing: Option<&Self>,
         field: Field,
     ) -> Result<[Self; 2]> {
-        let cubes = MarchingCubes::new(self.dtype, shape, closed, field);
+        let cubes = MarchingCubes::new(self.dtype, shape, closing.is_some(), field);
         let statistic = if field.slope > 0.0 { Statistic::Min } else { Statistic::Max };
         let mut lowest = Vec::new();
-        if let Some(inside) = cubes.some_inside().filter(|_| closed) {
-            lowest.push(self.reduce(statistic));
+        if let Some((inside, closing)) = cubes.some_inside().zip(closing) {
+            lowest.push(closing.reduce(statistic));
             if self.dtype.is_float() {
-                lowest.push(self.without_nan(inside)?.reduce(statistic));
+                lowest.push(closing.without_nan(inside)?.reduce(statistic));
             }
         }
         Self::run(cubes, &[], Some(self), &lowest).map(pair)

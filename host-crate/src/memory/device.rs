@@ -6,8 +6,8 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 
-use super::host;
 use super::staging::Staging;
+use super::{Array, host};
 use crate::Result;
 use crate::driver::{Context, DevicePool, Kernel, PinnedPool};
 use crate::key::Key;
@@ -31,6 +31,8 @@ pub(crate) struct Device {
     pub pinned_pool: Arc<PinnedPool>,
     pub(super) staging: Staging,
     kernels: RwLock<FxHashMap<Key, Arc<Kernel>>>,
+    /// By their bytes; see [`Queue::constants`](super::Queue::constants).
+    pub(super) constants: RwLock<FxHashMap<Box<[u8]>, Array<'static>>>,
 }
 
 impl Device {
@@ -43,6 +45,7 @@ impl Device {
             pinned_pool: PinnedPool::new(&context, idle_pinned_bytes),
             staging: Staging::new(&context),
             kernels: RwLock::default(),
+            constants: RwLock::default(),
             context,
             options,
         }))
@@ -50,6 +53,7 @@ impl Device {
 
     /// Gives all idle memory back.
     pub fn trim(&self) {
+        self.constants.write().clear();
         self.device_pool.trim();
         self.pinned_pool.trim();
         self.staging.trim();

@@ -2,7 +2,7 @@
 
 use super::{Array, DeviceVec, Queue, Residence, Source, Target, host, ring};
 use crate::profile::Phase;
-use crate::{Element, Error, Result};
+use crate::{Dtype, Element, Error, Result};
 
 /// Up to this size, the driver's own copy from pageable memory is quicker than waking threads.
 pub const DIRECT_BYTES: usize = 256 << 10;
@@ -29,6 +29,30 @@ impl Queue {
         };
         let copies: Result<_> = arrays.iter().map(upload).collect();
         self.wait().and(copies)
+    }
+
+    /// A device copy of a kernel's parameters, such as a filter's weights, which must not be written.
+    ///
+    /// An upload waits for all that is queued. So small ones are kept, and the steps of a loop need none.
+    pub fn constants(&self, bytes: &[u8]) -> Result<Array<'static>> {
+        const MOST_KEPT: usize = 64;
+        const MOST_BYTES: usize = 64 << 10;
+        if let Some(kept) = self.device.constants.read().get(bytes) {
+            return Ok(kept.clone());
+        }
+        // SAFETY: the copy is new, and all that a kernel may read of it is filled. That ends before the borrow does.
+        let copy = unsafe {
+            let copy = self.allocate_array(bytes.len().max(1), Dtype::U8)?;
+            self.copy_array(&copy.part(0..bytes.len()), &Source::from(bytes).array).map(|()| copy)
+        }?;
+        if bytes.len() <= MOST_BYTES {
+            let mut kept = self.device.constants.write();
+            if kept.len() >= MOST_KEPT {
+                kept.clear();
+            }
+            kept.insert(bytes.into(), copy.clone());
+        }
+        Ok(copy)
     }
 
     /// A host copy of a device array. The threads that fill it share its page faults.

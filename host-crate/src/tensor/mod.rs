@@ -6,6 +6,7 @@ mod axes;
 mod counting;
 mod creating;
 mod evaluating;
+pub mod image;
 mod index;
 mod indexing;
 mod joining;
@@ -117,7 +118,7 @@ impl<'a> Tensor<'a> {
     }
 
     /// What `make` gives, or its error.
-    fn attempt(make: impl FnOnce() -> Result<Self>) -> Self {
+    pub(crate) fn attempt(make: impl FnOnce() -> Result<Self>) -> Self {
         make().unwrap_or_else(|error| Self(Err(error)))
     }
 
@@ -189,6 +190,12 @@ impl<'a> Tensor<'a> {
     /// With +0 in place of -0.
     fn with_one_zero(&self) -> Self {
         if self.dtype().is_ok_and(Dtype::is_float) { self + 0.0 } else { self.clone() }
+    }
+
+    /// Its elements in row-major order.
+    #[cfg(feature = "files")]
+    pub(crate) fn elements(&self) -> Result<AnyExpr<'a>> {
+        self.valid().map(Valid::row_major)
     }
 
     fn valid(&self) -> Result<&Valid<'a>> {

@@ -59,6 +59,7 @@ macro_rules! interpreted {
 
 interpreted! {
     histogram: device_data_is_counted_on_every_placement;
+    images: a_volume_beyond_the_budget_goes_through_in_slabs;
     keyed:
         device_data_works_on_every_placement,
         expressions_larger_than_the_budget_are_streamed_but_the_array_must_fit;

@@ -11,6 +11,7 @@ mod finishing;
 mod functions;
 mod harness;
 mod histogram;
+mod images;
 mod interpreted;
 mod interrupts;
 mod keyed;

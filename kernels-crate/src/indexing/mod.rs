@@ -8,6 +8,7 @@ use crate::element::Element;
 use crate::fused::{Extent, Rows};
 use crate::simt::atomic;
 use crate::simt::memory::{self, GROUP};
+use crate::simt::status::StatusWord;
 use crate::simt::thread::index_1d;
 
 /// Threads in a block.
@@ -157,6 +158,29 @@ pub unsafe fn scatter<T: Element>(arguments: &Lookup) {
     }
 }
 
+/// Raises the array's element at each index to at least the expression's second result.
+///
+/// # Safety
+/// As for [`gather`], with no output. That result and the array's elements are `i64`s.
+#[inline(always)]
+pub unsafe fn raise(arguments: &Lookup) {
+    // SAFETY: the caller's contract; only indices in range are used, and every access is atomic.
+    unsafe {
+        let (group, array) =
+            (Group::evaluate(arguments), memory::global(arguments.array).cast::<i64>());
+        let (indices, [values]) = (group.indices(), group.rows.values::<i64, 1>());
+        // Few values are records, and loads of one word are served together.
+        let known = indices.map(|index| {
+            index.map_or(i64::MAX, |index| u64::load_relaxed(array.add(index).cast()) as i64)
+        });
+        for lane in 0..GROUP {
+            if let Some(index) = indices[lane].filter(|_| values[lane] > known[lane]) {
+                atomic::max(array.add(index), values[lane]);
+            }
+        }
+    }
+}
+
 /// For each value, how many elements of `sorted` come before it: those that are less and, if
 /// `AFTER_EQUALS`, those that are equal. NaNs are equal, and greater than any number.
 ///
@@ -199,6 +223,7 @@ pub unsafe fn search<T: Element, const AFTER_EQUALS: bool>(arguments: &Lookup) {
 }
 
 entry_point!("indexing", "claim", Lookup, claim);
+entry_point!("indexing", "raise", Lookup, raise);
 
 macro_rules! for_each_size {
     ($($size:literal: $type:ty),*) => {$(

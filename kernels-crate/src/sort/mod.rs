@@ -13,7 +13,7 @@ mod column;
 mod count;
 mod leftovers;
 mod look_back;
-mod network;
+pub(crate) mod network;
 mod passes;
 mod pieces;
 mod plan;

@@ -5,7 +5,7 @@ pub const WIDTH: usize = 10;
 
 /// The fewest exchanges that do so.
 #[rustfmt::skip]
-const EXCHANGES: [(usize, usize); 29] = [
+pub const EXCHANGES: [(usize, usize); 29] = [
     (0, 8), (1, 9), (2, 7), (3, 5), (4, 6),
     (0, 2), (1, 4), (5, 8), (7, 9),
     (0, 3), (2, 4), (5, 7), (6, 9),

@@ -66,7 +66,7 @@ pub const fn low_bits(count: usize) -> u64 {
 
 /// The positions of the bits that are set, lowest first.
 #[inline(always)]
-fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
+pub fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
     core::iter::from_fn(move || {
         let position = core::num::NonZero::new(bits)?.trailing_zeros();
         bits &= bits - 1;

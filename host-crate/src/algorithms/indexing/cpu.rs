@@ -1,7 +1,7 @@
 //! Gather, scatter and sorted search on the CPU.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, AtomicPtr, AtomicU64, Ordering::Relaxed};
 
 use kernels::indexing::ranks;
 use parking_lot::RwLock;
@@ -45,6 +45,19 @@ pub unsafe fn run(
             for_each_block(&|block| _ = bounds.check(block, output.len))?;
             subject.check_bounds(&[bounds.0.into_inner()], output.len)?;
             return with_dtype!(output.dtype, T => scatter::<T>(cx.threads(), pass, &mut *output.elements()));
+        }
+        if indexing == Indexing::Raise {
+            let table = &*(output.elements::<i64>() as *const [AtomicI64]);
+            for_each_block(&|block| {
+                let indices = bounds.check(block, table.len()).unwrap_or_default();
+                for (&index, &value) in indices.iter().zip(block.result(1)) {
+                    // Few values are records, so the threads seldom take a cache line from each other.
+                    if table[index as usize].load(Relaxed) < value {
+                        table[index as usize].fetch_max(value, Relaxed);
+                    }
+                }
+            })?;
+            return subject.check_bounds(&[bounds.0.into_inner()], output.len);
         }
         with_dtype!(operands.table().dtype, T => {
             let table = &*operands.table().elements::<T>();

@@ -13,6 +13,7 @@ pub fn kernels(indexing: Indexing, table: Dtype) -> Kernels {
     let entry = match indexing {
         Indexing::Gather => format!("gather_{}", table.size()),
         Indexing::Scatter => format!("scatter_{}", table.size()),
+        Indexing::Raise => "raise".into(),
         Indexing::Search(Side::Left) => format!("search_left_{table}"),
         Indexing::Search(Side::Right) => format!("search_right_{table}"),
     };
@@ -29,7 +30,8 @@ pub unsafe fn run(
     operands: &Operands<'_>,
 ) -> Result<()> {
     let (queue, scatters) = (cx.queue(), indexing == Indexing::Scatter);
-    let table = if scatters { &operands.outputs[0] } else { operands.table() };
+    let writes = scatters || indexing == Indexing::Raise;
+    let table = if writes { &operands.outputs[0] } else { operands.table() };
     // The summary, and then any claims.
     let scratch = queue.zeros(1 + if scatters { table.len } else { 0 })?;
     for (sweep, kernel) in kernels(indexing, table.dtype).iter().enumerate() {
@@ -38,14 +40,16 @@ pub unsafe fn run(
         }
         let launcher = Launcher {
             kernel: kernel.compile(queue, &operands.pass.program)?,
-            table: (queue.claim(table, scatters)?, table.len),
+            table: (queue.claim(table, writes)?, table.len),
             scratch: queue.claim(&scratch, true)?,
         };
         // SAFETY: the caller's contract; all claims are made before the scatter.
         unsafe { cx.sweep(&launcher) }?;
     }
-    if indexing == Indexing::Gather {
-        cx.report_queued(scratch);
+    match indexing {
+        Indexing::Gather => cx.report_queued(scratch),
+        Indexing::Raise => subject.check_bounds(&queue.download_array(&scratch)?, table.len)?,
+        _ => {}
     }
     Ok(())
 }

@@ -34,6 +34,8 @@ pub enum Indexing {
     Gather,
     /// Takes `u64` indices and elements, and gives the table with those in place. The last stays.
     Scatter,
+    /// Takes `u64` indices and `i64`s, and gives the table with each element at least the greatest that names it.
+    Raise,
     /// Takes elements, and gives their `u64` ranks in the table.
     Search(Side),
 }
@@ -82,6 +84,7 @@ impl Algorithm for Indexer {
         match self.indexing {
             Indexing::Gather => "gather",
             Indexing::Scatter => "scatter",
+            Indexing::Raise => "scattered max",
             Indexing::Search(_) => "search",
         }
     }
@@ -89,7 +92,7 @@ impl Algorithm for Indexer {
     fn access(&self) -> Access {
         match self.indexing {
             Indexing::Gather => Access::Merged,
-            Indexing::Scatter => Access::Repeated,
+            Indexing::Scatter | Indexing::Raise => Access::Repeated,
             Indexing::Search(_) => Access::Independent,
         }
     }
@@ -99,6 +102,10 @@ impl Algorithm for Indexer {
         let (values, output) = match self.indexing {
             Indexing::Gather => (&[Dtype::U64][..], (dtype, Extent::PerElement)),
             Indexing::Scatter => (&[Dtype::U64, dtype][..], (dtype, Extent::Table)),
+            Indexing::Raise if dtype != Dtype::I64 => {
+                return Err(Error::Invalid(format!("the table holds {dtype}, not i64")));
+            }
+            Indexing::Raise => (&[Dtype::U64, dtype][..], (dtype, Extent::Table)),
             Indexing::Search(_) => (&[dtype][..], (Dtype::U64, Extent::PerElement)),
         };
         inputs.expect(values).map(|()| smallvec![output])
@@ -107,7 +114,7 @@ impl Algorithm for Indexer {
     fn cost(&self, inputs: &Inputs) -> Cost {
         let (dtype, len) = inputs.table();
         let (accesses, claims) = match self.indexing {
-            Indexing::Gather => (1, 0),
+            Indexing::Gather | Indexing::Raise => (1, 0),
             Indexing::Scatter => (2, len),
             Indexing::Search(_) => (len.max(1).ilog2() + 1, 0),
         };

@@ -15,7 +15,7 @@ use crate::codegen::template::{Placeholder, Template};
 use crate::program::{Combiner, Source, Spacing, Step, Value, View};
 
 /// Each library, with the threads in a block of its templates if it has any.
-const LIBRARIES: [(Library, Option<usize>); 10] = [
+const LIBRARIES: [(Library, Option<usize>); 11] = [
     (Library::Elementwise, Some(kernels::elementwise::THREADS)),
     (Library::Scan, Some(kernels::scan::WARPS * WARP_SIZE)),
     (Library::Select, Some(kernels::scan::WARPS * WARP_SIZE)),
@@ -26,6 +26,7 @@ const LIBRARIES: [(Library, Option<usize>); 10] = [
     (Library::Axis, Some(kernels::axis::THREADS)),
     (Library::Accumulate, Some(kernels::accumulate::THREADS)),
     (Library::Matmul, None),
+    (Library::Image, None),
 ];
 
 /// A program that puts code in each of a template's placeholders.
