@@ -32,7 +32,7 @@ from numpy import (
     uint64,
 )
 
-from . import _dtypes, _methods, _namespace, _ufuncs
+from . import _dtypes, _methods, _namespace, _ufuncs, ndimage
 from ._accelerate import *
 from ._control import *
 from ._core import Array, GpuError, __version__

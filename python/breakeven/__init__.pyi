@@ -21,6 +21,7 @@ from numpy import uint16 as uint16
 from numpy import uint32 as uint32
 from numpy import uint64 as uint64
 
+from . import ndimage as ndimage
 from ._accelerate import *
 from ._control import *
 from ._core import Array as Array

@@ -24,6 +24,11 @@ def test_examples_run(page, tmp_path):
     assert "softmax" in run(page, tmp_path, has_gpu=False)
 
 
+def test_the_example_of_images_runs(tmp_path):
+    names = run("docs/images.md", tmp_path, has_gpu=False)
+    assert len(names["means"]) == names["count"] > 1
+
+
 @pytest.mark.gpu
 def test_examples_that_need_a_gpu_run(tmp_path):
     assert run("docs/python.md", tmp_path, has_gpu=True)["ours"].device == "gpu"

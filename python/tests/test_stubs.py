@@ -17,7 +17,7 @@ def statements_of(stub):
 
 def test_the_native_module():
     statements = statements_of("_core.pyi")
-    assert declared(statements) - {"_Axes"} == set(be._core.__all__)
+    assert declared(statements) - {"_Axes", "_Cells", "_Settings"} == set(be._core.__all__)
     (array,) = (it for it in statements if getattr(it, "name", None) == "Array")
     assert declared(array.body) - {"__getattr__", "__buffer__"} <= set(dir(be.Array))
 

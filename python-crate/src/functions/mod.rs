@@ -2,6 +2,7 @@
 
 pub mod along;
 mod creating;
+mod images;
 mod searching;
 pub mod shaping;
 
@@ -43,6 +44,7 @@ fn pair(x: &Object<'_>, make: impl FnOnce(&Lazy) -> (Lazy, Lazy) + Send) -> Resu
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     along::register(module)?;
     creating::register(module)?;
+    images::register(module)?;
     searching::register(module)?;
     shaping::register(module)
 }
