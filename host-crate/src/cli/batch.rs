@@ -9,13 +9,13 @@ use std::{fs, thread};
 use anyhow::{Context, Result, bail, ensure};
 use breakeven::volume::Array;
 use breakeven::{Engine, io};
-use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use crate::Usage;
 use crate::compute::{Outcome, Runner};
 use crate::files::{Selection, check_ending, warn};
 use crate::output::{self, ClosedPipe};
+use crate::progress::Indicator;
 
 /// The inputs and outputs of a command that makes one result from each file.
 #[derive(clap::Args)]
@@ -45,17 +45,31 @@ pub struct Item {
     pub output: Option<PathBuf>,
     pub preview: Option<PathBuf>,
     /// What the work has to tell the user about this input.
-    pub warning: Option<String>,
+    pub warnings: Vec<String>,
+    pub progress: Indicator,
+}
+
+impl Item {
+    /// Refuses an array of several frames.
+    pub fn check_one_frame(&self) -> Result<()> {
+        if let frames @ 2.. = self.array.grid().frames() {
+            bail!(Usage(format!(
+                "there are {frames} frames; choose one with --frame, 0 to {}",
+                frames - 1
+            )));
+        }
+        Ok(())
+    }
 }
 
 impl Batch {
-    /// Prints what `work` gives for each file, as JSON with its `file` added or as text.
+    /// Prints the rows that `work` gives for each file, as JSON with its `file` added or as text.
     /// Outputs in a folder have the first of `endings`, unless the user chose another.
     pub fn run(
         &self,
         runner: &mut Runner<'_>,
         endings: &[&str],
-        mut work: impl FnMut(&Engine, &mut Item) -> Result<Outcome>,
+        mut work: impl FnMut(&Engine, &mut Item) -> Result<Vec<Outcome>>,
     ) -> Result<()> {
         let targets = self.targets(endings)?;
         let mut failures = 0;
@@ -71,19 +85,29 @@ impl Batch {
                     progress.suspend(|| warn(path, &array));
                     runner.preparer()(array.grid().len())?;
                     runner.run_one_of_many(|engine| {
-                        let mut item = Item { array, output, preview, warning: None };
+                        let mut item = Item {
+                            array,
+                            output,
+                            preview,
+                            warnings: Vec::new(),
+                            progress: progress.clone(),
+                        };
                         let result = work(engine, &mut item).map_err(|error| naming(&file, error));
-                        progress.finish_and_clear();
-                        if let Some(warning) = item.warning {
+                        progress.clear();
+                        for warning in item.warnings {
                             output::warning(format_args!("{file}: {warning}"));
                         }
-                        let Outcome { mut json, text } = result?;
-                        json["file"] = json!(file);
-                        let text = if self.is_many() { format!("{file}: {text}") } else { text };
-                        Ok(Outcome { json, text })
+                        let named = |Outcome { mut json, text }| {
+                            json["file"] = json!(file);
+                            Outcome {
+                                json,
+                                text: if self.is_many() { format!("{file}: {text}") } else { text },
+                            }
+                        };
+                        Ok(result?.into_iter().map(named).collect())
                     })
                 });
-                progress.finish_and_clear();
+                progress.clear();
                 match done {
                     Err(error) if self.is_many() && !error.is::<ClosedPipe>() => {
                         failures += 1;
@@ -106,17 +130,16 @@ impl Batch {
         self.inputs.len() > 1 || self.out_dir.is_some()
     }
 
-    /// A bar for the time that file `index` takes. It is cleared before its result is printed.
-    fn progress(&self, index: usize) -> ProgressBar {
-        if !self.is_many() {
-            return ProgressBar::hidden();
+    /// That of file `index`. It is cleared before the result is printed.
+    fn progress(&self, index: usize) -> Indicator {
+        match self.is_many() {
+            true => Indicator::of_file(
+                index,
+                self.inputs.len(),
+                self.inputs[index].display().to_string(),
+            ),
+            false => Indicator::new(),
         }
-        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}");
-        let bar = ProgressBar::new(self.inputs.len() as u64)
-            .with_style(style.expect("the template is valid"))
-            .with_message(self.inputs[index].display().to_string());
-        bar.set_position(index as u64);
-        bar
     }
 
     /// The output and the preview of each input. Their folders are made if they are missing.

@@ -21,6 +21,9 @@ use crate::{Usage, count};
 /// memory.
 const HOST_BUDGET: usize = 256 << 20;
 
+/// The same for the images between filters, which are read several times and in any order.
+const IMAGE_BUDGET: usize = 4 << 30;
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Computing")]
 pub struct Compute {
@@ -70,11 +73,11 @@ impl Display for Outcome {
 
 /// A result's fields and those of its reports, in one JSON object.
 #[derive(Serialize)]
-struct Reported<R> {
+struct Reported<'r, R> {
     #[serde(flatten)]
     result: R,
     #[serde(flatten)]
-    reports: Value,
+    reports: &'r Value,
 }
 
 /// Computes results, and prints each with the reports that the user asked for.
@@ -91,6 +94,15 @@ pub struct Runner<'a> {
 impl Compute {
     /// Fails if the user demands a GPU and there is none, whatever the work turns out to be.
     pub fn start(&self, output: Output) -> Result<Runner<'_>> {
+        self.start_with(output, HOST_BUDGET)
+    }
+
+    /// The same for work that `has_filters`.
+    pub fn start_for_images(&self, output: Output, has_filters: bool) -> Result<Runner<'_>> {
+        self.start_with(output, if has_filters { IMAGE_BUDGET } else { HOST_BUDGET })
+    }
+
+    fn start_with(&self, output: Output, host_budget: usize) -> Result<Runner<'_>> {
         // Taken for a switch, as --profile is, this option would swallow an input and replace it.
         if let Some(path) = self.trace.as_ref().filter(|path| path.is_file())
             && files::check_ending(path, &[".json"]).is_err()
@@ -109,7 +121,7 @@ impl Compute {
         };
         let mut builder = Engine::builder()
             .device(self.device)
-            .host_budget(HOST_BUDGET)
+            .host_budget(host_budget)
             .on_warning(|text| output::warning(text));
         if let Some(bytes) = self.device_budget {
             builder = builder.device_budget(bytes);
@@ -156,24 +168,32 @@ impl Runner<'_> {
 
     /// Prints the one result of a command. It must serialize as an object.
     pub fn run<R: Serialize + Display>(
-        mut self,
+        self,
         work: impl FnOnce(&Engine) -> Result<R>,
+    ) -> Result<()> {
+        self.run_rows(|engine| work(engine).map(|result| vec![result]))
+    }
+
+    /// The same for a result that has a line for each of its rows. The last has the reports.
+    pub fn run_rows<R: Serialize + Display>(
+        mut self,
+        work: impl FnOnce(&Engine) -> Result<Vec<R>>,
     ) -> Result<()> {
         let printed = self.run_one_of_many(work);
         self.write_trace().and(printed)
     }
 
-    /// As [`run`](Self::run), but leaves the trace to [`write_trace`](Self::write_trace).
+    /// As [`run_rows`](Self::run_rows), but leaves the trace to [`write_trace`](Self::write_trace).
     pub fn run_one_of_many<R: Serialize + Display>(
         &mut self,
-        work: impl FnOnce(&Engine) -> Result<R>,
+        work: impl FnOnce(&Engine) -> Result<Vec<R>>,
     ) -> Result<()> {
         let Compute { explain, profile: show_profile, ref trace, .. } = *self.options;
         if !(self.output.is_json() || explain || show_profile || trace.is_some()) {
-            return output::line(work(&self.engine)?);
+            return print(work(&self.engine)?);
         }
         let (result, profile) = self.engine.profile(work)?;
-        let result = result?;
+        let mut rows = result?;
         let profile = in_sequence(std::mem::take(&mut self.start_up), profile);
 
         let mut notes = Vec::new();
@@ -204,10 +224,14 @@ impl Runner<'_> {
             self.traced.push(profile);
         }
         if self.output.is_json() {
-            return output::json(&Reported { result, reports });
+            let (last, placement) = (rows.pop(), json!({ "placement": reports["placement"] }));
+            rows.into_iter()
+                .try_for_each(|result| output::json(&Reported { result, reports: &placement }))?;
+            return last
+                .map_or(Ok(()), |result| output::json(&Reported { result, reports: &reports }));
         }
         notes.into_iter().for_each(output::note);
-        output::line(result)
+        print(rows)
     }
 
     /// Writes the trace of the results so far, if there are any and the user asked for it.
@@ -218,6 +242,10 @@ impl Runner<'_> {
         let trace = report::chrome_trace(self.traced.iter().map(|profile| ("breakeven", profile)));
         Ok(io::write_atomically(path, |file| file.write_all(trace.as_bytes()))?)
     }
+}
+
+fn print(rows: Vec<impl Display>) -> Result<()> {
+    rows.into_iter().try_for_each(output::line)
 }
 
 /// The profile of `first` followed at once by `second`.

@@ -2,7 +2,9 @@
 
 mod batch;
 mod bench;
+mod cleaning;
 mod compute;
+mod convert;
 mod count;
 mod devices;
 mod eval;
@@ -11,7 +13,10 @@ mod formula;
 mod histogram;
 mod info;
 mod json;
+mod labels;
+mod measure;
 mod output;
+mod progress;
 mod report;
 mod series;
 mod sort;
@@ -68,6 +73,10 @@ enum Command {
     Sort(sort::Arguments),
     /// Extract the surface at a level as a triangle mesh
     Surface(surface::Arguments),
+    /// Measure an image under each label of a label map
+    Measure(measure::Arguments),
+    /// Write a volume in another format, or on another grid
+    Convert(convert::Arguments),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -104,6 +113,8 @@ fn run(command: Command, output: Output) -> Result<()> {
         Command::Histogram(arguments) => histogram::run(arguments, output),
         Command::Sort(arguments) => sort::run(arguments, output),
         Command::Surface(arguments) => surface::run(arguments, output),
+        Command::Measure(arguments) => measure::run(arguments, output),
+        Command::Convert(arguments) => convert::run(arguments, output),
         Command::Completions { shell } => {
             // The generator panics on a closed pipe, so it writes to memory.
             let mut script = Vec::new();

@@ -1,12 +1,13 @@
 //! `breakeven threshold`.
 
 use anyhow::{Result, bail};
-use breakeven::volume::{AnyNumber, Threshold};
-use breakeven::{Engine, Job, io};
+use breakeven::volume::{AnyNumber, Array, Threshold};
+use breakeven::{Dtype, Engine, Job, Tensor, io};
 use serde_json::{Value, json};
 
 use crate::Usage;
 use crate::batch::{Batch, Item};
+use crate::cleaning::Cleanup;
 use crate::compute::{Compute, Outcome};
 use crate::files::ARRAY_ENDINGS;
 use crate::json::number;
@@ -18,6 +19,8 @@ pub struct Arguments {
     range: Range,
     #[command(flatten)]
     batch: Batch,
+    #[command(flatten)]
+    steps: Cleanup,
     #[command(flatten)]
     compute: Compute,
 }
@@ -58,25 +61,43 @@ impl Range {
 
 pub fn run(arguments: Arguments, output: Output) -> Result<()> {
     let given = arguments.range.threshold()?;
-    let mut runner = arguments.compute.start(output)?;
+    let steps = &arguments.steps;
+    let mut runner = arguments.compute.start_for_images(output, steps.are_any())?;
     arguments.batch.run(&mut runner, ARRAY_ENDINGS, |engine, item| {
-        let (threshold, levels) = match given.clone() {
-            Some(given) => given,
-            None => above(item.array.otsu(engine)?),
+        if steps.are_any() {
+            item.check_one_frame()?;
+            item.progress.step("cleaning the mask");
+        }
+        let array = item.array.clone();
+        let blurred = steps.blur.filter(|&blur| blur > 0.0).map(|blur| array.blurred(blur));
+        let (threshold, levels) = match (given.clone(), &blurred) {
+            (Some(given), _) => given,
+            (_, Some(blurred)) => above(array.otsu_of(engine, blurred)?),
+            _ => above(array.otsu(engine)?),
         };
-        let count = apply(engine, threshold, item)?;
+        let count = match steps.are_any() {
+            true => clean(
+                engine,
+                &threshold.mask_of(&blurred.unwrap_or_else(|| array.image())),
+                steps,
+                item,
+            )?,
+            false => apply(engine, threshold, item)?,
+        };
         let grid = item.array.grid();
         let (total, millilitres) = (grid.len(), grid.millilitres(count));
 
         let share = 100.0 * count as f64 / total.max(1) as f64;
         let whose = if given.is_none() { ", Otsu's level" } else { "" };
         let volume = millilitres.map(|volume| format!(": {volume:.3} mL")).unwrap_or_default();
-        let text =
-            format!("{count} of {total} values ({share:.1}%) are {threshold}{whose}{volume}");
+        let cleaned = if steps.are_any() { ", after cleaning" } else { "" };
+        let text = format!(
+            "{count} of {total} values ({share:.1}%) are {threshold}{whose}{cleaned}{volume}"
+        );
         let json = json!({
             "threshold": levels, "count": count, "total": total, "volume_ml": millilitres,
         });
-        Ok(Outcome { json, text })
+        Ok(vec![Outcome { json, text }])
     })
 }
 
@@ -95,7 +116,7 @@ fn apply(engine: &Engine, threshold: Threshold, item: &mut Item) -> Result<u64> 
     let answers = engine.run(job)?;
     let count = answers.get(count)?;
     if let Some(padding @ 1..) = padding.map(|padding| answers.get(padding)).transpose()? {
-        item.warning = Some(format!("{padding} of the values kept are padding, outside the image"));
+        item.warnings.push(of_padding(padding));
     }
 
     if let Some(path) = &item.preview {
@@ -103,6 +124,41 @@ fn apply(engine: &Engine, threshold: Threshold, item: &mut Item) -> Result<u64> 
     }
     file.map(io::Writer::finish).transpose()?;
     Ok(count)
+}
+
+/// Cleans a mask, and counts and writes what is left.
+fn clean(engine: &Engine, mask: &Tensor<'_>, steps: &Cleanup, item: &mut Item) -> Result<u64> {
+    let (array, grid) = (&item.array, item.array.grid());
+    let mut file =
+        item.output.as_ref().map(|path| io::Writer::<u8>::create(path, grid)).transpose()?;
+    let cleaned = steps.clean(mask, grid)?.ravel();
+    let padding = array
+        .is_padding()
+        .map_or(Tensor::scalar(false), |padding| Tensor::from(padding) & &cleaned);
+    let counts = [&cleaned, &padding].map(|voxels| voxels.count_nonzero(..).cast(Dtype::U64));
+    engine.evaluate(&[&cleaned, &counts[0], &counts[1]])?;
+    let (count, padding) = (engine.item(&counts[0])?, engine.item(&counts[1])?);
+    item.warnings
+        .extend(steps.caveat(grid).into_iter().chain((padding > 0).then(|| of_padding(padding))));
+    if count == 0 {
+        let cause =
+            steps.cause_of_emptiness(engine, mask, grid)?.unwrap_or("no value is in the range");
+        item.warnings.push(format!("the mask is empty, as {cause}"));
+    }
+
+    item.progress.step("writing");
+    let bytes = cleaned.cast(Dtype::U8);
+    if let Some(path) = &item.preview {
+        let mask = Array::filled::<u8>(grid.clone(), |voxels| engine.store(voxels, &bytes))?;
+        array.preview(&mask, Threshold::Above(0.into()))?.write_png(path)?;
+    }
+    file.as_mut().map(|file| engine.store(file.as_mut_slice(), &bytes)).transpose()?;
+    file.map(io::Writer::finish).transpose()?;
+    Ok(count)
+}
+
+fn of_padding(count: u64) -> String {
+    format!("{count} of the values kept are padding, outside the image")
 }
 
 fn below(level: AnyNumber) -> (Threshold, Value) {

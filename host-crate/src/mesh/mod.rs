@@ -18,6 +18,8 @@ use std::fmt;
 #[cfg(feature = "files")]
 pub use space::Space;
 
+use crate::{Error, Result};
+
 /// Triangles that share their vertices.
 #[derive(Clone, Default, PartialEq)]
 pub struct Mesh {
@@ -34,6 +36,23 @@ impl Mesh {
     /// The indices of each triangle's vertices, anticlockwise as seen from outside.
     pub fn triangles(&self) -> &[[u32; 3]] {
         self.corners.as_chunks().0
+    }
+
+    /// The triangles of several meshes in one. No vertices are merged.
+    ///
+    /// # Errors
+    /// They have 2^32 vertices or more.
+    pub fn joined(meshes: &[Self]) -> Result<Self> {
+        if u32::try_from(meshes.iter().map(|mesh| mesh.vertices().len()).sum::<usize>()).is_err() {
+            return Err(Error::Invalid(format!("the meshes have more than {} vertices", u32::MAX)));
+        }
+        let mut all = Self::default();
+        for mesh in meshes {
+            let first = all.vertices().len() as u32;
+            all.corners.extend(mesh.corners.iter().map(|corner| first + corner));
+            all.coordinates.extend(&mesh.coordinates);
+        }
+        Ok(all)
     }
 
     pub(crate) fn new(coordinates: Vec<f32>, corners: Vec<u32>) -> Self {

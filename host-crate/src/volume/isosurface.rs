@@ -1,10 +1,7 @@
 //! The surface of an array from a file.
 
-use super::{Affine, Array, Geometry, Order, Scale};
+use super::{Array, Scale, Voxels};
 use crate::{Error, Isosurface, Result};
-
-const INDICES_AS_LPS: Affine =
-    [[-1.0, 0.0, 0.0, 0.0], [0.0, -1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0], [0.0, 0.0, 0.0, 1.0]];
 
 impl<'a> Isosurface<'a> {
     /// The surface at `level` of a file's values, in RAS millimetres.
@@ -19,14 +16,10 @@ impl<'a> Isosurface<'a> {
         if let frames @ 2.. = grid.frames() {
             return Err(Error::Invalid(format!("a surface needs one frame of the {frames}")));
         }
-        let mut shape = [0, 1, 2].map(|axis| grid.shape().get(axis).copied().unwrap_or(1));
-        let mut affine = grid.geometry().map_or(INDICES_AS_LPS, Geometry::affine);
         // The samples stay where they are, and the axes are renamed.
-        if grid.order() == Order::C {
-            shape.reverse();
-            affine.iter_mut().for_each(|row| row.swap(0, 2));
-        }
-        let surface = Self::new(array.stored_values(), shape, level).affine(affine);
+        let Voxels { shape: [i, j, k], mut affine, .. } = grid.voxels()?;
+        affine.iter_mut().for_each(|row| row.swap(0, 2));
+        let surface = Self::new(array.stored_values(), [k, j, i], level).affine(affine);
         Ok(match array.scale() {
             Some(Scale { slope, intercept }) => surface.scale(slope, intercept),
             None => surface,

@@ -19,10 +19,12 @@ mod array;
 pub(crate) mod buffer;
 pub(crate) mod geometry;
 mod grid;
+mod image;
 mod isosurface;
 mod otsu;
 mod preview;
 pub(crate) mod reorder;
+mod resampling;
 mod threshold;
 
 pub(crate) use array::Encoding;
@@ -30,6 +32,7 @@ pub use array::{Array, Scale};
 pub use geometry::{Affine, Geometry};
 pub(crate) use grid::MAX_AXES;
 pub use grid::{Grid, Order};
+pub use image::Voxels;
 pub use otsu::otsu;
 pub use threshold::Threshold;
 

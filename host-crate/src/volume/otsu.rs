@@ -3,7 +3,7 @@
 use kernels::ops::cast;
 
 use super::{AnyNumber, Array};
-use crate::{AnyExpr, Bins, Dtype, Element, Engine, Error, Expr, Job, Result, with_dtype};
+use crate::{AnyExpr, Bins, Dtype, Element, Engine, Error, Expr, Job, Result, Tensor, with_dtype};
 
 /// Integers get a bin each if they span no more values than 16 bits do.
 const MOST_VALUES: i128 = 1 << 16;
@@ -18,8 +18,11 @@ const BINS_OTHERWISE: usize = 256;
 /// # Errors
 /// If there are no finite values, or the engine fails.
 pub fn otsu(engine: &Engine, values: &AnyExpr<'_>) -> Result<AnyNumber> {
-    level(engine, values, None)?
-        .ok_or_else(|| Error::Invalid("Otsu's method needs at least one finite value".into()))
+    level(engine, values, None)?.ok_or_else(no_finite_value)
+}
+
+fn no_finite_value() -> Error {
+    Error::Invalid("Otsu's method needs at least one finite value".into())
 }
 
 impl Array {
@@ -32,6 +35,32 @@ impl Array {
         let values = self.values();
         let without = |padding| level(engine, &values, Some(&padding)).transpose();
         self.is_padding().and_then(without).unwrap_or_else(|| otsu(engine, &values))
+    }
+
+    /// The same of a [blurred](Self::blurred) image of it, which the engine then remembers.
+    ///
+    /// # Errors
+    /// As for [`otsu`].
+    pub fn otsu_of(&self, engine: &Engine, image: &Tensor<'_>) -> Result<AnyNumber> {
+        engine.evaluate(&[image])?;
+        let padding = self.is_padding().map(Tensor::from);
+        let padding =
+            padding.map(|padding| &padding & !padding.all(..)).unwrap_or(Tensor::scalar(false));
+        let is_counted = image.ravel().is_finite() & !padding;
+        let or = |other: f64| is_counted.select(image.ravel(), other);
+        let ends = [or(f64::INFINITY).min(..), or(f64::NEG_INFINITY).max(..)]
+            .map(|end| end.cast(Dtype::F64));
+        engine.evaluate(&ends.each_ref())?;
+        let (low, high) = (engine.item::<f64>(&ends[0])?, engine.item(&ends[1])?);
+        if low >= high {
+            return if low == high { Ok(low.into()) } else { Err(no_finite_value()) };
+        }
+        let (counts, edges) =
+            or(f64::NAN).histogram(Bins::Between { count: BINS_OTHERWISE, low, high });
+        let bin = last_bin_of_lower_class(&engine.to_vec(&counts.cast(Dtype::U64))?);
+        let edges = engine.to_vec::<f64>(&edges)?;
+        let level = edges[bin].midpoint(edges[bin + 1]);
+        Ok(if image.dtype()? == Dtype::F32 { (level as f32).into() } else { level.into() })
     }
 }
 

@@ -54,6 +54,18 @@ impl Threshold {
     /// # Errors
     /// If the array is not one image or volume.
     pub fn preview(self, array: &Array) -> Result<Picture> {
+        array.preview(array, self)
+    }
+}
+
+impl Array {
+    /// As [`Threshold::preview`], with the voxels in orange at which another array on the same grid is in the range.
+    ///
+    /// # Errors
+    /// If this is not one image or volume, or the other's grid differs.
+    pub fn preview(&self, mask: &Self, threshold: Threshold) -> Result<Picture> {
+        self.grid().shared_with(mask.grid())?;
+        let (array, mask) = (self, &mask.in_order(self.grid().order())?);
         let (grid, shape) = (array.grid(), array.grid().shape());
         if shape.len() < 2 || grid.frames() != 1 || grid.is_empty() {
             return Err(Error::Invalid(format!(
@@ -63,8 +75,10 @@ impl Threshold {
         let [x, y, z] = axes(grid);
         let views: &[_] =
             if shape.len() == 2 { &[[x, y, z]] } else { &[[x, y, z], [x, z, y], [y, z, x]] };
-        let slices =
-            views.iter().map(|&view| self.slice(array, view)).collect::<Result<Vec<_>>>()?;
+        let slices = views
+            .iter()
+            .map(|&view| slice([array, mask], threshold, view))
+            .collect::<Result<Vec<_>>>()?;
 
         let sides = slices.iter().flat_map(|slice| [slice.across, slice.down]);
         let scale = sides.map(Axis::millimetres).fold(0.0, f64::max) / (SIDE - 2 * MARGIN) as f64;
@@ -82,16 +96,21 @@ impl Threshold {
             MASK_COLOUR.map(|channel| (grey + (channel - grey) * opacity).round() as u8)
         }))
     }
+}
 
-    fn slice(self, array: &Array, [across, down, depth]: [Axis; 3]) -> Result<Slice> {
-        let grid = Grid::new(&[across.len, down.len], Order::Fortran)?;
-        let slice =
-            array.view(grid, depth.len / 2 * depth.stride, &[across.stride, down.stride])?;
-        let (engine, values) = (Engine::new().on(Placement::Cpu), slice.values());
-        let mask = engine.eval(self.mask(&values))?;
-        let values = engine.eval(values.cast(Dtype::F64).typed::<f64>()?)?;
-        Ok(Slice { across, down, values, mask })
-    }
+fn slice(
+    arrays: [&Array; 2],
+    threshold: Threshold,
+    [across, down, depth]: [Axis; 3],
+) -> Result<Slice> {
+    let grid = Grid::new(&[across.len, down.len], Order::Fortran)?;
+    let [values, mask] = arrays.map(|array| {
+        array.view(grid.clone(), depth.len / 2 * depth.stride, &[across.stride, down.stride])
+    });
+    let engine = Engine::new().on(Placement::Cpu);
+    let mask = engine.eval(threshold.mask(&mask?.values()))?;
+    let values = engine.eval(values?.values().cast(Dtype::F64).typed::<f64>()?)?;
+    Ok(Slice { across, down, values, mask })
 }
 
 /// The axes that are drawn as x, y and z.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{AnyNumber, compare};
-use crate::{AnyExpr, Expr, Op};
+use crate::{AnyExpr, Expr, Op, Tensor};
 
 /// A range of values, which never holds NaN. Integers are compared with its levels exactly.
 ///
@@ -37,6 +37,13 @@ impl Threshold {
                 compare(values, Op::Ge, low) & compare(values, Op::Le, high)
             }
         }
+    }
+
+    /// The same of a tensor, in its shape.
+    pub fn mask_of<'a>(self, values: &Tensor<'a>) -> Tensor<'a> {
+        Tensor::attempt(
+            || Ok(Tensor::from(self.mask(&values.elements()?)).reshape(values.shape()?)),
+        )
     }
 }
 

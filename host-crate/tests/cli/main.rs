@@ -9,6 +9,7 @@ mod eval_language;
 #[cfg(target_os = "linux")]
 mod faults;
 mod files;
+mod images;
 mod series;
 mod support;
 mod surface;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::Sandbox;
 
-type Triangle = [[f32; 3]; 3];
+pub type Triangle = [[f32; 3]; 3];
 
 /// One bright voxel at `[1, 2, 3]`, in each of `frames` frames but the first of several. The affine
 /// mirrors, and puts it at RAS `[8, 26, 42]`.
@@ -31,7 +31,7 @@ fn floats<const N: usize>(bytes: &[u8]) -> [f32; N] {
 }
 
 /// The header and the triangles of a mesh file.
-fn read_mesh(sandbox: &Sandbox, name: &str) -> (String, Vec<Triangle>) {
+pub fn read_mesh(sandbox: &Sandbox, name: &str) -> (String, Vec<Triangle>) {
     let bytes = fs::read(sandbox.path(name)).unwrap();
     let text = String::from_utf8_lossy(&bytes);
     match name[name.len() - 3..].to_lowercase().as_str() {
