@@ -5,7 +5,7 @@ use std::num::Wrapping;
 use rayon::prelude::*;
 
 use super::Mesh;
-use crate::vector::{cross, difference, dot, length};
+use crate::vector::{cross, difference, dot, length, widened};
 
 /// Triangles whose terms are added in order, so that the number of threads changes no sum.
 const RUN: usize = 1 << 14;
@@ -39,11 +39,13 @@ impl Mesh {
         self.is_watertight().then(|| self.sum(tetrahedron).abs() / 6.0)
     }
 
+    #[inline]
     pub(super) fn point(&self, vertex: u32) -> [f64; 3] {
-        self.vertices()[vertex as usize].map(f64::from)
+        widened(self.vertices()[vertex as usize])
     }
 
     /// The direction that `triangle` faces, with twice its area as length.
+    #[inline]
     pub(crate) fn normal(&self, [a, b, c]: [u32; 3]) -> [f64; 3] {
         let from_first = |vertex| difference(self.point(vertex), self.point(a));
         cross(from_first(b), from_first(c))

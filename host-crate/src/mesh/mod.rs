@@ -3,6 +3,7 @@
 //! A [`Mesh`] knows its area, its shells and the volume that it encloses, and can be smoothed and
 //! decimated. With the feature `files` it can be drawn, and written as STL, PLY or OBJ.
 
+mod branchless;
 mod decimation;
 mod fans;
 mod measures;

@@ -12,14 +12,15 @@ impl Mesh {
     pub(super) fn shell_numbers(&self) -> (Vec<u32>, usize) {
         // Union-find, in which a vertex's parent never comes after it.
         let mut parents: Vec<u32> = (0..self.vertices().len() as u32).collect();
-        for &triangle in self.triangles() {
-            let roots = triangle.map(|mut vertex| {
+        for &[a, b, c] in self.triangles() {
+            let mut root = |mut vertex: u32| {
                 while parents[vertex as usize] != vertex {
                     let grandparent = parents[parents[vertex as usize] as usize];
                     (parents[vertex as usize], vertex) = (grandparent, grandparent);
                 }
                 vertex
-            });
+            };
+            let roots = [root(a), root(b), root(c)];
             let first = roots[0].min(roots[1]).min(roots[2]);
             roots.into_iter().for_each(|root| parents[root as usize] = first);
         }

@@ -1,18 +1,15 @@
 //! One thread's round: it collapses cheap edges among some neighbouring vertices, no two with an end in common.
 
-use smallvec::SmallVec;
-
-use super::Vertex;
+use super::link::Link;
+use super::triangle::Triangle;
+use super::vertex::Vertex;
+use crate::mesh::branchless::Branchless;
 use crate::mesh::fans::Fans;
-use crate::vector::{Vector, cross, difference, dot, sum};
+use crate::vector::{Vector, difference, narrowed, sum, widened};
 
-/// The cosine of the greatest angle by which a collapse may turn a triangle.
-const LEAST_COSINE: f64 = 0.2;
-
-/// A triangle whose height is less than this share of its length is made only from one that is thinner still.
-const THINNEST: f64 = 0.02;
-
-type Fan = SmallVec<[[u32; 2]; 16]>;
+/// The low bits of a cost, which the order of the edges ignores. Edges whose costs agree to about 5% stay in the
+/// order of their vertices, which suits the cache and is quicker to sort.
+const IGNORED_BITS: u32 = 19;
 
 pub(super) struct Part<'p> {
     pub fans: &'p Fans,
@@ -28,100 +25,86 @@ pub(super) struct Part<'p> {
 impl Part<'_> {
     /// Collapses edges that cost at most `limit`, the cheapest first, until `quota` triangles are gone.
     pub fn thin(&mut self, limit: f32, quota: usize) {
-        let numbers = self.first..self.first + self.vertices.len() as u32;
-        // Another thread may move the vertices outside.
-        let is_free =
-            |vertex| self.fans.at(vertex).as_flattened().iter().all(|end| numbers.contains(end));
-        let free: Vec<_> = numbers.clone().map(is_free).collect();
-        let mut edges = Vec::new();
-        for a in numbers.clone().filter(|&a| free[self.place(a)]) {
-            for &[b, _] in self.fans.at(a) {
-                let (own, other) = (self.vertex(a), self.vertex(b));
-                // Only a rim's edge is not also met from its other end.
-                if free[self.place(b)] && (a < b || own.is_on_rim && other.is_on_rim) {
-                    let (_, cost) = own.merged(other);
-                    edges.extend((cost <= limit).then_some((cost.to_bits(), a, b)));
-                }
-            }
-        }
-        edges.sort_unstable();
-        let mut removed = 0;
-        for (_, a, b) in edges {
+        let (mut removed, mut link) = (0, Link::default());
+        for (_, [a, b]) in self.cheapest(self.free_edges(), limit) {
             if removed >= quota {
                 break;
-            } else if self.partners[self.place(a)] == a && self.partners[self.place(b)] == b {
-                removed += self.collapse(a, b).unwrap_or(0);
+            } else if self.partner(a) == a && self.partner(b) == b {
+                link.gather(self.fans, [a, b], |end| end.min(self.partner(end)));
+                removed += self.collapse([a, b], &link).unwrap_or(0);
             }
         }
+    }
+
+    /// The edges whose ends have all their neighbours in this part. Another thread may move the vertices outside.
+    fn free_edges(&self) -> Vec<[u32; 2]> {
+        let count = self.vertices.len();
+        let is_inside = |vertex: u32| vertex.wrapping_sub(self.first) < count as u32;
+        let (mut edges, mut free) = (Vec::with_capacity(3 * count), Vec::with_capacity(count));
+        for (vertex, a) in self.vertices.iter().zip(self.first..) {
+            let (before, mut is_free) = (edges.len(), true);
+            for &[b, c] in self.fans.at(a) {
+                is_free &= is_inside(b) & is_inside(c);
+                // Only a rim's edge is not also met from its other end.
+                edges.push_if([a, b], (a < b) | vertex.is_on_rim);
+            }
+            if !is_free {
+                edges.truncate(before);
+            }
+            free.push(is_free);
+        }
+        edges.sift(|[_, b]| free[self.place(b)]);
+        edges
+    }
+
+    /// Those of the edges that cost at most `limit`, with their costs, the cheapest first.
+    fn cheapest(&self, mut edges: Vec<[u32; 2]>, limit: f32) -> Vec<(f32, [u32; 2])> {
+        edges.sift(|[a, b]| !self.vertex(a).is_too_far(self.vertex(b), limit));
+        let with_cost = |[a, b]: [u32; 2]| (self.vertex(a).cost(self.vertex(b)), [a, b]);
+        let mut priced: Vec<_> = edges.into_iter().map(with_cost).collect();
+        priced.sift(|(cost, _)| cost <= limit);
+        priced.sort_by_key(|(cost, _)| cost.to_bits() >> IGNORED_BITS);
+        priced
     }
 
     /// How many triangles it has removed, unless that would have harmed the mesh.
-    fn collapse(&mut self, a: u32, b: u32) -> Option<usize> {
+    fn collapse(&mut self, [a, b]: [u32; 2], link: &Link) -> Option<usize> {
         let (own, other) = (self.vertex(a), self.vertex(b));
-        let ([(own_fan, shared), (other_fan, _)], ends) =
-            ([self.fan(a, b), self.fan(b, a)], [own, other]);
-        let [own_ring, other_ring] = [&own_fan, &other_fan].map(|fan| fan.as_flattened());
-        // The link condition: any further neighbour that they have in common would pinch the surface.
-        let is_pinched =
-            own_ring.iter().any(|end| other_ring.contains(end) && !shared.contains(end))
-                || shared.len() == 2 && own.is_on_rim && other.is_on_rim;
-        let fewest = if own.is_on_rim || other.is_on_rim { 1 } else { 3 };
-        (!is_pinched && own_fan.len() + other_fan.len() >= fewest).then_some(())?;
+        link.keeps_topology([own.is_on_rim, other.is_on_rim]).then_some(())?;
 
-        let (mut merged, _) = own.merged(other);
+        let mut merged = own.merged(other);
         // It is judged where an `f32` will put it.
-        let rounded = sum(merged.position, self.origin).map(|part| f64::from(part as f32));
+        let rounded = widened(narrowed(sum(merged.position, self.origin)));
         merged.position = difference(rounded, self.origin);
-        let is_sound =
-            |(fan, end): (&Fan, &Vertex)| self.can_move(fan, end.position, merged.position);
-        [&own_fan, &other_fan].into_iter().zip(ends).all(is_sound).then_some(())?;
-        let [a_place, b_place] = [a, b].map(|vertex| self.place(vertex));
+        let can_move = |fan, hub: &Vertex| self.can_move(fan, hub.position, merged.position);
+        (can_move(&link.fans[0], own) && can_move(&link.fans[1], other)).then_some(())?;
+
+        let (a_place, b_place) = (self.place(a), self.place(b));
         (self.partners[a_place], self.partners[b_place]) = (b, a);
         self.vertices[a_place.min(b_place)] = merged;
-        Some(shared.len())
-    }
-
-    /// The far edges of a vertex's present triangles that `other` is no corner of, and the third corners of those
-    /// that it is.
-    fn fan(&self, vertex: u32, other: u32) -> (Fan, SmallVec<[u32; 2]>) {
-        let (mut fan, mut shared) = (Fan::new(), SmallVec::new());
-        for edge in self.fans.at(vertex) {
-            match edge.map(|end| end.min(self.partners[self.place(end)])) {
-                [from, to] if from == to => {}
-                [from, to] if from == other || to == other => shared.push(from ^ to ^ other),
-                edge => fan.push(edge),
-            }
-        }
-        (fan, shared)
+        Some(link.opposite.len())
     }
 
     /// Whether no triangle of a fan would fold over, or become a sliver, if its hub moved.
-    fn can_move(&self, fan: &Fan, from: Vector, to: Vector) -> bool {
-        fan.iter().all(|edge| {
-            let [b, c] = edge.map(|end| self.vertex(end).position);
-            // Its normal, and the square of its height over its length.
-            let [(old, old_shape), (new, new_shape)] = [from, to].map(|a| {
-                let sides = [difference(b, a), difference(c, a), difference(c, b)];
-                let (normal, [x, y, z]) =
-                    (cross(sides[0], sides[1]), sides.map(|side| dot(side, side)));
-                (normal, dot(normal, normal) / x.max(y).max(z).powi(2))
-            });
-            let along = dot(old, new);
-            let is_upright =
-                along > 0.0 && along * along > LEAST_COSINE.powi(2) * dot(old, old) * dot(new, new);
-            // A needle's normal says nothing of the surface.
-            let was_needle = old_shape < (THINNEST / 10.0).powi(2);
-            (is_upright || was_needle)
-                && new_shape > 0.0
-                && new_shape >= (0.5 * old_shape).min(THINNEST.powi(2))
+    fn can_move(&self, fan: &[[u32; 2]], from: Vector, to: Vector) -> bool {
+        fan.iter().all(|&[b, c]| {
+            let (b, c) = (self.vertex(b).position, self.vertex(c).position);
+            Triangle::of(to, b, c).may_replace(&Triangle::of(from, b, c))
         })
     }
 
+    #[inline]
     fn place(&self, vertex: u32) -> usize {
         (vertex - self.first) as usize
     }
 
+    #[inline]
     fn vertex(&self, vertex: u32) -> &Vertex {
         &self.vertices[self.place(vertex)]
+    }
+
+    #[inline]
+    fn partner(&self, vertex: u32) -> u32 {
+        self.partners[self.place(vertex)]
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Add;
 
-use crate::vector::{Vector, cross, difference, dot, sum};
+use crate::vector::{Vector, cross, difference, dot, length, scaled, sum};
 
 /// How firmly a new vertex is held to the middle of its edge, beside how firmly it is held to its planes.
 /// Where those are parallel, they would leave it free to slide.
@@ -19,45 +19,51 @@ pub(super) struct Quadric {
 }
 
 impl Quadric {
-    /// That of the plane through `point`, whose weight is the length of its `normal`.
-    pub fn of_plane(point: Vector, normal: Vector) -> Self {
-        let weight = dot(normal, normal).sqrt();
-        let [x, y, z] = normal.map(|part| if weight > 0.0 { part / weight.sqrt() } else { 0.0 });
-        let offset = -dot([x, y, z], point);
-        Self {
-            diagonal: [x * x, y * y, z * z],
-            mixed: [y * z, z * x, x * y],
-            b: [x, y, z].map(|part| part * offset),
-            c: offset * offset,
+    /// That of planes through `point`, whose weights are the lengths of their `normals`.
+    #[inline]
+    pub fn of_planes(point: Vector, normals: impl Iterator<Item = Vector>) -> Self {
+        let mut quadric = Self::default();
+        for normal @ [x, y, z] in normals {
+            let [u, v, w] = scaled(normal, 1.0 / length(normal).max(f64::MIN_POSITIVE));
+            quadric.diagonal = sum(quadric.diagonal, [x * u, y * v, z * w]);
+            quadric.mixed = sum(quadric.mixed, [y * w, z * u, x * v]);
         }
+        let image = product(quadric.rows(quadric.diagonal), point);
+        Self { b: scaled(image, -1.0), c: dot(point, image), ..quadric }
     }
 
     /// The planes' weights together.
+    #[inline]
     pub fn weight(&self) -> f64 {
-        self.diagonal.iter().sum()
+        let [xx, yy, zz] = self.diagonal;
+        xx + yy + zz
     }
 
+    #[inline]
     pub fn at(&self, point: Vector) -> f64 {
-        let image = self.rows(0.0).map(|row| dot(row, point));
+        let image = product(self.rows(self.diagonal), point);
         (dot(point, image) + 2.0 * dot(self.b, point) + self.c).max(0.0)
     }
 
     /// The point near `anchor` where it is least.
+    #[inline]
     pub fn least_near(&self, anchor: Vector) -> Vector {
-        let slope = sum(self.rows(0.0).map(|row| dot(row, anchor)), self.b);
-        let [x, y, z] = self.rows(ANCHOR * self.weight());
+        let slope = sum(product(self.rows(self.diagonal), anchor), self.b);
+        let [x, y, z] = self.rows(sum(self.diagonal, [ANCHOR * self.weight(); 3]));
         // Cramer's rule.
         let cofactors = [cross(y, z), cross(z, x), cross(x, y)];
         match 1.0 / dot(x, cofactors[0]) {
             scale if scale.is_finite() => {
-                difference(anchor, cofactors.map(|row| dot(row, slope) * scale))
+                difference(anchor, scaled(product(cofactors, slope), scale))
             }
             _ => anchor,
         }
     }
 
-    fn rows(&self, added: f64) -> [Vector; 3] {
-        let ([xx, yy, zz], [yz, zx, xy]) = (self.diagonal.map(|part| part + added), self.mixed);
+    /// Those of `A`, with this diagonal.
+    #[inline]
+    fn rows(&self, [xx, yy, zz]: Vector) -> [Vector; 3] {
+        let [yz, zx, xy] = self.mixed;
         [[xx, xy, zx], [xy, yy, yz], [zx, yz, zz]]
     }
 }
@@ -65,6 +71,7 @@ impl Quadric {
 impl Add for Quadric {
     type Output = Self;
 
+    #[inline]
     fn add(self, other: Self) -> Self {
         Self {
             diagonal: sum(self.diagonal, other.diagonal),
@@ -73,4 +80,9 @@ impl Add for Quadric {
             c: self.c + other.c,
         }
     }
+}
+
+#[inline]
+fn product([x, y, z]: [Vector; 3], column: Vector) -> Vector {
+    [dot(x, column), dot(y, column), dot(z, column)]
 }
