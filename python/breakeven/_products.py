@@ -1,6 +1,7 @@
 """Products of vectors, matrices and tensors."""
 
 import functools
+import string
 from typing import Any
 
 import numpy as np
@@ -150,12 +151,37 @@ def _contraction(subscripts: str) -> tuple[list[int], list[int], list[int]] | No
     return first, second, [left.index(letter) for letter in kept]
 
 
+@functools.lru_cache(256)
+def _spelled_out(subscripts: str, ndims: tuple[int, ...]) -> str:
+    """With spare letters for the axes that `...` stands for, which broadcast from the right."""
+    given, arrow, kept = subscripts.replace(" ", "").partition("->")
+    terms, spare = given.split(","), [x for x in string.ascii_letters if x not in subscripts]
+    counts = [n + 3 - len(t) if "..." in t else 0 for t, n in zip(terms, ndims, strict=True)]
+    most = max(counts)
+    if min(counts) < 0 or most > len(spare) or (arrow and most and "..." not in kept):
+        raise ValueError("the letters do not fit the operands")
+    if not arrow:
+        kept = "..." + "".join(sorted(x for x in given if x.isalpha() and given.count(x) == 1))
+    *terms, kept = (
+        term.replace("...", "".join(spare[most - count : most]), 1)
+        for term, count in zip((*terms, kept), (*counts, most), strict=True)
+    )
+    return f"{','.join(terms)}->{kept}"
+
+
 @native(np.einsum)
-def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> Array:
+def einsum(subscripts: Any, /, *operands: Any, dtype: Any = None, optimize: Any = False) -> Array:
     """The sums of products that Einstein's notation names, with each letter once in an operand."""
     if not isinstance(subscripts, str):
         raise Lacking
-    (terms, kept, summed), arrays = _letters(subscripts), list(map(operand, operands))
+    arrays = list(map(operand, operands))
+    if "..." in subscripts:
+        subscripts = _spelled_out(subscripts, tuple(array.ndim for array in arrays))
+    if dtype is not None:
+        if not all(np.can_cast(array.dtype, dtype) for array in arrays):
+            raise TypeError("the cast is not safe")
+        arrays = [x if x.dtype == dtype else _core.copy(x, dtype) for x in arrays]
+    terms, kept, summed = _letters(subscripts)
     if [array.ndim for array in arrays] != list(map(len, terms)):
         raise ValueError("the letters do not fit the operands")
     if contraction := _contraction(subscripts):

@@ -32,6 +32,8 @@ __all__ = [
     "min",
     "nanargmax",
     "nanargmin",
+    "nancumprod",
+    "nancumsum",
     "nanmax",
     "nanmean",
     "nanmin",
@@ -135,7 +137,6 @@ nanmax = _plain("nanmax", "The greatest number that is not NaN.")
 any = _plain("any", "Whether any element is other than zero.")
 all = _plain("all", "Whether all elements are other than zero.")
 count_nonzero = _plain("count_nonzero", "How many elements are other than zero.")
-median = _plain("median", "The middle element, or the mean of the middle two.")
 argmin = _place("argmin", "The index of the first least element, or of the first NaN.")
 argmax = _place("argmax", "The index of the first greatest element, or of the first NaN.")
 nanargmin = _place("nanargmin", "The index of the first least number that is not NaN.")
@@ -144,6 +145,12 @@ var = _spread("var", "The mean squared deviation from the mean.")
 std = _spread("std", "The standard deviation.")
 nanvar = _spread("nanvar", "The variance of the numbers that are not NaN.")
 nanstd = _spread("nanstd", "The standard deviation of the numbers that are not NaN.")
+
+
+@native(np.median)
+def median(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Array:
+    """The middle element, or the mean of the middle two."""
+    return along("median", x, tuple(axis) if type(axis) is list else axis, keepdims)
 
 
 @native(np.ptp)
@@ -216,6 +223,23 @@ def cumsum(a: Any, axis: int | None = None, dtype: Any = None) -> Array:
 def cumprod(a: Any, axis: int | None = None, dtype: Any = None) -> Array:
     """The running product along an axis, or of all elements."""
     return _scan("cumprod", a, axis, dtype)
+
+
+def _nan_as(x: Any, identity: int) -> Array:
+    x = operand(x)
+    return FUNCTIONS["where"](x != x, identity, x) if x.dtype.kind == "f" else x
+
+
+@native(np.nancumsum)
+def nancumsum(a: Any, axis: int | None = None, dtype: Any = None) -> Array:
+    """The running sum of the numbers that are not NaN."""
+    return _scan("cumsum", _nan_as(a, 0), axis, dtype)
+
+
+@native(np.nancumprod)
+def nancumprod(a: Any, axis: int | None = None, dtype: Any = None) -> Array:
+    """The running product of the numbers that are not NaN."""
+    return _scan("cumprod", _nan_as(a, 1), axis, dtype)
 
 
 def _cumulative(name: str, x: Any, axis: int | None, dtype: Any, initial: int | None) -> Array:
