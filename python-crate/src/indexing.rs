@@ -163,6 +163,12 @@ fn get<'py>(array: &NdArray, key: &Object<'py>) -> Result<Object<'py>> {
     Ok(picked.into_bound_py_any(py)?)
 }
 
+/// A scalar has no views: `total[None]` is a new array, which may be written.
+#[cold]
+fn get_of_scalar<'py>(scalar: &NdArray, key: &Object<'py>) -> Result<Object<'py>> {
+    get(&NdArray::apply(&Caller(key.py()), Ufunc::Identity, &[scalar.into()])?, key)
+}
+
 #[inline]
 fn set(array: &NdArray, key: &Object<'_>, values: &Object<'_>) -> Result<()> {
     let (caller, operand) = (&Caller(key.py()), Operand::of(values)?);
@@ -198,8 +204,10 @@ fn set(array: &NdArray, key: &Object<'_>, values: &Object<'_>) -> Result<()> {
 #[pymethods]
 impl Array {
     fn __getitem__<'py>(array: &Bound<'py, Self>, key: &Object<'py>) -> PyResult<Object<'py>> {
-        get(&array.get().inner, key)
-            .or_else(|failure| failure.hand_over(array, "__getitem__", (key,)))
+        let own = array.get();
+        let picked =
+            if own.is_scalar { get_of_scalar(&own.inner, key) } else { get(&own.inner, key) };
+        picked.or_else(|failure| failure.hand_over(array, "__getitem__", (key,)))
     }
 
     fn __setitem__<'py>(
