@@ -10,6 +10,7 @@ mod failure;
 mod functions;
 mod indexing;
 mod lending;
+mod memory;
 mod methods;
 mod nesting;
 mod numpy_api;
@@ -29,6 +30,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     failure::register(module)?;
     functions::register(module)?;
     lending::register(module)?;
+    memory::register(module)?;
     sharing::register(module)?;
     ufunc::register(module)
 }

@@ -32,7 +32,7 @@ from numpy import (
     uint64,
 )
 
-from . import _dtypes, _methods, _namespace, _ufuncs, ndimage
+from . import _dtypes, _integration, _methods, _namespace, _ufuncs, ndimage
 from ._accelerate import *
 from ._control import *
 from ._core import Array, GpuError, __version__
@@ -75,5 +75,6 @@ globals().update(
 )
 _methods.attach()
 _sys.meta_path.append(_namespace.Submodules())
+_integration.watch()
 
 __all__ = [name for name in {*globals(), *_np.__all__} if not name.startswith("_")]

@@ -9,7 +9,7 @@ import numpy as np
 from . import _core
 from ._core import Array, Lacking, operand
 from ._dtypes import is_gpu
-from ._fallback import native
+from ._fallback import is_dask_array, native
 from ._interchange import copied
 
 __all__ = [
@@ -259,6 +259,8 @@ def copy(a: Any, order: str = "K", subok: bool = False) -> Array:
 
 
 def _astype_on_numpy(x: Any, /, dtype: Any, *args: Any, device: Any = None, **options: Any) -> Any:
+    if is_dask_array(x):
+        return x.astype(dtype, *args, **options)
     return np.asarray(x, device=device).astype(dtype, *args, **options)[
         () if np.isscalar(x) else ...
     ]

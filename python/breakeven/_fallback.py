@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -31,6 +32,8 @@ class _Thread(threading.local):
     is_strict = False
     #: Is told the name and the seconds of each fall-back.
     observer: Callable[[str, float], None] | None = None
+    #: Whether a call has been passed to Dask through NumPy, which may pass it back to us.
+    is_deferring = False
 
 
 THREAD = _Thread()
@@ -142,6 +145,33 @@ def defers_to(other: Any) -> bool:
     return override is not np.ndarray.__array_ufunc__ and not isinstance(other, Array | np.ndarray)
 
 
+def is_dask_array(value: Any) -> bool:
+    """Whether it is a chunked array, which can hold ours."""
+    return hasattr(type(value), "__dask_graph__") and hasattr(type(value), "__array_function__")
+
+
+def defer_or_run(
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: Mapping[str, Any],
+    is_wrong: bool,
+    name: str | None = None,
+) -> Any:
+    """As `run`, but where one argument is Dask's array, Dask gets ours as they are."""
+    values = (it for value in args for it in (value if is_sequence(value) else (value,)))
+    if (
+        "dask.array" not in sys.modules
+        or THREAD.is_deferring
+        or not any(map(is_dask_array, values))
+    ):
+        return run(function, args, kwargs, is_wrong, name)
+    THREAD.is_deferring = True
+    try:
+        return function(*args, **kwargs)
+    finally:
+        THREAD.is_deferring = False
+
+
 def method(array: Array, name: str, args: tuple[Any, ...], is_wrong: bool) -> Any:
     """Has NumPy's array do a method of ours."""
     is_wrong = is_wrong or any(value is None or isinstance(value, str) for value in args)
@@ -176,7 +206,7 @@ def native(
                 is_wrong = True
             if is_wrong and (ours := _respelled(function, originals[0], args, kwargs)):
                 return call(*ours[0], **ours[1])
-            return run(fallback, args, kwargs, is_wrong, function.__name__)
+            return defer_or_run(fallback, args, kwargs, is_wrong, function.__name__)
 
         call.__module__ = "breakeven"
         NATIVE.update(dict.fromkeys(originals, call))

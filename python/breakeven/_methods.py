@@ -14,6 +14,7 @@ from . import (
     _elementwise,
     _fallback,
     _interchange,
+    _pickling,
     _products,
     _searching,
     _shaping,
@@ -21,6 +22,7 @@ from . import (
 from ._core import Array
 from ._dtypes import API_VERSIONS
 from ._fallback import NATIVE
+from ._flags import Flags
 
 #: Methods that are NumPy's function of the same name.
 _FUNCTIONS = """all any argmax argmin argsort astype clip cumprod cumsum diagonal dot max mean min
@@ -85,7 +87,7 @@ class _Methods:
         return copy.copy(self)
 
     def __reduce__(self: Any) -> Any:
-        return _restored, (self._view(), self.device, self._is_scalar)
+        return _pickling.restored, (self._view(), self.device, self._is_scalar)
 
     def reshape(self: Any, *shape: Any, **options: Any) -> Any:
         """The same elements in another shape: a view, if strides can describe that."""
@@ -126,6 +128,7 @@ class _Methods:
         return self
 
     conj = conjugate
+    __reduce_ex__ = _pickling.reduce
     __array__ = _interchange.to_numpy
     __dlpack__ = _interchange.to_dlpack
     __dlpack_device__ = _interchange.dlpack_device
@@ -134,6 +137,7 @@ class _Methods:
     mT = property(_shaping.matrix_transpose)
     real = property(_elementwise.real)
     imag = property(_elementwise.imag)
+    flags = property(Flags, doc="How its elements lie in memory.")
     itemsize = property(lambda self: self.dtype.itemsize, doc="The bytes in an element.")
     nbytes = property(lambda self: self.size * self.itemsize, doc="The bytes in all elements.")
 
@@ -143,10 +147,8 @@ def _defers(other: Any) -> bool:
     return not isinstance(other, Array | np.ndarray) and hasattr(other, "__rmatmul__")
 
 
-def _restored(elements: Any, device: str, is_scalar: bool) -> Array:
-    on_gpu = device == "gpu" and _core.has_gpu()
-    array = _interchange.asarray(elements, device="gpu" if on_gpu else None)
-    return _core.as_result(array) if is_scalar else array
+#: Stored pickles may have this name for it.
+_restored = _pickling.restored
 
 
 def _conversion(name: str) -> Callable[..., Any]:

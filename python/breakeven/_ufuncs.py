@@ -52,7 +52,7 @@ class ufunc(_core.Plain):
             is_wrong = False
         except WRONG:
             is_wrong = True
-        return _fallback.run(self._original, args, options, is_wrong)
+        return _fallback.defer_or_run(self._original, args, options, is_wrong)
 
     def _with_options(
         self, operands: tuple[Any, ...], out: Any = None, *, where: Any = True, dtype: Any = None

@@ -168,3 +168,23 @@ def test_a_lazy_scalar_acts_as_a_number():
         2.5,
     )
     assert be.arange(5)[count:].tolist() == [2, 3, 4] and be.zeros(count).shape == (2,)
+
+
+@sizes
+def test_indexing_a_total_gives_an_array_of_its_own(size):
+    total = be.sqrt(be.ones(size)).sum()
+    table = total[None, None]
+    table[:] = 7
+    assert_same([total, table], [np.float64(size), np.full((1, 1), 7.0)])
+
+
+@pytest.mark.parametrize("source", cases("a  a.T  a[::2]  a[:1]  a[:, :1]  a[:0]"))
+def test_flags_are_those_of_its_memory(source):
+    x = eval(source, {"a": be.sqrt(be.ones((LAZY, 2)))})
+    names = ["c_contiguous", "f_contiguous", "contiguous", "owndata"]
+    with be.profile() as profile:
+        usual = [getattr(x.flags, name) for name in names]
+    assert not any(line.stages for line in profile.lines)
+    theirs = np.asarray(x).flags
+    assert usual == [getattr(theirs, name) for name in names]
+    assert (x.flags["C"], x.flags.aligned, repr(x.flags)) == (theirs["C"], True, repr(theirs))
