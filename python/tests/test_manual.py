@@ -3,6 +3,8 @@
 import pathlib
 import re
 import runpy
+import subprocess
+import sys
 
 import pytest
 
@@ -27,6 +29,14 @@ def test_examples_run(page, tmp_path):
 def test_the_example_of_images_runs(tmp_path):
     names = run("docs/images.md", tmp_path, has_gpu=False)
     assert len(names["means"]) == names["count"] > 1
+
+
+def test_the_examples_of_clusters_run(tmp_path):
+    """As a program, since the first starts its workers only then."""
+    assert run("docs/clusters.md", tmp_path, has_gpu=False)["spread"].shape == (1000,)
+    command = [sys.executable, tmp_path / "example.py"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
+    assert done.stdout.startswith("[[ 1.")
 
 
 @pytest.mark.gpu
