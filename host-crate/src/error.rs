@@ -101,8 +101,8 @@ pub enum NoGpu {
     /// The process is a forked child of one that had begun to compute.
     #[error("a forked child cannot use the GPU; start the process with `spawn` instead")]
     Forked,
-    /// The GPU is older than Turing.
-    #[error("{name} is too old: it has compute capability {}.{}, and 7.5 is needed", .capability.0, .capability.1)]
+    /// The GPU is older than Volta.
+    #[error("{name} is too old: it has compute capability {}.{}, and 7.0 is needed", .capability.0, .capability.1)]
     #[non_exhaustive]
     OldDevice {
         /// The GPU's name.
@@ -112,18 +112,31 @@ pub enum NoGpu {
     },
 }
 
-/// The meaning of the `CUresult`s that a user can act on.
-pub(crate) fn meaning(code: u32) -> Option<&'static str> {
-    Some(match code {
+/// The meaning of the `CUresult`s that a user can act on, and the remedy.
+pub(crate) fn describe(code: u32) -> &'static str {
+    match code {
         1 => "an argument is out of range",
         2 => "memory is exhausted",
         3 => "the driver could not start",
         4 => "the driver is shutting down",
+        34 => {
+            "the library that was found is the toolkit's stub; take its `stubs` folder off LD_LIBRARY_PATH"
+        }
+        46 => {
+            "the GPU is another process's alone, or barred from computing; wait for that process, \
+             choose another GPU, or run `nvidia-smi -c DEFAULT` as root"
+        }
         100 => "no GPU is visible",
         101 => "there is no such GPU",
+        102 => "the virtual GPU has no licence; ask its administrator for one",
         214 => "the GPU's memory has an uncorrectable error",
         218 => "the PTX is not valid",
+        221 => {
+            "the driver's PTX compiler is missing; install libnvidia-ptxjitcompiler of the driver's \
+             version, or give the container the `compute` capability"
+        }
         222 => "the PTX is newer than the driver; update the driver",
+        223 => "compiling PTX is switched off; unset CUDA_DISABLE_PTX_JIT",
         500 => "the name was not found",
         600 => "the work has not finished",
         700 => "a kernel reached outside its memory",
@@ -132,11 +145,18 @@ pub(crate) fn meaning(code: u32) -> Option<&'static str> {
         710 => "an assertion failed in a kernel",
         715 | 719 => "a kernel panicked or hit an illegal instruction",
         716 => "a kernel used a misaligned address",
-        803 => "the driver's library and kernel module differ in version; reboot",
-        _ => return None,
-    })
-}
-
-pub(crate) fn describe(code: u32) -> &'static str {
-    meaning(code).unwrap_or("see CUresult in the CUDA driver's manual")
+        802 => "a service that the driver needs is not running; start nvidia-fabricmanager",
+        803 => {
+            "the driver's library and kernel module differ in version; reboot after an update, or \
+             take the `compat` folder of a cuda-compat package off the library path"
+        }
+        804 => {
+            "a cuda-compat package is loaded, which this GPU does not support; remove it, or take \
+             its `compat` folder off the library path"
+        }
+        805..=809 => {
+            "the MPS server cannot be reached or is full; restart it, or stop other clients"
+        }
+        _ => "see CUresult in the CUDA driver's manual",
+    }
 }

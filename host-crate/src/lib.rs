@@ -57,6 +57,7 @@ mod vector;
 pub mod bench;
 #[cfg(feature = "files")]
 pub mod io;
+pub mod limits;
 pub mod mesh;
 pub mod own;
 pub mod plan;

@@ -120,7 +120,7 @@ impl Kernel {
         self.code.parameters.variables.iter().map(|variable| variable.bytes).collect()
     }
 
-    /// The most threads that its `.maxntid` allows in a block.
+    /// The most threads that its `.maxntid` or `.maxnreg` allows in a block.
     pub fn max_threads(&self) -> Option<u64> {
         self.max_threads
     }

@@ -155,7 +155,8 @@ fn explain(
         .into());
     }
     let plan = Caller(py).run(|engine| {
-        let other = gpu.map(Machine::named).transpose()?;
+        // A mistake shows before the second that measuring this machine may take.
+        gpu.map(Machine::named).transpose()?;
         let tensors = arrays
             .iter()
             .map(|array| array.to_tensor(engine))
@@ -165,9 +166,9 @@ fn explain(
         let plan = engine
             .on(if is_placed { Placement::Gpu } else { engine.placement() })
             .plan(&tensors.iter().collect::<Vec<_>>())?;
-        other.map_or(Ok(plan.clone()), |other| {
-            engine.machine().map(|own| plan.for_machine(&own.with_gpu_of(&other)))
-        })
+        let for_card =
+            |card| engine.machine()?.with_gpu(card).map(|other| plan.for_machine(&other));
+        gpu.map_or(Ok(plan.clone()), for_card)
     })?;
     Ok((plan.to_string(), serde_json::to_string(&plan).expect("a plan is plain data")))
 }

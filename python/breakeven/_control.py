@@ -61,8 +61,8 @@ class Plan:
 def explain(*arrays: Any, gpu: str | os.PathLike[str] | None = None) -> Plan:
     """Predicts how arrays would be computed and brought to the host, without computing them.
 
-    With `gpu`, it predicts for this machine's CPU with that card: "h100", or the card of a
-    machine profile that `breakeven devices --json` wrote.
+    With `gpu`, it predicts for this machine's CPU with that card: one that is built in, such as
+    "h100" or "rtx4090", or that of a machine profile which `breakeven devices --json` wrote.
     """
     ours = [_core.operand(x) if isinstance(x, np.generic) else x for x in arrays]
     try:

@@ -9,8 +9,10 @@ use crate::conda;
 const TARGET: &str = "nvptx64-nvidia-cuda";
 const LIBRARY_SOURCE: &str = "lib/rustlib/src/rust/library";
 
-const RUSTFLAGS: [&str; 3] = [
-    "-Ctarget-cpu=sm_75",
+const RUSTFLAGS: [&str; 4] = [
+    "-Ctarget-cpu=sm_70",
+    // Users' inline PTX may have `activemask` or `nanosleep`, which that target's first version lacks.
+    "-Ctarget-feature=+ptx63",
     // A loop over a small array that is not fully unrolled puts the array in local memory.
     "-Cllvm-args=-unroll-threshold=4000",
     // `simt` states which kind of memory a pointer is to, in assumptions that this pass would drop.
@@ -48,7 +50,7 @@ pub enum BuildError {
     Io(#[from] io::Error),
 }
 
-/// Builds a kernel crate to one PTX module for sm_75 and newer. It has `cuda_builder`'s form.
+/// Builds a kernel crate to one PTX module for sm_70 and newer. It has `cuda_builder`'s form.
 #[derive(Clone, Debug)]
 #[must_use = "nothing is built until `build` is called"]
 pub struct PtxBuilder {

@@ -29,7 +29,7 @@ enum Chore {
     BuildPtx,
     /// Run clippy on the kernel crate for the GPU target
     LintKernels,
-    /// Assemble every PTX module, and a fused kernel of every template, for sm_75 and sm_90
+    /// Assemble every PTX module, and a fused kernel of every template, for sm_70, sm_75 and sm_90
     CheckPtx,
     /// Make an archive with the binary, shell completions and licences
     Dist,

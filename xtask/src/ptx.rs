@@ -27,8 +27,6 @@ const MODULES: &[&str] = &[
     "image",
 ];
 
-const ARCHITECTURES: [&str; 2] = ["sm_75", "sm_90"];
-
 fn builder() -> PtxBuilder {
     PtxBuilder::new(root().join("kernels-crate")).target_dir(root().join("target/ptx"))
 }
@@ -58,10 +56,11 @@ pub fn lint() -> Result<()> {
 
 /// Assembles the committed modules, then runs the host's tests that assemble fused kernels.
 pub fn check() -> Result<()> {
-    let ptxas = ptxas()?;
+    // CUDA 13 has dropped Volta.
+    let (for_volta, ptxas) = (ptxas("12.9", "sm_70")?, ptxas("13.0", "sm_90")?);
     for module in MODULES {
-        for architecture in ARCHITECTURES {
-            let mut assemble = Command::new(&ptxas);
+        for (architecture, ptxas) in [("sm_70", &for_volta), ("sm_75", &ptxas), ("sm_90", &ptxas)] {
+            let mut assemble = Command::new(ptxas);
             assemble.args(["--gpu-name", architecture, "--output-file"]);
             assemble.arg(root().join("target/checked.cubin")).arg(committed(module));
             ensure!(assemble.status()?.success(), "{module}.ptx fails for {architecture}");
@@ -69,18 +68,25 @@ pub fn check() -> Result<()> {
     }
     let mut tests = cargo();
     tests.args(["test", "--package", "host", "--lib", "--", "--ignored", "assembles"]);
-    ensure!(tests.env("PTXAS", ptxas).status()?.success(), "a fused kernel fails its checks");
+    ensure!(
+        tests.env("PTXAS", ptxas).env("PTXAS_FOR_VOLTA", for_volta).status()?.success(),
+        "a fused kernel fails its checks"
+    );
     Ok(())
 }
 
-fn ptxas() -> Result<PathBuf> {
-    if Command::new("ptxas").arg("--version").output().is_ok() {
+/// The ptxas on the path if it knows `architecture`, and otherwise that of this CUDA `version`.
+fn ptxas(version: &str, architecture: &str) -> Result<PathBuf> {
+    let help = Command::new("ptxas").arg("--help").output();
+    if help.is_ok_and(|help| {
+        String::from_utf8_lossy(&help.stdout).contains(&format!("'{architecture}'"))
+    }) {
         return Ok("ptxas".into());
     }
-    let prefix = root().join("target/cuda-tools");
-    conda::provide("cuda-nvcc-tools=13.0", &prefix, "bin/ptxas")
+    let prefix = root().join(format!("target/cuda-tools-{version}"));
+    conda::provide(&format!("cuda-nvcc-tools={version}"), &prefix, "bin/ptxas")
         .then(|| prefix.join("bin/ptxas"))
-        .context("ptxas is not on PATH: install the CUDA toolkit, or micromamba to fetch it")
+        .with_context(|| format!("no ptxas on PATH knows {architecture}: install CUDA {version}, or micromamba to fetch it"))
 }
 
 /// The first line of each module: a hash of all that the PTX is made from.

@@ -89,6 +89,8 @@ pub struct Cost {
     pub cpu: f64,
     /// The same on the GPU.
     pub gpu: f64,
+    /// The instructions among those that work on `f64`.
+    pub gpu_f64: f64,
     /// Further bytes that the CPU moves.
     pub cpu_bytes: f64,
     /// The same in device memory.
@@ -103,6 +105,11 @@ pub struct Cost {
     pub appended_bytes: f64,
     /// Tells uses that cost differently for each element, though their programs are the same.
     pub variant: u64,
+}
+
+/// So many instructions in `dtype`, as [`Cost::gpu_f64`] counts them.
+fn in_f64(dtype: Dtype, instructions: f64) -> f64 {
+    if dtype == Dtype::F64 { instructions } else { 0.0 }
 }
 
 /// An operation on whole arrays.

@@ -76,37 +76,44 @@ impl Batch {
         let all = thread::scope(|scope| {
             // With no room in the channel, the reader stays exactly one file ahead.
             let (sender, arrays) = mpsc::sync_channel(0);
-            scope.spawn(move || {
+            // Where no thread can be had, the sender is dropped, and each file is read in its turn.
+            let _ = thread::Builder::new().spawn_scoped(scope, move || {
                 self.inputs.iter().try_for_each(|path| sender.send(self.selection.read(path)).ok())
             });
             for (index, (path, [output, preview])) in self.inputs.iter().zip(targets).enumerate() {
                 let (file, progress) = (path.display().to_string(), self.progress(index));
-                let done = arrays.recv()?.and_then(|array| {
-                    progress.suspend(|| warn(path, &array));
-                    runner.preparer()(array.grid().len())?;
-                    runner.run_one_of_many(|engine| {
-                        let mut item = Item {
-                            array,
-                            output,
-                            preview,
-                            warnings: Vec::new(),
-                            progress: progress.clone(),
-                        };
-                        let result = work(engine, &mut item).map_err(|error| naming(&file, error));
-                        progress.clear();
-                        for warning in item.warnings {
-                            output::warning(format_args!("{file}: {warning}"));
-                        }
-                        let named = |Outcome { mut json, text }| {
-                            json["file"] = json!(file);
-                            Outcome {
-                                json,
-                                text: if self.is_many() { format!("{file}: {text}") } else { text },
+                let done =
+                    arrays.recv().unwrap_or_else(|_| self.selection.read(path)).and_then(|array| {
+                        progress.suspend(|| warn(path, &array));
+                        runner.preparer()(array.grid().len())?;
+                        runner.run_one_of_many(|engine| {
+                            let mut item = Item {
+                                array,
+                                output,
+                                preview,
+                                warnings: Vec::new(),
+                                progress: progress.clone(),
+                            };
+                            let result =
+                                work(engine, &mut item).map_err(|error| naming(&file, error));
+                            progress.clear();
+                            for warning in item.warnings {
+                                output::warning(format_args!("{file}: {warning}"));
                             }
-                        };
-                        Ok(result?.into_iter().map(named).collect())
-                    })
-                });
+                            let named = |Outcome { mut json, text }| {
+                                json["file"] = json!(file);
+                                Outcome {
+                                    json,
+                                    text: if self.is_many() {
+                                        format!("{file}: {text}")
+                                    } else {
+                                        text
+                                    },
+                                }
+                            };
+                            Ok(result?.into_iter().map(named).collect())
+                        })
+                    });
                 progress.clear();
                 match done {
                     Err(error) if self.is_many() && !error.is::<ClosedPipe>() => {

@@ -8,7 +8,7 @@ use breakeven::bench::Phases;
 use breakeven::plan::{Explanation, Machine, Plan};
 use breakeven::profile::Profile;
 use breakeven::volume::Array;
-use breakeven::{Engine, Job, Placement, index, io, report};
+use breakeven::{Engine, Job, Placement, index, io, limits, report};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -43,6 +43,9 @@ pub struct Compute {
     /// Explain for another machine: h100, or a file from `breakeven devices --json`
     #[arg(long, value_name = "PROFILE.json", requires = "explain")]
     machine: Option<PathBuf>,
+    /// Explain for this machine's CPU with another card, such as rtx4090, or with that of a profile
+    #[arg(long, value_name = "CARD", requires = "explain", conflicts_with = "machine")]
+    gpu: Option<String>,
     /// Show the measured time of each phase, and what could be saved
     #[arg(long)]
     profile: bool,
@@ -111,7 +114,7 @@ impl Compute {
                 "--trace would replace {path:?}; give it a name that ends in .json"
             )));
         }
-        let other_machine = match &self.machine {
+        let mut other_machine = match &self.machine {
             Some(name) if name.as_os_str().eq_ignore_ascii_case("h100") => Some(Machine::h100()),
             path => path
                 .as_ref()
@@ -121,12 +124,18 @@ impl Compute {
         };
         let mut builder = Engine::builder()
             .device(self.device)
-            .host_budget(host_budget)
+            .host_budget(host_budget.min(limits::total_memory() / 4))
             .on_warning(|text| output::warning(text));
         if let Some(bytes) = self.device_budget {
             builder = builder.device_budget(bytes);
         }
         let engine = builder.build().on(self.on);
+        if let Some(name) = &self.gpu {
+            // A mistake shows before the second that measuring this machine may take.
+            Machine::h100().with_gpu(name).map_err(|error| Usage(format!("--gpu: {error}")))?;
+            let own = Engine::builder().device(self.device).build().machine()?;
+            other_machine = Some(own.with_gpu(name)?);
+        }
         let start_up = match self.on {
             Placement::Gpu | Placement::Both => {
                 let (started, profile) = engine.profile(Engine::start_gpu)?;

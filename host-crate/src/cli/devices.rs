@@ -106,7 +106,7 @@ fn properties(gpu: &DeviceInfo) -> [Line; 9] {
     ]
 }
 
-fn ceilings(gpu: &GpuProfile) -> [Line; 4] {
+fn ceilings(gpu: &GpuProfile) -> [Line; 5] {
     let link = |rates: [f64; 3], memory| {
         let [up, down, both] = rates.map(rate);
         format!("{up} up, {down} down, {both} both at once, {memory}")
@@ -115,7 +115,13 @@ fn ceilings(gpu: &GpuProfile) -> [Line; 4] {
     let staged =
         [gpu.staged_upload_bandwidth, gpu.staged_download_bandwidth, gpu.staged_duplex_bandwidth];
     let [start_up, launch] = [gpu.start_up_seconds * 1e3, gpu.launch_seconds * 1e6];
+    let giga = |rate: f64, dtype| format!("{:.0} G operations/s in {dtype}", rate / 1e9);
+    let in_f64 = gpu.f64_operations_per_second.map(|rate| format!(", {}", giga(rate, "f64")));
     [
+        (
+            "Measured arithmetic",
+            giga(gpu.operations_per_second, "f32") + &in_f64.unwrap_or_default(),
+        ),
         ("Measured memory", format!("{} copying", rate(gpu.memory_bandwidth))),
         ("Measured link", link(pinned, "pinned")),
         ("", link(staged, "ordinary memory")),

@@ -157,18 +157,13 @@ fn order_for(result: &formula::Array, path: Option<&Path>) -> Result<Order> {
 fn check_room(grid: &Grid, dtype: Dtype) -> Result<()> {
     const GIB: f64 = (1 << 30) as f64;
     let needed = (grid.len() * dtype.size()) as f64 / GIB;
-    if needed > 1.0
-        && let Ok(mut system) = sysinfo::System::new()
-    {
-        system.refresh_memory();
-        let memory = system.total_memory() as f64 / GIB;
-        ensure!(
-            needed <= memory,
-            "the result, {dtype} of shape {:?}, needs {needed:.1} GiB, and the memory has {memory:.1} GiB; \
-             reduce it, or check the shapes that were broadcast",
-            grid.shape()
-        );
-    }
+    let memory = breakeven::limits::total_memory() as f64 / GIB;
+    ensure!(
+        needed <= memory.max(1.0),
+        "the result, {dtype} of shape {:?}, needs {needed:.1} GiB, and the memory has {memory:.1} GiB; \
+         reduce it, or check the shapes that were broadcast",
+        grid.shape()
+    );
     Ok(())
 }
 

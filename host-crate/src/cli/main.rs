@@ -14,6 +14,8 @@ mod histogram;
 mod info;
 mod json;
 mod labels;
+#[cfg(target_os = "linux")]
+mod last_words;
 mod measure;
 mod output;
 mod progress;
@@ -89,6 +91,10 @@ pub struct Usage(pub String);
 fn main() -> ExitCode {
     let matches = grammar().get_matches_from(with_default_command(std::env::args_os().collect()));
     let line = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    #[cfg(target_os = "linux")]
+    last_words::prepare();
+    // The commands use rayon themselves too.
+    breakeven::limits::threads();
     match run(line.command, Output::new(line.json)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<ClosedPipe>() => ExitCode::SUCCESS,

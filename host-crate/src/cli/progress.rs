@@ -1,5 +1,6 @@
 //! What a command is doing, on a terminal. Elsewhere nothing is shown.
 
+use std::thread;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -32,7 +33,12 @@ impl Indicator {
     /// Names the step that begins now.
     pub fn step(&self, name: impl Into<String>) {
         self.0.set_prefix(name.into());
-        self.0.enable_steady_tick(Duration::from_millis(100));
+        // The clock is a thread, without which indicatif panics.
+        if !self.0.is_hidden()
+            && thread::Builder::new().spawn(|| ()).is_ok_and(|probe| probe.join().is_ok())
+        {
+            self.0.enable_steady_tick(Duration::from_millis(100));
+        }
     }
 
     /// Takes the line away while `print` runs.

@@ -12,11 +12,13 @@ mod linker;
 mod placeholder;
 mod ptx;
 mod register;
+mod slicing;
 mod template;
 #[cfg(test)]
 mod tests;
 
 pub use library::Library;
+pub use slicing::{Slice, sliced};
 
 use crate::program::{Callee, Program, Signature, Step, Value};
 use crate::{Error, Result};

@@ -13,7 +13,7 @@ use super::binding::{NO_DEVICE, Outcome};
 use crate::error::{Error, NoGpu, Result, describe};
 use crate::fork;
 
-const OLDEST_CAPABILITY: (u32, u32) = (7, 5);
+const OLDEST_CAPABILITY: (u32, u32) = (7, 0);
 const OLDEST_CUDA: ((u32, u32), &str) = ((11, 4), "CUDA 11.4");
 
 /// After these errors, the driver's manual says, every later call fails too.
@@ -59,6 +59,9 @@ pub struct DeviceInfo {
     pub integrated: bool,
     /// Whether a display limits how long a kernel may run.
     pub kernel_time_limit: bool,
+    /// How many times faster its peak arithmetic is in `f32` than in `f64`.
+    #[serde(default)]
+    pub f32_to_f64_ratio: u32,
 }
 
 impl DeviceInfo {
@@ -86,12 +89,13 @@ impl DeviceInfo {
             ecc: get(EccEnabled)? != 0,
             integrated: get(Integrated)? != 0,
             kernel_time_limit: get(KernelExecTimeout)? != 0,
+            f32_to_f64_ratio: get(SingleToDoublePrecisionPerfRatio)?,
         })
     }
 
-    /// Whether there is a driver to ask. Asking for its version does not start it.
-    pub(crate) fn driver_is_installed() -> bool {
-        CudaApiVersion::get().checked().is_ok()
+    /// The newest CUDA version that the driver supports, if there is one. Asking does not start it.
+    pub(crate) fn driver_version() -> Option<(i32, i32)> {
+        CudaApiVersion::get().checked().ok().map(|cuda| (cuda.major(), cuda.minor()))
     }
 
     /// Whether Breakeven can use this GPU.
@@ -242,6 +246,11 @@ impl Context {
             None => describe(code).to_owned(),
         };
         self.lost.get_or_init(|| Error::GpuLost(cause)).clone()
+    }
+
+    /// Ends all work as a fault does, after a failure that has left device memory in no known state.
+    pub fn abandon(&self, cause: &Error) -> Error {
+        self.lost.get_or_init(|| Error::GpuLost(cause.to_string())).clone()
     }
 
     /// Waits for all work on the GPU.

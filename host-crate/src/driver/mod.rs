@@ -1,6 +1,6 @@
 //! The CUDA driver: the only module that names cust.
 //!
-//! [`binding`] is the raw layer. The rest is fallible and owning: every call is checked, and every
+//! [`symbols`] and [`binding`] are the raw layer. The rest is fallible and owning: every call is checked, and every
 //! handle keeps its [`Context`] alive and is released on drop.
 
 mod binding;
@@ -13,6 +13,7 @@ mod module;
 mod pinned_memory;
 mod pool;
 mod stream;
+mod symbols;
 #[cfg(test)]
 mod tests;
 

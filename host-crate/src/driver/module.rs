@@ -8,11 +8,12 @@ use cust::sys::{
     self, CUDA_KERNEL_NODE_PARAMS, CUfunction, CUfunction_attribute, CUjit_option, CUmodule,
     CUresult,
 };
+use parking_lot::Mutex;
 
 use super::{Context, Stream};
 use crate::{Error, Result};
 
-/// Shared memory that a kernel may use without asking.
+/// Shared memory that a kernel may use without asking, static and dynamic together.
 const FREE_SHARED_BYTES: u32 = 48 << 10;
 
 /// How many threads a launch has.
@@ -132,7 +133,13 @@ impl Module {
         let found = context
             .call(|| unsafe { sys::cuModuleGetFunction(&mut function, raw, symbol.as_ptr()) });
         found.map_err(|error| blame(name, error, ""))?;
-        Ok(Kernel { module, function, name: name.into() })
+
+        let (mut declared, of) = (0, CUfunction_attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+        // SAFETY: the function is alive, and the pointer is to a local.
+        context.call(|| unsafe { sys::cuFuncGetAttribute(&mut declared, of, function) })?;
+        let allowed_shared_bytes =
+            FREE_SHARED_BYTES.saturating_sub(declared.cast_unsigned()).into();
+        Ok(Kernel { module, function, name: name.into(), allowed_shared_bytes })
     }
 }
 
@@ -159,6 +166,8 @@ pub struct Kernel {
     module: Module,
     function: CUfunction,
     name: Arc<str>,
+    /// The dynamic shared memory that a launch may have. It only rises, as threads share the kernel.
+    allowed_shared_bytes: Mutex<u32>,
 }
 
 // SAFETY: the driver lets any thread launch a function.
@@ -233,12 +242,15 @@ impl Kernel {
     }
 
     fn allow_shared(&self, bytes: u32) -> Result<()> {
-        if bytes <= FREE_SHARED_BYTES {
-            return Ok(());
+        let mut allowed = self.allowed_shared_bytes.lock();
+        if bytes > *allowed {
+            let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            // SAFETY: the function is alive.
+            let raise =
+                || unsafe { sys::cuFuncSetAttribute(self.function, limit, bytes.cast_signed()) };
+            self.context().call(raise)?;
+            *allowed = bytes;
         }
-        let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-        // SAFETY: the function is alive.
-        self.context()
-            .call(|| unsafe { sys::cuFuncSetAttribute(self.function, limit, bytes.cast_signed()) })
+        Ok(())
     }
 }

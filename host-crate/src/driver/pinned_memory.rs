@@ -15,7 +15,7 @@ use parking_lot::RwLock;
 use super::Context;
 use super::binding::OUT_OF_MEMORY;
 use super::pool::Pool;
-use crate::{Error, Result};
+use crate::{Error, Result, limits};
 
 const PAGE: usize = 4 << 10;
 const HUGE_PAGE: usize = 2 << 20;
@@ -66,6 +66,9 @@ unsafe impl Sync for Allocation {}
 
 impl Allocation {
     fn new(context: &Arc<Context>, bytes: usize, prepare: fn(&mut [u8])) -> Result<Self> {
+        if limits::exceeds_memory(bytes) {
+            return Err(Error::OutOfHostMemory(bytes));
+        }
         let alignment = if bytes < HUGE_PAGE { PAGE } else { HUGE_PAGE };
         let mut map = MmapMut::map_anon(bytes + alignment - PAGE)
             .map_err(|_| Error::OutOfHostMemory(bytes))?;

@@ -1,6 +1,7 @@
 //! The options of an engine.
 
 use std::fmt;
+use std::time::Duration;
 
 use super::Engine;
 use crate::exec::{Executor, Options, Warn};
@@ -34,6 +35,13 @@ impl EngineBuilder {
     /// computed again each time, or failing that goes to a temporary file. Inputs and results do not count.
     pub fn host_budget(mut self, bytes: usize) -> Self {
         self.options.host_budget = Some(bytes);
+        self
+    }
+
+    /// Cuts each of Breakeven's kernels into launches that are expected to take at most this long, so that
+    /// others get a turn on the GPU. Where a display limits a kernel's time, it is 100 ms unless set.
+    pub fn longest_launch(mut self, time: Duration) -> Self {
+        self.options.device.longest_launch = Some(time);
         self
     }
 

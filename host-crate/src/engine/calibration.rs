@@ -4,11 +4,12 @@ use std::time::Instant;
 
 use super::Engine;
 use crate::exec::{Executor, cpu_name};
-use crate::expr::{AnyExpr, Expr, input};
+use crate::expr::{AnyExpr, Expr, Float, input};
 use crate::graph::{Fusion, Statistic};
 use crate::memory::host;
 use crate::plan::{CpuProfile, GpuProfile, Machine, Placement};
-use crate::{Error, Result, parallel};
+use crate::program::Program;
+use crate::{Error, Result, limits, parallel};
 
 /// Elements in each of three arrays: together they are well past the largest caches, yet a
 /// program that measures on its way stays under 512 MiB.
@@ -20,26 +21,28 @@ const SAMPLES: usize = 7;
 
 pub fn measure(executor: Executor) -> Result<Machine> {
     let engine = Engine { executor }.on(Placement::Cpu);
-    let most = (host::available_bytes() / 100).min(elements_in_time(&engine)?);
+    let most = (limits::available_memory() / 100).min(elements_in_time(&engine)?);
     let len = parallel::floor_power_of_two(most).clamp(CACHED, LARGE);
 
     let mut arrays = [host::zeros::<f32>(len)?, host::zeros(len)?, host::zeros(len)?];
     arrays.iter_mut().try_for_each(|array| engine.eval_into(array, 1.0))?;
     let cpu = measure_cpu(&engine, &mut arrays)?;
-    let gpu = match engine.queue() {
-        Ok(_) => Some(measure_gpu(&engine.on(Placement::Gpu), arrays)?),
-        Err(Error::NoGpu(_)) => None,
+    let (gpu, hardware) = match engine.queue() {
+        Ok(_) => {
+            (Some(measure_gpu(&engine.on(Placement::Gpu), arrays)?), engine.executor.hardware(None))
+        }
+        Err(Error::NoGpu(cause)) => (None, engine.executor.hardware(Some(&cause))),
         Err(error) => return Err(error),
     };
     // The arrays were for measuring alone, so the pools need not keep them.
     engine.trim();
-    Ok(Machine::new(engine.executor.hardware(), cpu, gpu))
+    Ok(Machine::new(hardware, cpu, gpu))
 }
 
 /// How many elements the arithmetic gets through in a quarter of a second. Only in an unoptimised
 /// build is that far below [`LARGE`], which would then take minutes.
 fn elements_in_time(engine: &Engine) -> Result<usize> {
-    let zeros = host::zeros(4 * CACHED)?;
+    let zeros = host::zeros::<f32>(4 * CACHED)?;
     let (mixed, _) = arithmetic(input(&zeros), 1)?;
     Ok((0.25 * zeros.len() as f64 / seconds(3, || engine.sum(&mixed))?) as usize)
 }
@@ -55,20 +58,19 @@ fn seconds<R>(samples: usize, mut work: impl FnMut() -> Result<R>) -> Result<f64
     Ok(times[samples / 2])
 }
 
-/// A sum with mixed arithmetic, `rounds` deep, and its cost for each element.
-fn arithmetic<'a>(x: Expr<'a, f32>, rounds: usize) -> Result<(Expr<'a, f32>, f64)> {
+/// Mixed arithmetic, `rounds` deep, and the program that sums it.
+fn arithmetic<T: Float>(x: Expr<'_, T>, rounds: usize) -> Result<(Expr<'_, T>, Program)> {
     let mixed = (0..rounds).fold(x, |x, _| x.sin().square() + x.cos().square());
     let (words, mut fusion) =
         (Statistic::Sum.words(&AnyExpr::from(mixed.clone())), Fusion::whole());
     fusion.fold(words.node(), Statistic::Sum.fold(words.dtype()))?;
-    let cost = fusion.finish(false).program.cost();
-    Ok((mixed, cost as f64))
+    Ok((mixed, fusion.finish(false).program))
 }
 
 fn measure_cpu(engine: &Engine, [a, b, c]: &mut [Vec<f32>; 3]) -> Result<CpuProfile> {
     let (bytes, threads) = (size_of_val(&a[..]) as f64, parallel::threads());
-    let (mixed, cost) = arithmetic(input(&a[..a.len() / 2]), 2)?;
-    let operations = cost * (a.len() / 2) as f64 / threads as f64;
+    let (mixed, program) = arithmetic(input(&a[..a.len() / 2]), 2)?;
+    let operations = (program.cost() * (a.len() / 2)) as f64 / threads as f64;
     let operations_per_second = operations / seconds(SAMPLES, || engine.sum(&mixed))?;
     let cached = || engine.eval_into(&mut c[..CACHED], input(&a[..CACHED]) + input(&b[..CACHED]));
     let cache_bandwidth = 12.0 * CACHED as f64 / seconds(51, cached)?;
@@ -100,8 +102,11 @@ fn measure_gpu(engine: &Engine, arrays: [Vec<f32>; 3]) -> Result<GpuProfile> {
     let (mut on_device, mut other) =
         (engine.upload(&arrays[0][..len])?, engine.upload(&arrays[1][..len])?);
 
-    let (mixed, cost) = arithmetic(input(&on_device), 2)?;
-    let operations_per_second = cost * len as f64 / seconds(SAMPLES, || engine.sum(&mixed))?;
+    let (mixed, program) = arithmetic(input(&on_device), 2)?;
+    let operations_per_second =
+        (program.cost() * len) as f64 / seconds(SAMPLES, || engine.sum(&mixed))?;
+    let (mixed, program) = arithmetic(input(&on_device).cast::<f64>(), 2)?;
+    let in_f64 = (program.f64_cost() * len) as f64 / seconds(SAMPLES, || engine.sum(&mixed))?;
     let mut launch = || {
         engine.eval_into(
             other.slice_mut(..1),
@@ -145,6 +150,7 @@ fn measure_gpu(engine: &Engine, arrays: [Vec<f32>; 3]) -> Result<GpuProfile> {
         launch_seconds,
         memory_bandwidth,
         operations_per_second,
+        f64_operations_per_second: Some(in_f64),
         upload_bandwidth,
         download_bandwidth,
         duplex_bandwidth,

@@ -1,8 +1,9 @@
 //! Making containers, and copying between them.
 
 use super::Engine;
+use crate::driver::DeviceBlock;
 use crate::expr::input;
-use crate::memory::{DeviceVec, PinnedVec, Source, Target};
+use crate::memory::{Array, DeviceVec, PinnedVec, Source, Target};
 use crate::plan::Placement;
 use crate::profile::Phase;
 use crate::record;
@@ -16,6 +17,44 @@ impl Engine {
     pub fn upload<'a, T: Element>(&self, source: impl Into<Source<'a, T>>) -> Result<DeviceVec<T>> {
         let source = source.into();
         self.executor.with_room(|| self.queue()?.upload(source.clone()))
+    }
+
+    /// Device memory that another CUDA library has allocated, with no copy. It waits for all work on the GPU.
+    /// `owner` is dropped once the vector is, and the work queued on that has run.
+    ///
+    /// ```no_run
+    /// use breakeven::{Engine, input};
+    /// use cust::memory::DeviceBuffer;
+    ///
+    /// let _context = cust::quick_init()?;
+    /// let theirs = DeviceBuffer::from_slice(&[1.0_f32, 2.0, 3.0])?;
+    /// let (engine, address, len) = (Engine::new(), theirs.as_device_ptr().as_raw(), theirs.len());
+    /// // SAFETY: the buffer holds these elements, and nobody else can reach it now.
+    /// let ours = unsafe { engine.adopt::<f32>(address, len, theirs) }?;
+    /// assert_eq!(engine.sum(input(&ours))?, 6.0);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Safety
+    /// While `owner` lives, `address` is that of `len` valid elements in the primary context of this engine's GPU.
+    /// Others use them only after [`wait`](Self::wait), and have finished before the vector is used again.
+    pub unsafe fn adopt<T: Element>(
+        &self,
+        address: u64,
+        len: usize,
+        owner: impl Send + Sync + 'static,
+    ) -> Result<DeviceVec<T>> {
+        if !address.is_multiple_of(size_of::<T>() as u64) {
+            return Err(Error::Invalid(format!("{address:#x} is not aligned for {}", T::DTYPE)));
+        }
+        let context = &self.queue()?.device.context;
+        context.synchronize()?;
+        // SAFETY: the caller's contract.
+        Ok(DeviceVec::from_array(unsafe {
+            let block =
+                DeviceBlock::foreign(context, (address, len * size_of::<T>()), Box::new(owner));
+            Array::on_device(&block, 0, len, T::DTYPE)
+        }))
     }
 
     /// A copy of an array in ordinary memory.

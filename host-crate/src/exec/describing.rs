@@ -11,7 +11,7 @@ use super::task::Home;
 use super::{Executor, Task};
 use crate::algorithms::{Access, Algorithm, Inputs, Outputs};
 use crate::graph::{Kind, Length, Schedule, Variable};
-use crate::memory::{Detached, Extent, Residence};
+use crate::memory::{Array, Detached, Extent, Queue, Residence};
 use crate::plan::{self, Choice, Goal, Memory, Operand, Placement, Problem, Step, Work};
 use crate::program::Program;
 use crate::{Dtype, parallel};
@@ -274,6 +274,7 @@ fn work(algorithm: &dyn Algorithm, inputs: &Inputs, program: &Program) -> (Work,
         len: inputs.len,
         cpu_cost: f64::from(cost.sweeps + 1) * (fused + cost.cpu),
         gpu_cost: f64::from(cost.sweeps + 1) * (fused + cost.gpu),
+        gpu_f64_cost: f64::from(cost.sweeps + 1) * (program.f64_cost() as f64 + cost.gpu_f64),
         cpu_extra_bytes: cost.cpu_bytes + again,
         gpu_extra_bytes: cost.gpu_bytes + again,
         extra_launches: cost.launches,
@@ -293,4 +294,13 @@ pub(super) fn rough_work(task: &Task<'_, '_>) -> Work {
         task.outputs.iter().map(|&(dtype, extent)| task.room(extent) as f64 * dtype.size() as f64);
     work.writes.pageable = written.sum();
     work
+}
+
+/// A generous estimate of the time that a task's kernels take, which needs no profile.
+pub(super) fn longest_kernel_seconds(task: &Task<'_, '_>, queue: &Queue) -> f64 {
+    // Pageable memory comes in small chunks, but a kernel reaches all that is pinned in one launch.
+    let is_pinned =
+        |array: &&Array<'_>| matches!(array.residence(queue.info().ordinal), Residence::Pinned(_));
+    let pinned = task.reads().chain(&task.operands.outputs).filter(is_pinned);
+    plan::longest_kernel_seconds(&rough_work(task), pinned.map(Array::bytes).sum(), queue.info())
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use parking_lot::Mutex;
 
 use super::{Executor, profile_cache};
+use crate::NoGpu;
 use crate::plan::{Basis, Machine};
 
 /// Typical figures. They do not ask rayon for its size, which would start its threads.
@@ -39,9 +40,9 @@ impl Executor {
         self.shared.machines.given.clone().or_else(own)
     }
 
-    /// Names this machine's hardware, as its profile does.
-    pub fn hardware(&self) -> String {
-        profile_cache::hardware(self.ordinal())
+    /// Names this machine's hardware as its profile does, given why there is no GPU to use, if there is none.
+    pub fn hardware(&self, no_gpu: Option<&NoGpu>) -> String {
+        profile_cache::hardware(self.ordinal(), no_gpu)
     }
 
     /// Takes a newly measured profile, and stores it for later processes.
@@ -69,7 +70,10 @@ impl Executor {
     /// The best figures to be had without measuring.
     pub(super) fn machine(&self) -> (Arc<Machine>, Basis) {
         let known = self.known_machine();
-        known.map_or_else(|| (ASSUMED.clone(), Basis::Assumed), |known| (known, Basis::Measured))
+        let (machine, basis) = known
+            .map_or_else(|| (ASSUMED.clone(), Basis::Assumed), |known| (known, Basis::Measured));
+        let ratio = self.started_device().map(|device| device.context.info().f32_to_f64_ratio);
+        (ratio.and_then(|ratio| machine.with_f64_ratio(ratio)).map_or(machine, Arc::new), basis)
     }
 
     fn own_machine(&self) -> &Mutex<Option<Arc<Machine>>> {

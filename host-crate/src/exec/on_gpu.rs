@@ -6,6 +6,7 @@ use std::ops::Range;
 use kernels::simt::memory::GROUP;
 use smallvec::SmallVec;
 
+use super::describing::longest_kernel_seconds;
 use super::progress::Progress;
 use super::running::Allotment;
 use super::sweep::{LONGEST_CARRIED, Sweep, feeders};
@@ -21,7 +22,7 @@ use crate::{Error, Result};
 pub(super) struct OnGpu<'c> {
     executor: &'c Executor,
     task: &'c Task<'c, 'c>,
-    queue: &'c Queue,
+    queue: Cow<'c, Queue>,
     progress: &'c Progress,
     /// The task's, with whatever has to be whole on the device.
     operands: Cow<'c, Operands<'c>>,
@@ -47,10 +48,11 @@ impl<'c> OnGpu<'c> {
         let budget = executor.shared.options.device_budget;
         let budget = budget.map(|budget| budget.saturating_sub(allotment.held_bytes));
         let operands = Cow::Borrowed(&task.operands);
+        let for_long_stage = queue.for_long_stage(|| longest_kernel_seconds(task, queue));
         let mut cx = Self {
             executor,
             task,
-            queue,
+            queue: for_long_stage.map_or(Cow::Borrowed(queue), Cow::Owned),
             progress,
             operands,
             budget,
@@ -272,7 +274,7 @@ impl<'c> OnGpu<'c> {
     ) -> Result<()> {
         let (access, own) = (self.task.algorithm.access(), Chunks::new(self.task.len()));
         let sweep = Sweep {
-            queue: self.queue,
+            queue: &self.queue,
             pass: &self.operands.pass,
             outputs,
             kernel,
@@ -300,7 +302,7 @@ impl Context for OnGpu<'_> {
         let pass = &self.operands.pass;
         let Some(inputs) = pass.plain_inputs() else {
             let outputs: Vec<_> = spare.iter().map(|array| (array, Extent::PerElement)).collect();
-            let kernel = elementwise::Launcher::compile(self.queue, &pass.program)?;
+            let kernel = elementwise::Launcher::compile(&self.queue, &pass.program)?;
             // SAFETY: the caller's contract, and the program stores its results.
             return unsafe { self.sweep_into(&outputs, &kernel) }.map(|()| spare.to_vec());
         };
@@ -315,7 +317,7 @@ impl Context for OnGpu<'_> {
 
 impl Gpu for OnGpu<'_> {
     fn queue(&self) -> &Queue {
-        self.queue
+        &self.queue
     }
 
     unsafe fn sweep(&self, kernel: &dyn Launch) -> Result<()> {
@@ -330,7 +332,7 @@ impl Gpu for OnGpu<'_> {
     }
 
     fn report_queued(&self, summary: Array<'static>) {
-        self.progress.report_queued(self.queue, summary);
+        self.progress.report_queued(&self.queue, summary);
     }
 
     fn begin_writing(&self) {

@@ -124,6 +124,8 @@ fn lengthen<T: Element>(elements: &mut Vec<T>, more: usize) -> Result<()> {
     }
     let bytes = (elements.len() + more) * size_of::<T>();
     elements.try_reserve(more).map_err(|_| Error::OutOfHostMemory(bytes))?;
-    elements.par_extend(repeat_n(T::default(), more).with_min_len(1 << 18));
+    crate::parallel::in_pool(|| {
+        elements.par_extend(repeat_n(T::default(), more).with_min_len(1 << 18))
+    });
     Ok(())
 }

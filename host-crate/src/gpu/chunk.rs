@@ -92,6 +92,15 @@ impl<'c> Chunk<'c> {
         self.outputs.push((address, room));
     }
 
+    /// The launches into which its kernel is cut. One that loops over the elements needs blocks for each.
+    pub fn slices(&self) -> usize {
+        match self.queue.slices {
+            1 => 1,
+            all => (all as f64 * self.range.len() as f64 / self.pass.len as f64).ceil().max(1.0)
+                as usize,
+        }
+    }
+
     /// The elements, as a template takes them.
     pub fn extent(&self) -> Extent {
         let len = self.range.len();

@@ -5,9 +5,10 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use super::Chunk;
-use crate::codegen::{self, Library};
+use crate::codegen::{self, Library, Slice};
 use crate::driver::{Kernel, Shape};
 use crate::memory::{Device, Queue};
+use crate::phase::Phase;
 use crate::program::{Callee, MOST_WORDS, Program, Step};
 use crate::{Error, Result};
 
@@ -55,7 +56,7 @@ impl KernelId {
     /// The kernel, which is compiled the first time.
     pub fn compile(&self, queue: &Queue, program: &Program) -> Result<Compiled> {
         let Self { library, ref entry, form } = *self;
-        let ptx = || match form {
+        let whole = || match form {
             Form::Fused { threads } => {
                 self.check_operands(program)?;
                 codegen::link(library, entry, threads, program)
@@ -67,7 +68,12 @@ impl KernelId {
                 queue.device.context.suspect(&custom.signature.name.into());
             }
         }
-        Ok(Compiled { kernel: queue.kernel(self.key(program), entry, ptx)?, form })
+        let (key, is_sliced) = (self.key(program), queue.slices > 1);
+        let kernel = match is_sliced {
+            true => queue.kernel((key, "sliced"), entry, || codegen::sliced(&whole()?, entry)),
+            false => queue.kernel(key, entry, whole),
+        }?;
+        Ok(Compiled { kernel, form, is_sliced })
     }
 
     fn check_operands(&self, program: &Program) -> Result<()> {
@@ -86,6 +92,8 @@ impl KernelId {
 pub struct Compiled {
     kernel: Arc<Kernel>,
     form: Form,
+    /// Whether it takes a [`Slice`] of its grid.
+    is_sliced: bool,
 }
 
 impl Compiled {
@@ -120,7 +128,7 @@ impl Compiled {
             [std::ptr::from_ref(arguments).cast(), chunk.operands().as_ptr().cast()];
         let shape = Shape::new(blocks, threads).with_shared_bytes(shared_bytes);
         // SAFETY: the caller's contract; these are the kernel's two parameters.
-        unsafe { chunk.queue.launch_as(chunk.phase, &self.kernel, shape, &parameters) }
+        unsafe { self.queue(chunk.queue, chunk.phase, shape, chunk.slices(), &parameters) }
     }
 
     /// Queues a whole kernel.
@@ -129,7 +137,48 @@ impl Compiled {
     /// Its contract holds for `arguments`, and every device array in them is claimed.
     pub unsafe fn launch<A: Copy>(&self, queue: &Queue, shape: Shape, arguments: &A) -> Result<()> {
         assert!(matches!(self.form, Form::Whole { .. }));
-        // SAFETY: the caller's contract.
-        unsafe { queue.launch(&self.kernel, shape, arguments) }
+        let parameters = [std::ptr::from_ref(arguments).cast()];
+        // SAFETY: the caller's contract; that is the kernel's one parameter.
+        unsafe { self.queue(queue, Phase::Kernel, shape, queue.slices, &parameters) }
+    }
+
+    /// Queues a row of blocks in one launch or, if the kernel is made for that, in up to `slices`.
+    ///
+    /// # Safety
+    /// As for [`Queue::launch_as`].
+    unsafe fn queue(
+        &self,
+        queue: &Queue,
+        phase: Phase,
+        mut shape: Shape,
+        slices: usize,
+        parameters: &[*const c_void],
+    ) -> Result<()> {
+        let _turn = queue.take_turn();
+        if !self.is_sliced {
+            // SAFETY: the caller's contract.
+            return unsafe { queue.launch_as(phase, &self.kernel, shape, parameters) };
+        }
+        let (name, blocks) = (self.kernel.name(), shape.grid[0]);
+        let too_many = |_| Error::Kernel {
+            name: name.to_string(),
+            cause: format!("{blocks} blocks are too many"),
+        };
+        let all = i32::try_from(blocks).map_err(too_many)?.cast_unsigned();
+        // A slice with fewer blocks than multiprocessors would be no shorter.
+        let each = blocks.div_ceil(slices).next_multiple_of(queue.info().multiprocessors as usize);
+        for first in (0..blocks).step_by(each.max(1)) {
+            let slice: Slice = [first as u32, all];
+            let parameters = [parameters, &[slice.as_ptr().cast()]].concat();
+            shape.grid[0] = each.min(blocks - first);
+            // SAFETY: the caller's contract; the slices cover the grid, in order.
+            match unsafe { queue.launch_as(phase, &self.kernel, shape, &parameters) } {
+                Err(refusal) if first == 0 => return Err(refusal),
+                // Windows gathers launches and limits the time of them all, but a query sends them on.
+                launched => launched.and_then(|()| queue.stream().is_idle()),
+            }
+            .map_err(|error| queue.device.context.abandon(&error))?;
+        }
+        Ok(())
     }
 }

@@ -19,7 +19,8 @@ pub(super) fn write(file: &mut dyn Write, parts: &[&[u8]]) -> io::Result<()> {
     file.write_all(&DEFLATE_WITH_NO_NAME_OR_DATE)?;
     let mut checksum = Crc::new();
     for round in parts.iter().flat_map(|part| part.chunks(PIECE * PIECES_AT_ONCE)) {
-        let pieces: io::Result<Vec<_>> = round.par_chunks(PIECE).map(compress).collect();
+        let pieces: io::Result<Vec<_>> =
+            crate::parallel::in_pool(|| round.par_chunks(PIECE).map(compress).collect());
         for (piece, its_checksum) in pieces? {
             file.write_all(&piece)?;
             checksum.combine(&its_checksum);

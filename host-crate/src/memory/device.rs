@@ -2,18 +2,22 @@
 
 use std::hash::Hash;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 
+use super::Array;
 use super::staging::Staging;
-use super::{Array, host};
-use crate::Result;
 use crate::driver::{Context, DevicePool, Kernel, PinnedPool};
 use crate::key::Key;
+use crate::{Result, limits};
 
 /// Compiled kernels that are kept. A program that makes more starts afresh.
 const MOST_KERNELS: usize = 4096;
+
+/// A display ends a kernel after a few seconds, by default two on Windows, and is frozen until then.
+const LONGEST_BESIDE_DISPLAY: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct DeviceOptions {
@@ -22,6 +26,8 @@ pub(crate) struct DeviceOptions {
     pub naive: bool,
     /// Whether several threads compile at once.
     pub compiles_aside: bool,
+    /// The user's limit on the time of a launch.
+    pub longest_launch: Option<Duration>,
 }
 
 pub(crate) struct Device {
@@ -39,7 +45,7 @@ impl Device {
     pub fn start(options: DeviceOptions) -> Result<Arc<Self>> {
         let context = Context::new(options.ordinal)?;
         // Other programs may want memory too.
-        let idle_pinned_bytes = if options.naive { 0 } else { host::available_bytes() / 4 };
+        let idle_pinned_bytes = if options.naive { 0 } else { limits::available_memory() / 4 };
         Ok(Arc::new(Self {
             device_pool: DevicePool::new(&context, !options.naive),
             pinned_pool: PinnedPool::new(&context, idle_pinned_bytes),
@@ -49,6 +55,12 @@ impl Device {
             context,
             options,
         }))
+    }
+
+    /// The time that no launch should pass, if there is one.
+    pub fn longest_launch(&self) -> Option<Duration> {
+        let for_display = self.context.info().kernel_time_limit.then_some(LONGEST_BESIDE_DISPLAY);
+        self.options.longest_launch.or(for_display)
     }
 
     /// Gives all idle memory back.

@@ -3,12 +3,11 @@
 use std::alloc::{Layout, alloc, alloc_zeroed};
 
 use rayon::prelude::*;
-use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::driver::advise_huge_pages;
 use crate::profile::Phase;
 use crate::record::{self, Recorder};
-use crate::{Element, Error, Result, parallel};
+use crate::{Element, Error, Result, limits, parallel};
 
 /// Outputs this large would push their own start out of the caches, so they go past them, which
 /// saves reading each line before it is overwritten.
@@ -16,22 +15,6 @@ pub const STREAMING_BYTES: usize = 32 << 20;
 
 /// Bytes in a cache line.
 pub const LINE: usize = 64;
-
-/// Bytes of memory that programs could take now, or a modest guess where the system does not say.
-pub fn available_bytes() -> usize {
-    let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
-    System::new_with_specifics(memory).map_or(1 << 30, |system| system.available_memory() as usize)
-}
-
-/// Some systems grant any request, and end the process once it has filled all their memory.
-fn exceeds_the_machine(bytes: usize) -> bool {
-    const SURELY_POSSIBLE: usize = 1 << 30;
-    let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::everything());
-    bytes > SURELY_POSSIBLE
-        && System::new_with_specifics(memory).is_ok_and(|system| {
-            (1..bytes as u64).contains(&(system.total_memory() + system.total_swap()))
-        })
-}
 
 /// `len` zeros that are not yet backed by pages: whichever threads write them take the faults.
 pub fn zeros<T: Element>(len: usize) -> Result<Vec<T>> {
@@ -46,13 +29,23 @@ pub fn room<T: Element>(len: usize) -> Result<Vec<T>> {
     allocate::<T>(len, alloc).map(|start| unsafe { Vec::from_raw_parts(start, 0, len) })
 }
 
+/// The first `len` of some items, as `collect` would give them, but with an error if memory is short.
+pub fn collected<T>(len: usize, items: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
+    let (mut all, bytes) = (Vec::new(), len.saturating_mul(size_of::<T>()));
+    if limits::exceeds_memory(bytes) || all.try_reserve_exact(len).is_err() {
+        return Err(Error::OutOfHostMemory(bytes));
+    }
+    all.extend(items.into_iter().take(len));
+    Ok(all)
+}
+
 fn allocate<T>(len: usize, allocator: unsafe fn(Layout) -> *mut u8) -> Result<*mut T> {
     let refused = || Error::OutOfHostMemory(len.saturating_mul(size_of::<T>()));
     let layout = Layout::array::<T>(len).map_err(|_| refused())?;
     if len == 0 {
         return Ok(std::ptr::dangling_mut());
     }
-    if exceeds_the_machine(layout.size()) {
+    if limits::exceeds_memory(layout.size()) {
         return Err(refused());
     }
     // SAFETY: the layout is not empty.

@@ -7,11 +7,13 @@ use parking_lot::Mutex;
 
 use super::Array;
 use super::host_block::HostBlock;
-use crate::{Dtype, Result};
+use crate::{Dtype, Result, limits};
 
 /// The allocator recycles smaller arrays itself.
 const LEAST_BYTES: usize = 128 << 10;
 const MOST_IDLE_BYTES: usize = 1 << 30;
+/// Beyond this, it keeps no more than an eighth of the memory.
+const SURELY_SPARE_BYTES: usize = 16 << 20;
 
 #[derive(Default)]
 pub(crate) struct HostPool(Mutex<Idle>);
@@ -65,7 +67,8 @@ impl HostPool {
 
     pub(super) fn take_back(&self, block: HostBlock) {
         let idle = &mut self.0.lock().blocks;
-        if idle.iter().chain([&block]).map(bytes).sum::<usize>() <= MOST_IDLE_BYTES {
+        let all: usize = idle.iter().chain([&block]).map(bytes).sum();
+        if all <= SURELY_SPARE_BYTES || all <= MOST_IDLE_BYTES.min(limits::total_memory() / 8) {
             idle.push(block);
         }
     }

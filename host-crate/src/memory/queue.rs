@@ -5,7 +5,7 @@ use std::hash::Hash;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{Array, Device, DeviceVec, Source, Target};
 use crate::driver::{Context, DeviceBlock, DeviceInfo, Event, Kernel, Module, Shape, Stream};
@@ -17,11 +17,14 @@ use crate::{Dtype, Element, Error, Result};
 pub(super) struct StreamState {
     stream: Arc<Stream>,
     workspaces: Mutex<Vec<(&'static str, Arc<Workspace>)>>,
+    /// See [`Queue::take_turn`].
+    turn: Mutex<()>,
 }
 
 impl StreamState {
     pub fn new(context: &Arc<Context>) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { stream: Stream::new(context)?, workspaces: Mutex::default() }))
+        let (workspaces, turn) = Default::default();
+        Ok(Arc::new(Self { stream: Stream::new(context)?, workspaces, turn }))
     }
 }
 
@@ -53,6 +56,8 @@ pub(crate) struct Queue {
     pub device: Arc<Device>,
     pub(super) state: Arc<StreamState>,
     recording: Option<Recording>,
+    /// The launches into which a kernel over all of a stage's elements is cut.
+    pub slices: usize,
 }
 
 impl Queue {
@@ -62,6 +67,7 @@ impl Queue {
             device: device.clone(),
             state: StreamState::new(&device.context)?,
             recording: None,
+            slices: 1,
         })
     }
 
@@ -73,6 +79,18 @@ impl Queue {
     pub fn recording_to(&self, recorder: &Arc<Recorder>) -> Self {
         let recording = Recording { recorder: recorder.clone(), epoch: Arc::default() };
         Self { recording: Some(recording), ..self.clone() }
+    }
+
+    /// The same stream, for a stage that may take `seconds`, if that is too long for one launch.
+    pub fn for_long_stage(&self, seconds: impl FnOnce() -> f64) -> Option<Self> {
+        let longest = self.device.longest_launch()?.as_secs_f64();
+        let slices = (seconds() / longest).ceil().min(u32::MAX.into()) as usize;
+        (slices > 1).then(|| Self { slices, ..self.clone() })
+    }
+
+    /// Keeps other threads' launches from between the slices of a kernel, whose workspace they might share.
+    pub fn take_turn(&self) -> Option<MutexGuard<'_, ()>> {
+        self.device.longest_launch().map(|_| self.state.turn.lock())
     }
 
     pub fn recorder(&self) -> Option<&Recorder> {
@@ -190,26 +208,11 @@ impl Queue {
         Ok(kernel)
     }
 
-    /// Queues a kernel whose one parameter is `arguments`.
-    ///
-    /// # Safety
-    /// The kernel's contract holds, and every device array in the arguments is claimed.
-    pub unsafe fn launch<A: Copy>(
-        &self,
-        kernel: &Kernel,
-        shape: Shape,
-        arguments: &A,
-    ) -> Result<()> {
-        // SAFETY: the caller's contract.
-        unsafe {
-            self.launch_as(Phase::Kernel, kernel, shape, &[std::ptr::from_ref(arguments).cast()])
-        }
-    }
-
     /// Queues a kernel with any parameters, and records it as `phase`.
     ///
     /// # Safety
-    /// As for [`launch`](Self::launch), with a pointer to the value of each parameter.
+    /// There is a pointer to the value of each parameter, the kernel's contract holds, and every device array
+    /// among them is claimed.
     pub unsafe fn launch_as(
         &self,
         phase: Phase,

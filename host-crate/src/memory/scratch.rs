@@ -3,15 +3,18 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::ops::{Deref, DerefMut};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use memmap2::{MmapMut, MmapOptions};
 
 use crate::driver::advise_huge_pages;
+use crate::limits;
 
 /// Bytes that all buffers together may still take of ordinary memory. Beyond that they lie in
 /// scratch files, whose pages the system can drop.
-static MEMORY_LEFT: AtomicUsize = AtomicUsize::new(256 << 20);
+static MEMORY_LEFT: LazyLock<AtomicUsize> =
+    LazyLock::new(|| (limits::total_memory() / 4).min(256 << 20).into());
 
 /// Writable bytes, aligned for any element.
 #[derive(Debug)]

@@ -1,6 +1,10 @@
 //! A shaded picture of a mesh.
 
+use std::iter::repeat;
+
 use super::Mesh;
+use crate::Result;
+use crate::memory::host;
 use crate::picture::Picture;
 use crate::vector::{cross, dot, unit};
 
@@ -29,10 +33,22 @@ impl Mesh {
     /// A shaded view from the front, a little from the left and above, taking the vertices as RAS.
     ///
     /// The outside is ivory. The inside, which shows where the surface is open, is blue.
+    ///
+    /// # Panics
+    /// Memory is short, for which [`try_preview`](Self::try_preview) gives an error.
     pub fn preview(&self) -> Picture {
+        self.try_preview().unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// The same picture, which takes 20 MiB to draw, and 12 bytes for each vertex.
+    ///
+    /// # Errors
+    /// That cannot be had.
+    pub fn try_preview(&self) -> Result<Picture> {
         let camera = Camera::framing(self);
-        let normals = self.vertex_normals();
-        let mut canvas = vec![(f32::NEG_INFINITY, BACKGROUND); SAMPLES * SAMPLES];
+        let normals = self.vertex_normals()?;
+        let mut canvas =
+            host::collected(SAMPLES * SAMPLES, repeat((f32::NEG_INFINITY, BACKGROUND)))?;
         for triangle in self.triangles() {
             let corners = triangle.map(|vertex| camera.project(self.point(vertex)));
             rasterize(corners, |sample, weights, faces_viewer| {
@@ -45,18 +61,19 @@ impl Mesh {
                 }
             });
         }
-        Picture::from_fn(SIDE, SIDE, |column, row| {
+        drop(normals);
+        Ok(Picture::from_fn(SIDE, SIDE, |column, row| {
             let first = 2 * (row * SAMPLES + column);
             let samples = [0, 1, SAMPLES, SAMPLES + 1].map(|offset| canvas[first + offset].1);
             [0, 1, 2].map(|channel| {
                 (samples.iter().map(|colour| u16::from(colour[channel])).sum::<u16>() / 4) as u8
             })
-        })
+        }))
     }
 
     /// For each vertex, the sum of its triangles' directions.
-    fn vertex_normals(&self) -> Vec<[f32; 3]> {
-        let mut normals = vec![[0.0; 3]; self.vertices().len()];
+    fn vertex_normals(&self) -> Result<Vec<[f32; 3]>> {
+        let mut normals = host::collected(self.vertices().len(), repeat([0.0; 3]))?;
         for &triangle in self.triangles() {
             let normal = unit(self.normal(triangle));
             for vertex in triangle {
@@ -64,7 +81,7 @@ impl Mesh {
                 *sum = [0, 1, 2].map(|axis| sum[axis] + normal[axis] as f32);
             }
         }
-        normals
+        Ok(normals)
     }
 }
 

@@ -5,6 +5,7 @@ mod chunks;
 mod helpers;
 pub mod interrupt;
 mod pool;
+mod spawning;
 mod standby;
 mod stretches;
 

@@ -1,14 +1,37 @@
-//! The threads to work on: rayon's own, or fresh ones in a forked child, where those are gone.
+//! The threads to work on: rayon's own, fresh ones in a forked child, or the caller's where none can be started.
 
 use std::sync::OnceLock;
 
-use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
+use rayon::{Scope, ThreadPool};
 
+use super::spawning::{Started, work_alone};
 use super::standby;
 use crate::fork;
 
-/// The pool of a forked child.
+/// The pool to work in, unless that is rayon's current one, which is then safe to use.
 fn own() -> Option<&'static ThreadPool> {
+    static HAS_GLOBAL: OnceLock<bool> = OnceLock::new();
+
+    fork::watch();
+    let is_in_pool = || rayon::current_thread_index().is_some();
+    let has_threads = match fork::count() {
+        0 => {
+            is_in_pool()
+                || *HAS_GLOBAL.get_or_init(|| Started::new().map(Started::become_global).is_some())
+        }
+        forks => match of_child(forks) {
+            None => is_in_pool(),
+            pool => return pool,
+        },
+    };
+    if !has_threads {
+        work_alone();
+    }
+    None
+}
+
+/// The pool of a child that has come by so many forks.
+fn of_child(forks: u32) -> Option<&'static ThreadPool> {
     /// A lock could have been held at the fork, so each generation has a place of its own.
     struct Generation {
         pool: OnceLock<Option<ThreadPool>>,
@@ -19,10 +42,8 @@ fn own() -> Option<&'static ThreadPool> {
     }
     static FIRST: Generation = generation();
 
-    fork::watch();
-    let own = (0..fork::count().checked_sub(1)?)
-        .fold(&FIRST, |older, _| older.next.get_or_init(|| generation().into()));
-    own.pool.get_or_init(|| ThreadPoolBuilder::new().build().ok()).as_ref()
+    let own = (1..forks).fold(&FIRST, |older, _| older.next.get_or_init(|| generation().into()));
+    own.pool.get_or_init(|| Started::new()?.into_pool()).as_ref()
 }
 
 /// Runs `work`, which uses rayon's parallel iterators.

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
-const FORMAT_VERSION: u32 = 1;
+/// Version 1 lacks the rate of `f64`.
+const FORMAT_VERSION: u32 = 2;
 const LARGEST_FILE: u64 = 1 << 20;
 
 /// What a machine can do, as [`Engine::machine`](crate::Engine::machine) measures it.
@@ -64,6 +65,10 @@ pub struct GpuProfile {
     pub memory_bandwidth: f64,
     /// As [`CpuProfile::operations_per_second`], for the whole GPU.
     pub operations_per_second: f64,
+    /// Instructions in `f64` a second, if that has been measured: a profile of version 1 lacks it. Most cards
+    /// have a 32nd or a 64th of their rate in `f32`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub f64_operations_per_second: Option<f64>,
     /// Uploading pinned memory.
     pub upload_bandwidth: f64,
     /// Downloading to pinned memory.
@@ -91,18 +96,40 @@ impl Machine {
             .expect("the shipped profile is valid")
     }
 
-    /// The shipped profile with this name, which is `h100`, or else the one stored at this path.
+    /// The machine of [`h100`](Self::h100) with the [card](Self::cards) of this name, or else the profile that is
+    /// stored at this path.
     ///
     /// # Errors
-    /// As for [`load`](Self::load).
+    /// There is neither, or as for [`load`](Self::load).
     pub fn named(name: &str) -> Result<Self> {
-        match Path::new(name) {
-            _ if name.eq_ignore_ascii_case("h100") => Ok(Self::h100()),
-            path if path.exists() => Self::load(path),
-            _ => Err(Error::Invalid(format!(
-                "{name:?} is neither `h100` nor the path of a machine profile"
+        match Self::with_card(name) {
+            Some(machine) => Ok(machine),
+            None if Path::new(name).exists() => Self::load(name),
+            None => Err(Error::Invalid(format!(
+                "{name:?} is neither the path of a machine profile nor one of the cards {}",
+                Self::cards().collect::<Vec<_>>().join(", ")
             ))),
         }
+    }
+
+    /// This machine's processor with the GPU that [`named`](Self::named) finds.
+    ///
+    /// ```
+    /// # use breakeven::{Engine, Tensor, plan::Machine};
+    /// # let engine = Engine::builder().machine(Machine::h100()).build();
+    /// let total = Tensor::from(breakeven::random::<f64>(1, 1 << 20).exp()).sum(..);
+    /// let upgraded = engine.machine()?.with_gpu("rtx4090")?;
+    /// println!("{}", engine.plan(&[&total])?.for_machine(&upgraded));
+    /// # Ok::<(), breakeven::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for that, or the profile has no GPU.
+    pub fn with_gpu(&self, name: &str) -> Result<Self> {
+        let other = Some(Self::named(name)?).filter(|other| other.gpu.is_some());
+        let other =
+            other.ok_or_else(|| Error::Invalid(format!("the profile {name} has no GPU")))?;
+        Ok(self.with_gpu_of(&other))
     }
 
     /// This machine's processor with another's GPU. Its own memory limits how fast it can feed that.
@@ -116,7 +143,18 @@ impl Machine {
             shared_bandwidth: share * gpu.shared_bandwidth,
             ..gpu
         });
-        Self { gpu, ..self.clone() }
+        Self { version: FORMAT_VERSION, gpu, ..self.clone() }
+    }
+
+    /// The same with a rate for `f64`, if it lacks one, from how many times slower than `f32` that is at its peak.
+    pub(crate) fn with_f64_ratio(&self, ratio: u32) -> Option<Self> {
+        // Mixed arithmetic reaches about a quarter of the peak in `f32`, while the few units for `f64` stay busy.
+        const PEAK: f64 = 4.0;
+        let gpu = self.gpu.as_ref().filter(|gpu| gpu.f64_operations_per_second.is_none())?;
+        // At half the rate of `f32`, those units never limit a kernel by the model.
+        let rate = (ratio > 2).then(|| PEAK * gpu.operations_per_second / f64::from(ratio))?;
+        let gpu = GpuProfile { f64_operations_per_second: Some(rate), ..gpu.clone() };
+        Some(Self { gpu: Some(gpu), ..self.clone() })
     }
 
     /// Figures for a middling workstation with `threads` threads, which serve until this machine
@@ -140,6 +178,7 @@ impl Machine {
             launch_seconds: 12e-6,
             memory_bandwidth: 700e9,
             operations_per_second: 3e12,
+            f64_operations_per_second: None,
             upload_bandwidth: 24e9,
             download_bandwidth: 24e9,
             duplex_bandwidth: 36e9,
@@ -180,9 +219,9 @@ impl Machine {
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
         let Versioned { version } =
             serde_json::from_slice(json).map_err(|error| error.to_string())?;
-        if version != FORMAT_VERSION {
+        if !(1..=FORMAT_VERSION).contains(&version) {
             return Err(format!(
-                "it has format version {version}, and this release reads version {FORMAT_VERSION}"
+                "it has format version {version}, and this release reads versions 1 to {FORMAT_VERSION}"
             ));
         }
         let machine: Self = serde_json::from_slice(json).map_err(|error| error.to_string())?;

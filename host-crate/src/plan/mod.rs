@@ -11,6 +11,7 @@
 //! # Ok::<(), breakeven::Error>(())
 //! ```
 
+mod cards;
 mod explanation;
 mod machine;
 mod model;
@@ -25,7 +26,9 @@ mod tests;
 
 pub use explanation::{Basis, Explanation, Prediction};
 pub use machine::{CpuProfile, GpuProfile, Machine};
-pub(crate) use model::{Memory, Readiness, Traffic, Work, predict, threads_for};
+pub(crate) use model::{
+    Memory, Readiness, Traffic, Work, longest_kernel_seconds, predict, threads_for,
+};
 pub(crate) use observed::{ObservedTimes, Venture};
 pub(crate) use placement::Placement;
 pub(crate) use price::Price;

@@ -6,6 +6,7 @@ use rustc_hash::FxBuildHasher;
 use smallvec::{SmallVec, smallvec};
 
 use super::{CpuProfile, GpuProfile, Machine, Placement, Prediction};
+use crate::DeviceInfo;
 use crate::phase::Phase;
 
 /// Where an array lies.
@@ -56,6 +57,8 @@ pub(crate) struct Work {
     pub cpu_cost: f64,
     /// The same on the GPU.
     pub gpu_cost: f64,
+    /// The instructions among those that work on `f64`, for which a GPU has units of their own.
+    pub gpu_f64_cost: f64,
     /// Bytes that the CPU moves besides reading the inputs and writing the outputs once.
     pub cpu_extra_bytes: f64,
     /// The same in device memory.
@@ -226,7 +229,10 @@ pub(super) fn on_gpu(work: &Work, cpu: &CpuProfile, gpu: &GpuProfile) -> Predict
     let staging = staging_seconds(work, gpu);
     let memory = (work.bytes() + work.gpu_extra_bytes) / gpu.memory_bandwidth;
     let arithmetic = work.len as f64 * work.gpu_cost / gpu.operations_per_second;
-    let kernel = memory.max(arithmetic);
+    let in_f64 = gpu
+        .f64_operations_per_second
+        .map_or(0.0, |rate| work.len as f64 * work.gpu_f64_cost / rate);
+    let kernel = memory.max(arithmetic).max(in_f64);
     let launching = f64::from(work.extra_launches + 1) * gpu.launch_seconds
         + staging.min(cpu.wake_seconds)
         + unoverlapped(staging, gpu);
@@ -249,10 +255,25 @@ pub(super) fn on_gpu(work: &Work, cpu: &CpuProfile, gpu: &GpuProfile) -> Predict
             ("staging", staging),
             ("the link", link),
             ("device memory", memory),
+            ("f64 arithmetic", in_f64),
             ("arithmetic", arithmetic),
             ("launching", launching),
         ],
     )
+}
+
+/// The time that kernels may take for `work`, of whose bytes some are pinned. It errs on the long side, with
+/// rates that are about half of what such a GPU reaches.
+pub(crate) fn longest_kernel_seconds(work: &Work, pinned_bytes: usize, gpu: &DeviceInfo) -> f64 {
+    const OPERATIONS_PER_CYCLE: f64 = 12.0;
+    // Four lanes of PCIe 3.
+    const PCIE_BANDWIDTH: f64 = 1.5e9;
+    let cycles = f64::from(gpu.multiprocessors) * f64::from(gpu.clock_khz) * 1e3;
+    let f64_per_cycle = 32.0 / f64::from(gpu.f32_to_f64_ratio.max(1)).min(32.0);
+    let bandwidth = f64::from(gpu.memory_clock_khz) * 1e3 * f64::from(gpu.memory_bus_bits / 8);
+    let each = (work.gpu_cost / OPERATIONS_PER_CYCLE).max(work.gpu_f64_cost / f64_per_cycle);
+    let moving = (work.bytes() + work.gpu_extra_bytes) / bandwidth.max(20e9);
+    (work.len as f64 * each / cycles).max(moving).max(pinned_bytes as f64 / PCIE_BANDWIDTH)
 }
 
 /// Both finish together, and they share the host's memory. If anything is staged, half of the

@@ -208,7 +208,7 @@ fn a_profile_survives_storing_and_damage_is_named() {
     assert_eq!(Machine::load(&path), Ok(server()));
     for (damaged, cause) in [
         (json[..json.len() / 2].to_owned(), "EOF"),
-        (json.replace("\"version\": 1", "\"version\": 2"), "format version 2"),
+        (json.replace("\"version\": 2", "\"version\": 3"), "format version 3"),
         (json.replace("\"threads\": 16", "\"threads\": 0"), "`threads` is 0"),
     ] {
         std::fs::write(&path, damaged).unwrap();
@@ -218,12 +218,16 @@ fn a_profile_survives_storing_and_damage_is_named() {
 }
 
 #[test]
-fn a_profile_of_version_1_opens_whole() {
-    let stored = include_str!("../../tests/stored/machine-1.json");
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, stored).unwrap();
-    let opened = serde_json::to_value(Machine::load(&file).unwrap()).unwrap();
-    assert_eq!(opened, serde_json::from_str::<serde_json::Value>(stored).unwrap());
+fn a_profile_of_each_version_opens_whole() {
+    for stored in [
+        include_str!("../../tests/stored/machine-1.json"),
+        include_str!("../../tests/stored/machine-2.json"),
+    ] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, stored).unwrap();
+        let opened = serde_json::to_value(Machine::load(&file).unwrap()).unwrap();
+        assert_eq!(opened, serde_json::from_str::<serde_json::Value>(stored).unwrap());
+    }
 }
 
 #[test]

@@ -134,4 +134,22 @@ impl Callee {
         };
         cost * dtype.size().div_ceil(4) as u32
     }
+
+    /// Roughly the GPU's instructions in `f64` for one element.
+    pub fn f64_cost(self) -> u32 {
+        match self {
+            Self::Builtin(Op::Select | Op::Abs | Op::Neg, _) => 0,
+            Self::Builtin(Op::Random, Dtype::F64) => 2,
+            // A division or a polynomial has about twice as many as in `f32`, and the rest as many.
+            Self::Builtin(_, Dtype::F64) if self.cost() < 10 => self.cost() / 2,
+            Self::Builtin(_, Dtype::F64) => self.cost(),
+            Self::Builtin(..) => 0,
+            Self::Cast { from, to } => ((from == Dtype::F64) != (to == Dtype::F64)).into(),
+            Self::Custom(Custom { signature, cost, .. }) => {
+                let is_f64 =
+                    signature.result == Dtype::F64 || signature.operands.contains(&Dtype::F64);
+                if is_f64 { *cost } else { 0 }
+            }
+        }
+    }
 }

@@ -71,6 +71,11 @@ impl Combiner {
     pub fn cost(self) -> usize {
         3
     }
+
+    /// Its instructions in `f64` for one element: the operation, and a conversion if the item is narrower.
+    pub fn f64_cost(self) -> usize {
+        if self.total() == Dtype::F64 { 1 + usize::from(self.item != Dtype::F64) } else { 0 }
+    }
 }
 
 /// One step of a [`Program`].
@@ -228,6 +233,21 @@ impl Program {
             FoldKind::FloatSum | FoldKind::IntegerSum | FoldKind::Greatest => 3,
             FoldKind::FirstGreatest => 4,
             FoldKind::Moments => 24,
+        });
+        steps.chain(folds).sum()
+    }
+
+    /// Roughly the GPU's instructions in `f64` for one element.
+    pub fn f64_cost(&self) -> usize {
+        let steps = self.steps.iter().map(|step| match step {
+            Step::Apply(callee, _) => callee.f64_cost() as usize,
+            Step::Reduce(combiner, _) => combiner.f64_cost(),
+            _ => 0,
+        });
+        let folds = self.folds.iter().map(|(_, fold)| match fold {
+            FoldKind::FloatSum => 1,
+            FoldKind::Moments => 4,
+            _ => 0,
         });
         steps.chain(folds).sum()
     }

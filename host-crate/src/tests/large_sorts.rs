@@ -1,7 +1,10 @@
 //! What a sort does only for very many keys, on few.
 
+use std::time::Duration;
+
 use super::Rig;
 use crate::algorithms::sort::Sort;
+use crate::driver::fake::Card;
 use crate::{AnyExpr, Dtype, Element, Engine, Order, Placement, Tensor, input};
 
 /// Sorts in several launches a pass, with wide indices, and with long tiles.
@@ -179,4 +182,15 @@ fn pieces_give_the_same_order_when_interpreted() {
     let rig = Rig::interpreted(Engine::builder());
     assert_pieces_give_the_same_order(&rig.gpu, 64_000);
     rig.finish();
+}
+
+#[test]
+fn every_way_keeps_to_the_limits_of_smaller_cards() {
+    for card in [Card::V100, Card::T4, Card::RTX_4060] {
+        let rig = Rig::on_card(card, Engine::builder().longest_launch(Duration::ZERO));
+        assert_every_way_gives_the_same_order(&rig.gpu, 25_000, [9000, 17_000, 20_000]);
+        assert_a_plan_leaves_nans_last(&rig.gpu, 10_001);
+        assert_pieces_give_the_same_order(&rig.gpu, 4097);
+        rig.finish();
+    }
 }

@@ -31,3 +31,18 @@ fn anothers_gpu_is_fed_no_faster_than_this_processor_copies() {
         assert_eq!(other.with_gpu_of(&own).gpu, None);
     }
 }
+
+#[test]
+fn a_card_is_found_however_its_name_is_written_and_says_that_it_is_not_measured() {
+    let own = Machine::assumed(4);
+    for card in Machine::cards() {
+        let name = own.with_gpu(card).unwrap().gpu.unwrap().name;
+        assert_eq!(name.contains("not measured"), card != "h100", "{name}");
+    }
+    for name in ["RTX 4090", "rtx-4090", " NVIDIA GeForce RTX 4090"] {
+        assert_eq!(own.with_gpu(name), own.with_gpu("rtx4090"));
+    }
+    let (t4, error) = (own.with_gpu("Tesla T4").unwrap(), own.with_gpu("rtx9").unwrap_err());
+    assert_eq!((&t4.cpu, t4.gpu.unwrap().memory_bytes), (&own.cpu, 16 << 30));
+    assert!(error.to_string().contains("t4, l4, rtx3060"), "{error}");
+}

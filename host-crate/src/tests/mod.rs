@@ -3,6 +3,7 @@
 mod arrays;
 mod axes;
 mod background;
+mod cards;
 mod cuts;
 mod faults;
 #[cfg(unix)]
@@ -23,7 +24,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::driver::fake::{Fake, Settings};
+use crate::driver::fake::{Card, Fake, Settings};
 use crate::plan::Machine;
 use crate::{Engine, EngineBuilder, Placement, Tensor};
 
@@ -59,6 +60,11 @@ impl Rig {
     /// One whose kernels really run.
     fn interpreted(builder: EngineBuilder) -> Self {
         Self::with(Settings::interpreted(), builder)
+    }
+
+    /// The same with the limits of another card.
+    fn on_card(card: Card, builder: EngineBuilder) -> Self {
+        Self::with(Settings { card, has_greedy_compiler: true, ..Settings::interpreted() }, builder)
     }
 
     /// Unless the builder says otherwise later, `auto` takes the CPU for hopeless.

@@ -1,7 +1,7 @@
 //! When `auto` starts the GPU, and what it does when there is none to use.
 
 use super::{Rig, counting, settings};
-use crate::driver::fake::Settings;
+use crate::driver::fake::{Card, Settings};
 use crate::plan::Machine;
 use crate::{Engine, Error, Order, Placement, input};
 
@@ -45,7 +45,7 @@ fn an_unusable_gpu_is_one_warning_under_auto_and_an_error_under_gpu() {
         (Settings { devices: 0, ..settings() }, 0, "sees no GPU"),
         (Settings { devices: 2, ..settings() }, 2, "no GPU number 2; the driver sees 2"),
         (
-            Settings { capability: (6, 1), ..settings() },
+            Settings { card: Card { capability: (6, 1), ..Card::H100 }, ..settings() },
             0,
             "Fake GPU is too old: it has compute capability 6.1",
         ),

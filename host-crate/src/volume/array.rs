@@ -197,7 +197,10 @@ impl Array {
         let is_bool = self.stored_dtype() == Dtype::Bool;
         let encoding = Encoding::native(if is_bool { Dtype::U8 } else { self.stored_dtype() });
         let are_bits = |bytes: &[u8]| bytes.iter().fold(0, |all, byte| all | byte) <= 1;
-        if self.encoding == encoding || is_bool && self.bytes.par_chunks(PIECE_LEN).all(are_bits) {
+        if self.encoding == encoding
+            || is_bool
+                && crate::parallel::in_pool(|| self.bytes.par_chunks(PIECE_LEN).all(are_bits))
+        {
             return Ok(Self { encoding, ..self.clone() });
         }
         let (engine, len) = (Engine::new().on(Placement::Cpu), self.grid.len());

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::Grid;
 use crate::memory::scratch::Buffer;
+use crate::parallel;
 
 /// Elements in a block small enough that the lines it reads and writes stay in the nearest cache.
 const BLOCK: usize = 1024;
@@ -39,21 +40,22 @@ pub(crate) fn gather(
         .filter(|axis| axis.len > 1)
         .collect();
     axes.sort_by_key(|axis| std::cmp::Reverse(axis.to_stride));
-    match width {
+    parallel::in_pool(|| match width {
         1 => copy_in_parallel::<u8>(from, &mut to, &axes),
         2 => copy_in_parallel::<u16>(from, &mut to, &axes),
         4 => copy_in_parallel::<u32>(from, &mut to, &axes),
         _ => copy_in_parallel::<u64>(from, &mut to, &axes),
-    }
+    });
     Ok(to)
 }
 
 /// Reverses an axis of `len` steps, each of `step` bytes.
 pub(super) fn reverse(bytes: &mut [u8], len: usize, step: usize) {
-    bytes.par_chunks_mut(len * step).for_each(|line| {
+    let reverse_line = |line: &mut [u8]| {
         line.reverse();
         line.chunks_exact_mut(step).for_each(<[u8]>::reverse);
-    });
+    };
+    parallel::in_pool(|| bytes.par_chunks_mut(len * step).for_each(reverse_line));
 }
 
 /// `axes` run from the slowest in the output to the fastest.

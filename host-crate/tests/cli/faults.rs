@@ -1,8 +1,8 @@
-//! A disk with no room, little memory, a signal, and a stdout that takes nothing.
+//! A disk with no room, little memory, few threads, a vanishing input, a signal, and a stdout that takes nothing.
 
 use std::fs::{self, File};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 use std::{io, thread};
 
 use crate::support::{Run, Sandbox, words};
@@ -88,6 +88,68 @@ fn an_output_larger_than_the_disk_is_refused_before_it_takes_any() {
     assert_eq!(sandbox.files(), [""; 0]);
 }
 
+/// Runs with so many MiB for its data.
+fn run_in(mebibytes: u64, command: &mut Command) -> Run {
+    let limit = libc::rlimit { rlim_cur: mebibytes << 20, rlim_max: mebibytes << 20 };
+    // SAFETY: the call takes no lock and allocates nothing, so it may follow a fork.
+    Run::of(unsafe { command.pre_exec(move || Ok(_ = libc::setrlimit(libc::RLIMIT_DATA, &limit))) })
+}
+
+#[test]
+fn a_command_gives_the_same_with_the_threads_that_it_can_have() {
+    let sandbox = with_noise();
+    for line in [
+        "eval sum(sort(index(1e6))) --on cpu",
+        "surface x.npy --level 99 --largest --smooth 2 --triangles 5000 --on cpu",
+    ] {
+        let expected = sandbox.run(&words(line));
+        // A stack of 1 TiB is refused outright.
+        for (mebibytes, stack) in [(1000, 2_u64 << 20), (100, 2 << 20), (1000, 1 << 40)] {
+            let mut command = sandbox.command(&words(line));
+            command.env("RAYON_NUM_THREADS", "4000").env("RUST_MIN_STACK", stack.to_string());
+            assert_eq!(run_in(mebibytes, &mut command).success(), expected.success());
+        }
+    }
+}
+
+#[test]
+fn memory_that_runs_out_at_any_point_is_an_error_and_harms_nothing() {
+    let sandbox = Sandbox::new();
+    let noise: Vec<u8> = (0..64_u64.pow(3)).map(|n| (n.pow(3) % 7919) as u8).collect();
+    sandbox.write_npy("x.npy", &[64; 3], &noise);
+    fs::write(sandbox.path("out.stl"), "old").unwrap();
+    let line = words("surface x.npy --level 128 --smooth 1 -o out.stl --on cpu");
+    for mebibytes in [12, 16, 24, 32] {
+        run_in(mebibytes, &mut sandbox.command(&line)).assert_fails(1, &["error:", "memory"]);
+        assert_unharmed(&sandbox, "out.stl");
+    }
+    let line = words("histogram x.npy --bins 2^24 --on cpu");
+    run_in(200, &mut sandbox.command(&line)).assert_fails(1, &["128.0 MiB of host memory"]);
+}
+
+#[test]
+fn an_input_that_is_cut_short_in_use_is_named_and_harms_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.write_npy("x.npy", &[1 << 24], &vec![1_u8; 1 << 24]);
+    fs::write(sandbox.path("out.npy"), "old").unwrap();
+    let slow = format!("eval u8(f64(x){}) x=x.npy -o out.npy --on cpu", ".sin".repeat(1000));
+    let mut command = sandbox.command(&words(&slow));
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // The output, which has no name, is mapped after the input's header has been read.
+    wait_for_mapping(&mut child, "(deleted)");
+    File::create(sandbox.path("x.npy")).unwrap();
+    Run::from(child.wait_with_output().unwrap()).assert_fails(1, &["x.npy: was cut short"]);
+    assert_unharmed(&sandbox, "out.npy");
+}
+
+/// Waits until a process has mapped a file with this in its path.
+fn wait_for_mapping(child: &mut Child, path: &str) {
+    while !fs::read_to_string(format!("/proc/{}/maps", child.id())).unwrap().contains(path) {
+        assert_eq!(child.try_wait().unwrap(), None, "it ended before it wrote");
+        thread::yield_now();
+    }
+}
+
 #[test]
 fn input_past_a_limit_is_refused_in_little_memory() {
     let sandbox = with_noise();
@@ -105,15 +167,7 @@ fn input_past_a_limit_is_refused_in_little_memory() {
         (format!("eval {}1", "(".repeat(5000)), "deep"),
         (format!("eval 1{}", "+1".repeat(60_000)), "long"),
     ] {
-        let mut command = sandbox.command(&words(&line));
-        let limit = libc::rlimit { rlim_cur: 64 << 20, rlim_max: 64 << 20 };
-        // SAFETY: the call takes no lock and allocates nothing, so it may follow a fork.
-        let run = Run::of(unsafe {
-            command.env("RAYON_NUM_THREADS", "2").pre_exec(move || {
-                libc::setrlimit(libc::RLIMIT_DATA, &limit);
-                Ok(())
-            })
-        });
+        let run = run_in(64, sandbox.command(&words(&line)).env("RAYON_NUM_THREADS", "2"));
         assert!(
             matches!(run.status, Some(1 | 2)) && run.stderr.contains(cause),
             "{cause}: {run:?}"
@@ -139,11 +193,7 @@ fn ctrl_c_or_a_kill_harms_nothing() {
         let mut child = command.spawn().unwrap();
 
         let folder = sandbox.path("").canonicalize().unwrap().display().to_string();
-        let mappings = format!("/proc/{}/maps", child.id());
-        while !fs::read_to_string(&mappings).unwrap().contains(&folder) {
-            assert_eq!(child.try_wait().unwrap(), None, "it ended before it wrote");
-            thread::yield_now();
-        }
+        wait_for_mapping(&mut child, &folder);
         // SAFETY: no memory is passed, and the child has not been waited for, so the id is its own.
         unsafe { libc::kill(child.id().cast_signed(), signal) };
         assert_eq!(child.wait().unwrap().signal(), Some(signal));

@@ -7,6 +7,8 @@
 //! BREAKEVEN_INTERPRET=1 cargo test --package host --test library -- --ignored sort::more_tiles
 //! ```
 //!
+//! With `t4` for its value, the fake has that card's limits.
+//!
 //! The quick ones are also ordinary tests, each of which runs the ignored one in a new process.
 
 #[allow(dead_code, unused_imports, reason = "the library's own tests use the rest")]
@@ -16,13 +18,20 @@ mod fake;
 use std::env;
 use std::process::Command;
 
+use fake::{Card, Fake, Settings};
+
 const SWITCH: &str = "BREAKEVEN_INTERPRET";
 
 ctor::declarative::ctor! {
     /// Runs before `main`, because a test may build its own engine.
     #[ctor(unsafe)]
     fn choose_driver() {
-        if env::var_os(SWITCH).is_some() {
+        if let Some(card) = env::var_os(SWITCH) {
+            let settings = match card == "t4" {
+                true => Settings { card: Card::T4, has_greedy_compiler: true, ..Settings::interpreted() },
+                false => Settings::interpreted(),
+            };
+            Fake::install_for_all(Settings { memory: 16 << 30, ..settings });
             // SAFETY: there is no other thread yet, and the fake behaves as the driver.
             unsafe {
                 // A profile of the fake GPU must not reach the user's cache.
@@ -35,9 +44,18 @@ ctor::declarative::ctor! {
 
 /// Runs the ignored test `name` of `module`, whose path starts with this crate.
 pub fn run(module: &str, name: &str) {
+    run_on("h100", module, name);
+}
+
+/// The same on the card that has the least shared memory.
+pub fn run_on_t4(module: &str, name: &str) {
+    run_on("t4", module, name);
+}
+
+fn run_on(card: &str, module: &str, name: &str) {
     let test = format!("{}::{name}", module.split_once("::").unwrap().1);
     let mut program = Command::new(env::current_exe().unwrap());
-    let output = program.args(["--ignored", "--exact", &test]).env(SWITCH, "1").output().unwrap();
+    let output = program.args(["--ignored", "--exact", &test]).env(SWITCH, card).output().unwrap();
     let [report, errors] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
     assert!(output.status.success(), "{}\n{errors}{report}", output.status);
     assert!(report.contains(" 1 passed"), "there is no ignored test {test}");
@@ -58,6 +76,7 @@ macro_rules! interpreted {
 }
 
 interpreted! {
+    beside_cust: custs_memory_is_computed_on_and_freed_by_its_owner;
     histogram: device_data_is_counted_on_every_placement;
     images: a_volume_beyond_the_budget_goes_through_in_slabs;
     keyed:

@@ -5,6 +5,7 @@ mod support;
 
 mod arrays;
 mod axes;
+mod beside_cust;
 mod elementwise;
 mod files;
 mod finishing;
@@ -15,6 +16,8 @@ mod images;
 mod interpreted;
 mod interrupts;
 mod keyed;
+#[cfg(target_os = "linux")]
+mod limits;
 mod marks;
 mod own;
 mod pipelines;

@@ -1,7 +1,8 @@
 //! What the tests share: engines on each placement, and seeded data.
 
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
+use std::time::Duration;
 
 use breakeven::plan::Machine;
 use breakeven::{Element, Engine, Placement};
@@ -15,8 +16,15 @@ pub fn engine(placement: Placement) -> Engine {
     ENGINE.on(placement)
 }
 
+/// An engine on the GPU that cuts each kernel into as many launches as it can.
+pub fn slicing_engine() -> Engine {
+    let builder = || Engine::builder().machine(Machine::h100()).longest_launch(Duration::ZERO);
+    static ENGINE: OnceLock<Engine> = OnceLock::new();
+    ENGINE.get_or_init(|| builder().build()).on(Placement::Gpu)
+}
+
 /// Makes a test for each placement out of each `fn(&Engine)` named. Those that need a GPU also
-/// run on the interpreter.
+/// run on the interpreter, and one of them with the limits of the smallest card.
 macro_rules! on_every_placement {
     ($($case:ident),* $(,)?) => {$(
         mod $case {
@@ -42,6 +50,17 @@ macro_rules! on_every_placement {
             #[ignore = "needs a GPU"]
             fn both() {
                 super::$case(&$crate::support::engine(Placement::Both));
+            }
+
+            #[test]
+            #[ignore = "needs a GPU"]
+            fn sliced() {
+                super::$case(&$crate::support::slicing_engine());
+            }
+
+            #[test]
+            fn sliced_interpreted() {
+                $crate::interpreted::run_on_t4(module_path!(), "sliced");
             }
 
             #[test]

@@ -57,7 +57,11 @@ impl<'t> Parser<'t> {
         loop {
             if self.tokens.accept(".maxntid") {
                 max_threads = Some(self.separated(Self::integer)?.iter().product());
-            } else if self.tokens.accept(".minnctapersm") || self.tokens.accept(".maxnreg") {
+            } else if self.tokens.accept(".maxnreg") {
+                // A block has 64 Ki registers, and a thread takes them eight at a time.
+                let registers = self.integer()?.max(1).next_multiple_of(8);
+                max_threads = Some(((64 << 10) / registers).min(1024));
+            } else if self.tokens.accept(".minnctapersm") {
                 self.integer()?;
             } else if self.tokens.accept(";") {
                 return Ok(None);

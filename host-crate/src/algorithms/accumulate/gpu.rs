@@ -8,12 +8,12 @@ use kernels::simt::warp::WARP_SIZE;
 use smallvec::smallvec;
 
 use super::Accumulate;
+use crate::Result;
 use crate::algorithms::{Gpu, Kernels, Operands};
 use crate::codegen::Library;
 use crate::driver::Shape;
 use crate::gpu::{Chunk, Compiled, KernelId, Launch};
 use crate::parallel::floor_power_of_two;
-use crate::{DeviceInfo, Result};
 
 /// The shared memory that a block may have without asking. Two such blocks share a multiprocessor.
 const SMALL_TABLE: u32 = 48 << 10;
@@ -49,7 +49,8 @@ impl Accumulate {
         KernelId::whole(
             Library::Accumulate,
             if self.is_float { "collect_floats" } else { "collect_integers" },
-            None,
+            // A block has 64 Ki registers.
+            Some((64 << 10) / THREADS),
         )
     }
 
@@ -95,8 +96,9 @@ struct Launcher<'l> {
 }
 
 impl Launcher<'_> {
-    /// The blocks for `len` elements, their private bins, and their bytes of shared memory.
-    fn shape(&self, len: usize, device: &DeviceInfo) -> (usize, Private, u32) {
+    /// The blocks for a chunk, their private bins, and their bytes of shared memory.
+    fn shape(&self, chunk: &Chunk<'_>) -> (usize, Private, u32) {
+        let (len, device) = (chunk.range.len(), chunk.queue.info());
         let room = device.shared_bytes_per_multiprocessor.saturating_sub(RESERVED).min(LARGE_TABLE);
         let bytes = |bins, copies| Private { bins, copies }.shared_bytes(self.words);
         let (tiles, multiprocessors) = (len.div_ceil(THREADS * GROUP), device.multiprocessors);
@@ -105,19 +107,20 @@ impl Launcher<'_> {
         let bins = self.sums.bins.min(share.min(room / bytes(1, 1)) as usize) as u32;
         let copies = share.min(room.min(SMALL_TABLE) / bytes(1, 1)) / bins.max(1);
         let copies = floor_power_of_two(copies as usize).min(WARP_SIZE) as u32;
-        // The limit is set on the kernel, which other threads launch too, so it has one value.
         let (shared_bytes, each) = match bytes(bins, copies) {
             small @ ..=SMALL_TABLE => (small, 2),
             _ => (room, 1),
         };
-        let blocks = tiles.min((multiprocessors * each) as usize).max(len.div_ceil(1 << 30));
+        let blocks = tiles
+            .min((multiprocessors * each) as usize * chunk.slices())
+            .max(len.div_ceil(1 << 30));
         (blocks, Private { bins, copies }, shared_bytes)
     }
 }
 
 impl Launch for Launcher<'_> {
     unsafe fn launch(&self, chunk: &Chunk<'_>) -> Result<()> {
-        let (blocks, private, shared_bytes) = self.shape(chunk.range.len(), chunk.queue.info());
+        let (blocks, private, shared_bytes) = self.shape(chunk);
         let arguments = Bins { private, ..self.sums.arguments(chunk.extent(), self.addresses) };
         // SAFETY: the caller's contract and that of `run_on_gpu`; the private bins exist and fit.
         unsafe { self.kernel.launch_with_shared(chunk, blocks, shared_bytes, &arguments) }

@@ -86,7 +86,9 @@ impl Algorithm for Columns {
 
     fn cost(&self, _: &Inputs) -> Cost {
         let cost = self.combiner.cost() as f64 * if self.pieces.width < 16 { 8.0 } else { 1.0 };
-        Cost { cpu: cost, gpu: cost, variant: self.pieces.width.ilog2().into(), ..Cost::default() }
+        let (gpu_f64, variant) =
+            (self.combiner.f64_cost() as f64, self.pieces.width.ilog2().into());
+        Cost { cpu: cost, gpu: cost, gpu_f64, variant, ..Cost::default() }
     }
 
     fn kernels(&self, _: &Inputs, program: &Program, _: Option<&DeviceInfo>) -> Kernels {

@@ -3,6 +3,7 @@
 use kernels::element::Dtype;
 use kernels::histogram::{Even, MAX_BINS};
 
+use crate::memory::host;
 use crate::{Error, Result};
 
 /// How a histogram divides the numbers. A bin holds its lower edge, and the last one both edges.
@@ -61,7 +62,9 @@ impl Bins<'_> {
         extremes: Option<[f64; 2]>,
     ) -> Result<(Vec<f64>, Option<Even>)> {
         let (count, [low, high]) = match self {
-            Self::Edges(edges) => return Ok((edges.to_vec(), None)),
+            Self::Edges(edges) => {
+                return Ok((host::collected(edges.len(), edges.iter().copied())?, None));
+            }
             Self::Between { count, low, high } => (count, [low, high]),
             Self::Even(count) => (count, extremes.unwrap_or([0.0, 1.0])),
         };
@@ -75,7 +78,7 @@ impl Bins<'_> {
         let single = dtype == Dtype::F32;
         let even =
             Even::new(count as u32, [low, high], single && matches!(self, Self::Even(_)), single);
-        Ok((even.all().collect(), Some(even)))
+        Ok((host::collected(count + 1, even.all())?, Some(even)))
     }
 }
 

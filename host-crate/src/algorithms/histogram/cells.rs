@@ -8,6 +8,8 @@ use std::marker::PhantomData;
 use kernels::histogram::{Binning, Ruler};
 
 use super::cpu::Finder;
+use crate::Result;
+use crate::memory::host;
 
 /// With this many for each bin, few cells hold two edges.
 const CELLS_PER_BIN: usize = 16;
@@ -46,7 +48,7 @@ pub struct Cells<V> {
 
 impl<V: Ruler> Cells<V> {
     /// `edges` ascend, and make at least one bin.
-    pub fn new(edges: &[f64]) -> Self {
+    pub fn new(edges: &[f64]) -> Result<Self> {
         let (bins, zero) = (edges.len() - 1, V::default());
         // The zeros are one number with two keys.
         let key = |number: V, if_zero: V| if number == zero { if_zero } else { number }.to_key();
@@ -54,7 +56,7 @@ impl<V: Ruler> Cells<V> {
         let least_key = start(&edges[0]);
         let end = (key(-V::least_from(-edges[bins], false), zero) + 1).saturating_sub(least_key);
         let starts = edges[..bins].iter().map(|edge| end.min(start(edge) - least_key));
-        let starts: Vec<_> = starts.chain([end, u64::MAX]).collect();
+        let starts = host::collected(bins + 2, starts.chain([end, u64::MAX]))?;
 
         let cell_bits = (CELLS_PER_BIN * bins).min(MOST_CELLS).ilog2();
         let shift = (u64::BITS - end.leading_zeros()).saturating_sub(cell_bits);
@@ -63,8 +65,9 @@ impl<V: Ruler> Cells<V> {
             bin += starts[bin + 1..].iter().take_while(|&&start| start <= cell << shift).count();
             bin as u32
         };
-        let first_bins = (0..=end >> shift).map(first_bin).chain([bins as u32]).collect();
-        Self { least_key, shift, first_bins, starts, value: PhantomData }
+        let first_bins = (0..=end >> shift).map(first_bin).chain([bins as u32]);
+        let first_bins = host::collected((end >> shift) as usize + 2, first_bins)?;
+        Ok(Self { least_key, shift, first_bins, starts, value: PhantomData })
     }
 }
 

@@ -100,7 +100,7 @@ impl<B: Binning> Launch for Launcher<B> {
     unsafe fn launch(&self, chunk: &Chunk<'_>) -> Result<()> {
         let (len, wave) =
             (chunk.range.len(), RESIDENT_BLOCKS * chunk.queue.info().multiprocessors as usize);
-        let waves = (len / (wave * USUAL_SPAN)).max(1);
+        let waves = (len / (wave * USUAL_SPAN)).max(chunk.slices());
         let span = len.div_ceil(waves * wave).next_multiple_of(TILE);
         let arguments = Count {
             extent: chunk.extent(),

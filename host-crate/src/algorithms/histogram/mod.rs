@@ -13,7 +13,7 @@ use smallvec::smallvec;
 pub use self::bins::Bins;
 use self::cells::Cells;
 use super::{Access, Algorithm, Context, Cost, Cpu, Gpu, Inputs, Kernels, Operands, Outputs};
-use crate::memory::{Amount, Extent};
+use crate::memory::{Amount, Extent, host};
 use crate::program::Program;
 use crate::{DeviceInfo, Dtype, Result};
 
@@ -45,7 +45,9 @@ impl Counting {
             Bins::Between { count, low, high } => {
                 OwnedBins::Even(Bins::Between { count, low, high })
             }
-            Bins::Edges(edges) => OwnedBins::Listed(edges.to_vec()),
+            Bins::Edges(edges) => {
+                OwnedBins::Listed(host::collected(edges.len(), edges.iter().copied())?)
+            }
         };
         Ok(Self { dtype, count, bins })
     }
@@ -90,12 +92,12 @@ impl Counting {
                     && cells::repay(&intervals, &edges, whole, operands.pass.len)
                 {
                     let totals = &mut *operands.outputs[0].elements();
-                    return cpu::count_by(cx, &operands.pass, &Cells::<V>::new(&edges), totals);
+                    return cpu::count_by(cx, &operands.pass, &Cells::<V>::new(&edges)?, totals);
                 }
                 return self.count(counter, operands, intervals, &[]);
             }
-            let starts: Vec<_> =
-                edges[..self.count].iter().map(|&edge| V::least_from(edge, whole)).collect();
+            let starts =
+                host::collected(self.count, edges.iter().map(|&edge| V::least_from(edge, whole)))?;
             self.count(counter, operands, Intervals::new(Listed::default(), &edges, whole), &starts)
         }
     }
@@ -168,7 +170,8 @@ impl Algorithm for Counting {
             return cost_of_counting(BYTE_VALUES, 0);
         }
         let is_listed = matches!(self.bins, OwnedBins::Listed(_));
-        cost_of_counting(self.count, if is_listed { self.count } else { 0 })
+        let counting = cost_of_counting(self.count, if is_listed { self.count } else { 0 });
+        Cost { gpu_f64: super::in_f64(self.ruler(), 6.0), ..counting }
     }
 
     fn kernels(&self, _: &Inputs, _: &Program, _: Option<&DeviceInfo>) -> Kernels {

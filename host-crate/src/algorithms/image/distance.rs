@@ -172,6 +172,7 @@ impl Algorithm for Distance {
         Cost {
             cpu: 250.0 * steps / inputs.len as f64,
             gpu: 200.0 * steps / inputs.len as f64,
+            gpu_f64: 25.0 * steps / inputs.len as f64,
             cpu_bytes: bytes * steps,
             gpu_bytes: 2.0 * bytes * steps,
             launches: 3,

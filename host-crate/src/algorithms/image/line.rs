@@ -167,6 +167,7 @@ impl Algorithm for LineFilter {
         Cost {
             cpu: size * (2.0 + taps / 4.0),
             gpu,
+            gpu_f64: crate::algorithms::in_f64(self.working_type(), 2.0 + 1.5 * taps),
             launches: 1,
             variant: taps as u64,
             ..Cost::default()

@@ -236,14 +236,19 @@ impl Algorithm for Resampler {
     fn cost(&self, inputs: &Inputs) -> Cost {
         let results = self.map.to.iter().product::<usize>() as f64 / inputs.len as f64;
         let corners = f64::from(self.used().iter().product::<u32>());
-        let [cpu, gpu] = if self.taps.is_some() {
-            [3.0 * corners, 10.0 + 6.0 * corners]
+        let [cpu, gpu, gpu_f64] = if self.taps.is_some() {
+            [
+                3.0 * corners,
+                10.0 + 6.0 * corners,
+                crate::algorithms::in_f64(self.working_type(), 3.0 * corners),
+            ]
         } else {
-            [250.0, 150.0]
+            [250.0, 150.0, 70.0]
         };
         Cost {
             cpu: cpu * results,
             gpu: gpu * results,
+            gpu_f64: gpu_f64 * results,
             launches: 1,
             variant: (cpu * results) as u64,
             ..Cost::default()

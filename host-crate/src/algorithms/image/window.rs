@@ -194,7 +194,15 @@ impl Algorithm for Correlation {
     fn cost(&self, _: &Inputs) -> Cost {
         let terms = self.neighbourhood.neighbours.len() as f64;
         let cpu = 4.0 + terms * self.working_type().size() as f64 / 4.0;
-        Cost { cpu, gpu: 30.0 + 6.0 * terms, launches: 1, variant: terms as u64, ..Cost::default() }
+        let gpu_f64 = crate::algorithms::in_f64(self.working_type(), 3.0 * terms);
+        Cost {
+            cpu,
+            gpu: 30.0 + 6.0 * terms,
+            gpu_f64,
+            launches: 1,
+            variant: terms as u64,
+            ..Cost::default()
+        }
     }
 
     fn kernels(&self, _: &Inputs, _: &Program, _: Option<&DeviceInfo>) -> Kernels {

@@ -76,7 +76,15 @@ impl Algorithm for Matmul {
         let steps = (n * size / 4) as f64;
         let (variant, scratch_bytes) =
             (u64::from(k.ilog2() << 8 | n.ilog2()), inputs.len.saturating_mul(size));
-        Cost { cpu: steps / 6.0, gpu: steps / 2.0, variant, scratch_bytes, ..Cost::default() }
+        let gpu_f64 = super::in_f64(inputs.table().0, n as f64);
+        Cost {
+            cpu: steps / 6.0,
+            gpu: steps / 2.0,
+            gpu_f64,
+            variant,
+            scratch_bytes,
+            ..Cost::default()
+        }
     }
 
     fn kernels(&self, inputs: &Inputs, program: &Program, device: Option<&DeviceInfo>) -> Kernels {

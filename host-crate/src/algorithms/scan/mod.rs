@@ -91,7 +91,9 @@ impl Algorithm for Scanner {
 
     fn cost(&self, _: &Inputs) -> Cost {
         let cpu = if self.operator == OperatorKind::IntegerSum { 6.0 } else { 14.0 };
-        Cost { cpu, variant: self.operator as u64, ..Cost::default() }
+        // A float is widened, added twice, and rounded.
+        let gpu_f64 = if self.operator == OperatorKind::FloatSum { 4.0 } else { 0.0 };
+        Cost { cpu, gpu_f64, variant: self.operator as u64, ..Cost::default() }
     }
 
     fn kernels(&self, _: &Inputs, _: &Program, _: Option<&DeviceInfo>) -> Kernels {

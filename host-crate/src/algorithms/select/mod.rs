@@ -96,7 +96,8 @@ impl Algorithm for Runs {
     }
 
     fn cost(&self, _: &Inputs) -> Cost {
-        Cost { cpu: 30.0, variant: self.operator as u64, ..Cost::default() }
+        let gpu_f64 = if self.operator == OperatorKind::FloatSum { 4.0 } else { 0.0 };
+        Cost { cpu: 30.0, gpu_f64, variant: self.operator as u64, ..Cost::default() }
     }
 
     fn kernels(&self, _: &Inputs, _: &Program, _: Option<&DeviceInfo>) -> Kernels {

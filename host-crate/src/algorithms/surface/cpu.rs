@@ -17,8 +17,11 @@ const TASK_TILES: usize = 8;
 
 /// Appends the mesh of `contour`, whose lattice has cells and holds `samples`.
 pub fn extract(cx: &dyn Cpu, contour: &Contour, samples: &Array<'_>) -> Result<()> {
-    // SAFETY: the array borrows or owns its elements.
-    with_dtype!(contour.dtype, T => march(cx, contour, &unsafe { &*samples.elements::<T>() }))
+    with_dtype!(contour.dtype, T => {
+        // SAFETY: the array borrows or owns its elements.
+        let samples = unsafe { &*samples.elements::<T>() };
+        crate::parallel::in_pool(|| march(cx, contour, &samples))
+    })
 }
 
 fn march(cx: &dyn Cpu, contour: &Contour, samples: &dyn Samples) -> Result<()> {

@@ -119,12 +119,15 @@ fn on_threads(
     thread::scope(|scope| {
         let workers: Vec<_> = shares
             .map(|(buffers, ((a, b), c))| {
-                scope.spawn(move || match own_streams {
+                thread::Builder::new().spawn_scoped(scope, move || match own_streams {
                     true => buffers.run(&engine.with_new_stream()?, a, b, c),
                     false => buffers.run(engine, a, b, c),
                 })
             })
-            .collect();
+            .collect::<Result<_, _>>()
+            .map_err(|error| {
+                breakeven::Error::Io(format!("a thread could not be started: {error}"))
+            })?;
         workers.into_iter().try_for_each(|worker| worker.join().expect("a worker panicked"))
     })
 }

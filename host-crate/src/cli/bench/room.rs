@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use breakeven::bench::Setup;
-use sysinfo::System;
+use breakeven::limits;
 
 use super::array::Memory;
 use super::cases::Definition;
@@ -19,22 +19,12 @@ pub fn on_host(definition: &Definition, ways: &[WayName], share: f64) -> usize {
 
 /// The bytes of host memory that this process can still take.
 pub fn free_on_host() -> usize {
-    grantable(free_memory())
-}
-
-/// Bytes; no limit on a system that does not tell.
-fn free_memory() -> u64 {
-    let Ok(mut system) = System::new() else { return u64::MAX };
-    system.refresh_memory();
-    // The group's own figure for free memory counts the page cache as used.
-    let in_group = system.cgroup_limits().map(|group| group.total_memory.saturating_sub(group.rss));
-    system.available_memory().min(in_group.unwrap_or(u64::MAX))
+    grantable(limits::available_memory())
 }
 
 /// About as much of `bytes` as this process is allowed, which `ulimit -v` can make less than is
 /// free. Memory that is only reserved costs nothing.
-fn grantable(bytes: u64) -> usize {
-    let mut bytes = usize::try_from(bytes).unwrap_or(usize::MAX);
+fn grantable(mut bytes: usize) -> usize {
     while black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_err() {
         bytes -= bytes.div_ceil(16);
     }

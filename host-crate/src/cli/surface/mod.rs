@@ -84,7 +84,7 @@ impl Arguments {
         let (mesh, warning) =
             self.finished(mesh, item.output.as_deref(), |step| item.progress.step(step))?;
         if let Some(path) = &item.preview {
-            mesh.preview().write_png(path)?;
+            mesh.try_preview()?.write_png(path)?;
         }
         item.warnings.extend(warning);
         if mesh.triangles().is_empty() {

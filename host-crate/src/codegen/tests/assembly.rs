@@ -129,8 +129,10 @@ fn assemble(name: &str, ptx: &str) {
     let folder = tempfile::tempdir().unwrap();
     let (source, binary) = (folder.path().join("fused.ptx"), folder.path().join("fused.cubin"));
     std::fs::write(&source, ptx).unwrap();
-    for architecture in ["sm_75", "sm_90"] {
-        let mut ptxas = Command::new(std::env::var_os("PTXAS").unwrap());
+    for (architecture, ptxas) in
+        [("sm_70", "PTXAS_FOR_VOLTA"), ("sm_75", "PTXAS"), ("sm_90", "PTXAS")]
+    {
+        let mut ptxas = Command::new(std::env::var_os(ptxas).unwrap());
         ptxas.args(["--warn-on-local-memory-usage", "--warn-on-spills", "--warning-as-error"]);
         ptxas.args(["--gpu-name", architecture, "--output-file"]).arg(&binary).arg(&source);
         let assembled = ptxas.output().unwrap();
@@ -169,4 +171,19 @@ fn every_operation_assembles_without_local_memory() {
     samples().enumerate().for_each(|(number, ptx)| assemble(&format!("sample {number}"), &ptx));
     with_views_and_lines().for_each(|(name, ptx)| assemble(&name, &ptx));
     assemble("users' functions", &elementwise("map_4", &two_users_modules()));
+}
+
+#[test]
+#[ignore = "needs ptxas: run `cargo xtask check-ptx`"]
+fn a_kernel_of_each_kind_assembles_in_slices() {
+    let whole = LIBRARIES.into_iter().filter_map(|(library, _)| {
+        library
+            .module()
+            .ptx
+            .entries()
+            .find_map(|entry| Some((entry, extract(library, entry, None).ok()?)))
+    });
+    for (entry, ptx) in every_template().into_iter().step_by(8).chain(whole) {
+        assemble(entry, &crate::codegen::sliced(&ptx, entry).unwrap());
+    }
 }

@@ -6,7 +6,7 @@ use std::ffi::{CStr, c_void};
 use cust::sys::CUDA_KERNEL_NODE_PARAMS;
 
 use super::Fake;
-use super::kernels::{Module, SHARED_BYTES_PER_MULTIPROCESSOR};
+use super::kernels::Module;
 use super::memory::Allocation;
 use super::state::{State, Work};
 
@@ -99,13 +99,7 @@ functions! { state;
     cuDeviceGetName(name: *mut u8, len: i32, device: i32) { name.copy_from(c"Fake GPU".as_ptr().cast(), 9) }
     cuDeviceTotalMem_v2(bytes: *mut usize, device: i32) { *bytes = state.settings.memory }
     cuDeviceGetAttribute(value: *mut i32, attribute: u32, device: i32) {
-        *value = match attribute {
-            75 => state.settings.capability.0,
-            76 => state.settings.capability.1,
-            16 => 4,
-            81 => SHARED_BYTES_PER_MULTIPROCESSOR,
-            _ => 1024,
-        }
+        *value = state.settings.card.attribute(attribute)
     }
     cuDevicePrimaryCtxRetain(context: *mut usize, device: i32) {
         *context = state.open();
@@ -170,6 +164,12 @@ functions! { state;
         require!(state.enqueue(stream, Work::Fill { to, byte, bytes }, &[to], bytes))
     }
 
+    // These four are for a program that uses cust too.
+    cuDevicePrimaryCtxSetFlags_v2(device: i32, flags: u32) {}
+    cuMemcpyHtoD_v2(to: *mut u8, from: *const u8, bytes: usize) { to.copy_from(from, bytes) }
+    cuMemcpyDtoH_v2(to: *mut u8, from: *const u8, bytes: usize) { to.copy_from(from, bytes) }
+    cuStreamCreateWithPriority(stream: *mut usize, flags: u32, priority: i32) { *stream = state.open() }
+
     cuStreamCreate(stream: *mut usize, flags: u32) { *stream = state.open() }
     cuStreamDestroy_v2(stream: usize) { state.close(stream) }
     cuStreamSynchronize(stream: usize) { state.run(stream, usize::MAX) }
@@ -208,8 +208,12 @@ functions! { state;
         *function = state.functions.len();
         state.functions.push(found);
     }
+    cuFuncGetAttribute(value: *mut i32, attribute: u32, function: usize) {
+        require!(attribute == 1);
+        *value = state.functions[function].static_shared_bytes() as i32
+    }
     cuFuncSetAttribute(function: usize, attribute: u32, value: i32) {
-        require!(attribute != 8 || state.functions[function].allow_shared(value as usize))
+        require!(attribute != 8 || state.functions[function].allow_shared(value as usize, state.settings.card))
     }
     cuLaunchKernel(
         function: usize, grid_x: u32, grid_y: u32, grid_z: u32, x: u32, y: u32, z: u32, shared: u32,
@@ -224,6 +228,7 @@ functions! { state;
             extra,
         };
         let Some(work) = state.launch(&request) else { return INVALID_VALUE };
+        state.grids.push(grid_x);
         state.stream(stream).waiting.push_back(work)
     }
 

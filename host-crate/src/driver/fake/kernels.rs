@@ -6,13 +6,13 @@ use std::sync::Arc;
 use cust::sys::CUDA_KERNEL_NODE_PARAMS;
 use ptx_interpreter::{FaultKind, Kernel, LoadError};
 
+use super::card::Card;
 use super::state::StandIn;
 
-/// An H100's limits.
-pub const SHARED_BYTES_PER_MULTIPROCESSOR: i32 = 228 << 10;
-const MOST_SHARED_BYTES: usize = 227 << 10;
+/// The limits that all cards share.
 const FREE_SHARED_BYTES: usize = 48 << 10;
 const MOST_THREADS: u64 = 1024;
+const THREADS_WITH_ALL_REGISTERS: u64 = 256;
 const LARGEST_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 
 pub enum Module {
@@ -56,15 +56,16 @@ pub struct Function {
 
 impl Function {
     /// Raises the limit on dynamic shared memory, unless the GPU has too little.
-    pub fn allow_shared(&mut self, bytes: usize) -> bool {
-        let fits = self.static_shared_bytes().saturating_add(bytes) <= MOST_SHARED_BYTES;
+    pub fn allow_shared(&mut self, bytes: usize, card: Card) -> bool {
+        let fits =
+            self.static_shared_bytes().saturating_add(bytes) <= card.shared_bytes_per_block();
         if fits {
             self.dynamic_shared_limit = Some(bytes);
         }
         fits
     }
 
-    fn static_shared_bytes(&self) -> usize {
+    pub fn static_shared_bytes(&self) -> usize {
         self.kernel.as_ref().map_or(0, |kernel| kernel.static_shared_bytes())
     }
 
@@ -72,11 +73,16 @@ impl Function {
     ///
     /// # Safety
     /// There is a pointer to a value for each parameter.
-    pub unsafe fn launch(&self, request: &CUDA_KERNEL_NODE_PARAMS) -> Option<Launch> {
+    pub unsafe fn launch(
+        &self,
+        request: &CUDA_KERNEL_NODE_PARAMS,
+        is_greedy: bool,
+    ) -> Option<Launch> {
         let grid = [request.gridDimX, request.gridDimY, request.gridDimZ];
         let block = [request.blockDimX, request.blockDimY, request.blockDimZ];
         let threads = block.map(u64::from).into_iter().fold(1, u64::saturating_mul);
         let most_threads = self.kernel.as_ref().and_then(|kernel| kernel.max_threads());
+        let most_threads = most_threads.or(is_greedy.then_some(THREADS_WITH_ALL_REGISTERS));
         let free_shared = FREE_SHARED_BYTES.checked_sub(self.static_shared_bytes())?;
         let fits = (1..=most_threads.unwrap_or(MOST_THREADS)).contains(&threads)
             && grid.iter().zip(LARGEST_GRID).all(|(size, most)| (1..=most).contains(size))

@@ -6,6 +6,7 @@
 //!
 //! `tests/library` compiles this folder too, so it uses nothing from the rest of the crate.
 
+mod card;
 mod functions;
 mod gate;
 mod kernels;
@@ -14,10 +15,11 @@ mod state;
 
 use std::cell::RefCell;
 use std::io::Write;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, MutexGuard};
 
+pub use card::Card;
 pub use functions::symbol;
 pub use state::{Settings, State};
 
@@ -28,6 +30,8 @@ thread_local! {
     /// A context carries its fake to every thread that uses it.
     static CURRENT: RefCell<Option<Arc<Fake>>> = const { RefCell::new(None) };
 }
+
+static SHARED: OnceLock<Arc<Fake>> = OnceLock::new();
 
 pub struct Fake {
     pub settings: Settings,
@@ -51,11 +55,15 @@ impl Fake {
         fake
     }
 
-    /// The fake behind [`symbol`]: this thread's, or else one that the whole process shares.
+    /// Stands in for the driver of every thread that has no fake of its own.
+    #[allow(dead_code, reason = "it is for `tests/library`")]
+    pub fn install_for_all(settings: Settings) {
+        SHARED.get_or_init(|| Self::new(settings));
+    }
+
+    /// The fake behind [`symbol`].
     fn called() -> Arc<Self> {
-        static SHARED: LazyLock<Arc<Fake>> =
-            LazyLock::new(|| Fake::new(Settings { memory: 16 << 30, ..Settings::interpreted() }));
-        current().unwrap_or_else(|| SHARED.clone())
+        current().or_else(|| SHARED.get().cloned()).expect("a fake has been installed")
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use cust::sys::CUDA_KERNEL_NODE_PARAMS;
 
+use super::card::Card;
 use super::kernels::{Function, Launch, Module};
 use super::memory::Allocation;
 
@@ -18,11 +19,13 @@ pub struct Settings {
     pub lacks_streams: bool,
     pub cuda_version: i32,
     pub devices: i32,
-    pub capability: (i32, i32),
+    pub card: Card,
     pub memory: usize,
     pub kernels: StandIn,
     /// Whether kernels are run by the interpreter, and not by the stand-in.
     pub interprets: bool,
+    /// Whether an interpreted kernel takes 255 registers a thread unless its text forbids that, as it may on any card.
+    pub has_greedy_compiler: bool,
 }
 
 impl Settings {
@@ -39,10 +42,11 @@ impl Default for Settings {
             lacks_streams: false,
             cuda_version: 13_000,
             devices: 1,
-            capability: (9, 0),
+            card: Card::H100,
             memory: 1 << 30,
             kernels: |_, _| {},
             interprets: false,
+            has_greedy_compiler: false,
         }
     }
 }
@@ -102,6 +106,10 @@ pub struct State {
     pub most_pinned_bytes: usize,
     /// The size of each device allocation so far.
     pub allocations: Vec<usize>,
+    /// Where the engines on this driver keep the machine's profile, if anywhere.
+    pub cache_folder: Option<std::path::PathBuf>,
+    /// The blocks of each launch so far.
+    pub grids: Vec<u32>,
     pub(super) device: BTreeMap<usize, Allocation>,
     pub(super) pinned: BTreeMap<usize, usize>,
     /// The contexts, streams, events and modules that have not been released.
@@ -237,7 +245,9 @@ impl State {
     /// There is a pointer to a value for each parameter.
     pub(super) unsafe fn launch(&self, request: &CUDA_KERNEL_NODE_PARAMS) -> Option<Work> {
         // SAFETY: the caller's contract.
-        let launch = unsafe { self.functions[request.func as usize].launch(request) }?;
+        let launch = unsafe {
+            self.functions[request.func as usize].launch(request, self.settings.has_greedy_compiler)
+        }?;
         // The first parameter is a struct, whose padding may hold any stale host address.
         let words = launch.words().map(|(parameter, word)| (parameter, word as usize));
         let addresses = words

@@ -65,7 +65,7 @@ pub fn survey(sources: &[Arc<Source>]) -> io::Result<Vec<File>> {
         }
         Ok(file)
     };
-    sources.par_iter().map(survey).collect()
+    crate::parallel::in_pool(|| sources.par_iter().map(survey).collect())
 }
 
 impl File {
