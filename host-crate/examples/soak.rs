@@ -1,4 +1,4 @@
-//! Sixteen threads share one engine on mixed jobs, while another process holds all but 2 GiB of the
+//! Sixteen threads share one engine on mixed jobs and tensor programs, while another process holds all but 2 GiB of the
 //! GPU's memory. It checks every result, and prints how much memory is in use.
 //!
 //! `cargo run --release --example soak -- SECONDS` needs a GPU, and `nvidia-smi` on the path.
@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use breakeven::{
-    Bins, Combine, Engine, Error, Isosurface, Order, Placement, Result, Scan, index, input, random,
+    Bins, Combine, Engine, Error, Isosurface, Order, Placement, Result, Scan, Tensor, index, input,
+    random,
 };
 use rayon::prelude::*;
 use sysinfo::{ProcessesToUpdate, System};
@@ -22,12 +23,55 @@ const HOLD: &str = "hold";
 
 type Outcome<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+/// Whether the tensor program that `number` picks agrees with a plain loop over `data`.
+fn program(engine: &Engine, number: u64, data: &[u32]) -> Result<bool> {
+    let width = data.len().min(1 + number as usize % 1000);
+    let data = &data[..data.len() / width * width];
+    let (x, rows) = (Tensor::from_slice(data, [data.len() / width, width])?, data.chunks(width));
+    let least = |row: &[u32]| row.iter().copied().fold(u32::MAX, u32::min);
+    Ok(match number / 2 % 4 {
+        0 => {
+            let lowered = rows.flat_map(|row| {
+                let least = least(row);
+                row.iter().map(move |x| x - least)
+            });
+            engine
+                .to_vec::<u32>(&(&x - x.min(1).reshape([data.len() / width, 1])))?
+                .into_iter()
+                .eq(lowered)
+        }
+        1 => {
+            let column =
+                |first| data.iter().skip(first).step_by(width).map(|&x| u64::from(x)).sum::<u64>();
+            engine.to_vec::<u64>(&x.sum(0))?.into_iter().eq((0..width).map(column))
+        }
+        2 => {
+            let mut kept: Vec<u64> =
+                data.iter().map(|&x| x.into()).filter(|&x| x < 1 << 30).collect();
+            kept.sort_unstable();
+            (1..kept.len()).for_each(|index| kept[index] += kept[index - 1]);
+            engine.to_vec::<u64>(&x.filter(x.lt(1 << 30)).sort(0).cumsum(0))? == kept
+        }
+        _ => {
+            // A loop whose values stay where they fall, and may be pushed out by other threads' work.
+            let mut value = x;
+            for _ in 0..5 {
+                value = &value ^ (&value >> 3);
+                engine.evaluate(&[&value])?;
+            }
+            let stepped = data.iter().map(|&x| (0..5).fold(x, |x, _| x ^ x >> 3));
+            engine.to_vec::<u32>(&value)?.into_iter().eq(stepped)
+        }
+    })
+}
+
 /// Runs the job that `number` picks, on up to 2^24 elements, and holds it against a plain loop.
 fn job(engine: &Engine, number: u64) -> Result<()> {
     let len = 1 + (number.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (40 + number % 13)) as usize;
     let data = engine.on(Placement::Cpu).eval(random::<u32>(number, len))?;
     let (x, each) = (input(&data), data.iter().copied());
-    let right = match number % 10 {
+    let right = match number / 2 % 10 {
+        _ if number % 2 == 1 => program(engine, number, &data)?,
         0 => engine.eval(&x ^ 5)?.into_iter().eq(each.map(|x| x ^ 5)),
         1 if engine.placement() == Placement::Auto => engine.max(&x)? == each.fold(0, u32::max),
         1 => engine.sum(input(&engine.upload(&data)?))? == each.map(u64::from).sum::<u64>(),
