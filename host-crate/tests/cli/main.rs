@@ -10,6 +10,7 @@ mod eval_language;
 mod faults;
 mod files;
 mod images;
+mod released;
 mod series;
 mod support;
 mod surface;

@@ -92,6 +92,29 @@ fn another_machine_can_be_asked_about() {
 }
 
 #[test]
+fn another_card_can_be_asked_about() {
+    let sandbox = with_arrays();
+    let run = |options: &[&str]| {
+        sandbox.run_without_gpu(&[&["eval", "sum(x)", "x=x.npy", "--gpu"], options].concat())
+    };
+    let predicted = run(&["RTX 4090", "--explain"]);
+    assert_eq!(predicted.success(), "6\n");
+    let own = sandbox.json(&["devices"])["cpu"].clone();
+    let machine = format!(
+        "{} ({} threads) and NVIDIA GeForce RTX 4090",
+        own["name"].as_str().unwrap(),
+        own["threads"]
+    );
+    assert!(
+        predicted.stderr.contains(&machine) && predicted.stderr.contains("not measured"),
+        "{predicted:?}"
+    );
+    run(&["t4"]).assert_fails(2, &["--explain"]);
+    run(&["voodoo", "--explain"]).assert_fails(2, &["voodoo", "rtx4060"]);
+    run(&["t4", "--explain", "--machine", "h100"]).assert_fails(2, &["--machine"]);
+}
+
+#[test]
 fn only_a_large_job_is_explained_from_measured_figures() {
     let sandbox = Sandbox::new();
     for (expression, basis) in
