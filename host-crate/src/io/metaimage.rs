@@ -8,7 +8,8 @@ use super::error::{bad, not_scalar, quoted, refuse};
 use super::payload::{Access, Compression, Payload, Start};
 use super::text::{self, Fields, Lines};
 use crate::Dtype;
-use crate::volume::geometry::{FrameStep, scaled};
+use crate::vector::scaled;
+use crate::volume::geometry::FrameStep;
 use crate::volume::{Array, Encoding, Geometry, Grid, Order, Scale};
 
 const DATA_FILE: &str = "ElementDataFile";

@@ -5,6 +5,7 @@ use std::num::Wrapping;
 use rayon::prelude::*;
 
 use super::Mesh;
+use crate::parallel;
 use crate::vector::{cross, difference, dot, length, widened};
 
 /// Triangles whose terms are added in order, so that the number of threads changes no sum.
@@ -13,7 +14,7 @@ const RUN: usize = 1 << 14;
 impl Mesh {
     /// The area, in the square of the coordinates' unit.
     pub fn area(&self) -> f64 {
-        self.sum(|triangle| length(self.normal(triangle))) / 2.0
+        parallel::in_pool(|| self.sum(|triangle| length(self.normal(triangle)))) / 2.0
     }
 
     /// Whether the surface has no rim: every edge of a triangle is also, the other way round, an
@@ -24,8 +25,9 @@ impl Mesh {
         let hash = |from: u32, to: u32| scramble(u64::from(from) << 32 | u64::from(to));
         let edge = |from, to| Wrapping(hash(from, to).wrapping_sub(hash(to, from)));
         let triangles = self.triangles().par_iter().with_min_len(RUN);
-        let rim: Wrapping<u64> =
-            triangles.map(|&[a, b, c]| edge(a, b) + edge(b, c) + edge(c, a)).sum();
+        let rim: Wrapping<u64> = parallel::in_pool(|| {
+            triangles.map(|&[a, b, c]| edge(a, b) + edge(b, c) + edge(c, a)).sum()
+        });
         rim.0 == 0
     }
 
@@ -36,7 +38,7 @@ impl Mesh {
         let tetrahedron = |triangle: [u32; 3]| {
             dot(difference(self.point(triangle[0]), self.point(0)), self.normal(triangle))
         };
-        self.is_watertight().then(|| self.sum(tetrahedron).abs() / 6.0)
+        self.is_watertight().then(|| parallel::in_pool(|| self.sum(tetrahedron)).abs() / 6.0)
     }
 
     #[inline]

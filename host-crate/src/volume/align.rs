@@ -2,10 +2,9 @@
 
 use std::array::from_fn;
 
-use super::geometry::scaled;
 use super::{Array, Geometry, Grid};
 use crate::Result;
-use crate::vector::{difference, dot, unit};
+use crate::vector::{difference, dot, scaled, unit};
 
 impl Array {
     /// The same voxels, indexed as `target` indexes them.

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use crate::vector::{Vector, cross, difference, dot, length};
+use crate::vector::{Vector, cross, difference, dot, length, scaled};
 use crate::{Error, Result};
 
 /// A matrix, row by row, that takes the index `[i, j, k, 1]` to a position `[x, y, z, 1]`.
@@ -196,10 +196,6 @@ pub(crate) fn swap_lps_and_ras([x, y, z]: Vector) -> Vector {
 
 pub(crate) fn diagonal(values: Vector) -> [Vector; 3] {
     from_fn(|axis| from_fn(|row| if row == axis { values[axis] } else { 0.0 }))
-}
-
-pub(crate) fn scaled(a: Vector, factor: f64) -> Vector {
-    a.map(|x| x * factor)
 }
 
 pub(crate) fn determinant([a, b, c]: [Vector; 3]) -> f64 {

@@ -2,10 +2,10 @@
 
 use std::array::from_fn;
 
-use super::geometry::{determinant, scaled};
+use super::geometry::determinant;
 use super::{Affine, Geometry, Grid, Order, Voxels};
 use crate::image::{Border, Interpolation};
-use crate::vector::{Vector, cross, difference, dot, length};
+use crate::vector::{Vector, cross, difference, dot, length, scaled};
 use crate::{Error, Result, Tensor};
 
 /// A part of a voxel that comes from rounding in headers.

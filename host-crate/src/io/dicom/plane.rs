@@ -8,8 +8,7 @@ use super::attributes::*;
 use super::dataset::{Dataset, name};
 use super::groups::Groups;
 use crate::io::error::refuse;
-use crate::vector::{Vector, cross, difference, length, unit};
-use crate::volume::geometry::scaled;
+use crate::vector::{Vector, cross, difference, length, scaled, unit};
 
 const AXIAL: [Vector; 2] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]];
 

@@ -8,8 +8,7 @@ use super::moment::Moment;
 use super::plane::{NO_SLICE_SPACING, Plane};
 use super::slice::{Identity, Slice};
 use crate::io::error::{bad, refuse};
-use crate::vector::{Vector, difference, dot, length};
-use crate::volume::geometry::scaled;
+use crate::vector::{Vector, difference, dot, length, scaled};
 use crate::volume::{Geometry, Grid, Order};
 
 /// How far a slice may lie from an even spacing, as a share of that spacing. Positions are decimal

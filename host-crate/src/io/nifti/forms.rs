@@ -2,9 +2,9 @@
 
 use std::array::from_fn;
 
-use crate::vector::{Vector, cross, difference, dot, length, unit};
+use crate::vector::{Vector, cross, difference, dot, length, scaled, unit};
 use crate::volume::Geometry;
-use crate::volume::geometry::{Forms, FrameStep, determinant, scaled};
+use crate::volume::geometry::{Forms, FrameStep, determinant};
 
 const METRES: i64 = 1;
 const MILLIMETRES: i64 = 2;

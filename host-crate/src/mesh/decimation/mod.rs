@@ -19,6 +19,7 @@ use self::renumbering::Renumbering;
 use self::vertex::Vertex;
 use super::Mesh;
 use super::fans::{Fans, RUN};
+use crate::parallel;
 use crate::vector::{Vector, difference, narrowed, sum, widened};
 
 /// Vertices in a part. They fit a core's cache, and about a tenth of them lie on its seams.
@@ -54,6 +55,10 @@ impl Mesh {
         if self.triangles().len() <= triangles {
             return self.clone();
         }
+        parallel::in_pool(|| self.collapsed_to(triangles))
+    }
+
+    fn collapsed_to(&self, triangles: usize) -> Self {
         let (mut surface, mut share, mut part) = (Surface::of(self), SHARE, PART);
         let (mut curve, mut numbered) = (0, surface.vertices.len());
         while let excess @ 1.. = surface.fans.triangles().saturating_sub(triangles) {

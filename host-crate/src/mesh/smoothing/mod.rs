@@ -13,6 +13,7 @@ use self::rings::Rings;
 use self::volumes::Volumes;
 use super::Mesh;
 use super::fans::{Fans, RUN};
+use crate::parallel;
 
 /// How far a step moves a vertex towards the mean of its neighbours. It then moves it as far away, and a little
 /// more, which damps ripples and leaves the shape.
@@ -51,11 +52,13 @@ impl Mesh {
         if steps == 0 {
             return self.clone();
         }
-        let points = self.points_after(steps).into_par_iter().with_min_len(RUN);
-        let vertices: Vec<_> = points.map(Position::coordinates).collect();
-        let mut smooth = Self::new(vertices.into_flattened(), self.corners.clone());
-        smooth.keep_apart(self);
-        smooth
+        parallel::in_pool(|| {
+            let points = self.points_after(steps).into_par_iter().with_min_len(RUN);
+            let vertices: Vec<_> = points.map(Position::coordinates).collect();
+            let mut smooth = Self::new(vertices.into_flattened(), self.corners.clone());
+            smooth.keep_apart(self);
+            smooth
+        })
     }
 
     fn points_after(&self, steps: usize) -> Vec<Position> {
