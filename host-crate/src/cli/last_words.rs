@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{fs, mem, ptr};
 
 thread_local! {
-    /// Whether this thread's latest allocation was refused.
+    /// Whether this thread has been refused an allocation. Rust's report of that may make others, which succeed.
     static WAS_REFUSED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -20,7 +20,9 @@ struct Watched;
 static ALLOCATOR: Watched = Watched;
 
 fn noted(memory: *mut u8) -> *mut u8 {
-    WAS_REFUSED.set(memory.is_null());
+    if memory.is_null() {
+        WAS_REFUSED.set(true);
+    }
     memory
 }
 

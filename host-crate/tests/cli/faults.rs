@@ -119,8 +119,9 @@ fn memory_that_runs_out_at_any_point_is_an_error_and_harms_nothing() {
     sandbox.write_npy("x.npy", &[64; 3], &noise);
     fs::write(sandbox.path("out.stl"), "old").unwrap();
     let line = words("surface x.npy --level 128 --smooth 1 -o out.stl --on cpu");
-    for mebibytes in [12, 16, 24, 32] {
-        run_in(mebibytes, &mut sandbox.command(&line)).assert_fails(1, &["error:", "memory"]);
+    for (mebibytes, backtrace) in [(12, "0"), (16, "1"), (24, "0"), (24, "1"), (32, "1")] {
+        run_in(mebibytes, sandbox.command(&line).env("RUST_BACKTRACE", backtrace))
+            .assert_fails(1, &["error:", "memory"]);
         assert_unharmed(&sandbox, "out.stl");
     }
     let line = words("histogram x.npy --bins 2^24 --on cpu");
