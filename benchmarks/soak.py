@@ -78,7 +78,9 @@ def main() -> None:
     placements = ["auto", "cpu"] if given.without_gpu else ["auto", "gpu", "both"]
     ours, theirs = multiprocessing.Pipe()
     if not given.without_gpu:
-        multiprocessing.get_context("spawn").Process(target=hold, args=[theirs], daemon=True).start()
+        multiprocessing.get_context("spawn").Process(
+            target=hold, args=[theirs], daemon=True
+        ).start()
         theirs.close()
         print(f"Another process holds {ours.recv() / 4} GiB")
 
@@ -92,7 +94,9 @@ def main() -> None:
         for until in np.linspace(0, given.seconds, 11)[1:]:
             outcomes = sum(threads.map(work, [until] * THREADS), outcomes)
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-            print(f"{time.monotonic() - began:4.0f} s: {dict(outcomes)}; at most {peak} MiB resident")
+            print(
+                f"{time.monotonic() - began:4.0f} s: {dict(outcomes)}; at most {peak} MiB resident"
+            )
 
 
 if __name__ == "__main__":

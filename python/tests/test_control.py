@@ -41,7 +41,9 @@ def test_explain_predicts_without_computing():
     assert be.explain(be.ones(3).sum()).stages == []
     with pytest.raises(TypeError):
         be.explain("text")
-    assert "RTX 4090 (from published figures, not measured)" in be.explain(y, gpu="RTX 4090").machine
+    assert (
+        "RTX 4090 (from published figures, not measured)" in be.explain(y, gpu="RTX 4090").machine
+    )
     with pytest.raises(ValueError, match="rtx4090"):
         be.explain(y, gpu="no such card")
 
