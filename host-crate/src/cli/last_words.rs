@@ -6,7 +6,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::{fs, mem, ptr};
+use std::{fs, io, mem, panic, ptr};
 
 thread_local! {
     /// Whether this thread has been refused an allocation. Rust's report of that may make others, which succeed.
@@ -53,6 +53,12 @@ type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
 /// Installs the handlers.
 pub fn prepare() {
+    // Some libraries answer a refusal with a panic.
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        exit_if_refused();
+        report(panic);
+    }));
     for (signal, handler) in [(libc::SIGABRT, on_abort as Handler), (libc::SIGBUS, on_bus_error)] {
         // SAFETY: zeros are an action with no flags, and the handler is of the kind that the flag names.
         unsafe {
@@ -64,10 +70,15 @@ pub fn prepare() {
 }
 
 extern "C" fn on_abort(signal: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {
-    if WAS_REFUSED.get() {
+    exit_if_refused();
+    pass_on(signal);
+}
+
+/// The C library's own allocations, and those that pass by the global allocator, leave only `errno` behind.
+fn exit_if_refused() {
+    if WAS_REFUSED.get() || io::Error::last_os_error().kind() == io::ErrorKind::OutOfMemory {
         exit_with(&["memory ran out: use less data, free some memory, or raise the limit"]);
     }
-    pass_on(signal);
 }
 
 extern "C" fn on_bus_error(signal: c_int, fault: *mut libc::siginfo_t, _: *mut c_void) {

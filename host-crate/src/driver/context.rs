@@ -93,9 +93,9 @@ impl DeviceInfo {
         })
     }
 
-    /// The newest CUDA version that the driver supports, if there is one. Asking does not start it.
-    pub(crate) fn driver_version() -> Option<(i32, i32)> {
-        CudaApiVersion::get().checked().ok().map(|cuda| (cuda.major(), cuda.minor()))
+    /// Whether there is a driver to ask. Asking for its version does not start it.
+    pub(crate) fn driver_is_installed() -> bool {
+        CudaApiVersion::get().checked().is_ok()
     }
 
     /// Whether Breakeven can use this GPU.

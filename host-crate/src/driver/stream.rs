@@ -65,6 +65,12 @@ impl Stream {
         }
     }
 
+    /// Sends the queued work to the GPU now. Windows gathers launches otherwise, and limits the time of them all.
+    pub fn flush(&self) {
+        // SAFETY: the stream is alive. A fault that the query meets is reported by every later call.
+        let _ = self.context.call_regardless(|| unsafe { sys::cuStreamQuery(self.raw) });
+    }
+
     /// Makes work queued here from now on wait for the work queued on `other` so far.
     pub fn wait_for(&self, other: &Stream) -> Result<()> {
         if ptr::eq(self, other) {

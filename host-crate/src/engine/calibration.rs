@@ -27,16 +27,14 @@ pub fn measure(executor: Executor) -> Result<Machine> {
     let mut arrays = [host::zeros::<f32>(len)?, host::zeros(len)?, host::zeros(len)?];
     arrays.iter_mut().try_for_each(|array| engine.eval_into(array, 1.0))?;
     let cpu = measure_cpu(&engine, &mut arrays)?;
-    let (gpu, hardware) = match engine.queue() {
-        Ok(_) => {
-            (Some(measure_gpu(&engine.on(Placement::Gpu), arrays)?), engine.executor.hardware(None))
-        }
-        Err(Error::NoGpu(cause)) => (None, engine.executor.hardware(Some(&cause))),
+    let gpu = match engine.queue() {
+        Ok(_) => Some(measure_gpu(&engine.on(Placement::Gpu), arrays)?),
+        Err(Error::NoGpu(_)) => None,
         Err(error) => return Err(error),
     };
     // The arrays were for measuring alone, so the pools need not keep them.
     engine.trim();
-    Ok(Machine::new(hardware, cpu, gpu))
+    Ok(Machine::new(engine.executor.hardware(), cpu, gpu))
 }
 
 /// How many elements the arithmetic gets through in a quarter of a second. Only in an unoptimised

@@ -16,6 +16,10 @@ impl Engine {
     /// # Errors
     /// Memory is too short to measure, or the GPU failed meanwhile.
     pub fn machine(&self) -> Result<Machine> {
+        if self.executor.may_have_gained_gpu() {
+            // If it starts, the stored profile is out of date.
+            let _ = self.queue();
+        }
         let known = self.executor.known_machine();
         known.map_or_else(|| self.measure_machine(), |known| Ok((*known).clone()))
     }

@@ -6,8 +6,8 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use parking_lot::Mutex;
 
 use super::{Executor, profile_cache};
-use crate::NoGpu;
-use crate::plan::{Basis, Machine};
+use crate::DeviceInfo;
+use crate::plan::{Basis, Machine, Readiness};
 
 /// Typical figures. They do not ask rayon for its size, which would start its threads.
 pub(super) static ASSUMED: LazyLock<Arc<Machine>> = LazyLock::new(|| {
@@ -40,9 +40,17 @@ impl Executor {
         self.shared.machines.given.clone().or_else(own)
     }
 
-    /// Names this machine's hardware as its profile does, given why there is no GPU to use, if there is none.
-    pub fn hardware(&self, no_gpu: Option<&NoGpu>) -> String {
-        profile_cache::hardware(self.ordinal(), no_gpu)
+    /// Whether this machine was measured without a GPU, but has a driver that may find one by now.
+    pub fn may_have_gained_gpu(&self) -> bool {
+        self.shared.machines.given.is_none()
+            && self.own_machine().lock().as_ref().is_some_and(|own| own.gpu.is_none())
+            && self.readiness() == Readiness::NotStarted
+            && DeviceInfo::driver_is_installed()
+    }
+
+    /// Names this machine's hardware, as its profile does.
+    pub fn hardware(&self) -> String {
+        profile_cache::hardware(self.ordinal())
     }
 
     /// Takes a newly measured profile, and stores it for later processes.
@@ -70,8 +78,12 @@ impl Executor {
     /// The best figures to be had without measuring.
     pub(super) fn machine(&self) -> (Arc<Machine>, Basis) {
         let known = self.known_machine();
-        let (machine, basis) = known
+        let (mut machine, basis) = known
             .map_or_else(|| (ASSUMED.clone(), Basis::Assumed), |known| (known, Basis::Measured));
+        if machine.gpu.is_none() && self.may_have_gained_gpu() {
+            // So a job that would repay a GPU looks for one, and says why if there is none.
+            machine = machine.with_gpu_of(&ASSUMED).into();
+        }
         let ratio = self.started_device().map(|device| device.context.info().f32_to_f64_ratio);
         (ratio.and_then(|ratio| machine.with_f64_ratio(ratio)).map_or(machine, Arc::new), basis)
     }

@@ -68,12 +68,11 @@ impl KernelId {
                 queue.device.context.suspect(&custom.signature.name.into());
             }
         }
-        let (key, is_sliced) = (self.key(program), queue.slices > 1);
-        let kernel = match is_sliced {
-            true => queue.kernel((key, "sliced"), entry, || codegen::sliced(&whole()?, entry)),
-            false => queue.kernel(key, entry, whole),
-        }?;
-        Ok(Compiled { kernel, form, is_sliced })
+        let ptx = || match queue.device.longest_launch() {
+            Some(_) => codegen::sliced(&whole()?, entry),
+            None => whole(),
+        };
+        Ok(Compiled { kernel: queue.kernel(self.key(program), entry, ptx)?, form })
     }
 
     fn check_operands(&self, program: &Program) -> Result<()> {
@@ -92,8 +91,6 @@ impl KernelId {
 pub struct Compiled {
     kernel: Arc<Kernel>,
     form: Form,
-    /// Whether it takes a [`Slice`] of its grid.
-    is_sliced: bool,
 }
 
 impl Compiled {
@@ -142,7 +139,7 @@ impl Compiled {
         unsafe { self.queue(queue, Phase::Kernel, shape, queue.slices, &parameters) }
     }
 
-    /// Queues a row of blocks in one launch or, if the kernel is made for that, in up to `slices`.
+    /// Queues a row of blocks in one launch or, if the device limits their time, in up to `slices`.
     ///
     /// # Safety
     /// As for [`Queue::launch_as`].
@@ -154,8 +151,7 @@ impl Compiled {
         slices: usize,
         parameters: &[*const c_void],
     ) -> Result<()> {
-        let _turn = queue.take_turn();
-        if !self.is_sliced {
+        if queue.device.longest_launch().is_none() {
             // SAFETY: the caller's contract.
             return unsafe { queue.launch_as(phase, &self.kernel, shape, parameters) };
         }
@@ -167,17 +163,19 @@ impl Compiled {
         let all = i32::try_from(blocks).map_err(too_many)?.cast_unsigned();
         // A slice with fewer blocks than multiprocessors would be no shorter.
         let each = blocks.div_ceil(slices).next_multiple_of(queue.info().multiprocessors as usize);
+        let _turn = queue.take_turn();
         for first in (0..blocks).step_by(each.max(1)) {
             let slice: Slice = [first as u32, all];
             let parameters = [parameters, &[slice.as_ptr().cast()]].concat();
             shape.grid[0] = each.min(blocks - first);
-            // SAFETY: the caller's contract; the slices cover the grid, in order.
-            match unsafe { queue.launch_as(phase, &self.kernel, shape, &parameters) } {
-                Err(refusal) if first == 0 => return Err(refusal),
-                // Windows gathers launches and limits the time of them all, but a query sends them on.
-                launched => launched.and_then(|()| queue.stream().is_idle()),
+            // SAFETY: the caller's contract; the kernel takes a slice, and those cover the grid in order.
+            let launched = unsafe { queue.launch_as(phase, &self.kernel, shape, &parameters) };
+            launched.map_err(|error| {
+                if first == 0 { error } else { queue.device.context.abandon(&error) }
+            })?;
+            if each < blocks {
+                queue.stream().flush();
             }
-            .map_err(|error| queue.device.context.abandon(&error))?;
         }
         Ok(())
     }

@@ -89,8 +89,8 @@ impl Queue {
     }
 
     /// Keeps other threads' launches from between the slices of a kernel, whose workspace they might share.
-    pub fn take_turn(&self) -> Option<MutexGuard<'_, ()>> {
-        self.device.longest_launch().map(|_| self.state.turn.lock())
+    pub fn take_turn(&self) -> MutexGuard<'_, ()> {
+        self.state.turn.lock()
     }
 
     pub fn recorder(&self) -> Option<&Recorder> {

@@ -11,6 +11,9 @@ use crate::limits;
 /// The addresses that a thread takes: its stack, and the arena that glibc's allocator sets aside for it.
 const BYTES_PER_THREAD: usize = 66 << 20;
 
+/// Idle threads look in each other's queues, so thousands of them on a few cores do nothing else.
+const MOST_FOR_EACH_CORE: usize = 8;
+
 /// Threads that have started, each of which waits to be given to a pool, and ends if it is not.
 pub(super) struct Started(Vec<Sender<ThreadBuilder>>);
 
@@ -19,7 +22,8 @@ impl Started {
     pub fn new() -> Option<Self> {
         let asked = env::var("RAYON_NUM_THREADS").ok().and_then(|count| count.parse().ok());
         let cores = || thread::available_parallelism().map_or(1, usize::from);
-        let wanted = asked.filter(|&count| count > 0).unwrap_or_else(cores);
+        let useful = |count: usize| count.min((MOST_FOR_EACH_CORE * cores()).max(64));
+        let wanted = asked.filter(|&count| count > 0).map_or_else(cores, useful);
         let wanted = wanted
             .min(rayon::max_num_threads())
             .min(limits::address_space() / 2 / BYTES_PER_THREAD);

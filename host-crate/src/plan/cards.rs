@@ -32,7 +32,7 @@ macro_rules! cards {
 
 /// The first is the one that has been measured.
 const CARDS: &[Card] = cards! {
-    "h100" "H100 SXM": 80, 3350.0, 67.0, 2.0, (5, 16);
+    "h100" "H100 80GB HBM3": 80, 3350.0, 67.0, 2.0, (5, 16);
     "a100" "A100 40GB": 40, 1555.0, 19.5, 2.0, (4, 16);
     "v100" "V100 PCIe 16GB": 16, 900.0, 14.0, 2.0, (3, 16);
     "t4" "T4": 16, 320.0, 8.1, 32.0, (3, 16);
@@ -51,9 +51,6 @@ impl Card {
     /// Its profile, if it reaches the same share of each peak as the card that has been `measured`.
     fn profile(&self, measured: GpuProfile) -> GpuProfile {
         let (known, pcie) = (&CARDS[0], self.pcie_bandwidth() / CARDS[0].pcie_bandwidth());
-        let [up, down, duplex] =
-            [measured.upload_bandwidth, measured.download_bandwidth, measured.duplex_bandwidth]
-                .map(|rate| pcie * rate);
         GpuProfile {
             name: format!("NVIDIA {} (from published figures, not measured)", self.name),
             memory_bytes: self.gibibytes << 30,
@@ -62,12 +59,10 @@ impl Card {
                 / known.teraflops,
             // A multiply-add is one instruction, and counts as two FLOPs.
             f64_operations_per_second: Some(1e12 * self.teraflops / 2.0 / self.f32_to_f64_ratio),
-            upload_bandwidth: up,
-            download_bandwidth: down,
-            duplex_bandwidth: duplex,
-            staged_upload_bandwidth: measured.staged_upload_bandwidth.min(up),
-            staged_download_bandwidth: measured.staged_download_bandwidth.min(down),
-            staged_duplex_bandwidth: measured.staged_duplex_bandwidth.min(duplex),
+            upload_bandwidth: pcie * measured.upload_bandwidth,
+            download_bandwidth: pcie * measured.download_bandwidth,
+            duplex_bandwidth: pcie * measured.duplex_bandwidth,
+            // Staging is the host's work, and `with_gpu_of` holds it to the link.
             ..measured
         }
     }
@@ -89,12 +84,14 @@ impl Machine {
 
     pub(super) fn with_card(name: &str) -> Option<Self> {
         let (key, measured) = (simplified(name), Self::h100());
-        Some(match Self::cards().position(|known| known == key)? {
-            0 => measured,
-            number => {
-                let gpu = measured.gpu.map(|gpu| CARDS[number].profile(gpu));
-                Self::new(String::new(), measured.cpu, gpu)
-            }
-        })
+        Some(
+            match CARDS.iter().position(|card| card.key == key || simplified(card.name) == key)? {
+                0 => measured,
+                number => {
+                    let gpu = measured.gpu.map(|gpu| CARDS[number].profile(gpu));
+                    Self::new(String::new(), measured.cpu, gpu)
+                }
+            },
+        )
     }
 }

@@ -137,9 +137,11 @@ impl Machine {
     pub fn with_gpu_of(&self, other: &Self) -> Self {
         let share = (self.cpu.copy_bandwidth / other.cpu.copy_bandwidth).min(1.0);
         let gpu = other.gpu.clone().map(|gpu| GpuProfile {
-            staged_upload_bandwidth: share * gpu.staged_upload_bandwidth,
-            staged_download_bandwidth: share * gpu.staged_download_bandwidth,
-            staged_duplex_bandwidth: share * gpu.staged_duplex_bandwidth,
+            staged_upload_bandwidth: gpu.upload_bandwidth.min(share * gpu.staged_upload_bandwidth),
+            staged_download_bandwidth: gpu
+                .download_bandwidth
+                .min(share * gpu.staged_download_bandwidth),
+            staged_duplex_bandwidth: gpu.duplex_bandwidth.min(share * gpu.staged_duplex_bandwidth),
             shared_bandwidth: share * gpu.shared_bandwidth,
             ..gpu
         });

@@ -140,6 +140,8 @@ impl Callee {
         match self {
             Self::Builtin(Op::Select | Op::Abs | Op::Neg, _) => 0,
             Self::Builtin(Op::Random, Dtype::F64) => 2,
+            // It is computed in `f64`.
+            Self::Builtin(Op::Pow, Dtype::F32) => 32,
             // A division or a polynomial has about twice as many as in `f32`, and the rest as many.
             Self::Builtin(_, Dtype::F64) if self.cost() < 10 => self.cost() / 2,
             Self::Builtin(_, Dtype::F64) => self.cost(),

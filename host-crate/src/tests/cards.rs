@@ -6,7 +6,7 @@ use super::{Rig, counting, settings};
 use crate::driver::fake::{Card, Fake, Settings};
 use crate::own::Shape;
 use crate::plan::{Basis, Machine};
-use crate::{Dtype, Engine, Error, Placement, Tensor, index, input, random};
+use crate::{Dtype, Engine, Error, Tensor, index, input, random};
 
 /// Long arithmetic in one type, on no data.
 fn heavy(dtype: Dtype, len: usize) -> Tensor<'static> {
@@ -129,17 +129,22 @@ fn the_errors_that_users_meet_name_a_remedy() {
 }
 
 #[test]
-fn a_profile_without_a_usable_gpu_serves_until_the_driver_changes() {
+fn a_profile_without_a_gpu_serves_until_one_starts() {
     let folder = tempfile::tempdir().unwrap();
     let engine_on = |settings| {
         Fake::install(settings).state().cache_folder = Some(folder.path().into());
-        Engine::new().on(Placement::Cpu)
+        Engine::new()
     };
-    let basis = |settings| engine_on(settings).plan(&[&heavy(Dtype::F32, 1 << 16)]).unwrap().basis;
+    let plan = |engine: &Engine| engine.plan(&[&heavy(Dtype::F32, 1 << 16)]).unwrap();
     let old = Settings { card: Card { capability: (6, 1), ..Card::H100 }, ..settings() };
 
-    assert_eq!(basis(old), Basis::Assumed);
+    assert_eq!(plan(&engine_on(old)).basis, Basis::Assumed);
     let measured = engine_on(old).machine().unwrap();
-    assert_eq!((engine_on(old).machine(), basis(old)), (Ok(measured), Basis::Measured));
-    assert_eq!(basis(Settings { cuda_version: 13_010, ..old }), Basis::Assumed);
+    assert_eq!(plan(&engine_on(old)).basis, Basis::Measured);
+    assert_eq!(engine_on(Settings { devices: 0, ..old }).machine(), Ok(measured));
+
+    let upgraded = engine_on(settings());
+    assert!(plan(&upgraded).all_gpu_seconds.is_some());
+    upgraded.start_gpu().unwrap();
+    assert_eq!(plan(&upgraded).basis, Basis::Assumed);
 }

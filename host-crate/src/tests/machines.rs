@@ -46,3 +46,16 @@ fn a_card_is_found_however_its_name_is_written_and_says_that_it_is_not_measured(
     assert_eq!((&t4.cpu, t4.gpu.unwrap().memory_bytes), (&own.cpu, 16 << 30));
     assert!(error.to_string().contains("t4, l4, rtx3060"), "{error}");
 }
+
+#[test]
+fn staging_is_as_slow_as_the_processor_or_the_link_but_not_both() {
+    let staging = |copy_bandwidth, card| {
+        let mut own = Machine::assumed(2);
+        own.cpu.copy_bandwidth = copy_bandwidth;
+        let gpu = own.with_gpu(card).unwrap().gpu.unwrap();
+        [gpu.staged_upload_bandwidth, gpu.upload_bandwidth]
+    };
+    assert_eq!(staging(5e9, "t4")[0], staging(5e9, "NVIDIA H100 80GB HBM3")[0]);
+    let [staged, link] = staging(200e9, "t4");
+    assert_eq!(staged, link);
+}

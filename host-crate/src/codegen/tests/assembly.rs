@@ -183,7 +183,7 @@ fn a_kernel_of_each_kind_assembles_in_slices() {
             .entries()
             .find_map(|entry| Some((entry, extract(library, entry, None).ok()?)))
     });
-    for (entry, ptx) in every_template().into_iter().step_by(8).chain(whole) {
+    for (entry, ptx) in every_template().into_iter().step_by(4).chain(whole) {
         assemble(entry, &crate::codegen::sliced(&ptx, entry).unwrap());
     }
 }
