@@ -91,9 +91,12 @@ pub unsafe fn stream(to: *mut u8, from: *const u8, bytes: usize) {
         to.copy_from_nonoverlapping(from, head);
         #[cfg(target_arch = "x86_64")]
         for line in (head..end).step_by(LINE) {
-            use std::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
-            for part in [line, line + 16, line + 32, line + 48] {
-                _mm_stream_si128(to.add(part).cast(), _mm_loadu_si128(from.add(part).cast()));
+            use std::arch::x86_64::{__m128i, _mm_stream_si128};
+            // A line is read whole first. Where `to` lies just past `from` within a page, a load would wait
+            // for the store before it, and on a Xeon the copy then takes twelve times as long.
+            let parts = from.add(line).cast::<[__m128i; 4]>().read_unaligned();
+            for (number, part) in parts.into_iter().enumerate() {
+                _mm_stream_si128(to.add(line).cast::<__m128i>().add(number), part);
             }
         }
         to.add(end).copy_from_nonoverlapping(from.add(end), bytes - end);
