@@ -104,7 +104,7 @@ pub enum Op {
     MinKey,
     /// A uniform element from a `u64` seed and a `u64` index.
     #[doc(hidden)]
-    Random,
+    Random = 45, // The number that it was released with.
     /// 2 to the power `a`.
     Exp2,
     /// `exp(a) - 1`, precise near 0.
