@@ -89,10 +89,10 @@ enum Command {
 pub struct Usage(pub String);
 
 fn main() -> ExitCode {
-    let matches = grammar().get_matches_from(with_default_command(std::env::args_os().collect()));
-    let line = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     #[cfg(target_os = "linux")]
     last_words::prepare();
+    let matches = grammar().get_matches_from(with_default_command(std::env::args_os().collect()));
+    let line = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     // The commands use rayon themselves too.
     breakeven::limits::threads();
     match run(line.command, Output::new(line.json)) {
