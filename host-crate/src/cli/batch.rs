@@ -82,38 +82,33 @@ impl Batch {
             });
             for (index, (path, [output, preview])) in self.inputs.iter().zip(targets).enumerate() {
                 let (file, progress) = (path.display().to_string(), self.progress(index));
-                let done =
-                    arrays.recv().unwrap_or_else(|_| self.selection.read(path)).and_then(|array| {
-                        progress.suspend(|| warn(path, &array));
-                        runner.preparer()(array.grid().len())?;
-                        runner.run_one_of_many(|engine| {
-                            let mut item = Item {
-                                array,
-                                output,
-                                preview,
-                                warnings: Vec::new(),
-                                progress: progress.clone(),
-                            };
-                            let result =
-                                work(engine, &mut item).map_err(|error| naming(&file, error));
-                            progress.clear();
-                            for warning in item.warnings {
-                                output::warning(format_args!("{file}: {warning}"));
+                let read = arrays.recv().unwrap_or_else(|_| self.selection.read(path));
+                let done = read.and_then(|array| {
+                    progress.suspend(|| warn(path, &array));
+                    runner.preparer()(array.grid().len())?;
+                    runner.run_one_of_many(|engine| {
+                        let mut item = Item {
+                            array,
+                            output,
+                            preview,
+                            warnings: Vec::new(),
+                            progress: progress.clone(),
+                        };
+                        let result = work(engine, &mut item).map_err(|error| naming(&file, error));
+                        progress.clear();
+                        for warning in item.warnings {
+                            output::warning(format_args!("{file}: {warning}"));
+                        }
+                        let named = |Outcome { mut json, text }| {
+                            json["file"] = json!(file);
+                            Outcome {
+                                json,
+                                text: if self.is_many() { format!("{file}: {text}") } else { text },
                             }
-                            let named = |Outcome { mut json, text }| {
-                                json["file"] = json!(file);
-                                Outcome {
-                                    json,
-                                    text: if self.is_many() {
-                                        format!("{file}: {text}")
-                                    } else {
-                                        text
-                                    },
-                                }
-                            };
-                            Ok(result?.into_iter().map(named).collect())
-                        })
-                    });
+                        };
+                        Ok(result?.into_iter().map(named).collect())
+                    })
+                });
                 progress.clear();
                 match done {
                     Err(error) if self.is_many() && !error.is::<ClosedPipe>() => {

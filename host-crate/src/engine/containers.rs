@@ -1,7 +1,6 @@
 //! Making containers, and copying between them.
 
 use super::Engine;
-use crate::driver::DeviceBlock;
 use crate::expr::input;
 use crate::memory::{Array, DeviceVec, PinnedVec, Source, Target};
 use crate::plan::Placement;
@@ -47,12 +46,10 @@ impl Engine {
         if !address.is_multiple_of(size_of::<T>() as u64) {
             return Err(Error::Invalid(format!("{address:#x} is not aligned for {}", T::DTYPE)));
         }
-        let context = &self.queue()?.device.context;
-        context.synchronize()?;
         // SAFETY: the caller's contract.
         Ok(DeviceVec::from_array(unsafe {
             let block =
-                DeviceBlock::foreign(context, (address, len * size_of::<T>()), Box::new(owner));
+                self.executor.foreign_block((address, len * size_of::<T>()), Box::new(owner))?;
             Array::on_device(&block, 0, len, T::DTYPE)
         }))
     }

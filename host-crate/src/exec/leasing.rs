@@ -33,13 +33,26 @@ impl Executor {
         dtype: Dtype,
         owner: Owner,
     ) -> Result<Mutable> {
+        // SAFETY: the caller's contract.
+        unsafe {
+            let block = self.foreign_block((address, len * dtype.size()), owner)?;
+            Ok(Mutable::on_device(&block, len, dtype))
+        }
+    }
+
+    /// The same for so many bytes at an address.
+    ///
+    /// # Safety
+    /// As for [`DeviceBlock::foreign`].
+    pub unsafe fn foreign_block(
+        &self,
+        place: (u64, usize),
+        owner: Owner,
+    ) -> Result<Arc<DeviceBlock>> {
         let context = &self.queue()?.device.context;
         context.synchronize()?;
         // SAFETY: the caller's contract.
-        unsafe {
-            let block = DeviceBlock::foreign(context, (address, len * dtype.size()), owner);
-            Ok(Mutable::on_device(&block, len, dtype))
-        }
+        Ok(unsafe { DeviceBlock::foreign(context, place, owner) })
     }
 
     /// Gives an array all the elements of a buffer, and tells whether it could: no lease may be in the way.

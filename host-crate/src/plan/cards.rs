@@ -2,7 +2,7 @@
 
 use super::{GpuProfile, Machine};
 
-struct Card {
+struct Datasheet {
     /// What users call it, as [`simplified`] leaves that.
     key: &'static str,
     name: &'static str,
@@ -18,7 +18,7 @@ struct Card {
 
 macro_rules! cards {
     ($($key:literal $name:literal: $gibibytes:literal, $bandwidth:literal, $teraflops:literal, $ratio:literal, $pcie:expr;)*) => {
-        &[$(Card {
+        &[$(Datasheet {
             key: $key,
             name: $name,
             gibibytes: $gibibytes,
@@ -31,7 +31,7 @@ macro_rules! cards {
 }
 
 /// The first is the one that has been measured.
-const CARDS: &[Card] = cards! {
+const CARDS: &[Datasheet] = cards! {
     "h100" "H100 80GB HBM3": 80, 3350.0, 67.0, 2.0, (5, 16);
     "a100" "A100 40GB": 40, 1555.0, 19.5, 2.0, (4, 16);
     "v100" "V100 PCIe 16GB": 16, 900.0, 14.0, 2.0, (3, 16);
@@ -43,7 +43,7 @@ const CARDS: &[Card] = cards! {
     "rtx5090" "GeForce RTX 5090": 32, 1792.0, 104.8, 64.0, (5, 16);
 };
 
-impl Card {
+impl Datasheet {
     fn pcie_bandwidth(&self) -> f64 {
         2_f64.powi(self.pcie.0) * f64::from(self.pcie.1)
     }
