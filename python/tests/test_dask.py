@@ -2,6 +2,7 @@
 
 import pickle
 
+import cloudpickle
 import dask
 import dask.array as da
 import numpy as np
@@ -113,6 +114,41 @@ def test_beside_numpys_chunks_and_whole_arrays_the_result_is_dasks_of_ours(sourc
             else {"da": da, "b": a},
         ).__array__(),
     )
+
+
+@pytest.mark.parametrize(
+    "source",
+    cases(
+        """x[whole]  x[:, whole]  x[whole, 2]  np.take(x, whole, 1)  assigned(x, whole, 99)
+        assigned(x, np.s_[:, whole], np.arange(4))  x[chunked]  assigned(x, chunked, 99)
+        assigned(x, np.s_[:, chunked], np.arange(4))  assigned(x, chunked[chunked > 0], 99)
+        assigned(x, np.s_[2, x.argmax(axis=1)], 99)"""
+    ),
+)
+def test_indices_may_be_ours(source):
+    a, indices = numbers(23, 17)["x"], np.array([-1, 3, 0, -9])
+    names = {"np": np, "assigned": assigned}
+    x, chunked = (in_chunks(array).map_blocks(be.asarray) for array in (a, indices))
+    got = eval(source, names | {"x": x, "whole": be.asarray(indices), "chunked": chunked})
+    assert kinds_of_chunks(got) == {be.Array}
+    assert_same(got.compute(), eval(source, names | {"x": a, "whole": indices, "chunked": indices}))
+
+
+@pytest.mark.parametrize(
+    "source", cases("x[k]  x[-k, 1:]  x[k:, :k]  assigned(x, k, 99)  assigned(x, np.s_[k:, k], 99)")
+)
+def test_an_index_may_be_a_lazy_number(source):
+    a, k = numbers(23, 17)["x"], abs(be.arange(LAZY) - 3).argmin()
+    assert type(k) is be.Array
+    names = {"np": np, "assigned": assigned}
+    got = eval(source, names | {"x": in_chunks(a).map_blocks(be.asarray), "k": k})
+    assert_same(got.compute(), eval(source, names | {"x": a, "k": 3}))
+
+
+def test_an_assignment_among_numpys_chunks_needs_no_breakeven():
+    x = assigned(da.zeros(6, chunks=2), da.arange(1, 6, 3, chunks=1), 7)
+    assert b"breakeven" not in cloudpickle.dumps(x)
+    assert x.compute().tolist() == [0, 7, 0, 0, 7, 0]
 
 
 def test_chunks_go_back_to_numpy_and_into_a_store():

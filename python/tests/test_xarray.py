@@ -108,3 +108,47 @@ def test_assignment_by_labels_and_by_points():
     assert type(got.data) is be.Array
     assert_alike(got, wanted)
     assert "t: 23" in repr(got) and type(got.values) is np.ndarray
+
+
+@pytest.mark.parametrize(
+    "key",
+    cases(
+        """dict(t=[1,3],s=[2,4])  dict(t=[1,3,0],s=[2,4])  dict(t=3,s=[2,4,5])
+        dict(t=u[:5].pad(s=9).rename(s='t')>1,s=u>1)  dict(s=u.argmax('s'))"""
+    ),
+)
+def test_assignment_to_rows_and_columns(key):
+    def assigned(convert):
+        arrays = labelled((23, 17), convert)
+        cube, index = arrays["x"].expand_dims(z=2, axis=1).copy(), eval(key, arrays)
+        shape = cube[index].shape
+        cube[index] = 100 + np.arange(np.prod(shape)).reshape(shape)
+        return cube
+
+    got, wanted = map(assigned, HOLDERS["alone"])
+    assert type(got.data) is be.Array
+    assert_alike(got, wanted)
+
+
+@holders
+@shapes
+@pytest.mark.parametrize(
+    "source",
+    cases(
+        """holes[:, 0].idxmax()  holes[:, 0].idxmin('t')  x.isel(x.compute().argmax(...))
+        x.isel(t=holes[:, 0].argmax('t').compute())  x[x[:, 0].argmin('t').compute().data]
+        x.isel(t=n.max().compute(), s=[5, 1])"""
+    ),
+)
+def test_an_index_with_no_axes_drops_its_dimension(source, shape, holder):
+    got, wanted = (outcome(source, shape, convert)[1] for convert in HOLDERS[holder])
+    assert_alike(got, wanted)
+
+
+def test_one_element_is_a_view():
+    x = xr.DataArray(be.zeros((2, 2)))
+    first, last = x[0, 0], x[1, 1]
+    first[...] = 3
+    last += 5
+    assert type(first.data) is be.Array
+    assert x.values.tolist() == [[3, 0], [0, 5]]
