@@ -45,14 +45,15 @@ PROGRAMS: list[Callable[[Any], Any]] = [lowered, running, diffused, counted]
 
 
 def hold(pipe: Connection) -> None:
-    """Fills the GPU, frees 2 GiB, says so, and keeps the rest until it is answered."""
+    """Fills the GPU, frees 2 GiB, says so, and keeps the rest until the pipe closes."""
     held = []
     with contextlib.suppress(MemoryError):
         while True:
             held.append(be.asarray(be.arange(1 << 25), device="gpu"))
     del held[-8:]
+    be.trim()
     pipe.send(len(held))
-    pipe.recv()
+    pipe.poll(None)
 
 
 def job(number: int, placement: str) -> str:

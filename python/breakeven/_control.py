@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from . import _core, _fallback
-from ._core import evaluate, wait
+from ._core import evaluate, trim, wait
 
-__all__ = ["Plan", "evaluate", "explain", "on", "strict", "wait"]
+__all__ = ["Plan", "evaluate", "explain", "on", "strict", "trim", "wait"]
 
 
 @contextlib.contextmanager

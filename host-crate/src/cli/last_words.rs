@@ -6,12 +6,16 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 use std::{fs, io, mem, panic, ptr};
 
 thread_local! {
-    /// Whether this thread has been refused an allocation. Rust's report of that may make others, which succeed.
-    static WAS_REFUSED: Cell<bool> = const { Cell::new(false) };
+    /// When this thread was last refused an allocation. Rust's report of that may make others, which succeed.
+    static REFUSAL: Cell<Option<Instant>> = const { Cell::new(None) };
 }
+
+/// A thread that has gone on for this long after a refusal has coped with it. Printing a backtrace takes less.
+const COPED: Duration = Duration::from_secs(5);
 
 /// The system's allocator. It cannot end the program itself, as many callers cope with a refusal.
 struct Watched;
@@ -21,7 +25,7 @@ static ALLOCATOR: Watched = Watched;
 
 fn noted(memory: *mut u8) -> *mut u8 {
     if memory.is_null() {
-        WAS_REFUSED.set(true);
+        REFUSAL.set(Some(Instant::now()));
     }
     memory
 }
@@ -76,7 +80,8 @@ extern "C" fn on_abort(signal: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {
 
 /// The C library's own allocations, and those that pass by the global allocator, leave only `errno` behind.
 fn exit_if_refused() {
-    if WAS_REFUSED.get() || io::Error::last_os_error().kind() == io::ErrorKind::OutOfMemory {
+    let was_refused = REFUSAL.get().is_some_and(|refusal| refusal.elapsed() < COPED);
+    if was_refused || io::Error::last_os_error().kind() == io::ErrorKind::OutOfMemory {
         exit_with(&["memory ran out: use less data, free some memory, or raise the limit"]);
     }
 }

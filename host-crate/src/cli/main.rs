@@ -65,7 +65,7 @@ enum Command {
     Series(series::Arguments),
     /// Describe an array or a volume
     Info(info::Arguments),
-    /// Evaluate a NumPy expression over files, in one fused pass
+    /// Evaluate a NumPy expression over files, as one planned program
     Eval(eval::Arguments),
     /// Count or mask the values below, above or between levels
     Threshold(threshold::Arguments),

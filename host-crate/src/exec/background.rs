@@ -11,6 +11,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::{Executor, LazyGpu};
 use crate::algorithms::Kernels;
+use crate::gpu::KernelId;
 use crate::parallel::interrupt;
 use crate::program::Program;
 use crate::record::Recorder;
@@ -20,16 +21,17 @@ static IN_DRIVER: RwLock<()> = RwLock::new(());
 
 /// Tells when the GPU has started and some kernels are compiled, or that has failed. A failure is
 /// met again, and reported, by whoever uses them.
-#[derive(Clone, Default)]
-pub(super) struct Ticket(Arc<OnceLock<()>>);
+pub(super) struct Ticket(Vec<Done>);
+
+type Done = Arc<OnceLock<()>>;
 
 impl Ticket {
     pub fn is_done(&self) -> bool {
-        self.0.get().is_some()
+        self.0.iter().all(|done| done.get().is_some())
     }
 
     pub fn wait(&self) {
-        self.0.wait();
+        self.0.iter().for_each(|done| *done.wait());
     }
 
     /// Waits for all of these, and tells whether they came in time.
@@ -42,17 +44,18 @@ impl Ticket {
     }
 }
 
+/// Starts the GPU, and compiles any one kernel. So those of a sort are compiled side by side.
 struct Job {
     key: u64,
-    kernels: Kernels,
+    kernel: Option<KernelId>,
     program: Program,
     recorder: Option<Arc<Recorder>>,
-    ticket: Ticket,
+    done: Done,
 }
 
 impl Drop for Job {
     fn drop(&mut self) {
-        let _ = self.ticket.0.set(());
+        let _ = self.done.set(());
     }
 }
 
@@ -76,20 +79,23 @@ pub(super) struct Background {
 impl Executor {
     /// Has the GPU started and `kernels` compiled for `program`, unless that is under way.
     pub(super) fn prepare_in_background(&self, kernels: Kernels, program: &Program) -> Ticket {
+        let jobs = kernels.iter().map(Some).chain(kernels.is_empty().then_some(None));
+        Ticket(jobs.map(|kernel| self.queue_job(kernel, program)).collect())
+    }
+
+    fn queue_job(&self, kernel: Option<&KernelId>, program: &Program) -> Done {
         let background = &self.shared.background;
-        let keys: Vec<_> = kernels.iter().map(|kernel| kernel.key(program)).collect();
-        let key = FxBuildHasher.hash_one(&keys);
-        drop(keys);
+        let key = FxBuildHasher.hash_one(kernel.map(|kernel| kernel.key(program)));
         let (mut threads, mut jobs) = (background.threads.lock(), background.jobs.lock());
         if let Some(job) = jobs.begun.iter().chain(&jobs.waiting).find(|job| job.key == key) {
-            return job.ticket.clone();
+            return job.done.clone();
         }
-        let (ticket, program) = (Ticket::default(), program.clone());
+        let (done, kernel, program) = (Done::default(), kernel.cloned(), program.clone());
         let recorder = self.recording.as_ref().map(|recording| recording.recorder.clone());
-        let job = Arc::new(Job { key, kernels, program, recorder, ticket: ticket.clone() });
+        let job = Arc::new(Job { key, kernel, program, recorder, done: done.clone() });
         if jobs.begun.len() >= if self.shared.options.is_long_lived { MOST_THREADS } else { 1 } {
             jobs.waiting.push_back(job);
-            return ticket;
+            return done;
         }
         wait_at_exit();
         let (gpu, all, first) = (self.shared.gpu.clone(), background.jobs.clone(), job.clone());
@@ -109,7 +115,7 @@ impl Executor {
             threads.push(thread);
             jobs.begun.push(job);
         }
-        ticket
+        done
     }
 
     /// Waits until all that it has been asked to prepare is ready.
@@ -142,10 +148,8 @@ impl Job {
         let queue = (IN_DRIVER.read(), gpu.start(self.recorder.as_deref())).1.ok()?;
         let queue =
             self.recorder.as_ref().map_or(queue.clone(), |recorder| queue.recording_to(recorder));
-        self.kernels.iter().try_for_each(|kernel| {
-            let _in_driver = IN_DRIVER.read();
-            kernel.compile(&queue, &self.program).ok().map(drop)
-        })
+        let _in_driver = IN_DRIVER.read();
+        self.kernel.as_ref()?.compile(&queue, &self.program).ok().map(drop)
     }
 }
 

@@ -30,8 +30,8 @@ pub(super) struct OnGpu<'c> {
     budget: Option<usize>,
     /// Whether the CPU takes chunks too.
     shared: bool,
-    /// See [`Self::is_better_selected_whole`].
-    selects_whole: bool,
+    /// See [`Self::is_better_made_whole`].
+    makes_whole: bool,
 }
 
 impl<'c> OnGpu<'c> {
@@ -57,7 +57,7 @@ impl<'c> OnGpu<'c> {
             operands,
             budget,
             shared,
-            selects_whole: false,
+            makes_whole: false,
         };
         let needed = cx.reserve()?;
         let ran = cx.stage().and_then(|()| match task.len() {
@@ -144,8 +144,8 @@ impl<'c> OnGpu<'c> {
                 _ => unsafe { self.queue.allocate_array(output.len, output.dtype) },
             }?;
         }
-        self.selects_whole = self.is_better_selected_whole()?;
-        if self.selects_whole {
+        self.makes_whole = self.is_better_made_whole()?;
+        if self.makes_whole {
             for output in &mut self.operands.to_mut().outputs {
                 // SAFETY: only what is filled is read.
                 *output = unsafe { self.queue.allocate_array(output.len, output.dtype) }?;
@@ -187,37 +187,47 @@ impl<'c> OnGpu<'c> {
 
     /// Whether the inputs should be uploaded whole, and fit. Several sweeps then cross PCIe once.
     /// And one whose outputs stay on the device has nothing to overlap its upload with but a
-    /// kernel, while each chunk would wait for the carry of the last.
+    /// kernel, while each chunk would cost a launch, or wait for the carry of the last.
     fn is_better_resident(&self) -> Result<bool> {
         let Operands { pass, outputs, .. } = &self.task.operands;
-        let is_pageable =
-            |input: &Array<'_>| input.residence(self.executor.ordinal()) == Residence::Pageable;
-        let gains = match self.task.algorithm.access() {
-            Access::Repeated => true,
-            Access::Carried => {
-                outputs.iter().all(Array::is_on_device) && pass.inputs.iter().any(is_pageable)
-            }
-            _ => false,
-        };
         let bytes: usize =
             pass.inputs.iter().filter(|input| !input.is_on_device()).map(Array::bytes).sum();
+        let only_uploads = || {
+            outputs.iter().all(Array::is_on_device)
+                && pass.inputs.iter().any(|input| self.is_pageable(input))
+        };
+        let gains = match self.task.algorithm.access() {
+            Access::Repeated => true,
+            Access::Carried => only_uploads(),
+            Access::Independent => !outputs.is_empty() && bytes > USUAL_SLOT && only_uploads(),
+            _ => false,
+        };
         Ok(gains && bytes > 0 && self.has_room_for(bytes)?)
     }
 
-    /// Whether a selection from device data for pageable memory should be made on the device first, and fits.
-    /// A streamed chunk has to fit in a slot though all of it be selected, and each waits for the count before it.
-    fn is_better_selected_whole(&self) -> Result<bool> {
+    /// Whether what a map or a selection makes of device data for pageable memory should be made on the device first,
+    /// and fits. Its download has nothing to overlap with but the kernel. And a streamed chunk of a selection has to
+    /// fit in a slot though all of it be selected, and waits for the count before it.
+    fn is_better_made_whole(&self) -> Result<bool> {
         let (task, outputs) = (self.task, &self.task.operands.outputs);
-        let is_pageable =
-            |output: &Array<'_>| output.residence(self.executor.ordinal()) == Residence::Pageable;
-        let gains = task.algorithm.access() == Access::Carried
-            && task.outputs.iter().all(|(_, extent)| extent.is_counted())
-            && outputs.iter().all(is_pageable)
+        let mut extents = task.outputs.iter().map(|&(_, extent)| extent);
+        let is_of_kind = match task.algorithm.access() {
+            Access::Independent => extents.all(|extent| extent == Extent::PerElement),
+            Access::Carried => extents.all(Extent::is_counted) && task.len() <= LONGEST_CARRIED,
+            _ => false,
+        };
+        let bytes = outputs.iter().map(Array::bytes).fold(0, usize::saturating_add);
+        let gains = is_of_kind
+            && bytes > USUAL_SLOT
+            && task.len() > 0
             && task.reads().next().is_some()
             && task.reads().all(Array::is_on_device)
-            && (1..=LONGEST_CARRIED).contains(&task.len());
-        let bytes = outputs.iter().map(Array::bytes).sum();
-        Ok(gains && bytes > USUAL_SLOT && self.has_room_for(bytes)?)
+            && outputs.iter().all(|output| self.is_pageable(output));
+        Ok(gains && self.has_room_for(bytes)?)
+    }
+
+    fn is_pageable(&self, array: &Array<'_>) -> bool {
+        array.residence(self.executor.ordinal()) == Residence::Pageable
     }
 
     /// Whether so many bytes of device memory can be had, besides the algorithm's own.
@@ -226,9 +236,14 @@ impl<'c> OnGpu<'c> {
         Ok(bytes.saturating_add(scratch) <= self.budget()?)
     }
 
-    /// Brings back as much of each output as a [whole selection](Self::is_better_selected_whole) has filled.
-    fn collect_selected(&self) -> Result<()> {
-        let (task, count) = (self.task, self.progress.wait_for_count(self.task.len())?);
+    /// Brings back as much of each output as has been filled, if they were [made whole](Self::is_better_made_whole).
+    fn collect_whole(&self) -> Result<()> {
+        let task = self.task;
+        let count = match task.algorithm.access() {
+            Access::Carried => self.progress.wait_for_count(task.len())?,
+            // A kernel that fails must do so before the output begins to change.
+            _ => self.queue.wait().map(|()| task.len())?,
+        };
         let outputs = task.operands.outputs.iter().zip(&self.operands.outputs);
         self.progress.begin_writing();
         for ((output, staged), (_, extent)) in outputs.zip(&task.outputs) {
@@ -241,8 +256,8 @@ impl<'c> OnGpu<'c> {
 
     /// Brings back the outputs that were staged. The CPU has finished with them.
     pub fn collect(self) -> Result<()> {
-        if self.selects_whole {
-            return self.collect_selected();
+        if self.makes_whole {
+            return self.collect_whole();
         }
         for (number, output, extent) in self.staged_outputs() {
             let staged = &self.operands.outputs[number];

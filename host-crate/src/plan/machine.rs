@@ -196,7 +196,8 @@ impl Machine {
     pub(super) fn describe(&self, with_gpu: bool) -> String {
         let gpu = self.gpu.as_ref().filter(|_| with_gpu);
         let gpu = gpu.map_or(String::new(), |gpu| format!(" and {}", gpu.name));
-        format!("{} ({} threads){gpu}", self.cpu.name, self.cpu.threads)
+        let plural = if self.cpu.threads == 1 { "" } else { "s" };
+        format!("{} ({} thread{plural}){gpu}", self.cpu.name, self.cpu.threads)
     }
 
     /// Reads a stored profile.

@@ -136,3 +136,17 @@ fn a_selection_from_the_device_is_one_launch_if_there_is_room_for_it() {
         rig.finish();
     }
 }
+
+#[test]
+fn a_map_that_crosses_pcie_one_way_is_one_launch_if_there_is_room_for_it() {
+    let (data, next) = (counting(0, 600_000), counting(1, 600_000));
+    for (budget, is_whole) in [(usize::MAX, true), (1 << 20, false)] {
+        let rig = Rig::interpreted(Engine::builder().device_budget(budget));
+        let on_device = rig.gpu.eval_on_device(input(&data) + 2).unwrap();
+        assert_eq!(rig.launches() == 1, is_whole);
+        assert_eq!(rig.gpu.eval(input(&on_device) - 1).unwrap(), next);
+        assert_eq!(rig.launches() == 2, is_whole);
+        drop(on_device);
+        rig.finish();
+    }
+}

@@ -256,8 +256,10 @@ impl<'p> Evaluator<'p> {
             && steps.kept().all(|value| direct.contains(&value));
         if is_unbuffered && self.distant.is_empty() {
             self.longest = usize::MAX;
-        } else if may_grow && self.distant.is_empty() {
-            self.longest = self.longest.max(self.longest_if_sparse(&steps, is_per_line));
+        } else if may_grow && let longest @ 1.. = self.longest_if_sparse(&steps, is_per_line) {
+            // One loop leaves no gaps to fetch in. Fetching before it costs a Xeon up to a third more time.
+            self.distant.clear();
+            self.longest = self.longest.max(longest);
         }
         self.weighted = steps.weighted.map(|weighted| {
             (tiled::find_weighted(&weighted), Sides::new(pass, weighted.sides, weighted.line))

@@ -148,19 +148,18 @@ impl NdArray {
     /// Whether a write in place costs less than a new value of the whole base.
     fn is_cheap_in_place(&self, state: &mut State, values: Argument<'_>) -> bool {
         let (layout, whole) = (self.known_layout().expect("it has been counted"), state.len);
+        let is_ready = |array: &Self| {
+            array.base.state.try_lock().is_some_and(|state| state.is_at_rest() || state.is_light())
+        };
         if is_small(whole, self.dtype()) {
             // Lazy values that replace all of a small array are a loop's state, which should stay lazy.
-            let is_ready = |array: &Self| {
-                array.is_view_of(self)
-                    || array
-                        .base
-                        .state
-                        .try_lock()
-                        .is_some_and(|state| state.is_at_rest() || state.is_light())
-            };
-            return layout.len() < whole || values.array().is_none_or(is_ready);
+            return layout.len() < whole
+                || values.array().is_none_or(|array| array.is_view_of(self) || is_ready(array));
         }
-        layout.len() <= whole / 2 && state.rest().is_some()
+        // A copy from another array's memory has no arithmetic to fuse with what follows.
+        let is_copy = |array: &Self| !array.is_on_gpu() && !array.is_small() && is_ready(array);
+        (layout.len() <= whole / 2 || layout.len() < whole && values.array().is_some_and(is_copy))
+            && state.rest().is_some()
     }
 
     fn write_now(
