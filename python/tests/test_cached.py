@@ -74,6 +74,17 @@ def test_an_update_in_place_spares_earlier_results_and_overlapping_operands(size
     assert_same(theirs[1:], x[1:] + x[:-1])
 
 
+def test_a_large_copy_into_an_array_spares_earlier_results_and_its_source():
+    x, y = np.arange(float(LAZY)), -np.arange(float(LAZY))
+    target, source = be.asarray(x), be.asarray(y)
+    earlier, snapshot = be.exp(-target), target.copy()
+    target[1:] = source[:-1]
+    source[:] = 7
+    assert_same(target, np.concatenate([x[:1], y[:-1]]))
+    assert_same(earlier, np.exp(-x))
+    assert_same(snapshot, x)
+
+
 def test_an_update_that_numpy_refuses_changes_nothing():
     x = be.asarray(np.arange(6, dtype=np.uint8))
     for operand, error in [(0.5, TypeError), (300, OverflowError), (be.asarray(x[:4]), ValueError)]:

@@ -183,6 +183,19 @@ def test_running_out_of_device_memory_is_a_memory_error_and_harms_nothing():
     assert float((x + 1).sum()) == 2 * LARGE
 
 
+def test_trim_gives_idle_device_memory_back():
+    import cupy
+
+    x = be.ones(1 << 30, np.uint8, device="gpu") + 1
+    be.evaluate(x)
+    be.wait()
+    del x
+    before, _ = cupy.cuda.Device().mem_info
+    be.trim()
+    after, _ = cupy.cuda.Device().mem_info
+    assert after - before >= 1 << 30
+
+
 def test_a_profile_shows_transfers_and_compiles_by_line():
     source = uniform(LARGE)
     with be.profile() as profile:
