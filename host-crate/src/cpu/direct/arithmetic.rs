@@ -68,14 +68,25 @@ unsafe fn lines<T: Copy, const LANES: usize>(
             [a, b] if [a, b] == [Some(size), Some(-size)] => {
                 by_vectors(axes, first, op, vector, reversed)
             }
-            _ => for_each_place(&axes[1..], first, |[to, a, b]| {
-                for index in 0..len as isize {
-                    let at = |line: *mut u8, step| line.offset(index * step).cast::<T>();
-                    at(to, size).write(op(at(a, a_step).read(), at(b, b_step).read()));
-                }
-            }),
+            _ => one_by_one(axes, first, op),
         }
     }
+}
+
+/// On its own, its loop keeps every pointer in a register.
+///
+/// # Safety
+/// As for [`lines`].
+#[inline(never)]
+unsafe fn one_by_one<T: Copy>(axes: &[Axis<3>], first: [*mut u8; 3], op: impl Fn(T, T) -> T) {
+    let (len, [_, a_step, b_step]) = axes[0];
+    for_each_place(&axes[1..], first, |[to, mut a, mut b]| {
+        for index in 0..len {
+            // SAFETY: the caller's contract.
+            unsafe { to.cast::<T>().add(index).write(op(*a.cast(), *b.cast())) };
+            (a, b) = (a.wrapping_offset(a_step), b.wrapping_offset(b_step));
+        }
+    });
 }
 
 /// A line's last vector overlaps the one before it, so that no element is left to do alone.
