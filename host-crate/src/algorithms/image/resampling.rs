@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kernels::image::resampling::{Entry, Map, OWN, Resampling, Tap, add_corner};
+use kernels::image::resampling::{Axis, Entry, Map, OWN, Resampling, Tap, add_corner};
 use kernels::image::{Mode, Rounding, Samples};
 use kernels::ops::cast;
 use kernels::ops::math::Float;
@@ -23,7 +23,7 @@ const LONGEST: usize = 1 << 20;
 pub struct Resampler {
     map: Map,
     dtypes: [Dtype; 2],
-    /// The taps of each index of each axis, if the map takes each axis to itself.
+    /// The taps of each index of each axis, if the map takes each axis to itself. Their offsets are indices.
     taps: Option<[Vec<[Tap; 2]>; 3]>,
 }
 
@@ -33,9 +33,17 @@ impl Resampler {
         let is_diagonal = (0..9).all(|cell| cell % 4 == 0 || map.rows[cell / 3][cell % 3] == 0.0);
         let table = |axis: usize| {
             let (scale, shift) = (map.rows[axis][axis], map.rows[axis][3]);
-            (0..map.to[axis])
-                .map(|index| map.axis(axis).taps(shift + (index as f64 + centre) * scale))
-                .collect()
+            let (line, mut taps) = (line(&map, axis), Vec::with_capacity(map.to[axis]));
+            // The GPU waits for this, and only these instructions can round without a call.
+            vectorized(
+                #[inline(always)]
+                || {
+                    for index in 0..map.to[axis] as u32 {
+                        taps.push(line.taps(shift + (f64::from(index) + centre) * scale));
+                    }
+                },
+            );
+            taps
         };
         let is_short = map.to.iter().chain(&map.from).all(|&len| len <= LONGEST);
         let taps = (is_diagonal && is_short).then(|| [0, 1, 2].map(table));
@@ -65,24 +73,26 @@ impl Resampler {
 
     /// The taps as a kernel takes them. Rows that only fill a thread's share repeat the last.
     fn entries<W: Float>(&self, taps: &[Vec<[Tap; 2]>; 3]) -> Vec<[Entry<W>; 2]> {
-        let of_axis = |axis: usize| {
-            let (taps, len) = (&taps[axis], self.map.to[axis]);
-            let entries = move |index: usize| {
-                taps[index.min(len - 1)].map(|tap| Entry::of(tap, self.map.axis(axis)))
-            };
-            (0..if axis == 1 { len.next_multiple_of(OWN) } else { len }).map(entries)
-        };
-        (0..3).flat_map(of_axis).collect()
+        let mut entries = Vec::with_capacity(taps.iter().map(Vec::len).sum::<usize>() + OWN);
+        for (axis, taps) in taps.iter().enumerate() {
+            let entry = |tap| Entry::of(tap, line(&self.map, axis));
+            entries.extend(taps.iter().map(|&[first, second]| [entry(first), entry(second)]));
+            if axis == 1 {
+                let len = self.map.to[0] + taps.len().next_multiple_of(OWN);
+                entries.resize(len, entries[entries.len() - 1]);
+            }
+        }
+        entries
     }
 
     /// The input's planes that some of the output's depend on.
     fn halo(&self, planes: Range<usize>) -> Range<usize> {
-        let Map { from: [count, rows, columns], to, border, .. } = self.map;
+        let Map { from: [count, ..], to, border, .. } = self.map;
         let (mut least, mut greatest) = (f64::INFINITY, f64::NEG_INFINITY);
         let mut include = |at: f64| (least, greatest) = (least.min(at), greatest.max(at));
         if let Some([taps, ..]) = &self.taps {
             let read = taps[planes].as_flattened().iter().filter(|tap| tap.offset >= 0);
-            read.for_each(|tap| include((tap.offset as usize / (rows * columns)) as f64));
+            read.for_each(|tap| include(tap.offset as f64));
         } else {
             // Each step of a coordinate's sum keeps the order of the indices, so the corners have its extremes.
             let ends = [[planes.start, planes.end - 1], [0, to[1] - 1], [0, to[2] - 1]];
@@ -132,10 +142,12 @@ impl Resampler {
                 totals.fill(if is_beyond { outside } else { W::default() });
                 let pairs = z.into_iter().flat_map(|z| y.map(|y| (z, y)));
                 for (z, y) in pairs.filter(|(z, y)| z.weight != 0.0 && y.weight != 0.0) {
-                    match z.offset + y.offset {
-                        ..0 => source.fill(outside),
-                        // SAFETY: the caller's contract, and a tap's offset is a row's.
-                        offset => unsafe { rows::read(from, offset, &mut source[..width]) },
+                    if z.offset < 0 || y.offset < 0 {
+                        source.fill(outside);
+                    } else {
+                        let row = z.offset * self.map.from[1] as isize + y.offset;
+                        // SAFETY: the caller's contract, and taps lie within their axes.
+                        unsafe { rows::read(from, row * width as isize, &mut source[..width]) };
                     }
                     for (indices, weights) in &columns {
                         let indices = (!keeps_columns).then_some(&indices[..]);
@@ -184,6 +196,11 @@ impl Resampler {
             }
         })
     }
+}
+
+/// An axis of the input on its own.
+fn line(map: &Map, axis: usize) -> Axis {
+    Axis { stride: 1, ..map.axis(axis) }
 }
 
 /// Adds a corner to each total, from the source's element at its index, or else at its own place.
