@@ -143,6 +143,8 @@ fn denormals_and_narrow_ranges_are_counted(engine: &Engine) {
         for count in [1, 256, 1000] {
             check(engine, &singles, Bins::Even(count));
             check(engine, &singles, between(count, low.into(), high.into()));
+            let edges = engine.histogram(input(&singles), Bins::Even(count)).unwrap().edges;
+            check(engine, &singles, Bins::Edges(&edges));
             check(
                 engine,
                 &doubles,
@@ -150,6 +152,11 @@ fn denormals_and_narrow_ranges_are_counted(engine: &Engine) {
             );
         }
     }
+    let decades: Vec<_> = (-30..=30).map(|power| 10_f64.powi(power)).collect();
+    let mut spread: Vec<_> = uniform(5, 3000, -75.0..75.0).into_iter().map(f32::exp).collect();
+    spread.extend(decades.iter().map(|&edge| edge as f32).chain([0.0, -1.0, f32::NAN]));
+    check(engine, &spread, Bins::Edges(&decades));
+    check(engine, &(-5..2000).collect::<Vec<i32>>(), Bins::Edges(&decades));
     check(engine, &[-77_i32; 2000], Bins::Even(256));
     check(engine, &[4_i16, 5, 6].repeat(700), between(10, 4.5, 5.5));
 }

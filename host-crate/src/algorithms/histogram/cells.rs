@@ -2,6 +2,7 @@
 //!
 //! A range of denormals has no slope that a float can hold, and in a narrow one the edges
 //! are rounded by as much as a bin. Both lie within few powers of two, so the floats' keys are nearly evenly spaced too.
+//! So are the keys of edges on a logarithmic scale.
 
 use std::marker::PhantomData;
 
@@ -68,6 +69,11 @@ impl<V: Ruler> Cells<V> {
         let first_bins = (0..=end >> shift).map(first_bin).chain([bins as u32]);
         let first_bins = host::collected((end >> shift) as usize + 2, first_bins)?;
         Ok(Self { least_key, shift, first_bins, starts, value: PhantomData })
+    }
+
+    /// Whether no cell holds more than two edges. Edges that a user lists may crowd into a few.
+    pub fn need_no_search(&self) -> bool {
+        self.first_bins.array_windows().all(|[first, next]| next - first <= 2)
     }
 }
 

@@ -85,20 +85,35 @@ impl Counting {
         // SAFETY: the edges have been checked, and a cast leaves integers whole. Each table is the
         // one that its kind of edges asks for.
         unsafe {
+            let on_cpu = match counter {
+                Counter::Cpu(cx) if self.reads().is_float() => Some(cx),
+                _ => None,
+            };
+            let (pass, totals) = (&operands.pass, &operands.outputs[0]);
             if let Some(even) = even {
                 let intervals = Intervals::<V, _>::new(even, &edges, whole);
-                if let Counter::Cpu(cx) = counter
-                    && self.reads().is_float()
-                    && cells::repay(&intervals, &edges, whole, operands.pass.len)
+                if let Some(cx) = on_cpu
+                    && cells::repay(&intervals, &edges, whole, pass.len)
                 {
-                    let totals = &mut *operands.outputs[0].elements();
-                    return cpu::count_by(cx, &operands.pass, &Cells::<V>::new(&edges)?, totals);
+                    return cpu::count_by(
+                        cx,
+                        pass,
+                        &Cells::<V>::new(&edges)?,
+                        &mut *totals.elements(),
+                    );
                 }
                 return self.count(counter, operands, intervals, &[]);
             }
+            let intervals = Intervals::<V, _>::new(Listed::default(), &edges, whole);
+            if let Some(cx) = on_cpu
+                && cells::repay(&intervals, &edges, whole, pass.len)
+                && let Some(cells) = Some(Cells::<V>::new(&edges)?).filter(Cells::need_no_search)
+            {
+                return cpu::count_by(cx, pass, &cells, &mut *totals.elements());
+            }
             let starts =
                 host::collected(self.count, edges.iter().map(|&edge| V::least_from(edge, whole)))?;
-            self.count(counter, operands, Intervals::new(Listed::default(), &edges, whole), &starts)
+            self.count(counter, operands, intervals, &starts)
         }
     }
 
