@@ -1,4 +1,4 @@
-//! An archive with the binary, its shell completions, the manual and the licences.
+//! An archive with the binary, its shell completions, the manual and the licences; and one with the source.
 
 use std::env::consts::{ARCH, EXE_SUFFIX, OS};
 use std::fs;
@@ -15,8 +15,24 @@ const COMPLETIONS: [(&str, &str); 4] = [
     ("zsh", "_breakeven"),
 ];
 
-/// Writes `target/dist/breakeven-VERSION-ARCH-OS.tar.gz`.
+/// Writes both to `target/dist/`.
 pub fn pack() -> Result<()> {
+    pack_binary().and_then(|()| pack_source())
+}
+
+/// The latest commit, as `breakeven-VERSION-source.tar.gz`. The library needs the crates beside it, so it is no `.crate`.
+fn pack_source() -> Result<()> {
+    let name = format!("breakeven-{}", env!("CARGO_PKG_VERSION"));
+    let archive = root().join(format!("target/dist/{name}-source.tar.gz"));
+    let mut git = Command::new("git");
+    git.current_dir(root()).args(["archive", &format!("--prefix={name}/"), "HEAD", "--output"]);
+    ensure!(git.arg(&archive).status()?.success(), "git could not pack the source");
+    println!("{}", archive.display());
+    Ok(())
+}
+
+/// Writes `breakeven-VERSION-ARCH-OS.tar.gz`.
+fn pack_binary() -> Result<()> {
     let (target, name) =
         (root().join("target"), format!("breakeven-{}-{ARCH}-{OS}", env!("CARGO_PKG_VERSION")));
     let mut build = cargo();
