@@ -31,7 +31,7 @@ enum Chore {
     LintKernels,
     /// Assemble every PTX module, and a fused kernel of every template, for sm_70, sm_75 and sm_90
     CheckPtx,
-    /// Make an archive with the binary, shell completions and licences
+    /// Make an archive with the binary, shell completions and licences, and one with the source
     Dist,
     /// Make the Python package's wheel, with the licences of the crates in it
     Wheel,
