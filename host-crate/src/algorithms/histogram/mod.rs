@@ -82,34 +82,33 @@ impl Counting {
 
     unsafe fn run_as<V: Ruler>(&self, counter: Counter<'_>, operands: &Operands<'_>) -> Result<()> {
         let ((edges, even), whole) = (self.edges(operands)?, !self.dtype.is_float());
+        let by_cells = match counter {
+            Counter::Cpu(cx) if self.reads().is_float() => Some(move |cells: Cells<V>| {
+                // SAFETY: the caller's contract.
+                let totals = unsafe { &mut *operands.outputs[0].elements() };
+                cpu::count_by(cx, &operands.pass, &cells, totals)
+            }),
+            _ => None,
+        };
         // SAFETY: the edges have been checked, and a cast leaves integers whole. Each table is the
         // one that its kind of edges asks for.
         unsafe {
-            let on_cpu = match counter {
-                Counter::Cpu(cx) if self.reads().is_float() => Some(cx),
-                _ => None,
-            };
-            let (pass, totals) = (&operands.pass, &operands.outputs[0]);
             if let Some(even) = even {
                 let intervals = Intervals::<V, _>::new(even, &edges, whole);
-                if let Some(cx) = on_cpu
-                    && cells::repay(&intervals, &edges, whole, pass.len)
+                if let Some(count) = by_cells
+                    && cells::repay(&intervals, &edges, whole, operands.pass.len)
                 {
-                    return cpu::count_by(
-                        cx,
-                        pass,
-                        &Cells::<V>::new(&edges)?,
-                        &mut *totals.elements(),
-                    );
+                    return count(Cells::new(&edges)?);
                 }
                 return self.count(counter, operands, intervals, &[]);
             }
             let intervals = Intervals::<V, _>::new(Listed::default(), &edges, whole);
-            if let Some(cx) = on_cpu
-                && cells::repay(&intervals, &edges, whole, pass.len)
-                && let Some(cells) = Some(Cells::<V>::new(&edges)?).filter(Cells::need_no_search)
+            if let Some(count) = by_cells
+                && cells::repay(&intervals, &edges, whole, operands.pass.len)
+                && let cells = Cells::new(&edges)?
+                && cells.need_no_search()
             {
-                return cpu::count_by(cx, pass, &cells, &mut *totals.elements());
+                return count(cells);
             }
             let starts =
                 host::collected(self.count, edges.iter().map(|&edge| V::least_from(edge, whole)))?;

@@ -34,7 +34,7 @@ impl Resampler {
         let table = |axis: usize| {
             let (scale, shift) = (map.rows[axis][axis], map.rows[axis][3]);
             let (line, mut taps) = (line(&map, axis), Vec::with_capacity(map.to[axis]));
-            // The GPU waits for this, and only these instructions can round without a call.
+            // The GPU waits for this table, and without AVX2 each `floor` is a call.
             vectorized(
                 #[inline(always)]
                 || {
