@@ -62,6 +62,8 @@ def _in_type(name: str, x: Any, axis: Any, dtype: Any, keepdims: bool, ddof: flo
         return along(name, x, axis, keepdims, ddof)
     if np.dtype(dtype).kind != "f" and not name.endswith(("sum", "prod")):
         raise Lacking
+    if name == "cumsum" and np.dtype(dtype).kind in "iu":
+        name = "wrapping_cumsum"
     return _as(along(name, _as(operand(x), dtype), axis, keepdims, ddof), dtype)
 
 

@@ -180,6 +180,19 @@ def test_empty_axes_and_none(name, shape):
         check(f"np.{name}(x, axis={axis})", {"x": np.ones(shape, "float32")}, [be])
 
 
+@pytest.mark.parametrize("dtype", cases("int8  uint8  int16  uint32  int32  int64  bool"))
+@pytest.mark.parametrize("shape", [(0,), (3, 5), (LAZY,), (LAZY // 8, 8)])
+def test_a_running_sum_wraps_in_the_type_that_it_is_given(dtype, shape):
+    x = np.random.default_rng(0).integers(-(2**40), 2**40, shape)
+    for axis in [None, *range(len(shape))]:
+        check(f"np.cumsum(x, {axis}, '{dtype}')", {"x": x}, [be])
+
+
+def test_a_running_sum_of_narrow_integers_is_one_pass():
+    x = be.asarray(np.arange(LAZY, dtype="int32"))
+    assert len(be.explain(be.cumsum(x, dtype="int32")).stages) == 1
+
+
 def test_functions_that_numpy_lacks():
     x = np.random.default_rng(0).permutation(LAZY) / LAZY
     values, indices = be.top_k(be.asarray(x), 3)

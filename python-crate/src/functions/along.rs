@@ -1,7 +1,7 @@
 //! Reductions, scans, sorts and products.
 
-use breakeven::Order;
 use breakeven::tensor::{Axes, Computed, LineOp};
+use breakeven::{Combine, Order, Scan};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
@@ -33,7 +33,7 @@ fn line_op(name: &str) -> Option<LineOp> {
         "any" => LineOp::Any,
         "all" => LineOp::All,
         "count_nonzero" => LineOp::CountNonzero,
-        "cumsum" => LineOp::CumSum,
+        "cumsum" | "wrapping_cumsum" => LineOp::CumSum,
         "cumprod" => LineOp::CumProd,
         "cummin" => LineOp::CumMin,
         "cummax" => LineOp::CumMax,
@@ -73,6 +73,7 @@ fn along<'py>(
     let function = by_name! {
         sum prod mean min max argmin argmax any all count_nonzero median nansum nanprod nanmean nanmin nanmax
         nanargmin nanargmax cumsum cumprod cummin cummax sort argsort;
+        "wrapping_cumsum" => |x, axis, _| x.scan(Scan::Inclusive(Combine::Sum), axis),
         "var" => Lazy::var_ddof,
         "std" => Lazy::std_ddof,
         "nanvar" => Lazy::nanvar,
