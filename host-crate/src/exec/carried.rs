@@ -13,8 +13,8 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::sweep::{GRAIN, LONGEST_CARRIED, Place, Places, Sweep, shared_carried_chunk};
-use crate::memory::Array;
 use crate::memory::staging::{Allowance, DEPTH, Division, Slot};
+use crate::memory::{Array, host};
 use crate::parallel::{self, Carry, floor_power_of_two};
 use crate::profile::Phase;
 use crate::{Dtype, Error, Result};
@@ -215,6 +215,8 @@ impl Carried<'_> {
                         slot.pinned.host_address().add(stride * before),
                         range.len() * input.dtype.size(),
                     );
+                    // As in the ring, PCIe should not find the chunk in this core's own caches.
+                    host::demote(host, bytes);
                     slot.queue.copy_over_pcie(
                         Phase::Upload,
                         host,
