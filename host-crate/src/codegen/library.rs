@@ -41,6 +41,17 @@ macro_rules! committed {
 }
 
 impl Library {
+    /// About how many times as long as a sum of two arrays its kernels take to compile, by ptxas 12 for `sm_90`.
+    pub fn compile_effort(self) -> usize {
+        match self {
+            Self::Elementwise | Self::Indexing => 1,
+            Self::Axis | Self::Accumulate | Self::Matmul => 2,
+            Self::Scan | Self::Select | Self::Histogram | Self::Surface => 3,
+            Self::Image => 4,
+            Self::Sort => 5,
+        }
+    }
+
     pub(super) fn module(self) -> &'static Module {
         match self {
             Self::Elementwise => committed!("elementwise"),

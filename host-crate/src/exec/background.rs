@@ -126,7 +126,12 @@ impl Executor {
         }
     }
 
-    /// Whether it has ever been asked to.
+    /// The threads that are at work on that. It never waits, as a forked child may find the lock held for good.
+    pub(super) fn background_threads(&self) -> usize {
+        self.shared.background.jobs.try_lock().map_or(0, |jobs| jobs.begun.len())
+    }
+
+    /// Whether it has ever been asked to prepare anything.
     pub(super) fn has_prepared_in_background(&self) -> bool {
         !self.shared.background.threads.lock().is_empty()
     }

@@ -30,6 +30,11 @@ impl Executor {
             1 => parallel::awake_threads(
                 (work.serial_seconds(&ASSUMED.cpu) / LEAST_SHARE_SECONDS) as usize,
             ),
+            // A thread that loses its core to the compiler holds up all that wait for its carry.
+            several if task.algorithm.access() == Access::Carried => {
+                let all = parallel::threads();
+                several.min(all - self.background_threads().min(all / 4))
+            }
             several => several.min(parallel::threads()),
         }
     }
@@ -174,17 +179,17 @@ impl Executor {
         let (device, access) = (self.started_device(), algorithm.access());
         let kernels =
             algorithm.kernels(inputs, program, device.map(|device| device.context.info()));
-        let kernels = kernels.iter().map(|kernel| {
-            let is_compiled = device.is_some_and(|device| kernel.is_compiled(device, program));
-            (FxBuildHasher.hash_one(kernel.key(program)), is_compiled)
-        });
+        let uncompiled = kernels
+            .iter()
+            .filter(|kernel| !device.is_some_and(|device| kernel.is_compiled(device, program)))
+            .map(|kernel| (FxBuildHasher.hash_one(kernel.key(program)), kernel.compile_effort()));
         let (work, variant) = work(algorithm, inputs, program);
         Step {
             work: Work { variant: FxBuildHasher.hash_one((program, variant)), ..work },
             has_whole_outputs: !outputs.is_empty()
                 && !access.is_one_sweep()
                 && access != Access::Halo,
-            kernels: kernels.collect(),
+            uncompiled: uncompiled.collect(),
             ..Step::default()
         }
     }

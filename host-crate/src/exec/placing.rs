@@ -32,10 +32,6 @@ const MEASURE_AFTER_SECONDS: f64 = 5.0;
 /// And it follows only one that takes all threads this long.
 const LONG_SECONDS: f64 = 0.05;
 
-/// A profile has the compile time of a sum of two arrays. The kernels of a stage that the GPU cannot join midway,
-/// such as a sort, take about so many times that.
-const LARGE_KERNEL: f64 = 4.0;
-
 pub(crate) type Warn = Box<dyn Fn(&str) + Send + Sync>;
 
 pub(super) struct Planner {
@@ -376,12 +372,8 @@ impl Executor {
     fn is_quicker_on_cpu(&self, task: &Task<'_, '_>) -> bool {
         let work = &self.describe_task(task).steps[0].work;
         let (machine, _) = self.machine();
-        let compile_seconds = machine.gpu.as_ref().map_or(0.0, |gpu| gpu.compile_seconds);
-        let unforeseen = (LARGE_KERNEL - 1.0) * compile_seconds * work.compiles as f64;
         match &plan::predict(work, &machine, self.readiness())[..] {
-            [on_cpu, on_gpu, ..] => {
-                on_cpu.seconds < on_gpu.seconds + on_gpu.first_use_seconds + unforeseen
-            }
+            [on_cpu, on_gpu, ..] => on_cpu.seconds < on_gpu.seconds + on_gpu.first_use_seconds,
             _ => true,
         }
     }

@@ -53,6 +53,11 @@ impl KernelId {
         device.kernel(self.key(program)).is_some()
     }
 
+    /// See [`Library::compile_effort`].
+    pub fn compile_effort(&self) -> usize {
+        self.library.compile_effort()
+    }
+
     /// The kernel, which is compiled the first time.
     pub fn compile(&self, queue: &Queue, program: &Program) -> Result<Compiled> {
         let Self { library, ref entry, form } = *self;

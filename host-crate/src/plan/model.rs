@@ -71,7 +71,7 @@ pub(crate) struct Work {
     pub splits: bool,
     /// Device memory without which it cannot run there.
     pub device_bytes: usize,
-    /// How many of its kernels have yet to be compiled.
+    /// The time to compile those of its kernels that need it, in units of the profile's compile time.
     pub compiles: usize,
 }
 

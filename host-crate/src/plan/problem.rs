@@ -50,8 +50,8 @@ pub(crate) struct Step {
     pub outputs: SmallVec<[usize; 2]>,
     /// Whether its outputs have to be too.
     pub has_whole_outputs: bool,
-    /// A hash of each kernel, and whether it has been compiled.
-    pub kernels: SmallVec<[(u64, bool); 2]>,
+    /// A hash of each kernel that has yet to be compiled, and its part in [`Work::compiles`].
+    pub uncompiled: SmallVec<[(u64, usize); 2]>,
 }
 
 impl Step {
@@ -98,7 +98,7 @@ impl Problem {
                 if let Goal::In(memory) = operand.goal { memory } else { Memory::Pageable };
             step.work.writes.add(memory, operand.bytes);
         }
-        step.work.compiles = step.kernels.iter().filter(|(_, is_compiled)| !is_compiled).count();
+        step.work.compiles = step.uncompiled.iter().map(|(_, effort)| effort).sum();
         self.steps.push(step);
     }
 

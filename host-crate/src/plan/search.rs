@@ -159,14 +159,11 @@ impl Conditions<'_> {
                 .zip(&stages)
                 .filter(|(_, price)| price.choice.placement != Placement::Cpu)
         };
-        let kernels = on_gpu().flat_map(|(step, _)| &step.kernels);
-        let compiles: FxHashSet<_> = kernels
-            .filter(|(_, is_compiled)| is_cold || !is_compiled)
-            .map(|(kernel, _)| kernel)
-            .collect();
+        let kernels: FxHashSet<_> = on_gpu().flat_map(|(step, _)| &step.uncompiled).collect();
+        let compiles: usize = kernels.iter().map(|(_, effort)| effort).sum();
         let preparing =
             self.machine.gpu.as_ref().filter(|_| on_gpu().next().is_some()).map_or(0.0, |gpu| {
-                compiles.len() as f64 * gpu.compile_seconds
+                compiles as f64 * gpu.compile_seconds
                     + if is_cold { gpu.start_up_seconds } else { 0.0 }
             });
         Route {

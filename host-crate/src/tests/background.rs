@@ -64,23 +64,17 @@ fn a_sort_does_not_wait_for_a_gpu_that_only_many_would_repay() {
 #[test]
 fn a_sort_does_not_count_on_its_kernels_compiling_as_quickly_as_a_sum() {
     let (mut machine, data) = (Machine::h100(), samples(20_000));
-    machine.cpu.operations_per_second = 1e7;
-    let mut rig_with = |compile_seconds| {
-        let gpu = machine.gpu.as_mut().unwrap();
-        (gpu.start_up_seconds, gpu.compile_seconds) = (1e-6, compile_seconds);
-        Rig::on(machine.clone(), Settings::interpreted(), Engine::builder())
-    };
-    let sorted = tensor(&data).sort(0);
-    let plan = rig_with(1.0).auto.plan(&[&sorted]).unwrap();
-    let rig = rig_with(plan.all_cpu_seconds / 2.0 / plan.all_gpu_first_use_seconds.unwrap());
-    assert_eq!(rig.auto.plan(&[&sorted]).unwrap().stages[0].placement, Placement::Gpu);
-
-    rig.fake.gate.close(COMPILE);
-    assert!(rig.auto.to_vec::<f32>(&sorted).unwrap().is_sorted());
-    assert_eq!(rig.launches(), 0);
-    rig.fake.gate.open();
-    rig.auto.executor.wait_for_background();
-    drop(sorted);
+    machine.cpu.operations_per_second = 1e3;
+    let gpu = machine.gpu.as_mut().unwrap();
+    (gpu.start_up_seconds, gpu.compile_seconds) = (1e-9, 1.0);
+    let rig = Rig::on(machine, Settings::interpreted(), Engine::builder());
+    let (sum, sorted) = (tensor(&data) + 1.0, tensor(&data).sort(0));
+    let first_use = |of| rig.auto.plan(&[of]).unwrap().all_gpu_first_use_seconds.unwrap().round();
+    let [of_sum, of_sort] = [&sum, &sorted].map(first_use);
+    rig.gpu.to_vec::<f32>(&sorted).unwrap();
+    assert_eq!(of_sum, 1.0);
+    assert!(rig.compiles() > 0 && of_sort >= 5.0 * rig.compiles() as f64, "{of_sort} s");
+    drop((sum, sorted));
     rig.finish();
 }
 
