@@ -181,6 +181,39 @@ def test_a_count_of_many_keys_finds_a_rare_one(place, rare):
         be.bincount(be.asarray(keys))
 
 
+@pytest.mark.parametrize(
+    "then",
+    [
+        "np.bincount(k)",
+        "np.bincount(k, minlength=60)",
+        "np.bincount(k[::-2])",
+        "np.bincount(k, w + 1)",
+        "k.__setitem__(7, 49) or np.bincount(k)",
+        "np.asarray(k).__setitem__(7, 49) or np.bincount(k)",
+    ],
+)
+def test_counts_that_were_foreseen_serve_only_the_same_keys(then):
+    random = np.random.default_rng(1)
+    keys, weights = random.integers(0, 50, 2**20), random.integers(0, 9, 2**20) / 4
+
+    def means(k, w):
+        first = np.bincount(k, w) / np.bincount(k)
+        return [first, np.bincount(k, w), eval(then, {"np": np, "k": k, "w": w})]
+
+    expected = means(keys.copy(), weights)
+    assert_same(means(be.asarray(keys.copy()), be.asarray(weights)), expected)
+    assert_same(be.accelerate(means)(keys.copy(), weights), expected)
+
+
+def test_foreseen_counts_notice_a_write_by_another_owner():
+    keys = np.arange(2**20) % 50
+    ours, weights = be.from_dlpack(keys), be.ones(2**20)
+    for key in range(3):
+        be.bincount(ours, weights)
+        keys[49] = key
+        assert_same(be.bincount(ours), np.bincount(keys))
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("shape", [(256, 255), (1031, 60), (33, 1900), (4001, 13)])
 def test_a_tight_loop_gives_the_same_bits_as_one_call(dtype, shape):

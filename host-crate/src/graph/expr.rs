@@ -276,6 +276,15 @@ impl<'a> AnyExpr<'a> {
         self.backlog() <= 8 && is_formula(&self.node)
     }
 
+    /// Whether it is an array that only the host has, and that nobody can change.
+    pub(crate) fn is_fixed_on_host(&self) -> bool {
+        match &self.node.kind {
+            Kind::Array(array) => !array.is_on_device(),
+            Kind::Buffer(buffer) => buffer.has_copies() == [true, false] && !buffer.may_change,
+            _ => false,
+        }
+    }
+
     /// How long the chain of work behind it has grown.
     pub(crate) fn backlog(&self) -> u32 {
         self.node.backlog()

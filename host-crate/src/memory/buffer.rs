@@ -19,7 +19,7 @@ pub(crate) struct Buffer {
     /// The elements that programs have read, counting each program as at most one whole reading.
     served: AtomicUsize,
     /// Whether its owner may write it between two programs, so that no copy may outlive one.
-    may_change: bool,
+    pub may_change: bool,
 }
 
 #[derive(Clone)]

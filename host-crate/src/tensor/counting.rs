@@ -1,12 +1,10 @@
 //! Counts, distinct elements and searches.
 
-use std::cell::Cell;
-
 use super::operand::side_by_side;
-use super::{Layout, Operand, Tensor, promote};
+use super::{Operand, Tensor, promote};
 use crate::algorithms::accumulate::Accumulate;
 use crate::algorithms::indexing::{Indexing, Subject};
-use crate::graph::{AnyExpr, WeakExpr};
+use crate::graph::AnyExpr;
 use crate::{Bins, Dtype, Engine, Error, Result, Side, s};
 
 /// Counting and searching. Each takes the elements in row-major order.
@@ -14,14 +12,14 @@ impl<'a> Tensor<'a> {
     /// How often each integer from 0 up occurs, as `i64`, in at least `least_len` bins. The tensor's
     /// range is evaluated now, by the [thread's engine](Engine::scope), and the counts may be.
     pub fn bincount(&self, least_len: usize) -> Self {
-        self.named("bincount", &[], || self.binned(&Self::scalar(1_i64), least_len))
+        self.named("bincount", &[], || self.binned(None, least_len))
     }
 
     /// The same with the sum of their `weights`, as `f64`. Such a sum does not depend on the order of its
     /// terms: each is added exactly, down to 2^-82 of the bin's greatest.
     pub fn bincount_weighted(&self, weights: &Self, least_len: usize) -> Self {
         self.named("bincount", &[weights], || {
-            self.binned(&self.weighed_by(weights)?.cast(Dtype::F64), least_len)
+            self.binned(Some(&self.weighed_by(weights)?.cast(Dtype::F64)), least_len)
         })
     }
 
@@ -138,55 +136,6 @@ impl<'a> Tensor<'a> {
             }
             greatest => Err(Error::Invalid(format!("{greatest} is too great"))),
         }
-    }
-
-    /// The range of many keys, if samples from both ends agree on it, or lie within `least_len`. Counting checks
-    /// each key anyway, so a guess saves a pass over them.
-    fn likely_range(&self, least_len: usize) -> Option<usize> {
-        const LEAST_KEYS: usize = 1 << 20;
-        let &[len @ (LEAST_KEYS..)] = self.laid().ok()?.shape() else { return None };
-        let sample = (len / 256) as isize;
-        let range_of = |keys: Self| keys.counts_up_to().ok().map(|range| range.max(least_len));
-        let range = range_of(self.index(s![..sample]))?;
-        (range_of(self.index(s![-sample..]))? == range).then_some(range)
-    }
-
-    /// A mean by group counts the same keys twice, so the second count takes the first's range while that is pending.
-    fn binned(&self, weights: &Self, least_len: usize) -> Result<Self> {
-        struct Count {
-            keys: (WeakExpr, Layout, Dtype),
-            range: usize,
-            sums: WeakExpr,
-        }
-        thread_local!(static LATEST: Cell<Option<Count>> = const { Cell::new(None) });
-
-        let (laid, dtype) = (self.laid()?, self.dtype()?);
-        let is_alike = |Count { keys: (elements, layout, its), sums, .. }: &Count| {
-            elements.is(&laid.elements.get())
-                && *layout == laid.layout
-                && *its == dtype
-                && sums.is_pending()
-        };
-        let sums_up_to = |range: usize| {
-            let bins = Layout::checked_len(&[range.max(least_len)])?;
-            self.scattered_sums(weights, bins, Subject::default())
-        };
-        let known = LATEST.take().filter(is_alike).map(|latest| latest.range);
-        if known.is_none()
-            && let Some(range) = self.likely_range(least_len)
-        {
-            let sums = sums_up_to(range)?;
-            match Engine::current().evaluate(&[&sums]) {
-                // A key was out of range after all. Any other bad input is met again below.
-                Err(Error::Invalid(_)) => {}
-                outcome => return outcome.map(|()| sums),
-            }
-        }
-        let range = known.map_or_else(|| self.counts_up_to(), Ok)?;
-        let sums = sums_up_to(range)?;
-        let keys = (WeakExpr::of(&laid.elements.get()), laid.layout, dtype);
-        LATEST.set(Some(Count { keys, range, sums: WeakExpr::of(&sums.valid()?.elements.get()) }));
-        Ok(sums)
     }
 
     fn weighed_by<'w>(&self, weights: &'w Self) -> Result<&'w Self> {

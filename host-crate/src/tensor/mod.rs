@@ -3,6 +3,7 @@
 mod array;
 mod assigning;
 mod axes;
+mod binning;
 mod counting;
 mod creating;
 mod evaluating;

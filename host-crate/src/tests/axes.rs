@@ -211,3 +211,21 @@ fn a_second_count_of_the_same_keys_takes_the_range_of_the_first() {
     assert_eq!(rig.gpu.to_vec::<f64>(&means).unwrap(), [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
     rig.finish();
 }
+
+#[test]
+fn after_one_mean_by_group_the_next_uploads_its_keys_once() {
+    const LEN: usize = 1 << 20;
+    let rig = Rig::interpreted(Engine::builder());
+    let weights = Tensor::scalar(0.5).broadcast_to([LEN]);
+    let uploads = |groups: usize| {
+        let keys = (0..LEN).map(|index| (index % groups) as u8).collect();
+        let keys = Tensor::from_vec(keys, [LEN]).unwrap();
+        let both = |_: &Engine| (keys.bincount_weighted(&weights, 0), keys.bincount(0));
+        let ((sums, counts), profile) = rig.gpu.profile(|engine| engine.scope(both)).unwrap();
+        assert_eq!(rig.gpu.to_vec(&sums), Ok(vec![(LEN / groups) as f64 / 2.0; groups]));
+        assert_eq!(rig.gpu.to_vec(&counts), Ok(vec![(LEN / groups) as i64; groups]));
+        profile.transfers.iter().filter(|transfer| transfer.bytes == LEN).count()
+    };
+    assert_eq!([uploads(2), uploads(4)], [2, 1]);
+    rig.finish();
+}
