@@ -126,9 +126,9 @@ impl Executor {
         }
     }
 
-    /// The threads that are at work on that. It never waits, as a forked child may find the lock held for good.
+    /// The threads that are starting the GPU or compiling. A forked child has none of them.
     pub(super) fn background_threads(&self) -> usize {
-        self.shared.background.jobs.try_lock().map_or(0, |jobs| jobs.begun.len())
+        if crate::fork::count() > 0 { 0 } else { self.shared.background.jobs.lock().begun.len() }
     }
 
     /// Whether it has ever been asked to prepare anything.

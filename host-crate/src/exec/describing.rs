@@ -12,7 +12,7 @@ use super::{Executor, Task};
 use crate::algorithms::{Access, Algorithm, Inputs, Outputs};
 use crate::graph::{Kind, Length, Schedule, Variable};
 use crate::memory::{Array, Detached, Extent, Queue, Residence};
-use crate::plan::{self, Choice, Goal, Memory, Operand, Placement, Problem, Step, Work};
+use crate::plan::{self, Choice, Goal, Kernel, Memory, Operand, Placement, Problem, Step, Work};
 use crate::program::Program;
 use crate::{Dtype, parallel};
 
@@ -30,7 +30,8 @@ impl Executor {
             1 => parallel::awake_threads(
                 (work.serial_seconds(&ASSUMED.cpu) / LEAST_SHARE_SECONDS) as usize,
             ),
-            // A thread that loses its core to the compiler holds up all that wait for its carry.
+            // A thread that loses its core to the compiler holds up all that wait for its carry. A compile
+            // may end long before the stage does, so it is left at most a quarter of the cores.
             several if task.algorithm.access() == Access::Carried => {
                 let all = parallel::threads();
                 several.min(all - self.background_threads().min(all / 4))
@@ -179,17 +180,18 @@ impl Executor {
         let (device, access) = (self.started_device(), algorithm.access());
         let kernels =
             algorithm.kernels(inputs, program, device.map(|device| device.context.info()));
-        let uncompiled = kernels
-            .iter()
-            .filter(|kernel| !device.is_some_and(|device| kernel.is_compiled(device, program)))
-            .map(|kernel| (FxBuildHasher.hash_one(kernel.key(program)), kernel.compile_effort()));
+        let kernels = kernels.iter().map(|kernel| Kernel {
+            hash: FxBuildHasher.hash_one(kernel.key(program)),
+            compile_effort: kernel.compile_effort(),
+            is_compiled: device.is_some_and(|device| kernel.is_compiled(device, program)),
+        });
         let (work, variant) = work(algorithm, inputs, program);
         Step {
             work: Work { variant: FxBuildHasher.hash_one((program, variant)), ..work },
             has_whole_outputs: !outputs.is_empty()
                 && !access.is_one_sweep()
                 && access != Access::Halo,
-            uncompiled: uncompiled.collect(),
+            kernels: kernels.collect(),
             ..Step::default()
         }
     }

@@ -233,7 +233,7 @@ impl Executor {
                 let mut stages = route.stages.iter().zip(&problem.steps);
                 is_started
                     && stages.all(|(price, step)| {
-                        price.choice.placement == Placement::Cpu || step.work.compiles == 0
+                        price.choice.placement == Placement::Cpu || step.work.compile_effort == 0
                     })
             };
             let mut venture = || {

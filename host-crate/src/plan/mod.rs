@@ -32,6 +32,6 @@ pub(crate) use model::{
 pub(crate) use observed::{ObservedTimes, Venture};
 pub(crate) use placement::Placement;
 pub(crate) use price::Price;
-pub(crate) use problem::{Choice, Goal, Operand, Problem, Step};
+pub(crate) use problem::{Choice, Goal, Kernel, Operand, Problem, Step};
 pub use program::{Plan, PlannedStage};
 pub(crate) use search::{Conditions, Route};

@@ -72,7 +72,7 @@ pub(crate) struct Work {
     /// Device memory without which it cannot run there.
     pub device_bytes: usize,
     /// The time to compile those of its kernels that need it, in units of the profile's compile time.
-    pub compiles: usize,
+    pub compile_effort: usize,
 }
 
 impl Work {
@@ -138,8 +138,8 @@ pub(crate) fn predict(
         let first_use = [
             (
                 Phase::Compile,
-                work.compiles.max(1) as f64 * gpu.compile_seconds,
-                work.compiles > 0 || readiness == Readiness::NotStarted,
+                work.compile_effort.max(1) as f64 * gpu.compile_seconds,
+                work.compile_effort > 0 || readiness == Readiness::NotStarted,
             ),
             (Phase::StartUp, gpu.start_up_seconds, readiness == Readiness::NotStarted),
         ];

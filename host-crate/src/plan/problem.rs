@@ -50,8 +50,15 @@ pub(crate) struct Step {
     pub outputs: SmallVec<[usize; 2]>,
     /// Whether its outputs have to be too.
     pub has_whole_outputs: bool,
-    /// A hash of each kernel that has yet to be compiled, and its part in [`Work::compiles`].
-    pub uncompiled: SmallVec<[(u64, usize); 2]>,
+    pub kernels: SmallVec<[Kernel; 2]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Kernel {
+    pub hash: u64,
+    /// Its time to compile, in units of the profile's.
+    pub compile_effort: usize,
+    pub is_compiled: bool,
 }
 
 impl Step {
@@ -98,7 +105,8 @@ impl Problem {
                 if let Goal::In(memory) = operand.goal { memory } else { Memory::Pageable };
             step.work.writes.add(memory, operand.bytes);
         }
-        step.work.compiles = step.uncompiled.iter().map(|(_, effort)| effort).sum();
+        let uncompiled = step.kernels.iter().filter(|kernel| !kernel.is_compiled);
+        step.work.compile_effort = uncompiled.map(|kernel| kernel.compile_effort).sum();
         self.steps.push(step);
     }
 

@@ -159,11 +159,12 @@ impl Conditions<'_> {
                 .zip(&stages)
                 .filter(|(_, price)| price.choice.placement != Placement::Cpu)
         };
-        let kernels: FxHashSet<_> = on_gpu().flat_map(|(step, _)| &step.uncompiled).collect();
-        let compiles: usize = kernels.iter().map(|(_, effort)| effort).sum();
+        let kernels = on_gpu().flat_map(|(step, _)| &step.kernels);
+        let due: FxHashSet<_> = kernels.filter(|kernel| is_cold || !kernel.is_compiled).collect();
+        let effort: usize = due.iter().map(|kernel| kernel.compile_effort).sum();
         let preparing =
             self.machine.gpu.as_ref().filter(|_| on_gpu().next().is_some()).map_or(0.0, |gpu| {
-                compiles as f64 * gpu.compile_seconds
+                effort as f64 * gpu.compile_seconds
                     + if is_cold { gpu.start_up_seconds } else { 0.0 }
             });
         Route {

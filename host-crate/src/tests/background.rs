@@ -71,8 +71,14 @@ fn a_sort_does_not_count_on_its_kernels_compiling_as_quickly_as_a_sum() {
     let (sum, sorted) = (tensor(&data) + 1.0, tensor(&data).sort(0));
     let first_use = |of| rig.auto.plan(&[of]).unwrap().all_gpu_first_use_seconds.unwrap().round();
     let [of_sum, of_sort] = [&sum, &sorted].map(first_use);
+    let elsewhere = || {
+        let plan = rig.auto.plan(&[&tensor(&data).sort(0)]).unwrap();
+        plan.for_machine(&Machine::h100()).all_gpu_first_use_seconds
+    };
+    let before = elsewhere();
     rig.gpu.to_vec::<f32>(&sorted).unwrap();
     assert_eq!(of_sum, 1.0);
+    assert_eq!(elsewhere(), before, "a fresh process has compiled nothing");
     assert!(rig.compiles() > 0 && of_sort >= 5.0 * rig.compiles() as f64, "{of_sort} s");
     drop((sum, sorted));
     rig.finish();

@@ -160,7 +160,7 @@ impl Executor {
         let (device, mut tickets) =
             (self.started_device().map(|device| device.context.info()), Vec::new());
         for (((_, stage), step), price) in schedule.stages().zip(&problem.steps).zip(prices) {
-            if price.choice.placement != Placement::Cpu && step.work.compiles > 0 {
+            if price.choice.placement != Placement::Cpu && step.work.compile_effort > 0 {
                 self.recorder().inspect(|recorder| recorder.set_mark(stage.mark));
                 let kernels = stage.algorithm.kernels(
                     &schedule.expected_inputs(stage),

@@ -18,7 +18,7 @@ impl Run<'_, '_> {
         for (((_, stage), step), _) in
             stages.filter(|(_, price)| price.choice.placement == Placement::Gpu)
         {
-            if step.work.compiles > 0 || executor.shared.options.device_budget.is_some() {
+            if step.work.compile_effort > 0 || executor.shared.options.device_budget.is_some() {
                 return Ok(());
             }
             inputs.extend(stage.arrays().into_iter().filter(|&array| self.is_small_on_host(array)));
