@@ -276,11 +276,12 @@ impl<'a> AnyExpr<'a> {
         self.backlog() <= 8 && is_formula(&self.node)
     }
 
-    /// Whether it is an array that only the host has, and that nobody can change.
+    /// Whether it is an array that only the host has, and that keeps its elements from one program to the next.
+    /// Memory that others may write at any time gets a new node whenever it is read.
     pub(crate) fn is_fixed_on_host(&self) -> bool {
         match &self.node.kind {
             Kind::Array(array) => !array.is_on_device(),
-            Kind::Buffer(buffer) => buffer.has_copies() == [true, false] && !buffer.may_change,
+            Kind::Buffer(buffer) => buffer.has_copies() == [true, false] && !buffer.may_change(),
             _ => false,
         }
     }

@@ -19,7 +19,7 @@ pub(crate) struct Buffer {
     /// The elements that programs have read, counting each program as at most one whole reading.
     served: AtomicUsize,
     /// Whether its owner may write it between two programs, so that no copy may outlive one.
-    pub may_change: bool,
+    may_change: bool,
 }
 
 #[derive(Clone)]
@@ -88,6 +88,10 @@ impl Buffer {
     /// Whether it is a result, or earlier programs have read it twice over. More are then likely to.
     pub fn has_served(&self) -> bool {
         self.served.load(Relaxed) / 2 >= self.room && !self.may_change
+    }
+
+    pub fn may_change(&self) -> bool {
+        self.may_change
     }
 
     /// Notes that a program has read up to `len` elements.

@@ -6,6 +6,7 @@
 use std::cell::Cell;
 
 use super::{Layout, Tensor};
+use crate::algorithms::accumulate::{Accumulate, Weights};
 use crate::algorithms::indexing::Subject;
 use crate::graph::WeakExpr;
 use crate::{Dtype, Engine, Error, Result, s};
@@ -19,23 +20,24 @@ struct Latest {
 }
 
 enum Sums {
-    /// They were left lazy. Another sum takes their range while they are.
+    /// Sums that were left lazy. Until they are computed, other sums of the same keys take their range.
     Lazy { range: usize, sums: WeakExpr },
-    /// They have weights, and were evaluated, perhaps together with the counts.
+    /// Sums of weights that were evaluated, perhaps together with the counts.
     Weighted { least_len: usize, counts: Option<Vec<i64>> },
 }
 
 thread_local! {
     static LATEST: Cell<Option<Latest>> = const { Cell::new(None) };
     /// Whether the latest sum counted the keys of a weighted one. The next weighted one then expects that too, and
-    /// makes the counts in its own program, so that one upload of the keys serves both.
-    static HAS_MADE_MEAN: Cell<bool> = const { Cell::new(false) };
+    /// makes the counts in its own pass, so that the keys are read or uploaded once.
+    static EXPECTS_COUNTS: Cell<bool> = const { Cell::new(false) };
 }
 
 impl Tensor<'_> {
     /// The sum of the `weights` of each key from 0 up, or else its count.
     pub(super) fn binned(&self, weights: Option<&Self>, least_len: usize) -> Result<Self> {
-        let (laid, dtype, expects_counts) = (self.laid()?, self.dtype()?, HAS_MADE_MEAN.take());
+        let expects_counts = EXPECTS_COUNTS.replace(false);
+        let (laid, dtype) = (self.laid()?, self.dtype()?);
         let keys = laid.elements.get();
         let is_alike = |Latest { keys: (elements, layout, its), .. }: &Latest| {
             elements.is(&keys) && *layout == laid.layout && *its == dtype
@@ -51,7 +53,7 @@ impl Tensor<'_> {
             Some(Sums::Weighted { least_len: its, counts })
                 if weights.is_none() && its == least_len =>
             {
-                HAS_MADE_MEAN.set(true);
+                EXPECTS_COUNTS.set(true);
                 if let Some(counts) = counts {
                     let shape = [counts.len()];
                     return Self::from_vec(counts, shape);
@@ -62,11 +64,16 @@ impl Tensor<'_> {
         if known_range.is_none()
             && let Some(range) = self.likely_range(least_len)
         {
+            // Keys on the device cost next to nothing to read again.
             let also_counts = expects_counts
-                && weights.is_some()
                 && keys.is_fixed_on_host()
                 && range <= laid.layout.len() / KEYS_PER_BIN;
-            match self.summed_now(weights, range, also_counts) {
+            let evaluated = match weights.filter(|_| also_counts) {
+                Some(weights) => (self.summed_and_counted_now(weights, range))
+                    .map(|(sums, counts)| (sums, Some(counts))),
+                None => self.summed_now(weights, range).map(|sums| (sums, None)),
+            };
+            match evaluated {
                 Ok((sums, counts)) => {
                     if weights.is_some() {
                         remember(Sums::Weighted { least_len, counts });
@@ -100,19 +107,18 @@ impl Tensor<'_> {
         self.scattered_sums(weights.unwrap_or(&one), bins, Subject::default())
     }
 
-    /// Evaluates the sums, and if it `also_counts`, the counts in the same program.
-    fn summed_now(
-        &self,
-        weights: Option<&Self>,
-        bins: usize,
-        also_counts: bool,
-    ) -> Result<(Self, Option<Vec<i64>>)> {
-        let (engine, sums) = (Engine::current(), self.summed(weights, bins)?);
-        if !also_counts {
-            return engine.evaluate(&[&sums]).map(|()| (sums, None));
-        }
-        let counts = self.summed(None, bins)?;
-        engine.evaluate(&[&sums, &counts])?;
-        Ok((sums, Some(engine.to_vec(&counts)?)))
+    fn summed_now(&self, weights: Option<&Self>, bins: usize) -> Result<Self> {
+        let sums = self.summed(weights, bins)?;
+        Engine::current().evaluate(&[&sums]).map(|()| sums)
+    }
+
+    /// Evaluates the sums of floats and their counts, in one pass.
+    fn summed_and_counted_now(&self, weights: &Self, bins: usize) -> Result<(Self, Vec<i64>)> {
+        let both =
+            Accumulate { bins, weights: Weights::CountedFloats, subject: Subject::default() };
+        let (engine, mut outputs) = (Engine::current(), self.accumulated(weights, both)?);
+        engine.evaluate(&[&outputs[0], &outputs[1]])?;
+        let counts = engine.to_vec(&outputs[1])?;
+        Ok((outputs.swap_remove(0), counts))
     }
 }

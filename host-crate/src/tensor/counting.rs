@@ -2,7 +2,7 @@
 
 use super::operand::side_by_side;
 use super::{Operand, Tensor, promote};
-use crate::algorithms::accumulate::Accumulate;
+use crate::algorithms::accumulate::{Accumulate, Weights};
 use crate::algorithms::indexing::{Indexing, Subject};
 use crate::graph::AnyExpr;
 use crate::{Bins, Dtype, Engine, Error, Result, Side, s};
@@ -105,20 +105,26 @@ impl<'a> Tensor<'a> {
         bins: usize,
         subject: Subject,
     ) -> Result<Self> {
-        let is_float = weights.dtype()?.is_float();
-        let (wide, result) =
-            if is_float { (Dtype::F64, Dtype::F64) } else { (Dtype::U64, Dtype::I64) };
+        let kind = if weights.dtype()?.is_float() { Weights::Floats } else { Weights::Integers };
+        Ok(self.accumulated(weights, Accumulate { bins, weights: kind, subject })?.swap_remove(0))
+    }
+
+    /// Each output of a scattered sum by these keys, as `f64` or `i64`.
+    pub(super) fn accumulated(&self, weights: &Self, sums: Accumulate) -> Result<Vec<Self>> {
+        let wide = if sums.weights == Weights::Integers { Dtype::U64 } else { Dtype::F64 };
+        let signed = |dtype: Dtype| if dtype.is_float() { dtype } else { Dtype::I64 };
         let (_, operands) = side_by_side([
             self.cast(Dtype::U64).laid()?.tensor().into(),
             weights.cast(wide).into(),
         ])?;
         if operands[0].len().most() == 0 || operands[1].len().most() == 0 {
-            return Ok(Self::zeros([bins], result));
+            return Ok(sums
+                .dtypes()
+                .map(|dtype| Self::zeros([sums.bins], signed(dtype)))
+                .collect());
         }
-        Ok(Self::flat(
-            AnyExpr::run(Accumulate { bins, is_float, subject }, &operands, None, &[])?[0]
-                .cast(result),
-        ))
+        let outputs = AnyExpr::run(sums, &operands, None, &[])?;
+        Ok(outputs.iter().map(|output| Self::flat(output.cast(signed(output.dtype())))).collect())
     }
 
     /// One more than the greatest of these integers, none of which may be negative. It is evaluated now.

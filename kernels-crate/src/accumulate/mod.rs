@@ -149,12 +149,33 @@ impl Bins {
 #[inline(always)]
 pub unsafe fn add_integers(bins: &Bins) {
     // SAFETY: the caller's contract.
+    unsafe { add_each(bins, |weight: i64| weight) }
+}
+
+/// Counts each bin's terms, and ignores their weights, which are floats.
+///
+/// # Safety
+/// As for [`add_integers`].
+#[inline(always)]
+pub unsafe fn count_floats(bins: &Bins) {
+    // SAFETY: the caller's contract.
+    unsafe { add_each(bins, |_: f64| 1) }
+}
+
+/// Adds the integer that `term` makes of each weight.
+///
+/// # Safety
+/// As for [`add_integers`].
+#[inline(always)]
+unsafe fn add_each<T: Element>(bins: &Bins, term: impl Fn(T) -> i64) {
+    // SAFETY: the caller's contract.
     unsafe {
         let table = Table::<1>::new(bins.private);
         sync_threads();
         bins.for_each(
             #[inline(always)]
-            |bin, mut weight: i64| {
+            |bin, weight| {
+                let mut weight = term(weight);
                 if table.holds(bin) && weight == i64::from(weight as i32) {
                     weight = i64::from(table.add(bin, 0, weight as i32)) << i32::BITS;
                 }
@@ -258,6 +279,7 @@ pub unsafe fn collect_floats(bins: &Bins) {
 }
 
 entry_point!("accumulate", "add_integers", Bins, add_integers);
+entry_point!("accumulate", "count_floats", Bins, count_floats);
 entry_point!("accumulate", "find_levels", Bins, find_levels);
 entry_point!("accumulate", "add_floats", Bins, add_floats);
 entry_point!("accumulate", "collect_integers", Bins, collect_integers);

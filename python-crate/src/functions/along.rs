@@ -33,6 +33,7 @@ fn line_op(name: &str) -> Option<LineOp> {
         "any" => LineOp::Any,
         "all" => LineOp::All,
         "count_nonzero" => LineOp::CountNonzero,
+        // The caller narrows a small array's sums, which wraps them alike.
         "cumsum" | "wrapping_cumsum" => LineOp::CumSum,
         "cumprod" => LineOp::CumProd,
         "cummin" => LineOp::CumMin,

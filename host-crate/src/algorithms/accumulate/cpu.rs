@@ -20,6 +20,11 @@ pub trait Sums: Sized + Send {
     fn add(&mut self, bins: &[u64], weights: &[Self::Weight]);
     fn merge(&mut self, other: Self);
     fn finish(self, sums: &mut [Self::Weight]);
+
+    /// Gives each bin's number of terms, if it keeps that beside the sum.
+    fn take_counts(&mut self) -> Option<Counts> {
+        None
+    }
 }
 
 /// Terms whose bins, or whose weights, fill a cache line.
@@ -77,6 +82,7 @@ impl Sums for Vec<u64> {
 
 /// Sums of integers that are all the same. A bin counts its terms in a byte, so that eight times as many bins stay
 /// in the first cache, and its sum takes them when that wraps.
+#[derive(Default)]
 pub struct Counts {
     recent: Vec<u8>,
     sums: Vec<u64>,
@@ -226,6 +232,35 @@ impl Sums for Windows {
     }
 }
 
+/// Sums of floats, and the number of terms in each. A block is counted while it is still in the first cache.
+pub struct Counted(Windows, Counts);
+
+impl Sums for Counted {
+    type Weight = f64;
+
+    fn new(bins: usize) -> Result<Self> {
+        Ok(Self(Windows::new(bins)?, Counts::new(bins)?))
+    }
+
+    fn add(&mut self, bins: &[u64], weights: &[f64]) {
+        self.0.add(bins, weights);
+        self.1.add(bins, &[1]);
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.0.merge(other.0);
+        self.1.merge(other.1);
+    }
+
+    fn finish(self, sums: &mut [f64]) {
+        self.0.finish(sums);
+    }
+
+    fn take_counts(&mut self) -> Option<Counts> {
+        Some(std::mem::take(&mut self.1))
+    }
+}
+
 impl Accumulate {
     /// # Safety
     /// As for [`Algorithm::cpu`](super::Algorithm::cpu), and the weights are those of `S`.
@@ -253,9 +288,14 @@ impl Accumulate {
             Ok(())
         })?;
         self.subject.check_bounds(&[bounds.0.into_inner()], self.bins)?;
+        let mut sums = all.into_inner().expect("there is a term");
         // SAFETY: the caller's contract.
-        let output = unsafe { &mut *operands.outputs[0].elements() };
-        all.into_inner().expect("there is a term").finish(output);
+        unsafe {
+            if let Some(counts) = sums.take_counts() {
+                counts.finish(&mut *operands.outputs[1].elements());
+            }
+            sums.finish(&mut *operands.outputs[0].elements());
+        }
         Ok(())
     }
 }

@@ -7,13 +7,16 @@ use kernels::simt::memory::GROUP;
 use kernels::simt::warp::WARP_SIZE;
 use smallvec::smallvec;
 
-use super::Accumulate;
+use super::Total;
 use crate::Result;
-use crate::algorithms::{Gpu, Kernels, Operands};
+use crate::algorithms::indexing::Subject;
+use crate::algorithms::{Gpu, Kernels};
 use crate::codegen::Library;
 use crate::driver::Shape;
 use crate::gpu::{Chunk, Compiled, KernelId, Launch};
+use crate::memory::Array;
 use crate::parallel::floor_power_of_two;
+use crate::program::Program;
 
 /// The shared memory that a block may have without asking. Two such blocks share a multiprocessor.
 const SMALL_TABLE: u32 = 48 << 10;
@@ -22,50 +25,67 @@ const LARGE_TABLE: u32 = 195 << 10;
 /// What the driver keeps of a multiprocessor's shared memory for each block.
 const RESERVED: u32 = 1 << 10;
 
-impl Accumulate {
+/// The kernels that make one output.
+#[derive(Clone, Copy)]
+pub(super) struct OnGpu {
+    pub bins: usize,
+    pub total: Total,
+}
+
+impl OnGpu {
+    fn is_float(self) -> bool {
+        self.total == Total::OfFloats
+    }
+
     /// Atomic updates of one word take turns, so few bins have several sets of sums. Floats need
     /// fewer, because only their carries leave shared memory.
-    fn copies(&self) -> usize {
-        floor_power_of_two((1 << 16) / self.bins.max(1)).min(if self.is_float { 8 } else { 256 })
+    fn copies(self) -> usize {
+        floor_power_of_two((1 << 16) / self.bins.max(1)).min(if self.is_float() { 8 } else { 256 })
     }
 
     /// The position of a bad index, the levels, and the sums.
-    pub(super) fn scratch_words(&self) -> usize {
+    pub(super) fn scratch_words(self) -> usize {
         self.bins
-            .saturating_mul(usize::from(self.is_float) + self.copies() * self.words())
+            .saturating_mul(usize::from(self.is_float()) + self.copies() * self.total.words())
             .saturating_add(1)
     }
 
-    pub(super) fn passes(&self) -> Kernels {
+    pub(super) fn passes(self) -> Kernels {
         let pass = |entry| KernelId::fused(Library::Accumulate, entry, THREADS);
-        if self.is_float {
-            smallvec![pass("find_levels"), pass("add_floats")]
-        } else {
-            smallvec![pass("add_integers")]
+        match self.total {
+            Total::OfIntegers => smallvec![pass("add_integers")],
+            Total::OfFloats => smallvec![pass("find_levels"), pass("add_floats")],
+            Total::Count => smallvec![pass("count_floats")],
         }
     }
 
-    pub(super) fn collector(&self) -> KernelId {
+    pub(super) fn collector(self) -> KernelId {
         KernelId::whole(
             Library::Accumulate,
-            if self.is_float { "collect_floats" } else { "collect_integers" },
+            if self.is_float() { "collect_floats" } else { "collect_integers" },
             // A block has 64 Ki registers.
             Some((64 << 10) / THREADS),
         )
     }
 
     /// # Safety
-    /// As for [`Algorithm::gpu`](super::Algorithm::gpu).
-    pub(super) unsafe fn run_on_gpu(&self, cx: &dyn Gpu, operands: &Operands<'_>) -> Result<()> {
-        let (queue, program) = (cx.queue(), &operands.pass.program);
+    /// As for [`Algorithm::gpu`](super::Algorithm::gpu), and the output is this total's.
+    pub(super) unsafe fn run(
+        self,
+        cx: &dyn Gpu,
+        program: &Program,
+        output: &Array<'_>,
+        subject: &Subject,
+    ) -> Result<()> {
+        let queue = cx.queue();
         let scratch = queue.zeros(self.scratch_words())?;
-        let addresses = [queue.claim(&scratch, true)?, queue.claim(&operands.outputs[0], true)?];
+        let addresses = [queue.claim(&scratch, true)?, queue.claim(output, true)?];
         for (pass, words) in self.passes().into_iter().zip([1, WINDOW as u32]) {
             let kernel = pass.compile(queue, program)?;
             // SAFETY: the caller's contract; the scratch is claimed, and each pass follows the last.
             unsafe { cx.sweep(&Launcher { sums: self, addresses, kernel, words }) }?;
         }
-        self.subject.check_bounds(&queue.download_array(&scratch.part(0..1))?, self.bins)?;
+        subject.check_bounds(&queue.download_array(&scratch.part(0..1))?, self.bins)?;
         let arguments = self.arguments(Extent { len: 0, position: 0, aligned_len: 0 }, addresses);
         // SAFETY: likewise, and each bin has a thread.
         unsafe {
@@ -77,17 +97,17 @@ impl Accumulate {
         }
     }
 
-    fn arguments(&self, extent: Extent, [scratch, output]: [u64; 2]) -> Bins {
+    fn arguments(self, extent: Extent, [scratch, output]: [u64; 2]) -> Bins {
         let (out_of_bounds, output) = (scratch as *mut u64, output as *mut u64);
         let levels = out_of_bounds.wrapping_add(1);
-        let sums = levels.wrapping_add(if self.is_float { self.bins } else { 0 }).cast();
+        let sums = levels.wrapping_add(if self.is_float() { self.bins } else { 0 }).cast();
         let (bins, copies, private) = (self.bins, self.copies(), Private::default());
         Bins { extent, bins, copies, private, sums, levels, out_of_bounds, output }
     }
 }
 
-struct Launcher<'l> {
-    sums: &'l Accumulate,
+struct Launcher {
+    sums: OnGpu,
     /// Of the scratch and the output.
     addresses: [u64; 2],
     kernel: Compiled,
@@ -95,7 +115,7 @@ struct Launcher<'l> {
     words: u32,
 }
 
-impl Launcher<'_> {
+impl Launcher {
     /// The blocks for a chunk, their private bins, and their bytes of shared memory.
     fn shape(&self, chunk: &Chunk<'_>) -> (usize, Private, u32) {
         let (len, device) = (chunk.range.len(), chunk.queue.info());
@@ -118,11 +138,11 @@ impl Launcher<'_> {
     }
 }
 
-impl Launch for Launcher<'_> {
+impl Launch for Launcher {
     unsafe fn launch(&self, chunk: &Chunk<'_>) -> Result<()> {
         let (blocks, private, shared_bytes) = self.shape(chunk);
         let arguments = Bins { private, ..self.sums.arguments(chunk.extent(), self.addresses) };
-        // SAFETY: the caller's contract and that of `run_on_gpu`; the private bins exist and fit.
+        // SAFETY: the caller's contract and that of `OnGpu::run`; the private bins exist and fit.
         unsafe { self.kernel.launch_with_shared(chunk, blocks, shared_bytes, &arguments) }
     }
 }

@@ -16,6 +16,7 @@ on_every_placement!(
     order_statistics,
     counts_with_weights,
     sums_that_outgrow_a_word,
+    means_by_group_in_a_loop,
     distinct_elements_and_searches
 );
 
@@ -212,6 +213,28 @@ fn sums_that_outgrow_a_word(engine: &Engine) {
                 assert!((sum - exact).abs() <= exact.abs() * f64::EPSILON, "{sum} for {exact}");
             }
         }
+    }
+}
+
+/// From the second turn on, the sums and the counts are one stage. The last has a key that the samples miss.
+fn means_by_group_in_a_loop(engine: &Engine) {
+    const LEN: usize = (1 << 20) + 5;
+    let weights = Tensor::from_vec((0..LEN).map(|at| (at % 9) as f32).collect(), [LEN]).unwrap();
+    for (groups, rare) in [(3, 0), (5, 4), (60_000, 7), (700, 900)] {
+        let key = |at: usize| match at {
+            500_000 => rare,
+            _ => [groups - 1, at * 7919 % groups][at % 2],
+        };
+        let mut expected = vec![(0.0, 0_i64); groups.max(rare + 1)];
+        for at in 0..LEN {
+            let (sum, count) = &mut expected[key(at)];
+            (*sum, *count) = (*sum + (at % 9) as f64, *count + 1);
+        }
+        let keys = Tensor::from_vec((0..LEN).map(|at| key(at) as u32).collect(), [LEN]).unwrap();
+        let (sums, counts) =
+            engine.scope(|_| (keys.bincount_weighted(&weights, 0), keys.bincount(0)));
+        let found = (engine.to_vec(&sums).unwrap(), engine.to_vec(&counts).unwrap());
+        assert!(found == expected.into_iter().unzip::<f64, i64, _, _>(), "{groups} groups");
     }
 }
 
