@@ -95,6 +95,30 @@ unsafe fn measure_rows(
     })
 }
 
+/// Lowers the squares in the first `width` columns of a tile to their envelopes. The stack is as long as a column.
+#[inline(always)]
+fn measure_columns(
+    tile: &mut [f64],
+    [pitch, width]: [usize; 2],
+    stack: &mut [Parabola],
+    spacing: f64,
+) {
+    assert_eq!(tile.len(), pitch * stack.len());
+    for column in 0..width {
+        // SAFETY: the stack has room for a column.
+        let (mut envelope, mut at) =
+            (unsafe { Envelope::new(stack.as_mut_ptr(), 1, spacing) }, 0.0);
+        for row in tile.chunks_exact(pitch) {
+            envelope.push(at, row[column]);
+            at += 1.0;
+        }
+        for row in tile.chunks_exact_mut(pitch).rev() {
+            at -= 1.0;
+            row[column] = envelope.lowest(at);
+        }
+    }
+}
+
 /// # Safety
 /// The squares have this shape, and may be written.
 unsafe fn measure_lines(
@@ -124,19 +148,15 @@ unsafe fn measure_lines(
                 );
                 copy[..width].copy_from_slice(row(position));
             }
-            for column in 0..width {
-                // SAFETY: the stack has room for a line.
-                let (mut envelope, mut at) =
-                    (unsafe { Envelope::new(stack.as_mut_ptr(), 1, spacing) }, 0.0);
-                for row in tile.chunks_exact(pitch) {
-                    envelope.push(at, row[column]);
-                    at += 1.0;
-                }
-                for row in tile.chunks_exact_mut(pitch).rev() {
-                    at -= 1.0;
-                    row[column] = envelope.lowest(at);
-                }
-            }
+            let (lines, stack) = (&mut tile[..], &mut stack[..]);
+            vectorized(
+                #[inline(always)]
+                move || match spacing {
+                    // Without its multiplications, each mispredicted branch is found out sooner.
+                    1.0 => measure_columns(lines, [pitch, width], stack, 1.0),
+                    _ => measure_columns(lines, [pitch, width], stack, spacing),
+                },
+            );
             for (position, results) in tile.chunks(pitch).enumerate() {
                 match is_last {
                     true => convert(results, row(position), f64::sqrt),
