@@ -3,10 +3,11 @@
 use std::time::Instant;
 
 use super::Engine;
+use crate::algorithms::elementwise;
 use crate::exec::{Executor, cpu_name};
 use crate::expr::{AnyExpr, Expr, Float, input};
 use crate::graph::{Fusion, Statistic};
-use crate::memory::host;
+use crate::memory::{Queue, host};
 use crate::plan::{CpuProfile, GpuProfile, Machine, Placement};
 use crate::program::Program;
 use crate::{Error, Result, limits, parallel};
@@ -65,6 +66,17 @@ fn arithmetic<T: Float>(x: Expr<'_, T>, rounds: usize) -> Result<(Expr<'_, T>, P
     Ok((mixed, fusion.finish(false).program))
 }
 
+/// The time to compile a sum of two arrays.
+fn compile_seconds(queue: &Queue) -> Result<f64> {
+    let terms = [0_f32; 2];
+    let sum = AnyExpr::from(input(&terms[..1]) + input(&terms[1..]));
+    let mut fusion = Fusion::whole();
+    fusion.result(sum.node(), sum.dtype())?;
+    let program = fusion.finish(true).program;
+    // The first may have to load the compiler, if every kernel so far came from the driver's cache.
+    seconds(3, || elementwise::kernel(&program).compile_afresh(queue, &program))
+}
+
 fn measure_cpu(engine: &Engine, [a, b, c]: &mut [Vec<f32>; 3]) -> Result<CpuProfile> {
     let (bytes, threads) = (size_of_val(&a[..]) as f64, parallel::threads());
     let (mixed, program) = arithmetic(input(&a[..a.len() / 2]), 2)?;
@@ -112,8 +124,8 @@ fn measure_gpu(engine: &Engine, arrays: [Vec<f32>; 3]) -> Result<GpuProfile> {
         )?;
         engine.wait()
     };
-    // The first launch compiles; the sums above have paid for loading the compiler.
-    let (compile_seconds, launch_seconds) = (seconds(1, &mut launch)?, seconds(21, launch)?);
+    launch()?;
+    let (compile_seconds, launch_seconds) = (compile_seconds(queue)?, seconds(21, launch)?);
     let ten_copies = || {
         (0..10).try_for_each(|_| engine.copy(&mut other, &on_device)).and_then(|()| engine.wait())
     };

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ffi::c_void;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use super::Chunk;
 use crate::codegen::{self, Library, Slice};
@@ -60,24 +61,34 @@ impl KernelId {
 
     /// The kernel, which is compiled the first time.
     pub fn compile(&self, queue: &Queue, program: &Program) -> Result<Compiled> {
-        let Self { library, ref entry, form } = *self;
-        let whole = || match form {
-            Form::Fused { threads } => {
-                self.check_operands(program)?;
-                codegen::link(library, entry, threads, program)
-            }
-            Form::Whole { registers } => codegen::extract(library, entry, registers),
-        };
+        let Self { ref entry, form, .. } = *self;
         for step in &program.steps {
             if let Step::Apply(Callee::Custom(custom), _) = step {
                 queue.device.context.suspect(&custom.signature.name.into());
             }
         }
         let ptx = || match queue.device.longest_launch() {
-            Some(_) => codegen::sliced(&whole()?, entry),
-            None => whole(),
+            Some(_) => codegen::sliced(&self.ptx(program)?, entry),
+            None => self.ptx(program),
         };
         Ok(Compiled { kernel: queue.kernel(self.key(program), entry, ptx)?, form })
+    }
+
+    /// Compiles it as if no process ever had. The driver's cache on disk goes by a kernel's text, so this one is dated.
+    pub fn compile_afresh(&self, queue: &Queue, program: &Program) -> Result<()> {
+        let now = SystemTime::now();
+        let dated = || Ok(format!("{}\n// {now:?}\n", self.ptx(program)?));
+        queue.kernel(now, &self.entry, dated).map(drop)
+    }
+
+    fn ptx(&self, program: &Program) -> Result<String> {
+        match self.form {
+            Form::Fused { threads } => {
+                self.check_operands(program)?;
+                codegen::link(self.library, &self.entry, threads, program)
+            }
+            Form::Whole { registers } => codegen::extract(self.library, &self.entry, registers),
+        }
     }
 
     fn check_operands(&self, program: &Program) -> Result<()> {

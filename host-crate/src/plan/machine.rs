@@ -57,7 +57,7 @@ pub struct GpuProfile {
     pub memory_bytes: usize,
     /// Starting the driver and the GPU.
     pub start_up_seconds: f64,
-    /// Compiling a small kernel.
+    /// Compiling a small kernel that the driver's cache does not have.
     pub compile_seconds: f64,
     /// One launch and the wait for it.
     pub launch_seconds: f64,

@@ -148,3 +148,14 @@ fn a_profile_without_a_gpu_serves_until_one_starts() {
     upgraded.start_gpu().unwrap();
     assert_eq!(plan(&upgraded).basis, Basis::Assumed);
 }
+
+#[test]
+fn measuring_times_a_kernel_that_no_cache_can_have() {
+    let compiled = || {
+        let fake = Fake::install(settings());
+        Engine::new().machine().unwrap();
+        fake.state().compiled.clone()
+    };
+    let (first, second) = (compiled(), compiled());
+    assert_eq!(second.iter().filter(|text| !first.contains(text)).count(), 3);
+}

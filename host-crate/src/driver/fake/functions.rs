@@ -198,6 +198,7 @@ functions! { state;
         let ptx = CStr::from_ptr(image.cast()).to_string_lossy();
         let loaded = Module::load(&ptx, state.settings.interprets).inspect_err(|error| super::complain(error));
         let Ok(loaded) = loaded else { return INVALID_PTX };
+        state.compiled.push(ptx.into_owned());
         *module = state.open();
         state.modules.insert(*module, loaded);
     }

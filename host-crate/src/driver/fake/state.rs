@@ -110,6 +110,8 @@ pub struct State {
     pub cache_folder: Option<std::path::PathBuf>,
     /// The blocks of each launch so far.
     pub grids: Vec<u32>,
+    /// The text of each module that was loaded.
+    pub compiled: Vec<String>,
     pub(super) device: BTreeMap<usize, Allocation>,
     pub(super) pinned: BTreeMap<usize, usize>,
     /// The contexts, streams, events and modules that have not been released.
