@@ -117,14 +117,14 @@ fn measure_gpu(engine: &Engine, arrays: [Vec<f32>; 3]) -> Result<GpuProfile> {
         (program.cost() * len) as f64 / seconds(SAMPLES, || engine.sum(&mixed))?;
     let (mixed, program) = arithmetic(input(&on_device).cast::<f64>(), 2)?;
     let in_f64 = (program.f64_cost() * len) as f64 / seconds(SAMPLES, || engine.sum(&mixed))?;
-    let mut launch = || {
+    let launch = || {
         engine.eval_into(
             other.slice_mut(..1),
             input(on_device.slice(..1)) + input(on_device.slice(1..2)),
         )?;
         engine.wait()
     };
-    launch()?;
+    // The first launch compiles, which leaves the median as it is.
     let (compile_seconds, launch_seconds) = (compile_seconds(queue)?, seconds(21, launch)?);
     let ten_copies = || {
         (0..10).try_for_each(|_| engine.copy(&mut other, &on_device)).and_then(|()| engine.wait())

@@ -6,13 +6,10 @@
 use std::cell::Cell;
 
 use super::{Layout, Tensor};
-use crate::algorithms::accumulate::{Accumulate, Weights};
+use crate::algorithms::accumulate::{Accumulate, TERMS_PER_BIN, Weights};
 use crate::algorithms::indexing::Subject;
 use crate::graph::WeakExpr;
 use crate::{Dtype, Engine, Error, Result, s};
-
-/// Counts are made before they are asked for only if there are this many keys for each bin.
-const KEYS_PER_BIN: usize = 16;
 
 struct Latest {
     keys: (WeakExpr, Layout, Dtype),
@@ -67,7 +64,7 @@ impl Tensor<'_> {
             // Keys on the device cost next to nothing to read again.
             let also_counts = expects_counts
                 && keys.is_fixed_on_host()
-                && range <= laid.layout.len() / KEYS_PER_BIN;
+                && range <= laid.layout.len() / TERMS_PER_BIN;
             let evaluated = match weights.filter(|_| also_counts) {
                 Some(weights) => (self.summed_and_counted_now(weights, range))
                     .map(|(sums, counts)| (sums, Some(counts))),

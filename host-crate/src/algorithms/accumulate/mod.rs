@@ -15,6 +15,9 @@ use crate::memory::Extent;
 use crate::program::{Program, Step};
 use crate::{DeviceInfo, Dtype, Error, Result};
 
+/// Counts end with a pass over all bins, which only so many terms for each repay.
+pub const TERMS_PER_BIN: usize = 16;
+
 /// Takes `u64` bins and their weights, and gives the sum of each bin's.
 pub struct Accumulate {
     pub bins: usize,
@@ -120,8 +123,7 @@ impl Algorithm for Accumulate {
             match self.weights {
                 Weights::Floats => self.run_on_cpu::<Windows>(cx, operands),
                 Weights::CountedFloats => self.run_on_cpu::<Counted>(cx, operands),
-                // Counts end with a pass over all bins, which only many terms repay.
-                Weights::Integers if is_constant && len / 16 >= self.bins => {
+                Weights::Integers if is_constant && len / TERMS_PER_BIN >= self.bins => {
                     self.run_on_cpu::<Counts>(cx, operands)
                 }
                 Weights::Integers => self.run_on_cpu::<Vec<u64>>(cx, operands),
