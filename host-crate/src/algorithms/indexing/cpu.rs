@@ -3,17 +3,14 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicI64, AtomicPtr, AtomicU64, Ordering::Relaxed};
 
-use kernels::indexing::ranks;
 use parking_lot::RwLock;
 
-use super::{Indexer, Indexing, Side};
+use super::searching::Searcher;
+use super::{Indexer, Indexing};
 use crate::algorithms::{Cpu, Operands, fill};
 use crate::cpu::{Block, Evaluator, ThreadBudget, vectorized};
 use crate::program::Pass;
 use crate::{Element, Result, parallel, with_dtype};
-
-/// Searches that advance in step.
-const BATCH: usize = 16;
 
 /// Writes of a scatter that a thread sorts at once.
 const ROUND: usize = 1 << 15;
@@ -61,15 +58,20 @@ pub unsafe fn run(
         }
         with_dtype!(operands.table().dtype, T => {
             let table = &*operands.table().elements::<T>();
-            for_each_block(&|block| match indexing {
+            match indexing {
                 Indexing::Search(side) => {
-                    fill(output, block.range.clone(), |ranks| search(table, block.result(0), side, ranks))
+                    let searcher = Searcher::new(table, side, pass.len);
+                    for_each_block(&|block| {
+                        fill(output, block.range.clone(), |ranks| searcher.rank(block.result(0), ranks))
+                    })
                 }
-                _ => fill(output, block.range.clone(), |elements: &mut [T]| {
-                    let indices = bounds.check(block, table.len()).unwrap_or_default();
-                    elements.iter_mut().zip(indices).for_each(|(to, &at)| *to = table[at as usize]);
+                _ => for_each_block(&|block| {
+                    fill(output, block.range.clone(), |elements: &mut [T]| {
+                        let indices = bounds.check(block, table.len()).unwrap_or_default();
+                        elements.iter_mut().zip(indices).for_each(|(to, &at)| *to = table[at as usize]);
+                    })
                 }),
-            })
+            }
         })?;
     }
     cx.report(0, [bounds.0.into_inner()].into_iter().collect());
@@ -98,17 +100,6 @@ impl Bounds {
         let position = block.range.start + indices.iter().position(is_outside)?;
         self.0.fetch_max(!(position as u64), Relaxed);
         None
-    }
-}
-
-fn search<T: Element>(sorted: &[T], values: &[T], side: Side, output: &mut [u64]) {
-    for (output, values) in output.chunks_mut(BATCH).zip(values.chunks(BATCH)) {
-        let batch = std::array::from_fn(|index| values[index.min(values.len() - 1)]);
-        let ranks = match side {
-            Side::Left => ranks::<T, false, BATCH>(sorted, batch),
-            Side::Right => ranks::<T, true, BATCH>(sorted, batch),
-        };
-        output.copy_from_slice(&ranks[..values.len()]);
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod cpu;
 mod gpu;
+mod searching;
 
 use std::sync::Arc;
 
