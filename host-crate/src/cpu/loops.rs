@@ -5,10 +5,16 @@ use std::hint::black_box;
 use kernels::ops::{Operands, Operation, Results, Visitor};
 
 use super::vectors::with_width;
+use super::{shortcuts, uniform};
 use crate::Element;
 use crate::program::{BlockFn, Callee, Width};
 
-/// The loop of an operation.
+/// The quickest loop of an operation whose result lies apart from its operands.
+pub fn quickest(callee: Callee) -> BlockFn {
+    uniform::find(callee).or_else(|| shortcuts::find(callee)).unwrap_or_else(|| find(callee))
+}
+
+/// The loop of an operation, as the kernel crate defines that.
 pub fn find(callee: Callee) -> BlockFn {
     struct Find;
     impl Visitor for Find {

@@ -19,14 +19,22 @@ pub fn find(callee: Callee) -> Option<BlockFn> {
         Callee::Builtin(Op::Modulo, U32) => divide::<u32, true>,
         Callee::Builtin(Op::Modulo, I64) => divide::<i64, true>,
         Callee::Builtin(Op::Modulo, U64) => divide::<u64, true>,
-        Callee::Cast { from: F32, to: U8 } => truncate::<f32, u8>,
-        Callee::Cast { from: F32, to: I16 } => truncate::<f32, i16>,
-        Callee::Cast { from: F32, to: I32 } => truncate::<f32, i32>,
-        Callee::Cast { from: F32, to: I64 } => truncate::<f32, i64>,
-        Callee::Cast { from: F64, to: U8 } => truncate::<f64, u8>,
-        Callee::Cast { from: F64, to: I16 } => truncate::<f64, i16>,
-        Callee::Cast { from: F64, to: I32 } => truncate::<f64, i32>,
-        Callee::Cast { from: F64, to: I64 } => truncate::<f64, i64>,
+        Callee::Cast { from: F32, to } => return to_integers::<f32>(to),
+        Callee::Cast { from: F64, to } => return to_integers::<f64>(to),
+        _ => return None,
+    })
+}
+
+fn to_integers<F: Element>(dtype: Dtype) -> Option<BlockFn> {
+    Some(match dtype {
+        Dtype::U8 => saturate::<F, u8>,
+        Dtype::I8 => saturate::<F, i8>,
+        Dtype::U16 => saturate::<F, u16>,
+        Dtype::I16 => saturate::<F, i16>,
+        Dtype::I32 => truncate::<F, i32>,
+        Dtype::U32 => truncate::<F, u32>,
+        Dtype::I64 => truncate::<F, i64>,
+        Dtype::U64 => truncate::<F, u64>,
         _ => return None,
     })
 }
@@ -92,6 +100,37 @@ unsafe fn truncate<F: Element, T: Element>(
             },
         );
     }
+}
+
+/// Floats that are held within the range of a narrow `T` need no check.
+///
+/// # Safety
+/// As for [`block_fn`](super::block_fn), and both `F` and `i32` hold every `T`.
+unsafe fn saturate<F: Element, T: Element>(
+    operands: [*const u8; 4],
+    results: [*mut u8; 2],
+    len: usize,
+    width: Width,
+) {
+    with_width(
+        width,
+        #[inline(always)]
+        move || {
+            let [least, most] = [f32::MIN, f32::MAX].map(|bound| cast::<T, F>(cast(bound)));
+            for index in 0..len {
+                // SAFETY: the caller's contract, and what is converted lies between the bounds.
+                unsafe {
+                    let item = *operands[0].cast::<F>().add(index);
+                    let item =
+                        if T::DTYPE.is_signed() && item.is_nan() { F::default() } else { item };
+                    let item = if item > least { item } else { least };
+                    let item = if item < most { item } else { most };
+                    let whole: i32 = cast::<F, f64>(item).to_int_unchecked();
+                    results[0].cast::<T>().add(index).write(cast(whole));
+                }
+            }
+        },
+    );
 }
 
 /// Stores what `guess` gives for each index, and runs the operation's own loop unless all were right.

@@ -6,7 +6,6 @@ use kernels::axis::THREADS;
 use kernels::axis::columns::{self, MOST_SUMS, Pieces};
 use kernels::ops::monoid::MonoidKind;
 use kernels::simt::memory::GROUP;
-use kernels::with_monoid;
 use smallvec::smallvec;
 
 use super::walk;
@@ -101,7 +100,7 @@ impl Algorithm for Columns {
 
     unsafe fn cpu(&self, cx: &dyn Cpu, operands: &Operands<'_>) -> Result<()> {
         // SAFETY: the caller's contract.
-        with_monoid!((self.combiner.kind, self.combiner.item), M => unsafe { walk::run::<M>(self, cx, operands) })
+        unsafe { walk::run(self, cx, operands) }
     }
 
     unsafe fn gpu(&self, cx: &dyn Gpu, operands: &Operands<'_>) -> Result<()> {

@@ -6,11 +6,13 @@ use std::ops::Range;
 use kernels::axis::columns::Pieces;
 use kernels::ops::cast;
 use kernels::ops::monoid::{Monoid, MonoidKind};
+use kernels::with_monoid;
 
 use super::Columns;
-use crate::Result;
 use crate::algorithms::{Cpu, Operands};
-use crate::cpu::{Aligned, Block, Evaluator, vectorized};
+use crate::cpu::{Aligned, Block, Evaluator, vectorized, with_short};
+use crate::program::{Axis, Callee, Combiner, Mapping, Pass, Step};
+use crate::{Dtype, Element, Result};
 
 /// The most columns that a thread works on at once.
 const BAND: usize = 4096;
@@ -19,44 +21,72 @@ const BAND: usize = 4096;
 const CHUNK: usize = 1 << 14;
 
 /// # Safety
-/// As for [`Algorithm::cpu`](crate::algorithms::Algorithm::cpu), and `M` is that of the columns.
-pub(super) unsafe fn run<M: Monoid>(
+/// As for [`Algorithm::cpu`](crate::algorithms::Algorithm::cpu).
+pub(super) unsafe fn run(columns: &Columns, cx: &dyn Cpu, operands: &Operands<'_>) -> Result<()> {
+    let (Combiner { kind, item }, pass) = (columns.combiner, &operands.pass);
+    // Short integers are compared before the cast that makes items of them.
+    if let Step::Apply(Callee::Cast { from, to: Dtype::I32 }, given) =
+        &pass.program.steps[pass.program.results[0].0.step()]
+        && item == Dtype::I32
+        && !columns.is_running
+        && let Some(run) = with_short!((kind, *from), M => run_as::<M, i32> as Run)
+    {
+        let mut pass = pass.clone();
+        pass.program.results[0] = (given[0], *from);
+        // SAFETY: the caller's contract, and the pass now gives the short integers.
+        return unsafe { run(columns, cx, &pass, operands) };
+    }
+    let run: Run = with_monoid!((kind, item), M => run_as::<M, <M as Monoid>::Total>);
+    // SAFETY: the caller's contract.
+    unsafe { run(columns, cx, pass, operands) }
+}
+
+type Run = unsafe fn(&Columns, &dyn Cpu, &Pass<'_>, &Operands<'_>) -> Result<()>;
+
+/// # Safety
+/// As for [`run`]. The pass has the operands' length and gives `M`'s items, and a reduction's output holds
+/// `Stored`s.
+unsafe fn run_as<M: Monoid, Stored: Element>(
     columns: &Columns,
     cx: &dyn Cpu,
+    pass: &Pass<'_>,
     operands: &Operands<'_>,
 ) -> Result<()> {
-    let (pieces, count) = (columns.pieces, columns.count(operands.pass.len));
+    let (pieces, count) = (columns.pieces, columns.count(pass.len));
     let (bands, together) = (pieces.width.div_ceil(BAND), CHUNK.div_ceil(pieces.piece));
+    // What every slab reads again, as a factor of `x.T @ x`, stays cached if they take turns at each piece.
+    let is_shared = |mapping: &Mapping| mapping.axes()[0] == Axis::new(count / pieces.count, 0);
+    let slabs = match together == 1 && pass.mappings.iter().any(is_shared) {
+        true => count / pieces.count,
+        false => 1,
+    };
     cx.threads().share(count.div_ceil(together) * bands, &|units| {
         let mut evaluator = match (columns.combiner.kind, columns.is_running) {
-            (MonoidKind::Sum, false) => Evaluator::summing(&operands.pass),
-            _ => Evaluator::storing(&operands.pass, &[], 1),
+            (MonoidKind::Sum, false) => Evaluator::summing(pass),
+            _ => Evaluator::storing(pass, &[], 1),
         };
         let mut totals = vec![Aligned::default(); operands.outputs.len()];
         for unit in units {
-            let (first, left) = (unit / bands * together, unit % bands * BAND);
+            let (turn, left) = (unit / bands * together, unit % bands * BAND);
+            let first = turn % slabs * pieces.count + turn / slabs;
             let (numbers, band) =
                 (first..count.min(first + together), left..pieces.width.min(left + BAND));
             let (start, end) = (pieces.bounds(first).0, pieces.bounds(numbers.end - 1).1);
             let within = first % pieces.count;
-            let walks =
-                totals.iter_mut().zip(&operands.outputs).map(|(totals, output)| Walk::<M> {
-                    pieces,
-                    band: band.clone(),
-                    totals: totals.first(band.len()),
-                    // SAFETY: the caller's contract.
-                    earlier: operands
-                        .table
-                        .as_ref()
-                        .map_or(&[], |table| unsafe { &*table.elements() }),
-                    output: output.host_address().expect("the output is in one piece"),
-                    is_running: columns.is_running,
-                    number: first,
-                    within,
-                    left: 0,
-                    column: 0,
-                });
-            let mut walks: smallvec::SmallVec<[_; 1]> = walks.collect();
+            let walks = totals.iter_mut().zip(&operands.outputs).map(|(totals, output)| Walk {
+                pieces,
+                band: band.clone(),
+                totals: totals.first(band.len()),
+                // SAFETY: the caller's contract.
+                earlier: operands.table.as_ref().map_or(&[], |table| unsafe { &*table.elements() }),
+                output: output.host_address().expect("the output is in one piece").cast(),
+                is_running: columns.is_running,
+                number: first,
+                within,
+                left: 0,
+                column: 0,
+            });
+            let mut walks: smallvec::SmallVec<[Walk<'_, M, Stored>; 1]> = walks.collect();
             let mut absorb = |range: Range<usize>| {
                 evaluator.for_each_block(range, |block| {
                     for (value, walk) in walks.iter_mut().enumerate() {
@@ -82,12 +112,13 @@ pub(super) unsafe fn run<M: Monoid>(
 }
 
 /// Some columns of neighbouring pieces. If those are not all the columns, every row is whole.
-struct Walk<'w, M: Monoid> {
+struct Walk<'w, M: Monoid, Stored> {
     pieces: Pieces,
     band: Range<usize>,
     totals: &'w mut [M::Total],
     earlier: &'w [M::Total],
-    output: *mut u8,
+    /// A scan's has items instead.
+    output: *mut Stored,
     is_running: bool,
     /// The piece's number among all, and in its slab.
     number: usize,
@@ -97,7 +128,7 @@ struct Walk<'w, M: Monoid> {
     column: usize,
 }
 
-impl<M: Monoid> Walk<'_, M> {
+impl<M: Monoid, Stored: Element> Walk<'_, M, Stored> {
     /// # Safety
     /// The items are the next in the band, from `position` on, and their part of the output may be written.
     unsafe fn absorb(&mut self, mut position: usize, mut items: &[M::Item]) {
@@ -197,13 +228,10 @@ impl<M: Monoid> Walk<'_, M> {
     unsafe fn end_piece(&mut self) {
         if !self.is_running {
             let place = self.number * self.pieces.width + self.band.start;
-            // SAFETY: the caller's contract.
-            unsafe {
-                self.output
-                    .cast::<M::Total>()
-                    .add(place)
-                    .copy_from_nonoverlapping(self.totals.as_ptr(), self.totals.len())
-            };
+            for (place, &total) in (place..).zip(&*self.totals) {
+                // SAFETY: the caller's contract.
+                unsafe { self.output.add(place).write(cast(total)) };
+            }
         }
         self.number += 1;
         self.within = if self.within + 1 < self.pieces.count { self.within + 1 } else { 0 };

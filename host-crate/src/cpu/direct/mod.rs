@@ -12,9 +12,9 @@ use smallvec::SmallVec;
 
 pub use self::arithmetic::arithmetic;
 pub use self::dot::dot;
-pub use self::reducing::Totals;
+pub use self::reducing::{Totals, first_truth};
 pub use self::updating::Update;
-use super::{BLOCK, loops, vectorized};
+use super::{BLOCK, choosing, loops, uniform, vectorized};
 use crate::memory::Mutable;
 use crate::memory::window::{Strided, Window, for_each_place};
 use crate::program::{BlockFn, Callee, Program, Step, Value, Width};
@@ -54,6 +54,8 @@ pub struct Recipe {
     pub widest: Dtype,
     /// Whether it mostly waits for memory.
     pub is_light: bool,
+    /// Whether it does if its second operand is a single number.
+    pub is_light_by_number: bool,
 }
 
 impl Recipe {
@@ -70,11 +72,13 @@ impl Recipe {
                     own
                 }
                 Step::Apply(callee, given) => {
-                    let run = super::arithmetic::find(*callee, None)
-                        .or_else(|| super::shortcuts::find(*callee))
-                        .unwrap_or_else(|| loops::find(*callee));
-                    let operand = |at: usize| values[given[at.min(given.len() - 1)].index()];
-                    loops.push((run, std::array::from_fn(operand), own));
+                    let (run, operands) =
+                        choosing::find(&program.steps, step).unwrap_or_else(|| {
+                            let light = super::arithmetic::find(*callee, None);
+                            let operands = std::array::from_fn(|at| given[at.min(given.len() - 1)]);
+                            (light.unwrap_or_else(|| loops::quickest(*callee)), operands)
+                        });
+                    loops.push((run, operands.map(|operand| values[operand.index()]), own));
                     own
                 }
                 _ => unreachable!("a function on elements has no other steps"),
@@ -84,6 +88,9 @@ impl Recipe {
         assert!(next < VALUES);
         let (result, dtype) = program.results[0];
         let (result, has_intermediates) = (values[result.index()], next > OPERANDS + 1);
+        // A choice that makes its own comparison leaves the mask unread.
+        let read: Vec<_> = loops.iter().flat_map(|step| step.1).chain([result]).collect();
+        loops.retain(|step| read.contains(&step.2[0]) || read.contains(&step.2[1]));
         let widest = operands
             .iter()
             .copied()
@@ -93,6 +100,8 @@ impl Recipe {
         let sizes = program.steps.iter().map(|step| step.results().0.size());
         let block = BLOCK * size_of::<u64>() / sizes.fold(widest.size(), usize::max);
         let is_light = program.cost() <= LIGHT * widest.size().div_ceil(4);
+        let is_light_by_number = matches!(program.steps.last(), Some(&Step::Apply(callee, _))
+            if loops.len() == 1 && uniform::find(callee).is_some());
         Self {
             operands: operands.into(),
             constants,
@@ -104,6 +113,7 @@ impl Recipe {
             dtype,
             widest,
             is_light,
+            is_light_by_number,
         }
     }
 

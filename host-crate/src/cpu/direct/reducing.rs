@@ -10,7 +10,7 @@ use kernels::ops::monoid::{Monoid, MonoidKind};
 use kernels::with_monoid;
 
 use crate::cpu::evaluator::lines;
-use crate::cpu::{Aligned, loops, unrolled, vectorized};
+use crate::cpu::{Aligned, loops, unrolled, vectorized, with_short};
 use crate::memory::Mutable;
 use crate::memory::window::Window;
 use crate::parallel::{self, Stretches};
@@ -94,10 +94,10 @@ impl Totals {
 
     /// The totals of columns. Each round has the totals of the one before as its items, in whole slabs.
     pub fn columns(items: &Window<'_>, kind: MonoidKind, rounds: &[Pieces]) -> Option<Self> {
-        let (combiner, (&first, later)) = (combiner(kind, items.dtype)?, rounds.split_first()?);
-        // SAFETY: the elements have the bits of the monoid's items.
-        let totals = unsafe { Self::round(side_by_side(items)?, items.len(), combiner, first) };
-        Some(totals.after(kind, later))
+        let (&first, later) = rounds.split_first()?;
+        // SAFETY: the window has these elements.
+        unsafe { Self::round(side_by_side(items)?, items.len(), (kind, items.dtype), first) }?
+            .after(kind, later)
     }
 
     /// The same for the sums of floats, each line of which has a weight of the same type.
@@ -107,27 +107,43 @@ impl Totals {
             Dtype::F32 => Self::weighted_round::<f32>(as_slice(items)?, as_slice(weights)?, first),
             _ => Self::weighted_round::<f64>(as_slice(items)?, as_slice(weights)?, first),
         };
-        Some(totals.after(MonoidKind::Sum, later))
+        totals.after(MonoidKind::Sum, later)
     }
 
-    fn after(self, kind: MonoidKind, rounds: &[Pieces]) -> Self {
-        rounds.iter().fold(self, |mut totals, &pieces| {
-            let combiner = Combiner::new(kind, totals.dtype);
-            // SAFETY: the totals of a monoid are the items of one of its kind.
-            unsafe { Self::round(totals.first(), totals.len, combiner, pieces) }
+    fn after(self, kind: MonoidKind, rounds: &[Pieces]) -> Option<Self> {
+        rounds.iter().try_fold(self, |mut totals, &pieces| {
+            // SAFETY: it has these totals.
+            unsafe { Self::round(totals.first(), totals.len, (kind, totals.dtype), pieces) }
         })
     }
 
     /// # Safety
+    /// There are `len` elements of that type there.
+    unsafe fn round(
+        items: *const u8,
+        len: usize,
+        (kind, dtype): (MonoidKind, Dtype),
+        pieces: Pieces,
+    ) -> Option<Self> {
+        // SAFETY: the caller's contract, and the elements have the bits of the monoid's items.
+        unsafe {
+            with_short!((kind, dtype), M => Self::round_of::<M>(items, len, pieces)).or_else(|| {
+                let item = combiner(kind, dtype)?.item;
+                Some(with_monoid!((kind, item), M => Self::round_of::<M>(items, len, pieces)))
+            })
+        }
+    }
+
+    /// # Safety
     /// There are `len` of the monoid's items there.
-    unsafe fn round(items: *const u8, len: usize, combiner: Combiner, pieces: Pieces) -> Self {
+    unsafe fn round_of<M: Monoid>(items: *const u8, len: usize, pieces: Pieces) -> Self {
         let mut totals =
-            Self::new(len / pieces.slab * pieces.count * pieces.width, combiner.total());
+            Self::new(len / pieces.slab * pieces.count * pieces.width, M::Total::DTYPE);
         // SAFETY: the caller's contract, and the totals have that type.
-        with_monoid!((combiner.kind, combiner.item), M => unsafe {
+        unsafe {
             let to = slice::from_raw_parts_mut(totals.first().cast(), totals.len);
-            absorb::<M>(slice::from_raw_parts(items.cast(), len), to, pieces)
-        });
+            absorb::<M>(slice::from_raw_parts(items.cast(), len), to, pieces);
+        }
         totals
     }
 
@@ -173,6 +189,12 @@ impl Totals {
             Some(array)
         }
     }
+}
+
+/// The index of the first of some `bool`s that is `sought`, if they lie side by side and one is.
+pub fn first_truth(truths: &Window<'_>, sought: bool) -> Option<usize> {
+    let bytes = bytemuck::cast_slice(as_slice::<bool>(truths)?);
+    memchr::memchr(sought.into(), bytes)
 }
 
 /// Shares `count` parts of this size among the threads that are awake, or are worth waking.

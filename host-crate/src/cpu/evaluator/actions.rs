@@ -14,7 +14,7 @@ use super::{BLOCK, Cursor, Distant, Evaluator, bytes};
 use crate::cpu::arithmetic::MixedFn;
 use crate::cpu::steps::{Clamp, Dot, Extreme, Factor, Join, Planned, Steps};
 use crate::cpu::vectors::is_intel;
-use crate::cpu::{Aligned, arithmetic, loops, shortcuts};
+use crate::cpu::{Aligned, arithmetic, loops};
 use crate::memory::{Array, host};
 use crate::program::{Axis, BlockFn, Callee, Mapping, Source, Step, Value, Width};
 
@@ -185,6 +185,10 @@ impl<'p> Evaluator<'p> {
                         every,
                     })
                 }
+                Planned::Compared(&(run, operands)) => {
+                    let (width, step) = (Width::Widest, number as u16);
+                    Some(Action::Apply { run, width, operands, step, every })
+                }
                 Planned::WideSum(terms) => Some(Action::Apply {
                     run: if terms.len() == 2 {
                         arithmetic::wide_sum::<2>
@@ -324,7 +328,7 @@ impl<'p> Evaluator<'p> {
         {
             return (Action::Mix { run, width, operands, are_scalars, to: result, every }, true);
         }
-        let run = light.or_else(|| shortcuts::find(callee)).unwrap_or_else(|| loops::find(callee));
+        let run = light.unwrap_or_else(|| loops::quickest(callee));
         (
             Action::Apply { run, width, operands, step: result.step() as u16, every },
             scaled.is_some(),

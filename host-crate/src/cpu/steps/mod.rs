@@ -14,9 +14,9 @@ use smallvec::{SmallVec, smallvec};
 pub use self::joining::{Join, Origin, Part};
 pub use self::lines::{Dot, Extreme, Factor};
 pub use self::tiling::{Side, TILED_LINE, Tiled, Weighted};
-use super::arithmetic;
+use super::{arithmetic, choosing};
 use crate::Dtype;
-use crate::program::{Callee, Mapping, Pass, Source, Step, Value};
+use crate::program::{BlockFn, Callee, Mapping, Pass, Source, Step, Value};
 
 /// Padding in lines shorter than this is quicker to mask than to copy.
 const SHORT_LINE: usize = 16;
@@ -61,6 +61,7 @@ enum Replacement {
     Choice(u16, [Value; 2]),
     Join(Box<Join>),
     Clamp(Clamp),
+    Compared((BlockFn, [Value; 4])),
     Dot(Dot),
     Extreme(Extreme),
     Tiled(Tiled),
@@ -75,6 +76,8 @@ pub enum Planned<'s> {
     Choice(u16, &'s [Value; 2]),
     Join(&'s Join),
     Clamp(&'s Clamp),
+    /// A choice that makes its own comparison: its loop, and that one's operands.
+    Compared(&'s (BlockFn, [Value; 4])),
     Dot(&'s Dot),
     Extreme(&'s Extreme),
     Tiled(&'s Tiled),
@@ -90,6 +93,7 @@ impl<'s> Planned<'s> {
                 (&merged.operands[..], [merged.patch.map(|patch| patch.1), None])
             }
             Self::Choice(_, operands) => (&operands[..], [None; 2]),
+            Self::Compared((_, operands)) => (&operands[..], [None; 2]),
             Self::Join(join) => (&join.values[..], [None; 2]),
             Self::Clamp(clamp) => (slice::from_ref(&clamp.of), clamp.bounds),
             Self::Dot(&Dot { left, right: Factor::Value(right), .. }) => {
@@ -167,7 +171,7 @@ impl<'p> Steps<'p> {
                 _ if !matches!(steps.get(number), Planned::Given(_)) => None,
                 _ if steps.run_of(number).is_some() => None,
                 Step::Apply(Callee::Builtin(op, dtype), ref operands) => match op {
-                    Op::Select => steps.choice(pass, operands),
+                    Op::Select => steps.choice(pass, operands).or_else(|| steps.compared(step)),
                     Op::Add | Op::Sub | Op::Mul | Op::Div => {
                         steps.arithmetic(pass, (op, dtype), [operands[0], operands[1]])
                     }
@@ -208,6 +212,7 @@ impl<'p> Steps<'p> {
             Ok(Replacement::Choice(view, sides)) => Planned::Choice(*view, sides),
             Ok(Replacement::Join(join)) => Planned::Join(join),
             Ok(Replacement::Clamp(clamp)) => Planned::Clamp(clamp),
+            Ok(Replacement::Compared(choice)) => Planned::Compared(choice),
             Ok(Replacement::Dot(dot)) => Planned::Dot(dot),
             Ok(Replacement::Extreme(extreme)) => Planned::Extreme(extreme),
             Ok(Replacement::Tiled(tiled)) => Planned::Tiled(tiled),
@@ -395,6 +400,14 @@ impl<'p> Steps<'p> {
         ]);
         self.users[first.step()] = 0;
         Some(Replacement::Merged(Merged { callee, then: Some(then), operands, patch: None }))
+    }
+
+    /// A choice whose mask is a comparison that has no other user.
+    fn compared(&mut self, step: &Step) -> Option<Replacement> {
+        self.mergeable(step.operands()[0])?;
+        let choice = choosing::find(self.given, step)?;
+        self.exchange(step.operands(), &choice.1);
+        Some(Replacement::Compared(choice))
     }
 
     /// A choice between some values and what fills their padding. If they are computed for it alone,

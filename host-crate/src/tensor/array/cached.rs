@@ -34,6 +34,10 @@ impl NdArray {
             LineOp::Mean if own.is_float() => (MonoidKind::Sum, own),
             LineOp::Min => (MonoidKind::Least, own),
             LineOp::Max => (MonoidKind::Greatest, own),
+            // A search of a whole mask can stop early.
+            _ if own == Dtype::Bool && outer * inner == 1 => return None,
+            LineOp::All if own == Dtype::Bool => (MonoidKind::Least, own),
+            LineOp::Any if own == Dtype::Bool => (MonoidKind::Greatest, own),
             LineOp::ArgMin if inner == 1 => (MonoidKind::Least, Dtype::I64),
             LineOp::ArgMax if inner == 1 => (MonoidKind::Greatest, Dtype::I64),
             _ => return None,

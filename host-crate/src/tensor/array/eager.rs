@@ -133,7 +133,9 @@ impl NdArray {
         let layout = meeting_layout(arrays().filter_map(Self::known_layout), false)?.ok()?;
         let (forms, words) = forms(function, operands)?;
         let recipe = recipe(function, forms)?;
-        is_due(layout.len(), recipe.widest, operands, recipe.is_light).then_some(())?;
+        let is_light =
+            recipe.is_light || recipe.is_light_by_number && operands[1].array().is_none();
+        is_due(layout.len(), recipe.widest, operands, is_light).then_some(())?;
 
         let locked = Locked::at_rest(arrays())?;
         let mut windows = SmallVec::<[Window<'_>; OPERANDS]>::new();

@@ -4,14 +4,18 @@ use kernels::ops::cast;
 
 use super::few::Few;
 use super::{CACHED_BYTES, LineOp, NdArray, Runner, Scalar, is_eager};
+use crate::cpu::direct::first_truth;
 use crate::exec::fold_constants;
 use crate::graph::{AnyExpr, Statistic};
 use crate::tensor::Layout;
 use crate::tensor::promotion::{mean_of, sum_of};
-use crate::{Dtype, Op, with_dtype};
+use crate::{Dtype, Op, parallel, with_dtype};
 
 /// So many elements are looked at before a search is set up.
 const GLANCE: usize = 32;
+
+/// A search of so many `bool`s is over before other threads are of much help.
+const SEARCHED_ALONE: usize = 4 << 20;
 
 impl NdArray {
     /// What a [`Tensor`](crate::Tensor)'s reduction gives, if the elements lie side by side at rest.
@@ -19,6 +23,9 @@ impl NdArray {
         let (layout, own) = (self.known_layout()?, self.dtype());
         if let Some(truth) = self.settled_at_once(runner, op) {
             return Some(Scalar::from_bits(Dtype::Bool, truth.into()));
+        }
+        if let Some(place) = self.first_truth(runner, op) {
+            return Some(Scalar::from_bits(Dtype::I64, place as u64));
         }
         let is_cached = (1..=CACHED_BYTES / own.size()).contains(&layout.len());
         (is_cached && layout.is_contiguous() && !self.is_on_gpu() && is_eager(runner))
@@ -46,6 +53,19 @@ impl NdArray {
         let total = runner.run(|engine| engine.executor.reduce_on_cpu(&buffer, statistic, prepare));
         let total = fold_constants(total.ok()?.cast(dtype));
         Some(Scalar::from_bits(dtype, total.as_word()?))
+    }
+
+    /// `argmax` or `argmin` of a mask of any size, if the search stops before all threads could have read it.
+    fn first_truth(&self, runner: &impl Runner, op: LineOp) -> Option<usize> {
+        let sought =
+            matches!(op, LineOp::ArgMax | LineOp::ArgMin).then_some(op == LineOp::ArgMax)?;
+        let layout = self.known_layout().filter(|layout| layout.is_contiguous())?;
+        (self.dtype() == Dtype::Bool && !self.is_on_gpu() && is_eager(runner)).then_some(())?;
+        let len = (layout.len() / parallel::threads()).max(SEARCHED_ALONE).min(layout.len());
+        let first = Layout::strided(layout.offset(), [(len, 1)]);
+        let mut state = self.base.state.try_lock()?;
+        let place = first_truth(&state.rest()?.window(first.place())?, sought);
+        place.or((len == layout.len() && len > 0).then_some(0))
     }
 
     /// `any` or `all` of an array of any size, if one of its first elements settles that.
