@@ -8,9 +8,10 @@ use kernels::matmul::Factor;
 use super::Matmul;
 use crate::Result;
 use crate::algorithms::{Cpu, Operands};
-use crate::cpu::{Evaluator, has_wide_vectors, vectorized};
+use crate::cpu::{Evaluator, has_wide_vectors, lies_within, vectorized};
 use crate::memory::Array;
 use crate::memory::host::{self, Cache, LINE, prefetch};
+use crate::program::{self, Pass, Source};
 
 /// Rows of a tile. With two vectors of AVX2 or four of AVX-512 in each, it takes three registers in four.
 const ROWS: usize = 6;
@@ -28,6 +29,34 @@ type Strip<T> = [[T; DEPTH]; ROWS];
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct Step<T, const COLUMNS: usize>([T; COLUMNS]);
+
+/// Where the elements of `a` lie.
+struct Stored<'a> {
+    array: Array<'a>,
+    offset: usize,
+    /// From one row to the next, and from one step to the next.
+    strides: [usize; 2],
+}
+
+impl<'a> Stored<'a> {
+    /// The matrix of this shape that a pass only shows, such as a transpose or a slice.
+    fn view<T: Factor>(pass: &Pass<'a>, shape: [usize; 2]) -> Option<Self> {
+        let program = &pass.program;
+        let program::Step::View(view, _) = program.steps[program.results[0].0.step()] else {
+            return None;
+        };
+        let (view, mapping) = (program.views[usize::from(view)], &pass.mappings[usize::from(view)]);
+        let (Source::Array(array, _), [rows, steps]) = (view.source, mapping.axes()) else {
+            return None;
+        };
+        let array = &pass.viewed[usize::from(array)];
+        ([rows.len, steps.len] == shape && lies_within(mapping, array.len)).then_some(Self {
+            array: array.clone().reinterpret(T::DTYPE),
+            offset: mapping.offset.try_into().ok()?,
+            strides: [rows.stride.try_into().ok()?, steps.stride.try_into().ok()?],
+        })
+    }
+}
 
 /// A tile has `NARROW` columns, or `WIDE` with AVX-512.
 ///
@@ -65,10 +94,13 @@ unsafe fn run_with<T: Factor, const COLUMNS: usize>(
     // Computing `a` as it is packed saves memory, but is repeated for each block, and reads a view in slivers.
     let pass = &operands.pass;
     let is_plain = pass.plain_inputs().is_some_and(|inputs| inputs[0].host_address().is_some());
-    let stored = if is_plain || across > 1 || !pass.viewed.is_empty() {
+    let stored = if let Some(view) = Stored::view::<T>(pass, [batch * m, k]) {
+        Some(view)
+    } else if is_plain || across > 1 || !pass.viewed.is_empty() {
         let spare = Array::from_vec(host::zeros::<T>(if is_plain { 0 } else { pass.len })?);
         // SAFETY: the spare array has the size of `a` if it is needed.
-        Some(unsafe { cx.values_in(&[spare]) }?.swap_remove(0).reinterpret(T::DTYPE))
+        let array = unsafe { cx.values_in(&[spare]) }?.swap_remove(0).reinterpret(T::DTYPE);
+        Some(Stored { array, offset: 0, strides: [k, 1] })
     } else {
         None
     };
@@ -76,7 +108,9 @@ unsafe fn run_with<T: Factor, const COLUMNS: usize>(
         // SAFETY: the caller's contract.
         let b = unsafe { &*operands.table().elements::<T>() };
         // SAFETY: likewise.
-        let a = stored.as_ref().map(|a| unsafe { &*a.elements::<T>() });
+        let a = stored
+            .as_ref()
+            .map(|a| (unsafe { &(&*a.array.elements::<T>())[a.offset..] }, a.strides));
         let c = operands.outputs[0].elements::<T>().cast::<T>();
         let mut evaluator = Evaluator::new(pass);
         let (mut strip, mut block) = ([[T::default(); DEPTH]; ROWS], Vec::new());
@@ -91,16 +125,17 @@ unsafe fn run_with<T: Factor, const COLUMNS: usize>(
                     pack::<T, COLUMNS>(b, n, &columns, &mut block);
                 }
                 for rows in pieces(rows.clone(), ROWS) {
-                    for (row, packed) in rows.clone().zip(&mut strip) {
-                        let first = row * k + steps.start;
-                        if let Some(a) = a {
-                            packed[..steps.len()].copy_from_slice(&a[first..][..steps.len()]);
-                            continue;
+                    if let Some((a, strides @ [down, along])) = a {
+                        let corner = &a[rows.start * down + steps.start * along..];
+                        copy_strip(corner, strides, &mut strip[..rows.len()], steps.len());
+                    } else {
+                        for (row, packed) in rows.clone().zip(&mut strip) {
+                            let first = row * k + steps.start;
+                            evaluator.for_each_block(first..first + steps.len(), |block| {
+                                packed[block.range.start - first..][..block.range.len()]
+                                    .copy_from_slice(block.result(0));
+                            });
                         }
-                        evaluator.for_each_block(first..first + steps.len(), |block| {
-                            packed[block.range.start - first..][..block.range.len()]
-                                .copy_from_slice(block.result(0));
-                        });
                     }
                     let sums = Sums {
                         first: c.wrapping_add(rows.start * n + side),
@@ -113,9 +148,9 @@ unsafe fn run_with<T: Factor, const COLUMNS: usize>(
                     for (number, panel) in block.chunks(steps.len()).enumerate() {
                         let below = c.wrapping_add(rows.end * n + side + number * COLUMNS);
                         fetch_rows(below, n, size_of::<[T; COLUMNS]>() + LINE);
-                        if let Some(a) = a {
-                            let next = a.as_ptr().wrapping_add(rows.end * k + steps.start);
-                            fetch_rows(next.wrapping_byte_add(number * share), k, share);
+                        if let Some((a, [down, 1])) = a {
+                            let next = a.as_ptr().wrapping_add(rows.end * down + steps.start);
+                            fetch_rows(next.wrapping_byte_add(number * share), down, share);
                         }
                         // SAFETY: the caller's contract, and this part of the product is this thread's.
                         unsafe { sums.add_product(&strip, panel, number * COLUMNS) };
@@ -135,6 +170,22 @@ fn pieces(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>>
 fn fetch_rows<T>(first: *const T, stride: usize, bytes: usize) {
     for row in 0..ROWS {
         prefetch(Cache::Second, first.wrapping_add(row * stride).cast(), bytes);
+    }
+}
+
+/// Fills so many steps of a strip's rows, from the element that `a` starts with.
+fn copy_strip<T: Copy>(a: &[T], [down, along]: [usize; 2], strip: &mut [[T; DEPTH]], steps: usize) {
+    if along == 1 {
+        for (row, packed) in strip.iter_mut().enumerate() {
+            packed[..steps].copy_from_slice(&a[row * down..][..steps]);
+        }
+        return;
+    }
+    // The rows of a transpose share their cache lines.
+    for step in 0..steps {
+        for (row, packed) in strip.iter_mut().enumerate() {
+            packed[step] = a[row * down + step * along];
+        }
     }
 }
 
