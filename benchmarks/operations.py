@@ -29,6 +29,7 @@ OPERANDS = {
     "mask": "random.random(n) < 0.5",
     "order": "random.permutation(n)",
     "square": "random.random((side, side))",
+    "image": "random.integers(0, 256, (side, side), np.uint8)",
     "row": "random.random(side)",
     "tall": "random.random((n // 4, 4))",
     "table": "random.random((n // min(n // 2, 64), min(n // 2, 64)), np.float32)",
@@ -44,6 +45,9 @@ x / y
 f32 * f32
 i64 + 1
 i64 // 7
+u8 // 3
+i64 << 2
+i64 ** 3
 i16 * i16
 u8 + u8
 -x
@@ -54,6 +58,7 @@ np.log(f32)
 np.sin(x)
 np.tanh(f32)
 np.maximum(x, y)
+np.fmax(x, y)
 np.clip(x, 0.2, 0.8)
 x < y
 u8 > 100
@@ -63,6 +68,7 @@ np.where(mask, x, y)
 x.astype(np.float32)
 u8.astype(np.float32)
 x.astype(np.int64)
+f32.astype(np.uint8)
 x += y
 x *= 1.0
 x[1:] = y[:-1]
@@ -91,15 +97,18 @@ mask.any()
 x.mean()
 x.std()
 x.max()
+np.nanmax(x)
 f32.min()
 i16.max()
 x.argmax()
 f32.argmin()
+mask.argmax()
 square.sum(axis=0)
 square.sum(axis=1)
 square.max(axis=0)
 square.max(axis=1)
 square.argmin(axis=1)
+image.max(axis=0)
 tall.sum(axis=0)
 tall.sum(axis=1)
 table.mean(axis=1)
@@ -118,6 +127,7 @@ np.sort(table, axis=1)
 np.argsort(x)
 np.median(x)
 np.unique(i64)
+np.isin(i64, i16)
 np.searchsorted(edges, x)
 x[mask]
 np.nonzero(mask)
@@ -129,6 +139,7 @@ np.histogram(x, 100, (0, 1))
 x @ y
 square @ row
 row @ square
+table.T @ table
 matrix @ matrix
 """.strip().splitlines()
 
