@@ -11,6 +11,9 @@ const BATCH: usize = 16;
 /// A table is made only for so many searches for each of its answers.
 const SEARCHES_PER_ANSWER: usize = 8;
 
+/// So many answers stay in the second cache. More are read no quicker than fewer elements are halved.
+const CACHED_ANSWERS: usize = 1 << 16;
+
 /// Checking the order of so many elements takes about as long as one search.
 const CHECKS_PER_SEARCH: usize = 16;
 
@@ -26,9 +29,10 @@ impl<'s, T: Element> Searcher<'s, T> {
     /// One that is good for so many searches.
     pub fn new(sorted: &'s [T], side: Side, searches: usize) -> Self {
         let mut searcher = Self { sorted, side, answers: Vec::new() };
+        let most = (searches / SEARCHES_PER_ANSWER).min(CACHED_ANSWERS.max(sorted.len()));
         if let [first, .., last] = sorted
             && !T::DTYPE.is_float()
-            && last.to_key().wrapping_sub(first.to_key()) < (searches / SEARCHES_PER_ANSWER) as u64
+            && last.to_key().wrapping_sub(first.to_key()) < most as u64
             && sorted.len() / CHECKS_PER_SEARCH <= searches
             // Elements that are out of order have to give the GPU's results too.
             && sorted.is_sorted()

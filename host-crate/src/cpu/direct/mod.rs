@@ -40,7 +40,7 @@ thread_local!(static BUFFERS: RefCell<Box<Buffers>> = RefCell::new(Box::new(Buff
 pub struct Recipe {
     operands: SmallVec<[Dtype; OPERANDS]>,
     constants: Vec<(usize, u64, Dtype)>,
-    /// Each with its operands, and where its two results go.
+    /// Each with its operands, and where its first and last results go.
     loops: Vec<(BlockFn, [usize; 4], [usize; 2])>,
     /// One loop that does it all if the operands after the first are single numbers.
     clamp: Option<(BlockFn, [usize; 4])>,
@@ -64,7 +64,7 @@ impl Recipe {
         let (mut constants, mut loops, mut next) = (Vec::new(), Vec::new(), OPERANDS);
         let mut values = Vec::<usize>::new();
         for step in &program.steps {
-            let own = [next, next + 1];
+            let own = [next, next + step.results().1 - 1];
             values.extend(match step {
                 &Step::Input(input, _) => [inputs[usize::from(input)]; 2],
                 &Step::Scalar(scalar, dtype) => {
@@ -90,7 +90,7 @@ impl Recipe {
         let (result, has_intermediates) = (values[result.index()], next > OPERANDS + 1);
         // A choice that makes its own comparison leaves the mask unread.
         let read: Vec<_> = loops.iter().flat_map(|step| step.1).chain([result]).collect();
-        loops.retain(|step| read.contains(&step.2[0]) || read.contains(&step.2[1]));
+        loops.retain(|step| step.2.iter().any(|value| read.contains(value)));
         let widest = operands
             .iter()
             .copied()
