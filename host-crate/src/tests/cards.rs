@@ -152,7 +152,7 @@ fn a_profile_without_a_gpu_serves_until_one_starts() {
 #[test]
 fn measuring_times_a_kernel_that_no_cache_can_have() {
     let compiled = || {
-        let fake = Fake::install(settings());
+        let fake = Fake::install(Settings::default());
         Engine::new().machine().unwrap();
         fake.state().compiled.clone()
     };
