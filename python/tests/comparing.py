@@ -78,6 +78,14 @@ def assert_same(got, wanted, message=""):
         assert got == wanted, message
 
 
+def check_on_cpu(table, arrays):
+    """Each case gives NumPy's value, and leaves the arrays as NumPy does."""
+    for source in cases(table):
+        with be.on("cpu"):
+            got = outcome(source, be, ours(copies(arrays)))
+            assert_same(got, outcome(source, np, copies(arrays)), source)
+
+
 def run_python(source, timeout=60):
     """What a script prints. It has to succeed, with nothing on its standard error."""
     command = [

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from comparing import LAZY, TYPES, assert_same, cases, copies, ours, outcome
+from comparing import LAZY, TYPES, assert_same, check_on_cpu
 
 import breakeven as be
 
@@ -27,13 +27,6 @@ def operands(dtype, line):
     }
 
 
-def check(table, arrays):
-    for source in cases(table):
-        with be.on("cpu"):
-            got = outcome(source, be, ours(copies(arrays)))[0]
-            assert_same(got, outcome(source, np, copies(arrays))[0], source)
-
-
 @pytest.mark.parametrize("line", LINES)
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_arithmetic_on_broadcasts(dtype, line):
@@ -47,7 +40,7 @@ def test_arithmetic_on_broadcasts(dtype, line):
         z = x.copy(); z[:, 2:-1] = x[:, 3:] + u[:-3]; z
         (x - u).max(axis=1)  (x * c[:, None] + u).sum()  (x[:, 1:] - u[1:]).cumsum(axis=1)
     """
-    check(table, operands(dtype, line))
+    check_on_cpu(table, operands(dtype, line))
 
 
 @pytest.mark.parametrize("line", LINES)
@@ -63,7 +56,7 @@ def test_products_with_vectors(dtype, line):
         ((c[:, None] == np.arange(3))[:, :, None] * x[:, None]).sum(axis=0)
         (np.ones_like(x) * c[:, None]).sum(axis=0)  np.ones_like(x) @ u  np.ones_like(x).sum(axis=1)
     """
-    check(table, operands(dtype, line))
+    check_on_cpu(table, operands(dtype, line))
 
 
 @pytest.mark.parametrize("terms", [2, 3, 4, 7, 16])
@@ -71,7 +64,7 @@ def test_distances_between_all_pairs(terms):
     table = (
         "((x[:, None] - y[:33]) ** 2).sum(axis=2)  ((x[:, None] - y[:32]) ** 2).sum(2).argmin(1)"
     )
-    check(table, operands("float32", terms))
+    check_on_cpu(table, operands("float32", terms))
 
 
 EXTREMES = """
@@ -84,7 +77,7 @@ EXTREMES = """
 @pytest.mark.parametrize("line", LINES)
 @pytest.mark.parametrize("dtype", TYPES)
 def test_the_first_of_equal_extremes_is_found(dtype, line):
-    check(EXTREMES, {"x": operands(dtype, line)["x"]})
+    check_on_cpu(EXTREMES, {"x": operands(dtype, line)["x"]})
 
 
 @pytest.mark.parametrize("line", [8, 17, 100, 1030])
@@ -94,7 +87,7 @@ def test_extremes_at_every_place(dtype, line):
     for special in [-1, 2, np.inf, -np.inf, np.nan, -np.nan]:
         marked = x.copy()
         np.fill_diagonal(marked[-line:], special)
-        check(EXTREMES, {"x": marked})
+        check_on_cpu(EXTREMES, {"x": marked})
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -102,7 +95,7 @@ def test_extremes_at_every_place(dtype, line):
 def test_zeros_differ_as_extremes_but_not_in_their_places(dtype, sign):
     random = np.random.default_rng(2)
     x = (sign * random.choice([1, 0.0, -0.0], (LAZY // 40, 40), p=[0.9, 0.08, 0.02])).astype(dtype)
-    check(EXTREMES, {"x": x})
+    check_on_cpu(EXTREMES, {"x": x})
     for axis in [None, 1]:
         least, greatest = (
             np.asarray(be.min(be.asarray(x), axis)),
@@ -136,7 +129,7 @@ def test_any_and_all_find_a_single_element(place):
     if place is not None:
         x[place] = True
     table = "x.any()  x.all()  y.any()  y.all()  (~x).all()  f.any()  (f < 1).all()  x[::-1].any()"
-    check(table, {"x": x, "y": ~x, "f": x.astype("float32")})
+    check_on_cpu(table, {"x": x, "y": ~x, "f": x.astype("float32")})
 
 
 @pytest.mark.parametrize("line", [1, 3, 8, 17, 100, 1030, 9000])
@@ -153,7 +146,7 @@ def test_joins(dtype, line):
         z = x.copy(); z[:, :2] = y[:, :2]; z[:, 1:] = x[:, :-1]; z
         z = x + 1; z[:, :1] = 5; z[:, 1:] = y[:, 1:]; z
     """
-    check(table, operands(dtype, line))
+    check_on_cpu(table, operands(dtype, line))
 
 
 @pytest.mark.parametrize("line", [31, 64, 100, 1030, 9000])
@@ -164,7 +157,7 @@ def test_transposes(dtype, line):
         cube.transpose(0, 2, 1).copy()  cube.T.copy()  (x.T * y.reshape(x.T.shape)).sum(axis=0)
         (y.reshape(x.T.shape) * x.T).sum(axis=1)  x.T.ravel().cumsum()  np.pad(x.T, 1).copy()
     """
-    check(table, operands(dtype, line))
+    check_on_cpu(table, operands(dtype, line))
 
 
 @pytest.mark.parametrize("place", [None, 0, 5000, 2**19, -1])
@@ -175,7 +168,7 @@ def test_a_count_of_many_keys_finds_a_rare_one(place, rare):
     if place is not None:
         keys[place] = rare
     table = "np.bincount(k)  np.bincount(k,w)  np.bincount(k,minlength=60)  np.bincount(k+1,w)"
-    check(table, {"k": keys, "w": weights})
+    check_on_cpu(table, {"k": keys, "w": weights})
     keys[place or 77] = -1
     with pytest.raises(ValueError, match="negative"):
         be.bincount(be.asarray(keys))

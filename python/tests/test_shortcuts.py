@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from comparing import LAZY, TYPES, assert_same, cases, copies, ours, outcome
+from comparing import LAZY, TYPES, assert_same, check_on_cpu
 
 import breakeven as be
 
@@ -30,12 +30,6 @@ def integers(dtype, size):
     return np.concatenate([edges(dtype), spread >> (np.arange(size) % 8).astype(dtype)])[:size]
 
 
-def check(table, **arrays):
-    for source in cases(table):
-        got = outcome(source, be, ours(copies(arrays)))
-        assert_same(got, outcome(source, np, copies(arrays)), source)
-
-
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_division_by_one_number(dtype):
     x = integers(dtype, 5003)
@@ -49,7 +43,7 @@ def test_division_by_one_number(dtype):
 def test_shifts_and_powers_by_one_number(dtype):
     x = integers(dtype, 5003)
     for number in range(67):
-        check(f"x << {number}  x >> {number}  x ** {number}", x=x)
+        check_on_cpu(f"x << {number}  x >> {number}  x ** {number}", {"x": x})
 
 
 @pytest.mark.parametrize("size", SIZES)
@@ -60,7 +54,7 @@ def test_a_second_operand_that_is_the_same_nearly_throughout(dtype, size):
     table = """
         x // y  x % y  x << y  x >> y  x ** y  x // 7 + x % 7  x //= 3; x  x >>= 2; x  x[::-3] // 10
     """
-    check(table, x=integers(dtype, size), y=y)
+    check_on_cpu(table, {"x": integers(dtype, size), "y": y})
 
 
 @pytest.mark.parametrize("size", SIZES)
@@ -90,7 +84,7 @@ def test_choices_by_a_comparison(dtype, size):
         w = x[: len(x) // 10 * 10].reshape(-1, 10); m = w.max(axis=1); np.where(m > 0, m, -m)
         w = x[: len(x) // 10 * 10].reshape(-1, 10); np.where(w < w.max(1, keepdims=True), w, 7)
     """
-    check("\n".join([*choices, table]), x=x, y=y)
+    check_on_cpu("\n".join([*choices, table]), {"x": x, "y": y})
 
 
 @pytest.mark.parametrize("size", [5003, 9 << 20])
@@ -98,8 +92,9 @@ def test_the_first_truth_of_a_mask(size):
     for places in ([], [0], [41, 42], [size // 2 + 7, size - 2], [size - 1]):
         mask = np.zeros(size, bool)
         mask[places] = True
-        check(
-            "x.argmax()  y.argmin()  x.argmin()  x[3:].argmax()  x[::-1].argmax()", x=mask, y=~mask
+        check_on_cpu(
+            "x.argmax()  y.argmin()  x.argmin()  x[3:].argmax()  x[::-1].argmax()",
+            {"x": mask, "y": ~mask},
         )
 
 
@@ -111,7 +106,7 @@ def test_searches_among_close_integers(dtype):
         x = np.concatenate([edges(dtype), random.choice(close, 70_000), close])
         table = """np.searchsorted(t, x)  np.searchsorted(t, x, "right")  np.isin(x, t)"""
         for among in (np.sort(random.choice(close, 60)), close, close[[50, 50]]):
-            check(table, x=x, t=among)
+            check_on_cpu(table, {"x": x, "t": among})
 
 
 @pytest.mark.parametrize("size", [50_000, LAZY])
@@ -131,13 +126,15 @@ def test_extremes_down_columns_of_short_integers(dtype, columns, size):
         x.any(axis=1)  (~x).all(axis=1)  x.any(keepdims=True)  x.argmin(keepdims=True)
         x[: len(x) // 3 * 3].reshape(3, -1, x.shape[1]).max(axis=1)
     """
-    check(table, x=x)
+    check_on_cpu(table, {"x": x})
 
 
 @pytest.mark.parametrize("columns", [5, 16])
 def test_slabs_that_share_a_factor(columns):
     x, y = np.random.default_rng(1).integers(-9, 10, (2, 300_007, columns)).astype(float)
-    check("x.T @ x  x.T @ y[:, 1:]  (x[:4, 0, None, None] * y).cumsum(axis=1)", x=x, y=y)
+    check_on_cpu(
+        "x.T @ x  x.T @ y[:, 1:]  (x[:4, 0, None, None] * y).cumsum(axis=1)", {"x": x, "y": y}
+    )
 
 
 @pytest.mark.parametrize("shape", [(700, 23), (301, 290)])
@@ -150,4 +147,4 @@ def test_products_whose_left_factor_is_a_view(dtype, shape):
         np.broadcast_to(x[:, :1], x.shape) @ y.T  (x + 1).T @ y
         c = np.stack([x, y]); c[:, :, 1:] @ c[:, :20, 1:].mT
     """
-    check(table, x=x, y=y)
+    check_on_cpu(table, {"x": x, "y": y})
