@@ -11,7 +11,12 @@ use crate::program::{BlockFn, Callee, Width};
 
 /// The quickest loop of an operation whose result lies apart from its operands.
 pub fn quickest(callee: Callee) -> BlockFn {
-    uniform::find(callee).or_else(|| shortcuts::find(callee)).unwrap_or_else(|| find(callee))
+    uniform::find(callee).unwrap_or_else(|| general(callee))
+}
+
+/// The quickest of the loops that take no notice of an operand which is the same throughout.
+pub(super) fn general(callee: Callee) -> BlockFn {
+    shortcuts::find(callee).unwrap_or_else(|| find(callee))
 }
 
 /// The loop of an operation, as the kernel crate defines that.

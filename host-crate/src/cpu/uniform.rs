@@ -2,8 +2,8 @@
 
 use kernels::ops::{Op, cast};
 
+use super::loops;
 use super::vectors::with_width;
-use super::{loops, shortcuts};
 use crate::program::{BlockFn, Callee, Width};
 use crate::{Dtype, Element};
 
@@ -111,8 +111,7 @@ unsafe fn run<T: Element, U: Bits, const OP: usize>(
             move || is_uniform(seconds) && apply::<T, U>(OPS[OP], firsts, cast(seconds[0]), to),
         );
     if !is_done {
-        let callee = Callee::Builtin(OPS[OP], T::DTYPE);
-        let general = shortcuts::find(callee).unwrap_or_else(|| loops::find(callee));
+        let general = loops::general(Callee::Builtin(OPS[OP], T::DTYPE));
         // SAFETY: the caller's contract.
         unsafe { general(operands, results, len, width) }
     }

@@ -7,6 +7,7 @@ use super::{CACHED_BYTES, LineOp, NdArray, Runner, Scalar, is_eager};
 use crate::cpu::direct::first_truth;
 use crate::exec::fold_constants;
 use crate::graph::{AnyExpr, Statistic};
+use crate::memory::window::Window;
 use crate::tensor::Layout;
 use crate::tensor::promotion::{mean_of, sum_of};
 use crate::{Dtype, Op, parallel, with_dtype};
@@ -59,24 +60,33 @@ impl NdArray {
     fn first_truth(&self, runner: &impl Runner, op: LineOp) -> Option<usize> {
         let sought =
             matches!(op, LineOp::ArgMax | LineOp::ArgMin).then_some(op == LineOp::ArgMax)?;
-        let layout = self.known_layout().filter(|layout| layout.is_contiguous())?;
-        (self.dtype() == Dtype::Bool && !self.is_on_gpu() && is_eager(runner)).then_some(())?;
-        let len = (layout.len() / parallel::threads()).max(SEARCHED_ALONE).min(layout.len());
-        let first = Layout::strided(layout.offset(), [(len, 1)]);
-        let mut state = self.base.state.try_lock()?;
-        let place = first_truth(&state.rest()?.window(first.place())?, sought);
-        place.or((len == layout.len() && len > 0).then_some(0))
+        let all = self.known_layout().filter(|_| self.dtype() == Dtype::Bool)?.len();
+        let len = (all / parallel::threads()).max(SEARCHED_ALONE).min(all);
+        let place = self.look_at_first(runner, len, |window| first_truth(window, sought))?;
+        place.or((len == all && len > 0).then_some(0))
     }
 
     /// `any` or `all` of an array of any size, if one of its first elements settles that.
     fn settled_at_once(&self, runner: &impl Runner, op: LineOp) -> Option<bool> {
         let sought = matches!(op, LineOp::Any | LineOp::All).then_some(op == LineOp::Any)?;
+        let mut truths = Few::new();
+        self.look_at_first(runner, GLANCE, |window| {
+            with_dtype!(self.dtype(), T => window.read(&mut truths, cast::<T, bool>));
+        })?;
+        truths.contains(&sought).then_some(sought)
+    }
+
+    /// Shows `look` up to `len` elements from the start, if they lie side by side at rest.
+    #[inline]
+    fn look_at_first<R>(
+        &self,
+        runner: &impl Runner,
+        len: usize,
+        look: impl FnOnce(&Window<'_>) -> R,
+    ) -> Option<R> {
         let layout = self.known_layout().filter(|layout| layout.is_contiguous())?;
         (!self.is_on_gpu() && is_eager(runner)).then_some(())?;
-        let first = Layout::strided(layout.offset(), [(layout.len().min(GLANCE), 1)]);
-        let (mut state, mut truths) = (self.base.state.try_lock()?, Few::new());
-        let window = state.rest()?.window(first.place())?;
-        with_dtype!(self.dtype(), T => window.read(&mut truths, cast::<T, bool>));
-        truths.contains(&sought).then_some(sought)
+        let first = Layout::strided(layout.offset(), [(layout.len().min(len), 1)]);
+        Some(look(&self.base.state.try_lock()?.rest()?.window(first.place())?))
     }
 }
