@@ -59,7 +59,24 @@ impl Executor {
             }
             outputs => outputs,
         }?;
-        self.run_into(task, outputs, site, allotment)
+        let mut outcome = self.run_into(task, outputs, site, allotment)?;
+        self.recycle_selections(task, &mut outcome);
+        Ok(outcome)
+    }
+
+    /// Only now is it known how much of their room has been touched.
+    fn recycle_selections(&self, task: &Task<'_, '_>, outcome: &mut Outcome<'_>) {
+        for ((array, home), &(_, extent)) in
+            outcome.arrays.iter_mut().zip(&task.homes).zip(&task.outputs)
+        {
+            if matches!(home, Home::Anywhere)
+                && extent.is_counted()
+                && !array.is_on_device()
+                && let Ok(written) = outcome.summary.filled(extent, task.len(), array.len)
+            {
+                self.shared.host_pool.adopt(array, written);
+            }
+        }
     }
 
     /// The array of each output. A new one has all the room that it may need, unless it is known

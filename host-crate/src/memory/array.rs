@@ -126,12 +126,11 @@ impl<'a> Array<'a> {
     }
 
     /// Has the memory of a new array, all of which holds elements, go to `pool` when it is dropped.
-    pub(super) fn returning_to(mut self, pool: Weak<HostPool>) -> Self {
+    pub(super) fn return_to(&mut self, pool: Weak<HostPool>) {
         if let Some(HostBlock::Heap { pool: home, .. }) = self.owned.as_mut().and_then(Arc::get_mut)
         {
             *home = pool;
         }
-        self
     }
 
     pub fn from_vec<T: Element>(elements: Vec<T>) -> Self {

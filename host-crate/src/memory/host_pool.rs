@@ -38,15 +38,16 @@ impl HostPool {
         dtype: Dtype,
         make: impl FnOnce() -> Result<Array<'static>>,
     ) -> Result<Array<'static>> {
-        if !(LEAST_BYTES..=MOST_IDLE_BYTES).contains(&len.saturating_mul(dtype.size())) {
+        if !is_recycled(len, dtype) {
             return make();
         }
         let mut idle = self.0.lock();
         let Idle { blocks, debt } = &mut *idle;
-        let found = blocks
-            .iter()
-            .rposition(|block| block.holds() == Some((len, dtype)))
-            .map(|place| blocks.remove(place));
+        let fitting = (0..blocks.len()).rev().filter(|&place| {
+            blocks[place].holds().is_some_and(|(room, its)| its == dtype && fills(len, room))
+        });
+        let found =
+            fitting.min_by_key(|&place| bytes(&blocks[place])).map(|place| blocks.remove(place));
         let mut freed = Vec::new();
         if found.is_none() {
             *debt += len * dtype.size();
@@ -58,11 +59,19 @@ impl HostPool {
             *debt = if blocks.is_empty() { 0 } else { *debt };
         }
         drop((idle, freed));
-        let array = match found {
+        let mut array = match found {
             Some(block) => Array::owning(block, len, dtype),
             None => make()?,
         };
-        Ok(array.returning_to(Arc::downgrade(self)))
+        array.return_to(Arc::downgrade(self));
+        Ok(array)
+    }
+
+    /// Has a new array of zeros come here when it is dropped, if most of its pages are among the `written` elements.
+    pub fn adopt(self: &Arc<Self>, array: &mut Array<'_>, written: usize) {
+        if is_recycled(array.len, array.dtype) && fills(written, array.len) {
+            array.return_to(Arc::downgrade(self));
+        }
     }
 
     pub(super) fn take_back(&self, block: HostBlock) {
@@ -76,6 +85,15 @@ impl HostPool {
     pub fn trim(&self) {
         *self.0.lock() = Idle::default();
     }
+}
+
+fn is_recycled(len: usize, dtype: Dtype) -> bool {
+    (LEAST_BYTES..=MOST_IDLE_BYTES).contains(&len.saturating_mul(dtype.size()))
+}
+
+/// Lengths that depend on the data are seldom the same twice, so a block may be half as long again as its array.
+fn fills(len: usize, room: usize) -> bool {
+    (len..=len + len / 2).contains(&room)
 }
 
 fn bytes(block: &HostBlock) -> usize {
@@ -98,4 +116,22 @@ fn a_loop_with_small_arrays_and_a_large_one_soon_allocates_nothing() {
     let warm: u8 = made.get();
     (0..3).for_each(|_| turn());
     assert_eq!(made.get(), warm);
+}
+
+#[test]
+fn the_room_of_a_selection_serves_a_later_array_only_if_it_was_mostly_filled() {
+    const ROOM: usize = 6 * LEAST_BYTES;
+    let is_reused = |written: usize, len: usize| {
+        let (pool, mut selection) =
+            (Arc::new(HostPool::default()), Array::from_vec(vec![7_u8; ROOM]));
+        pool.adopt(&mut selection, written);
+        drop(selection);
+        let array = pool.array(len, Dtype::U8, || Ok(Array::from_vec(vec![0_u8; len]))).unwrap();
+        let elements = array.into_vec::<u8>().ok().unwrap();
+        assert_eq!(elements.len(), len);
+        elements[0] == 7
+    };
+    let [most, half] = [ROOM / 3 * 2, ROOM / 2];
+    assert!(is_reused(most, most) && is_reused(most, ROOM));
+    assert!(!is_reused(half, most) && !is_reused(most, half) && !is_reused(most, ROOM + 1));
 }
