@@ -1,23 +1,56 @@
 //! Knowing that the process is a forked child, which has neither its parent's threads nor its GPU.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 static FORKS: AtomicU32 = AtomicU32::new(0);
+
+/// The [`Hold`]s that exist, and a [`FORKING`] for each fork that has begun. A lock would not do: its waiters are
+/// not in the child.
+static HOLDS: AtomicU64 = AtomicU64::new(0);
+const FORKING: u64 = 1 << 32;
 
 /// Has later forks counted. Whatever starts threads or the driver calls it first.
 pub fn watch() {
     #[cfg(unix)]
     {
+        extern "C" fn before() {
+            HOLDS.fetch_add(FORKING, Relaxed);
+            while !HOLDS.load(Acquire).is_multiple_of(FORKING) {
+                std::thread::yield_now();
+            }
+        }
+        extern "C" fn in_parent() {
+            HOLDS.fetch_sub(FORKING, Relaxed);
+        }
         extern "C" fn in_child() {
+            HOLDS.store(0, Relaxed);
             FORKS.fetch_add(1, Relaxed);
         }
         static WATCHING: std::sync::Once = std::sync::Once::new();
-        // SAFETY: the handler only touches an atomic, which is allowed between a fork and an exec.
-        WATCHING.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+        // SAFETY: the child's handler only touches atomics, which is allowed between a fork and an exec.
+        WATCHING.call_once(|| {
+            _ = unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) }
+        });
     }
 }
 
 /// How many forks lie between the process that began to [`watch`] and this one.
 pub fn count() -> u32 {
     FORKS.load(Relaxed)
+}
+
+/// A fork waits until this is dropped.
+pub struct Hold(());
+
+/// For short work on a thread that the user knows nothing of. It fails if a fork has begun.
+pub fn hold_off() -> Option<Hold> {
+    let one_more = |holds| (holds < FORKING).then_some(holds + 1);
+    HOLDS.fetch_update(Acquire, Relaxed, one_more).ok().map(|_| Hold(()))
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        HOLDS.fetch_sub(1, Release);
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::thread::{self, ThreadId};
 
-use breakeven::tensor::{NdArray, Sharing};
+use breakeven::tensor::{NdArray, Prefetch, Sharing};
 use numpy::PyUntypedArray;
 use parking_lot::Mutex;
 use pyo3::exceptions::PyKeyboardInterrupt;
@@ -101,6 +101,10 @@ impl<'py> Loans<'py> {
 
     /// Calls the function, and then computes its results and its writes as one program.
     fn call(&self, function: &Object<'py>, arguments: &Object<'py>) -> PyResult<Object<'py>> {
+        let (caller, inputs) =
+            (Caller(function.py()), self.ours.iter().map(|array| &array.get().inner));
+        let _prefetch =
+            Prefetch::begin(&caller, address(function), &inputs.clone().collect::<Vec<_>>());
         let twin =
             |array: &Object<'py>| self.twins.get(&address(array)).map(|(_, twin)| twin.clone());
         let lent = replace_arrays(arguments, |array| Ok(twin(array)))?;
@@ -115,9 +119,8 @@ impl<'py> Loans<'py> {
         let new = left.iter().filter(|array| twin(array).is_none());
         let mut arrays: Vec<_> = new.filter_map(ours).collect();
         let wanted = arrays.len();
-        arrays.extend(self.ours.iter().map(|array| &array.get().inner));
-        NdArray::evaluate_for_host(&Caller(function.py()), &arrays, wanted)
-            .map_err(Failure::from)?;
+        arrays.extend(inputs);
+        NdArray::evaluate_for_host(&caller, &arrays, wanted).map_err(Failure::from)?;
         Ok(result)
     }
 

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import pickle
+import time
 
 import numpy as np
 import pytest
@@ -222,3 +223,31 @@ def test_borrowed_memory_is_read_again_by_each_program():
         for value in range(6):
             source[:] = value
             assert float(x.sum()) == value * LARGE
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda x: None,
+        lambda x: x.__setitem__((0, 0), 9),
+        lambda x: x.__imul__(2),
+        lambda x: np.fill_diagonal(x, 3),
+        lambda x: np.asarray(x)[::2].fill(0.25),
+    ],
+)
+@pytest.mark.parametrize("pause", [0, 0.002])
+def test_an_input_that_is_uploaded_early_shows_each_calls_values_and_writes(write, pause):
+    def program(x, y, writes):
+        time.sleep(pause)
+        if writes:
+            write(x)
+        return standardize(x) + standardize(y)
+
+    x, y = uniform(1021, 1031), uniform(1021, 1031)[::-1].copy()
+    for call in range(9):
+        x[call] += call
+        y[:, call] -= call
+        with be.on("cpu"):
+            expected = be.accelerate(program)(x.copy(), y, call % 3 == 2)
+        with be.on("gpu"):
+            assert_same_bits(be.accelerate(program)(x, y, call % 3 == 2), expected)

@@ -120,7 +120,11 @@ impl DevicePool {
 
     /// Bytes that are free or idle.
     pub fn available(&self) -> Result<usize> {
-        Ok(self.context.free_memory()? + self.idle.idle_bytes())
+        Ok(self.context.free_memory()? + self.idle_bytes())
+    }
+
+    pub fn idle_bytes(&self) -> usize {
+        self.idle.idle_bytes()
     }
 
     /// Gives all idle memory back to the driver.

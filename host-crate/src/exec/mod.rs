@@ -9,6 +9,7 @@
 //! | [`on_cpu`], [`on_gpu`] | What an algorithm is lent on each device |
 //! | [`sweep`], [`streamed`], [`carried`] | Host data through the GPU, a chunk at a time |
 //! | [`background`] | Starts the GPU and compiles while the CPU works |
+//! | [`prefetching`] | Uploads inputs while their program is being built |
 
 mod background;
 mod carried;
@@ -19,6 +20,7 @@ mod machine;
 mod on_cpu;
 mod on_gpu;
 mod placing;
+mod prefetching;
 mod profile_cache;
 mod program;
 mod progress;
@@ -33,6 +35,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 pub(crate) use self::placing::Warn;
+pub(crate) use self::prefetching::{Call, MOST_PREFETCHED_BYTES};
 pub(crate) use self::profile_cache::cpu_name;
 pub(crate) use self::program::fold_constants;
 pub(crate) use self::task::{Destination, Outcome, Store, Task};
@@ -71,6 +74,7 @@ struct Shared {
     machines: machine::Machines,
     planner: placing::Planner,
     residents: residents::Residents,
+    habits: prefetching::Habits,
     host_pool: Arc<HostPool>,
 }
 
@@ -96,6 +100,7 @@ impl Executor {
             machines: machine::Machines::new(machine),
             planner: placing::Planner::new(warn),
             residents: Default::default(),
+            habits: Default::default(),
             host_pool: Arc::default(),
         };
         Self { shared: Arc::new(shared), placement: Placement::Auto, stream: None, recording: None }
@@ -176,8 +181,17 @@ impl Executor {
 
     /// Bytes of device memory that work on host data may take now. It asks the driver, which is slow.
     pub fn available_device_bytes(&self) -> Result<usize> {
-        let available = self.queue()?.device.device_pool.available()? / 10 * 9;
-        Ok(self.shared.options.device_budget.map_or(available, |budget| budget.min(available)))
+        Ok(self.usable(self.queue()?.device.device_pool.available()?))
+    }
+
+    /// Whether it may take so many. The driver is not asked if that much lies idle.
+    fn has_device_bytes(&self, bytes: usize) -> Result<bool> {
+        let idle = self.queue()?.device.device_pool.idle_bytes();
+        Ok(bytes <= self.usable(idle) || bytes <= self.available_device_bytes()?)
+    }
+
+    fn usable(&self, device_bytes: usize) -> usize {
+        (device_bytes / 10 * 9).min(self.shared.options.device_budget.unwrap_or(usize::MAX))
     }
 
     /// Gives the pools' idle memory back to the system.

@@ -233,7 +233,9 @@ impl<'c> OnGpu<'c> {
     /// Whether so many bytes of device memory can be had, besides the algorithm's own.
     fn has_room_for(&self, bytes: usize) -> Result<bool> {
         let scratch = self.task.algorithm.cost(&self.task.operands.inputs()).scratch_bytes;
-        Ok(bytes.saturating_add(scratch) <= self.budget()?)
+        let needed = bytes.saturating_add(scratch);
+        Ok(self.budget.is_none_or(|budget| needed <= budget)
+            && self.executor.has_device_bytes(needed)?)
     }
 
     /// Brings back as much of each output as has been filled, if they were [made whole](Self::is_better_made_whole).

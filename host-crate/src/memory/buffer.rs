@@ -1,11 +1,11 @@
 //! The elements of a tensor, with a copy on the host, on the device, or on both.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use super::{Array, Detached, Extent, Queue, Summary};
+use super::{Array, Detached, EarlyCopy, Extent, Queue, Summary};
 use crate::{Dtype, Result, with_dtype};
 
 /// Elements that never change, so every copy of them stays valid.
@@ -16,6 +16,7 @@ pub(crate) struct Buffer {
     /// What the stage that made it left, the output's extent, and the length of the stage's pass.
     origin: Option<(Arc<Summary>, Extent, usize)>,
     copies: Mutex<Copies>,
+    pub early_copy: OnceLock<Arc<EarlyCopy>>,
     /// The elements that programs have read, counting each program as at most one whole reading.
     served: AtomicUsize,
     /// Whether its owner may write it between two programs, so that no copy may outlive one.
@@ -52,7 +53,8 @@ impl Buffer {
     /// Another holder of the same copies, whose further ones are its own.
     pub fn fork(&self) -> Self {
         let copies = Mutex::new(self.copies.lock().clone());
-        Self { origin: self.origin.clone(), copies, served: 0.into(), ..*self }
+        let (origin, early_copy) = (self.origin.clone(), self.early_copy.clone());
+        Self { origin, copies, early_copy, served: 0.into(), ..*self }
     }
 
     fn new(
@@ -66,7 +68,8 @@ impl Buffer {
             false => Copies { host: Some(array), device: None },
         };
         let served = if origin.is_some() { usize::MAX } else { 0 }.into();
-        Self { dtype, room, origin, copies: copies.into(), served, may_change: false }
+        let (copies, early_copy) = (copies.into(), OnceLock::new());
+        Self { dtype, room, origin, copies, early_copy, served, may_change: false }
     }
 
     /// Its length, for which it may have to wait. It fails if the stage that made it met bad data.

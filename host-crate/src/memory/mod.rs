@@ -6,6 +6,7 @@ mod borrow;
 mod buffer;
 mod device;
 mod device_vec;
+mod early_copy;
 pub mod host;
 mod host_block;
 mod host_pool;
@@ -27,6 +28,7 @@ pub use borrow::{Source, Target, batch, batch_mut};
 pub(crate) use buffer::Buffer;
 pub(crate) use device::{Device, DeviceOptions};
 pub use device_vec::{DeviceSlice, DeviceSliceMut, DeviceVec};
+pub(crate) use early_copy::EarlyCopy;
 pub(crate) use host_pool::HostPool;
 #[cfg(feature = "ndarray")]
 pub(crate) use host_slice::HostSlice;

@@ -49,7 +49,7 @@ struct Turn {
 }
 
 /// When it returns or unwinds, none of its work is still running.
-pub(super) fn run(queue: &Queue, transfer: &Transfer<'_>) -> Result<()> {
+pub(super) fn run(queue: &Queue, transfer: &Transfer<'_>, most_threads: usize) -> Result<()> {
     let (array, is_download) = (transfer.host, transfer.direction == Phase::Download);
     let [least, most] = CHUNK_BYTES;
     let chunk_bytes = (array.bytes() / CHUNKS).next_power_of_two().clamp(least, most);
@@ -68,7 +68,7 @@ pub(super) fn run(queue: &Queue, transfer: &Transfer<'_>) -> Result<()> {
         }
         ring.turns.push(RwLock::new(Turn { slot, left: 0.into() }));
     }
-    let threads = (array.bytes() / BYTES_PER_THREAD).min(parallel::threads());
+    let threads = (array.bytes() / BYTES_PER_THREAD).min(most_threads);
     parallel::with_helpers(threads, |_| {
         ring.work().inspect_err(|_| *ring.next.lock() = array.len)
     })?;

@@ -2,7 +2,7 @@
 
 use super::{Array, DeviceVec, Queue, Residence, Source, Target, host, ring};
 use crate::profile::Phase;
-use crate::{Dtype, Element, Error, Result};
+use crate::{Dtype, Element, Error, Result, parallel};
 
 /// Up to this size, the driver's own copy from pageable memory is quicker than waking threads.
 pub const DIRECT_BYTES: usize = 256 << 10;
@@ -29,6 +29,15 @@ impl Queue {
         };
         let copies: Result<_> = arrays.iter().map(upload).collect();
         self.wait().and(copies)
+    }
+
+    /// A device copy of a host array, for which it leaves a core to a thread that is busy with something else.
+    pub(super) fn upload_beside_caller(&self, host: &Array<'_>) -> Result<Array<'static>> {
+        // SAFETY: the copy is filled or dropped.
+        let copy = unsafe { self.allocate_array(host.len, host.dtype) }?;
+        let transfer =
+            Transfer { direction: Phase::Upload, host, device: self.claim(&copy, true)? };
+        transfer.run(self, parallel::threads() - 1).map(|()| copy)
     }
 
     /// A device copy of a kernel's parameters, such as a filter's weights, which must not be written.
@@ -101,11 +110,11 @@ impl Queue {
             }
             (true, false) => {
                 Transfer { direction: Phase::Upload, host: from, device: self.claim(to, true)? }
-                    .run(self)
+                    .run(self, usize::MAX)
             }
             (false, _) => {
                 Transfer { direction: Phase::Download, host: to, device: self.claim(from, false)? }
-                    .run(self)
+                    .run(self, usize::MAX)
             }
         }
     }
@@ -147,7 +156,7 @@ pub(super) struct Transfer<'a> {
 }
 
 impl Transfer<'_> {
-    fn run(&self, queue: &Queue) -> Result<()> {
+    fn run(&self, queue: &Queue, most_threads: usize) -> Result<()> {
         queue.note_transfer(self.direction, self.host);
         let bytes = self.host.bytes();
         let direct = bytes <= DIRECT_BYTES
@@ -162,6 +171,6 @@ impl Transfer<'_> {
 
         // The slots' streams know nothing of the claim, so what it waits for has to be over.
         queue.wait()?;
-        ring::run(queue, self)
+        ring::run(queue, self, most_threads.min(parallel::threads()))
     }
 }

@@ -17,7 +17,7 @@ use parking_lot::{Mutex, MutexGuard};
 pub use self::carry::{Carry, CarryChain};
 pub use self::chunks::{Chunks, Dealt};
 pub use self::helpers::with_helpers;
-pub use self::pool::{in_pool, threads};
+pub use self::pool::{in_pool, spawn, threads};
 pub use self::standby::awake_threads;
 pub use self::stretches::Stretches;
 use crate::Result;

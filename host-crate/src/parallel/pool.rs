@@ -63,7 +63,8 @@ pub(super) fn in_place_scope<'s>(work: impl FnOnce(&Scope<'s>)) {
     }
 }
 
-pub(super) fn spawn(work: impl FnOnce() + Send + 'static) {
+/// Has `work` run on some thread, and does not wait for it.
+pub fn spawn(work: impl FnOnce() + Send + 'static) {
     match own() {
         Some(pool) => pool.spawn(work),
         None => rayon::spawn(work),

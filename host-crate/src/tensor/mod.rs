@@ -35,7 +35,7 @@ mod views;
 use std::fmt;
 
 pub use self::array::{
-    Argument, Computed, Export, Key, LineOp, NdArray, RawArray, Runner, Scalar, Sharing,
+    Argument, Computed, Export, Key, LineOp, NdArray, Prefetch, RawArray, Runner, Scalar, Sharing,
 };
 pub use self::axes::{Axes, keepdims};
 pub use self::index::{Index, Slice};

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::{Rig, counting, settings};
 use crate::{Bins, Combine, Engine, Error, Isosurface, Order, Placement, Result, Scan, input};
 
-const UNKNOWN_ERROR: u32 = 999;
+pub(super) const UNKNOWN_ERROR: u32 = 999;
 const OUT_OF_MEMORY: u32 = 2;
 const ILLEGAL_ADDRESS: u32 = 700;
 

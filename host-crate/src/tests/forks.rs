@@ -2,9 +2,11 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
+use std::thread;
 
+use super::prefetching::{UPLOAD, call, input, total};
 use super::{Rig, pipeline, samples, tensor};
-use crate::{Engine, Error, NoGpu, Placement, Tensor};
+use crate::{Engine, Error, NoGpu, Placement, Tensor, fork};
 
 const IS_ALONE: &str = "BREAKEVEN_TEST_FORKS";
 
@@ -23,14 +25,22 @@ fn assert_passes_in_a_child(work: impl FnOnce()) {
     assert_eq!(status, 0);
 }
 
+/// Runs a test in a process of its own, unless this is that. At a fork, another test's thread could be holding a lock.
+fn has_passed_alone(test: &str) -> bool {
+    if std::env::var_os(IS_ALONE).is_some() {
+        return false;
+    }
+    let mut alone = Command::new(std::env::current_exe().unwrap());
+    alone.args([test, "--nocapture"]).env(IS_ALONE, "1").env("RAYON_NUM_THREADS", "2");
+    let ended = alone.output().unwrap();
+    assert!(ended.status.success(), "{}", String::from_utf8_lossy(&ended.stderr));
+    true
+}
+
 #[test]
 fn a_forked_child_computes_on_the_cpu() {
-    // At the fork, another test's thread could be holding a lock.
-    if std::env::var_os(IS_ALONE).is_none() {
-        let mut alone = Command::new(std::env::current_exe().unwrap());
-        alone.args(["a_forked_child_computes_on_the_cpu", "--nocapture"]).env(IS_ALONE, "1");
-        let ended = alone.output().unwrap();
-        return assert!(ended.status.success(), "{}", String::from_utf8_lossy(&ended.stderr));
+    if has_passed_alone("a_forked_child_computes_on_the_cpu") {
+        return;
     }
     let (rig, data) = (Rig::interpreted(Engine::builder()), samples(1 << 20));
     let on_all_threads = |engine: &Engine| engine.item::<f32>(&pipeline(&tensor(&data))).unwrap();
@@ -51,4 +61,34 @@ fn a_forked_child_computes_on_the_cpu() {
         assert_eq!(driver_calls(), calls_before);
     });
     assert_eq!(rig.gpu.item::<i64>(&resident.max(..)), Ok(19_998));
+}
+
+#[test]
+fn a_child_can_write_an_input_that_was_being_prefetched() {
+    if has_passed_alone("a_child_can_write_an_input_that_was_being_prefetched") {
+        return;
+    }
+    let (rig, x) = (Rig::interpreted(Engine::builder()), input(0));
+    for _ in 0..2 {
+        call(&rig.gpu, &input(0), || {});
+    }
+    rig.fake.gate.close(UPLOAD);
+    let fork_meanwhile = || {
+        while !rig.fake.gate.holds_a_call() {
+            thread::yield_now();
+        }
+        let fake = rig.fake.clone();
+        thread::spawn(move || {
+            // The upload goes on only once the fork has begun.
+            while fork::hold_off().is_some() {
+                thread::yield_now();
+            }
+            fake.gate.open();
+        });
+        assert_passes_in_a_child(|| {
+            x.set(&rig.auto, &[0], 5.into()).unwrap();
+            assert_eq!(call(&rig.auto, &x, || {}), total(0) + 5);
+        });
+    };
+    assert_eq!(call(&rig.gpu, &x, fork_meanwhile), total(0));
 }

@@ -16,6 +16,7 @@ mod own;
 mod placement;
 mod plans;
 mod pools;
+mod prefetching;
 mod program_faults;
 mod residence;
 mod staging;

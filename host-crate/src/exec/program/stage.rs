@@ -25,6 +25,9 @@ impl<'a> Run<'_, 'a> {
     ) -> Result<()> {
         let executor = self.executor;
         let choice = price.map_or(Choice::on(Placement::Cpu), |price| price.choice);
+        if choice.placement == Placement::Gpu && choice.outputs_on_device {
+            self.take_early_copies(stage);
+        }
         let mut task = self.bind(stage, choice.placement == Placement::Gpu)?;
         let mut bound = Some(choice.placement == Placement::Gpu);
         // What was planned to be on the host may have stayed on the device, or the other way round.

@@ -1,15 +1,17 @@
-//! Uploads a program's small inputs together, before its first kernel.
-//!
-//! One that went with its own stage would be waited for, and with it every kernel that is queued by then.
+//! The uploads that come before the stage that needs them.
 
 use smallvec::SmallVec;
 
 use super::{Run, Value};
+use crate::graph::Stage;
 use crate::memory::DIRECT_BYTES;
 use crate::plan::{Placement, Price};
 use crate::{Error, Result};
 
 impl Run<'_, '_> {
+    /// Uploads the small inputs together, before the first kernel. One that went with its own stage would be waited
+    /// for, and with it every kernel that is queued by then.
+    ///
     /// It leaves them to their stages if the GPU is not ready for all of those, or its memory is scarce.
     pub(super) fn upload_small_inputs(&self, prices: &[Price]) -> Result<()> {
         let (executor, Some((problem, _))) = (self.executor, self.described) else { return Ok(()) };
@@ -40,6 +42,23 @@ impl Run<'_, '_> {
             executor.shared.residents.touch(self.buffer(input));
         }
         Ok(())
+    }
+
+    /// Takes what has been [prefetched](crate::exec::prefetching) for a stage on the GPU whose outputs stay there.
+    /// Any other overlaps its uploads with its downloads.
+    pub(super) fn take_early_copies(&self, stage: &Stage) {
+        for variable in stage.arrays() {
+            let buffer = self.buffer(variable);
+            let reads_most =
+                || stage.elements_read(variable).is_none_or(|len| len > buffer.room / 2);
+            if let Some(early) = buffer.early_copy.get().filter(|_| reads_most())
+                && let Some((copy, queue)) = early.take()
+                && queue.info().ordinal == self.executor.ordinal()
+            {
+                buffer.keep(copy, Some(&queue));
+                self.executor.shared.residents.touch(buffer);
+            }
+        }
     }
 
     fn is_small_on_host(&self, variable: usize) -> bool {

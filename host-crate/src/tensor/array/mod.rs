@@ -10,6 +10,7 @@
 //! | [`lazy`] | Everything else, as tensors |
 //! | [`views`], [`picking`], [`writing`] | Slices; masks and arrays of indices; assignment |
 //! | [`sharing`] | Memory that other libraries have too |
+//! | [`prefetching`] | Uploads that begin while a function builds its program |
 
 mod base;
 mod cached;
@@ -20,6 +21,7 @@ mod lazy;
 mod lines;
 mod making;
 mod picking;
+mod prefetching;
 mod scalar;
 mod sharing;
 mod updating;
@@ -33,6 +35,7 @@ use std::sync::Arc;
 use self::base::Base;
 pub use self::lines::{Computed, LineOp};
 pub use self::picking::Key;
+pub use self::prefetching::Prefetch;
 pub use self::scalar::{Argument, Scalar};
 pub use self::sharing::{Export, RawArray, Sharing};
 use super::{Layout, Tensor};
