@@ -39,7 +39,10 @@ fn call_with_loans<'py>(
     arguments: &Bound<'py, PyTuple>,
 ) -> PyResult<Object<'py>> {
     let mut loans = Loans::of(arguments)?;
+    let inputs: Vec<_> = loans.inputs().collect();
+    let prefetch = Prefetch::begin(&Caller(function.py()), address(function), &inputs);
     let outcome = loans.call(function, arguments);
+    function.py().detach(|| drop(prefetch));
     let is_interrupted = outcome
         .as_ref()
         .is_err_and(|error| error.is_instance_of::<PyKeyboardInterrupt>(function.py()));
@@ -99,12 +102,12 @@ impl<'py> Loans<'py> {
         Ok(loans)
     }
 
+    fn inputs(&self) -> impl Iterator<Item = &NdArray> {
+        self.ours.iter().map(|array| &array.get().inner)
+    }
+
     /// Calls the function, and then computes its results and its writes as one program.
     fn call(&self, function: &Object<'py>, arguments: &Object<'py>) -> PyResult<Object<'py>> {
-        let (caller, inputs) =
-            (Caller(function.py()), self.ours.iter().map(|array| &array.get().inner));
-        let _prefetch =
-            Prefetch::begin(&caller, address(function), &inputs.clone().collect::<Vec<_>>());
         let twin =
             |array: &Object<'py>| self.twins.get(&address(array)).map(|(_, twin)| twin.clone());
         let lent = replace_arrays(arguments, |array| Ok(twin(array)))?;
@@ -119,15 +122,16 @@ impl<'py> Loans<'py> {
         let new = left.iter().filter(|array| twin(array).is_none());
         let mut arrays: Vec<_> = new.filter_map(ours).collect();
         let wanted = arrays.len();
-        arrays.extend(inputs);
-        NdArray::evaluate_for_host(&caller, &arrays, wanted).map_err(Failure::from)?;
+        arrays.extend(self.inputs());
+        NdArray::evaluate_for_host(&Caller(function.py()), &arrays, wanted)
+            .map_err(Failure::from)?;
         Ok(result)
     }
 
     /// Ends each loan, whatever becomes of the others.
     fn end(&self, py: Python<'_>, keeps_writes: bool) -> PyResult<()> {
         let mut outcome: Result<()> = Ok(());
-        for array in self.ours.iter().map(|array| &array.get().inner) {
+        for array in self.inputs() {
             if !keeps_writes || outcome.is_err() {
                 array.drop_pending_writes();
             }

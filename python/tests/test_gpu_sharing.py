@@ -291,3 +291,25 @@ def test_a_forked_child_computes_on_the_cpu():
         assert child.exitcode == 0
         assert int((placed + left).sum()) == source.sum() * 3
     """)
+
+
+def test_a_child_that_is_forked_during_an_early_upload_can_write_that_input():
+    assert_runs("""
+        import os, time, warnings
+
+        warnings.simplefilter("ignore", DeprecationWarning)
+
+        @be.accelerate
+        def program(x, pause):
+            if pause is not None:
+                time.sleep(pause)
+                if (child := os.fork()) == 0:
+                    x[0] = 5
+                    os._exit(int(x[0] != 5))
+                assert os.waitpid(child, 0)[1] == 0
+            return np.sort(x)[-1]
+
+        with be.on("gpu"):
+            for turn, pause in enumerate([None, None, 0, 2e-4, 4e-4, 8e-4]):
+                assert program(np.arange(1 << 23) + turn, pause) == (1 << 23) - 1 + turn
+    """)

@@ -1,6 +1,6 @@
 //! Uploads a function's inputs while it is still building its program, if its last call uploaded them.
 //!
-//! The planner knows nothing of these copies. A stage that it has put on the GPU finds its upload done.
+//! The planner sees only the shorter times. A stage that it has put on the GPU finds its upload done.
 
 use std::hash::BuildHasher;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -64,7 +64,7 @@ impl Executor {
         Ok(outcome)
     }
 
-    /// Only now is it known how much of their room has been touched.
+    /// A large one's room is new, and only now is it known how much of that has been touched.
     fn recycle_selections(&self, task: &Task<'_, '_>, outcome: &mut Outcome<'_>) {
         for ((array, home), &(_, extent)) in
             outcome.arrays.iter_mut().zip(&task.homes).zip(&task.outputs)
@@ -72,6 +72,7 @@ impl Executor {
             if matches!(home, Home::Anywhere)
                 && extent.is_counted()
                 && !array.is_on_device()
+                && array.bytes() > CLEARED_BYTES
                 && let Ok(written) = outcome.summary.filled(extent, task.len(), array.len)
             {
                 self.shared.host_pool.adopt(array, written);

@@ -37,7 +37,10 @@ impl EarlyCopy {
         let Some([Some(on_host), None]) = buffer.upgrade().map(|buffer| buffer.copies()) else {
             return;
         };
-        if let Ok(copy) = queue.upload_beside_caller(&on_host.0) {
+        // An upload waits for what is queued, and so would a fork or the end of the call.
+        if queue.stream().is_idle() == Ok(true)
+            && let Ok(copy) = queue.upload_beside_caller(&on_host.0)
+        {
             *state = State::Made(copy.detach(), queue.clone());
         }
     }

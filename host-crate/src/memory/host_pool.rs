@@ -29,9 +29,6 @@ struct Idle {
 impl HostPool {
     /// An array with any elements, which comes back when it is dropped. If no idle one fits, about as many
     /// bytes are freed before `make` makes one, so the pool adds little to the most memory that is taken.
-    ///
-    /// A block is freed only for half its size or more, or a loop's small arrays and its large ones would push each
-    /// other out in every turn.
     pub fn array(
         self: &Arc<Self>,
         len: usize,
@@ -42,22 +39,8 @@ impl HostPool {
             return make();
         }
         let mut idle = self.0.lock();
-        let Idle { blocks, debt } = &mut *idle;
-        let fitting = (0..blocks.len()).rev().filter(|&place| {
-            blocks[place].holds().is_some_and(|(room, its)| its == dtype && fills(len, room))
-        });
-        let found =
-            fitting.min_by_key(|&place| bytes(&blocks[place])).map(|place| blocks.remove(place));
-        let mut freed = Vec::new();
-        if found.is_none() {
-            *debt += len * dtype.size();
-            freed.extend(blocks.extract_if(.., |block| {
-                let is_due = *debt >= bytes(block) / 2;
-                *debt = debt.saturating_sub(if is_due { bytes(block) } else { 0 });
-                is_due
-            }));
-            *debt = if blocks.is_empty() { 0 } else { *debt };
-        }
+        let found = idle.take(len, dtype);
+        let freed = if found.is_none() { idle.make_way(len * dtype.size()) } else { Vec::new() };
         drop((idle, freed));
         let mut array = match found {
             Some(block) => Array::owning(block, len, dtype),
@@ -70,6 +53,8 @@ impl HostPool {
     /// Has a new array of zeros come here when it is dropped, if most of its pages are among the `written` elements.
     pub fn adopt(self: &Arc<Self>, array: &mut Array<'_>, written: usize) {
         if is_recycled(array.len, array.dtype) && fills(written, array.len) {
+            let freed = self.0.lock().make_way(array.bytes());
+            drop(freed);
             array.return_to(Arc::downgrade(self));
         }
     }
@@ -84,6 +69,34 @@ impl HostPool {
 
     pub fn trim(&self) {
         *self.0.lock() = Idle::default();
+    }
+}
+
+impl Idle {
+    /// The shortest block that fits, and of equal ones the latest.
+    fn take(&mut self, len: usize, dtype: Dtype) -> Option<HostBlock> {
+        let fits = |(room, its)| its == dtype && fills(len, room);
+        let fitting = (0..self.blocks.len())
+            .rev()
+            .filter(|&place| self.blocks[place].holds().is_some_and(fits));
+        fitting
+            .min_by_key(|&place| bytes(&self.blocks[place]))
+            .map(|place| self.blocks.remove(place))
+    }
+
+    /// The blocks to free for so many new bytes. One goes only for half its size or more, or a loop's small arrays
+    /// and its large ones would push each other out in every turn.
+    fn make_way(&mut self, new_bytes: usize) -> Vec<HostBlock> {
+        let Self { blocks, debt } = self;
+        *debt += new_bytes;
+        let is_due = |block: &mut HostBlock| {
+            let is_due = *debt >= bytes(block) / 2;
+            *debt = debt.saturating_sub(if is_due { bytes(block) } else { 0 });
+            is_due
+        };
+        let freed = blocks.extract_if(.., is_due).collect();
+        *debt = if blocks.is_empty() { 0 } else { *debt };
+        freed
     }
 }
 
@@ -134,4 +147,15 @@ fn the_room_of_a_selection_serves_a_later_array_only_if_it_was_mostly_filled() {
     let [most, half] = [ROOM / 3 * 2, ROOM / 2];
     assert!(is_reused(most, most) && is_reused(most, ROOM));
     assert!(!is_reused(half, most) && !is_reused(most, half) && !is_reused(most, ROOM + 1));
+}
+
+#[test]
+fn a_loop_of_selections_leaves_one_room_idle() {
+    let pool = Arc::new(HostPool::default());
+    for turn in 0..10 {
+        let mut selection = Array::from_vec(vec![0_u8; 2 * LEAST_BYTES + turn]);
+        pool.adopt(&mut selection, 2 * LEAST_BYTES);
+        drop(selection);
+        assert_eq!(pool.0.lock().blocks.len(), 1);
+    }
 }

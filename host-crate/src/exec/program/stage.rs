@@ -26,7 +26,7 @@ impl<'a> Run<'_, 'a> {
         let executor = self.executor;
         let choice = price.map_or(Choice::on(Placement::Cpu), |price| price.choice);
         if choice.placement == Placement::Gpu && choice.outputs_on_device {
-            self.take_early_copies(stage);
+            self.take_early_copies(stage, step);
         }
         let mut task = self.bind(stage, choice.placement == Placement::Gpu)?;
         let mut bound = Some(choice.placement == Placement::Gpu);

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{Run, Value};
 use crate::graph::Stage;
 use crate::memory::DIRECT_BYTES;
-use crate::plan::{Placement, Price};
+use crate::plan::{Placement, Price, Problem};
 use crate::{Error, Result};
 
 impl Run<'_, '_> {
@@ -46,7 +46,13 @@ impl Run<'_, '_> {
 
     /// Takes what has been [prefetched](crate::exec::prefetching) for a stage on the GPU whose outputs stay there.
     /// Any other overlaps its uploads with its downloads.
-    pub(super) fn take_early_copies(&self, stage: &Stage) {
+    pub(super) fn take_early_copies(&self, stage: &Stage, step: usize) {
+        // The CPU could not begin a stage on device data while its kernels are compiled.
+        let is_compiled =
+            |(problem, _): &(Problem, _)| problem.steps[step].work.compile_effort == 0;
+        if self.executor.placement == Placement::Auto && !self.described.is_some_and(is_compiled) {
+            return;
+        }
         for variable in stage.arrays() {
             let buffer = self.buffer(variable);
             let reads_most =

@@ -13,7 +13,7 @@ use crate::memory::{Buffer, DIRECT_BYTES};
 /// Spans one call of a function that builds and evaluates a program. The inputs that its last call took to the GPU
 /// are uploaded on other threads, while this one is still building.
 ///
-/// It changes no result and no plan, and keeps no copy from one call to the next.
+/// It changes no result. Dropping it waits for an upload that is under way, and frees the copies that went unused.
 ///
 /// ```
 /// use breakeven::tensor::{NdArray, Prefetch};
